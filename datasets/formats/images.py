@@ -21,7 +21,9 @@ pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = None
 
 MAX_PIXELS = 150_000_000
-IMAGE_SUFFIXES = frozenset([".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"])
+IMAGE_SUFFIXES = frozenset(
+    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"]
+)
 
 ImageSource = bytes | Path | BinaryIO
 
@@ -148,9 +150,7 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Scale deep grey images, which Pillow's own conversion clips to white."""
     values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
     low, high = min(float(values.min()), 0.0), float(values.max())
-    if image.mode == "F":
-        high = max(high, 1.0)
-    else:
-        # Sensors put 10, 12 or 14 bits in a 16-bit file; the full range would show them black.
-        high = 2.0 ** max(8, int(max(high, 0)).bit_length()) - 1
+    # Sensors put 10, 12 or 14 bits in a 16-bit file; the full range would show them black.
+    bits = max(8, int(max(high, 0)).bit_length())
+    high = max(high, 1.0) if image.mode == "F" else 2.0**bits - 1
     return Image.fromarray(((values - low) * (255 / (high - low))).round().astype(np.uint8))

@@ -1,0 +1,42 @@
+"""Caption metrics equal to pycocoevalcap's, in plain Python and NumPy. See docs/metrics.md."""
+
+from captioning.metrics.diversity import diversity, share_copied
+from captioning.metrics.formulas import CORE_METRICS, METRICS
+from captioning.metrics.index import ReferenceIndex
+from captioning.metrics.java import JavaOptions
+from captioning.metrics.results import Alignment, align_results, read_references, read_results
+from captioning.metrics.scoring import (
+    SCORER_VERSION,
+    Scores,
+    human_scores,
+    metric_names,
+    score_captions,
+    unavailable_metrics,
+)
+from captioning.metrics.spice import fetch_spice_jars
+from captioning.metrics.tokenizer import tokenize
+from captioning.metrics.uncertainty import Difference, bootstrap_intervals, paired_test
+
+__all__ = [
+    "CORE_METRICS",
+    "METRICS",
+    "SCORER_VERSION",
+    "Alignment",
+    "Difference",
+    "JavaOptions",
+    "ReferenceIndex",
+    "Scores",
+    "align_results",
+    "bootstrap_intervals",
+    "diversity",
+    "fetch_spice_jars",
+    "human_scores",
+    "metric_names",
+    "paired_test",
+    "read_references",
+    "read_results",
+    "score_captions",
+    "share_copied",
+    "tokenize",
+    "unavailable_metrics",
+]

@@ -1,0 +1,51 @@
+"""METEOR 1.5, through the jar that pycocoevalcap ships."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from captioning.metrics.formulas import METEOR_COLUMNS
+from captioning.metrics.java import JavaOptions, Unavailable, bundled_jar, find_java, run_java
+from captioning.metrics.tokenizer import tokenize
+
+
+def requirements(options: JavaOptions) -> tuple[str, Path]:
+    return find_java(options.java, metric="METEOR"), bundled_jar("meteor/meteor-1.5.jar")
+
+
+def statistics(
+    candidates: Sequence[str], references: Sequence[Sequence[str]], options: JavaOptions
+) -> np.ndarray:
+    java, jar = requirements(options)
+    requests = "".join(
+        " ||| ".join(["SCORE", *map(_field, captions), _field(candidate)]) + "\n"
+        for candidate, captions in zip(candidates, references, strict=True)
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        output = run_java(
+            java,
+            ["-Xmx2G", "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"],
+            metric="METEOR",
+            folder=Path(folder),
+            time_limit=options.time_limit,
+            stdin=requests,
+        )
+    try:
+        rows = np.array([line.split() for line in output.splitlines()], dtype=float)
+        rows = rows.reshape(len(candidates), METEOR_COLUMNS)
+    except ValueError:
+        raise Unavailable(
+            f"METEOR did not answer for each of the {len(candidates):,} images: {output[:100]!r}. "
+            "Check that MOCO_JAVA names a Java runtime, and that it prints nothing of its own."
+        ) from None
+    # METEOR does not count the one chunk of a caption that matches in full.
+    in_full = (rows[:, 21:23] == rows[:, 0:2]).all(axis=1) & (rows[:, 20] == 1)
+    rows[in_full, 20] = 0
+    return rows
+
+
+def _field(caption: str) -> str:
+    """Tokens hold no line break. Only a markup tag, which is one token, can hold the separator."""
+    return " ".join(tokenize(caption)).replace("|||", "")
