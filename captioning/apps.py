@@ -1,0 +1,14 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+# Importing these registers their job kinds, captioners and signal receivers.
+REGISTERING_MODULES: list[str] = []
+
+
+class CaptioningConfig(AppConfig):
+    name = "captioning"
+
+    def ready(self) -> None:
+        for module in REGISTERING_MODULES:
+            import_module(f"captioning.{module}")

@@ -1,0 +1,120 @@
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from datasets.access import get_dataset, get_visible, person
+from datasets.annotation.claims import claim_next, end_claims, renew_claims, skip_claim
+from datasets.annotation.payloads import ClaimSerializer, NoWorkSerializer, claim_payload
+from datasets.annotation.queue import NoWork
+from datasets.annotation.submitting import amend_claim, submit_claim
+from datasets.api import FiniteFloatField, valid_input
+from datasets.browse.api import CaptionSerializer
+from datasets.models import Caption, Claim
+
+RECENT_CLAIMS = 10
+
+
+class SubmitSerializer(serializers.Serializer):
+    text = serializers.CharField(allow_blank=True)
+    started_from = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        trim_whitespace=False,
+        help_text="The suggestion that the text began as, or empty if none. Left out, it is inferred.",
+    )
+    seconds = FiniteFloatField(required=False, min_value=0, help_text="Working time.")
+
+
+class AmendSerializer(serializers.Serializer):
+    text = serializers.CharField(allow_blank=True)
+    previous = serializers.CharField(help_text="The text that you saw. If it has changed, the answer is 409.")
+
+
+class SkipSerializer(serializers.Serializer):
+    reason = serializers.CharField(required=False, allow_blank=True, max_length=2000)
+    flag = serializers.BooleanField(required=False)
+
+
+class ClaimIdsSerializer(serializers.Serializer):
+    claim_ids = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1), max_length=100
+    )
+
+
+def own_claim(request: Request, claim_id: int) -> Claim:
+    user = person(request)
+    claim = get_visible(user, Claim.objects.filter(user=user).select_related("dataset"), claim_id)
+    claim.user = user
+    return claim
+
+
+class Claims(APIView):
+    @extend_schema(
+        parameters=[OpenApiParameter("state", enum=["open", "submitted"])],
+        responses=ClaimSerializer(many=True),
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """Your open claims, oldest first; or the last ten that you submitted, newest first."""
+        user = person(request)
+        claims = get_dataset(user, slug).claims.filter(user=user).select_related("image", "caption")
+        if request.query_params.get("state") == Claim.State.SUBMITTED:
+            kept = claims.filter(state=Claim.State.SUBMITTED).exclude(caption__status=Caption.Status.DELETED)
+            claims = kept.order_by("-id")[:RECENT_CLAIMS]
+        else:
+            claims = claims.filter(state=Claim.State.OPEN).order_by("id")
+        return Response([claim_payload(claim) for claim in claims])
+
+    @extend_schema(request=None, responses={201: ClaimSerializer, 200: NoWorkSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Claim the next image."""
+        user = person(request)
+        claim = claim_next(dataset=get_dataset(user, slug), user=user)
+        if isinstance(claim, NoWork):
+            return Response({"id": None, "reason": claim.message, "code": claim.value})
+        return Response(claim_payload(claim), status=201)
+
+
+class Renew(APIView):
+    @extend_schema(request=ClaimIdsSerializer, responses=ClaimIdsSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Extend claims. The answer lists those that you still hold."""
+        user = person(request)
+        held = renew_claims(
+            dataset=get_dataset(user, slug), user=user, **valid_input(ClaimIdsSerializer, request)
+        )
+        return Response({"claim_ids": held})
+
+
+class Release(APIView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, claim_id: int) -> Response:
+        """Give the claim back unanswered."""
+        end_claims(claims=Claim.objects.filter(pk=own_claim(request, claim_id).pk))
+        return Response(status=204)
+
+
+class Submit(APIView):
+    @extend_schema(request=SubmitSerializer, responses={201: CaptionSerializer, 200: CaptionSerializer})
+    def post(self, request: Request, claim_id: int) -> Response:
+        """Submit the caption. Sent again, it gives 200 and the same caption; with other text, 409."""
+        claim = own_claim(request, claim_id)
+        caption, is_new = submit_claim(claim=claim, **valid_input(SubmitSerializer, request))
+        return Response(CaptionSerializer(caption).data, status=201 if is_new else 200)
+
+
+class Amend(APIView):
+    @extend_schema(request=AmendSerializer, responses=CaptionSerializer)
+    def post(self, request: Request, claim_id: int) -> Response:
+        """Change the caption that you submitted to this claim."""
+        caption = amend_claim(claim=own_claim(request, claim_id), **valid_input(AmendSerializer, request))
+        return Response(CaptionSerializer(caption).data)
+
+
+class Skip(APIView):
+    @extend_schema(request=SkipSerializer, responses={204: None})
+    def post(self, request: Request, claim_id: int) -> Response:
+        """Pass the image over. With `flag`, it waits for a reviewer."""
+        skip_claim(claim=own_claim(request, claim_id), **valid_input(SkipSerializer, request))
+        return Response(status=204)

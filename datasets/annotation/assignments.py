@@ -1,0 +1,22 @@
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from datasets.models import Assignment, Dataset, Image, Role, User
+
+
+def team_of(dataset: Dataset) -> QuerySet[User]:
+    """Everyone who can caption in the dataset."""
+    belongs = Q(role=Role.ADMIN) | Q(id__in=dataset.members.values("id"))
+    return User.objects.filter(belongs, is_active=True).order_by("username")
+
+
+@transaction.atomic
+def assign_images(*, images: QuerySet[Image], people: Sequence[User]) -> int:
+    """Keep the images for these people. With nobody named, open them to everyone again."""
+    image_ids = list(images.values_list("id", flat=True))
+    Assignment.objects.filter(image__in=images).delete()
+    rows = (Assignment(image_id=image_id, user=user) for image_id in image_ids for user in people)
+    Assignment.objects.bulk_create(rows, batch_size=2000)
+    return len(image_ids)

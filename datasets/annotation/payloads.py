@@ -1,0 +1,79 @@
+"""A claim as the API and the editor get it."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from datasets.models import Caption, Claim, Label
+
+MAX_BOXES = 500
+
+
+def claim_payload(claim: Claim) -> dict[str, Any]:
+    """Built by hand because a serializer would double the cost of a claim. ClaimSerializer describes it."""
+    image, caption = claim.image, claim.caption
+    others = Caption.objects.filter(image=image).exclude(status=Caption.Status.DELETED)
+    labels = Label.objects.filter(image=image).order_by("id")[:MAX_BOXES]
+    return {
+        "id": claim.pk,
+        "expires_at": claim.expires_at,
+        "image": {
+            "id": image.pk,
+            "name": image.name,
+            "width": image.width,
+            "height": image.height,
+            "url": image.view_url,
+            "full_url": image.rendition_url("full"),
+            "labels": [{"name": label.name, "box": label.box} for label in labels],
+        },
+        "blind": image.split in claim.dataset.blind_splits,
+        "suggestions": claim.suggestions,
+        "other_captions": [text for pk, text in others.values_list("id", "text") if pk != claim.caption_id],
+        "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
+    }
+
+
+class LabelSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    box = serializers.ListField(child=serializers.FloatField(), allow_null=True)
+
+
+class ClaimedImageSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    width = serializers.IntegerField()
+    height = serializers.IntegerField()
+    url = serializers.CharField()
+    full_url = serializers.CharField()
+    labels = LabelSerializer(many=True)
+
+
+class SuggestionSerializer(serializers.Serializer):
+    text = serializers.CharField()
+    model = serializers.CharField()
+    confidence = serializers.FloatField(allow_null=True)
+    taken = serializers.BooleanField(help_text="Another slot of this image began from it.")
+
+
+class ClaimedCaptionSerializer(serializers.Serializer):
+    text = serializers.CharField()
+    status = serializers.CharField()
+    note = serializers.CharField(allow_blank=True)
+
+
+class ClaimSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    expires_at = serializers.DateTimeField()
+    image = ClaimedImageSerializer()
+    blind = serializers.BooleanField()
+    suggestions = SuggestionSerializer(many=True)
+    other_captions = serializers.ListField(child=serializers.CharField())
+    caption = ClaimedCaptionSerializer(
+        allow_null=True, help_text="Once submitted, or when returned for rework."
+    )
+
+
+class NoWorkSerializer(serializers.Serializer):
+    id = serializers.IntegerField(allow_null=True)
+    reason = serializers.CharField()
+    code = serializers.CharField()

@@ -1,0 +1,106 @@
+"""Turning a claim's text into a caption. Every call is safe to repeat."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+from rapidfuzz import fuzz
+
+from datasets import slots
+from datasets.annotation.claims import end_claims, lock_person
+from datasets.annotation.editing import edit_caption, refuse_repeat
+from datasets.captions import clean_text, repeat_key
+from datasets.models import Caption, Claim, Image, Origin
+from worker.errors import Conflict, MocoError
+
+EDITED_SIMILARITY = 70  # of 100, for callers who do not say which suggestion they began from
+
+
+@transaction.atomic
+def submit_claim(
+    *, claim: Claim, text: str, started_from: str | None = None, seconds: float | None = None
+) -> tuple[Caption, bool]:
+    """Returns the caption, and whether this call made it. `started_from` is a suggestion's text, or ""."""
+    text, user, dataset = clean_text(text), claim.user, claim.dataset
+    lock_person(user)
+    slots.lock(Image.objects.filter(pk=claim.image_id))
+    stored = Claim.objects.filter(pk=claim.pk)
+    state, answer, caption_id = stored.values_list("state", "answer", "caption_id").get()
+    if state == Claim.State.SUBMITTED:
+        caption = Caption.objects.get(pk=caption_id)
+        if text != answer:
+            raise Conflict(
+                "This claim was already submitted with other text.", current=caption.text, yours=text
+            )
+        return caption, False
+
+    if claim.is_rework:
+        caption = Caption.objects.get(pk=caption_id)
+        if caption.status != Caption.Status.RETURNED and caption.text != text:
+            raise Conflict("This caption was changed in the meantime.", current=caption.text, yours=text)
+        caption = edit_caption(caption=caption, user=user, text=text, expected_version=caption.version)
+    else:
+        others = list(Caption.objects.filter(image=claim.image_id).exclude(status=Caption.Status.DELETED))
+        refuse_repeat(text, others)
+        filling = [other for other in others if other.status != Caption.Status.LATE]
+        has_room = len(filling) < dataset.captions_per_image and not (
+            dataset.distinct_authors and any(other.author_id == user.pk for other in filling)
+        )
+        in_time = has_room and (state == Claim.State.OPEN or _slot_is_free(claim))
+        caption = Caption.objects.create(
+            image_id=claim.image_id,
+            text=text,
+            status=Caption.Status.SUBMITTED if in_time else Caption.Status.LATE,
+            author=user,
+            changed_by=user,
+            seconds=seconds,
+            **_provenance(text, claim.suggestions, started_from),
+        )
+    stored.update(state=Claim.State.SUBMITTED, answer=text, caption=caption)
+    image = Image.objects.filter(pk=claim.image_id)
+    if state == Claim.State.OPEN and not claim.is_rework and caption.status == Caption.Status.SUBMITTED:
+        image.update(caption_count=F("caption_count") + 1)  # the claim's slot passes to the caption
+    else:
+        slots.recount(image)
+    return caption, True
+
+
+def _slot_is_free(claim: Claim) -> bool:
+    # The person may have been handed the same image again since this claim ran out.
+    end_claims(claims=Claim.objects.filter(user=claim.user, image=claim.image_id, is_rework=False))
+    return Image.objects.filter(pk=claim.image_id, free_slots__gt=0).exists()
+
+
+def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | None) -> dict[str, str]:
+    key = repeat_key(text)
+
+    def similarity(suggestion: dict[str, Any]) -> float:
+        return fuzz.ratio(key, repeat_key(suggestion["text"]))
+
+    if started_from is not None:
+        sources = [each for each in offered if each["text"] == started_from or similarity(each) == 100]
+    else:
+        sources = [each for each in offered if similarity(each) >= EDITED_SIMILARITY]
+    if not sources:
+        return {"origin": Origin.TYPED}
+    source = max(sources, key=similarity)
+    origin = Origin.ACCEPTED if similarity(source) == 100 else Origin.EDITED
+    return {"origin": origin, "suggestion_text": source["text"], "suggestion_model": source["model"]}
+
+
+@transaction.atomic
+def amend_claim(*, claim: Claim, text: str, previous: str) -> Caption:
+    """Change the claim's caption, provided that it still reads `previous`."""
+    text = clean_text(text)
+    slots.lock(Image.objects.filter(pk=claim.image_id))
+    caption = Caption.objects.filter(claims=claim).first()
+    if caption is None:
+        raise MocoError("This claim has no caption yet. Submit it first.")
+    if caption.text == text and caption.status != Caption.Status.RETURNED:
+        return caption
+    if caption.text != clean_text(previous):
+        changer = caption.changed_by or "Someone"
+        raise Conflict(f"{changer} changed this caption in the meantime.", current=caption.text, yours=text)
+    caption = edit_caption(caption=caption, user=claim.user, text=text, expected_version=caption.version)
+    end_claims(claims=Claim.objects.filter(pk=claim.pk))
+    return caption

@@ -1,0 +1,18 @@
+from django.urls import path
+
+from datasets.annotation import api, views
+from datasets.models import Role
+from datasets.navigation import add_tab
+
+add_tab("Caption", "editor", group="Work", order=10, least=Role.ANNOTATOR)
+
+urlpatterns = [
+    path("datasets/<slug:slug>/caption/", views.editor, name="editor"),
+    path("datasets/<slug:slug>/caption/spelling/", views.spelling, name="spelling"),
+    path("api/v1/datasets/<slug:slug>/claims/", api.Claims.as_view(), name="api-claims"),
+    path("api/v1/datasets/<slug:slug>/claims/renew/", api.Renew.as_view(), name="api-renew"),
+    path("api/v1/claims/<int:claim_id>/", api.Release.as_view(), name="api-release"),
+    path("api/v1/claims/<int:claim_id>/submit/", api.Submit.as_view(), name="api-submit"),
+    path("api/v1/claims/<int:claim_id>/amend/", api.Amend.as_view(), name="api-amend"),
+    path("api/v1/claims/<int:claim_id>/skip/", api.Skip.as_view(), name="api-skip"),
+]

@@ -1,0 +1,41 @@
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_POST, require_safe
+
+from datasets.access import dataset_page, person
+from datasets.models import Dataset
+from datasets.spelling import glossary_words, misspellings, preferred_terms
+
+
+@dataset_page()
+@require_safe
+@never_cache
+@ensure_csrf_cookie
+def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    glossary = preferred_terms(dataset.glossary)
+    user = person(request)
+    config = {
+        # The time tells this dataset from one with the same id in an earlier database at this address.
+        "storageKey": f"moco:{dataset.pk}@{dataset.created_at.timestamp():.0f}:{user.pk}",
+        "user": user.pk,
+        "claimsUrl": reverse("api-claims", args=[dataset.slug]),
+        "spellingUrl": dataset.check_spelling and reverse("spelling", args=[dataset.slug]),
+        "renewSeconds": min(60, dataset.claim_minutes * 20),
+        "minWords": dataset.min_words,
+        "maxWords": dataset.max_words,
+        "maxLength": settings.MOCO_MAX_CAPTION_LENGTH,
+        "glossary": glossary,
+        "blur": dataset.blur_images,
+    }
+    return render(request, "editor/editor.html", {"dataset": dataset, "config": config, "glossary": glossary})
+
+
+@dataset_page()
+@require_POST
+def spelling(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    text = request.POST.get("text", "")[: settings.MOCO_MAX_CAPTION_LENGTH]
+    return JsonResponse(misspellings(text, glossary_words(dataset.glossary)))

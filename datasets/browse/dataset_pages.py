@@ -1,0 +1,65 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from datasets.access import admin_page, dataset_page, person, require_role, visible_datasets
+from datasets.browse.forms import NewDatasetForm, SettingsForm
+from datasets.browse.progress import progress_by_split, total_progress
+from datasets.demo.jobs import start_demo
+from datasets.lifecycle import change_settings, create_dataset
+from datasets.models import Dataset, Role
+from worker.models import Job
+from worker.views import visible_jobs
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    user = person(request)
+    if request.method == "POST":
+        require_role(user, Role.ADMIN)
+    form = NewDatasetForm(request.POST or None)
+    if form.is_valid():
+        return redirect("import", create_dataset(name=form.cleaned_data["name"]).slug)
+    cards = [
+        {
+            "dataset": dataset,
+            "total": total_progress(progress_by_split(dataset)),
+            "images": [] if dataset.blur_images else dataset.images.filter(excluded=False).order_by("id")[:3],
+        }
+        for dataset in visible_datasets(user)
+    ]
+    return render(request, "datasets/home.html", {"cards": cards, "form": form})
+
+
+@admin_page
+@require_POST
+def demo(request: HttpRequest) -> HttpResponse:
+    return redirect(start_demo(user=person(request)))
+
+
+@dataset_page()
+@require_safe
+def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    splits = progress_by_split(dataset)
+    active = [Job.Status.QUEUED, Job.Status.RUNNING]
+    jobs = visible_jobs(request.user).filter(scope=dataset.slug, status__in=active)
+    context = {
+        "dataset": dataset,
+        "splits": splits,
+        "total": total_progress(splits),
+        "excluded": dataset.images.filter(excluded=True).count(),
+        "images": dataset.images.filter(excluded=False).order_by("id")[:10],
+        "jobs": jobs.exclude(queue="interactive"),
+    }
+    return render(request, "datasets/overview.html", context)
+
+
+@dataset_page(Role.ADMIN)
+def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    form = SettingsForm(request.POST or None, instance=Dataset.objects.get(pk=dataset.pk))
+    if form.is_valid():
+        dataset.members.set(form.cleaned_data.pop("members"))
+        change_settings(dataset=dataset, **form.cleaned_data)
+        messages.success(request, "The settings are saved.")
+        return redirect("dataset-settings", dataset.slug)
+    return render(request, "datasets/settings.html", {"dataset": dataset, "form": form})

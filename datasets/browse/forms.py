@@ -1,0 +1,69 @@
+from typing import Any
+
+from django import forms
+
+from datasets.models import Dataset, Role, Split, User
+
+
+class NewDatasetForm(forms.Form):
+    name = forms.CharField(max_length=200, label="New dataset")
+
+
+class SettingsForm(forms.ModelForm):
+    blind_splits = forms.MultipleChoiceField(
+        choices=Split.choices,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="No suggestions or completions here: references written from a model's output flatter it.",
+    )
+    members = forms.ModelMultipleChoiceField(
+        User.objects.exclude(role=Role.ADMIN).order_by("username"),
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Admins see every dataset. Add people on the People page.",
+    )
+
+    class Meta:
+        model = Dataset
+        fields = [
+            "name",
+            "description",
+            "members",
+            "captions_per_image",
+            "distinct_authors",
+            "claim_minutes",
+            "blind_splits",
+            "review_percent",
+            "guidelines",
+            "glossary",
+            "min_words",
+            "max_words",
+            "check_spelling",
+            "blur_images",
+        ]
+        labels = {
+            "distinct_authors": "An image's captions must come from different people",
+            "claim_minutes": "Minutes before an idle claim runs out",
+            "review_percent": "Share of captions to review (%)",
+            "min_words": "Fewest words",
+            "max_words": "Most words",
+            "check_spelling": "Check English spelling while people type",
+            "blur_images": "Blur each image until it is clicked",
+        }
+        help_texts = {
+            "distinct_authors": "Turn this off to write all of them alone.",
+            "review_percent": "0 turns review off, 100 reviews everything, and 20 a sample of one in five.",
+            "guidelines": "Shown beside the image in the editor.",
+            "glossary": "One term a line. After a colon, list the words it replaces: “truck: lorry, HGV”.",
+        }
+        widgets = {
+            "description": forms.Textarea({"rows": 2}),
+            "guidelines": forms.Textarea({"rows": 5}),
+            "glossary": forms.Textarea({"rows": 4}),
+        }
+
+    def clean(self) -> dict[str, Any]:
+        values = self.cleaned_data
+        if values.get("min_words", 0) > values.get("max_words", float("inf")):
+            self.add_error("min_words", "This is more than the most words.")
+        return values

@@ -1,0 +1,25 @@
+from datasets.models.captions import Caption, Origin, Revision
+from datasets.models.dataset import Dataset, Split
+from datasets.models.images import Image, Label
+from datasets.models.outputs import Suggestion, Vector
+from datasets.models.people import Role, User
+from datasets.models.snapshots import Snapshot
+from datasets.models.work import Assignment, Claim, Flag
+
+__all__ = [
+    "Assignment",
+    "Caption",
+    "Claim",
+    "Dataset",
+    "Flag",
+    "Image",
+    "Label",
+    "Origin",
+    "Revision",
+    "Role",
+    "Snapshot",
+    "Split",
+    "Suggestion",
+    "User",
+    "Vector",
+]

@@ -1,0 +1,63 @@
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from datasets.models.dataset import Dataset, Split
+
+
+class Image(models.Model):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="images")
+    name = models.TextField()  # the imported relative name, in NFC, with forward slashes
+    external_id = models.TextField(blank=True)
+    sha256 = models.CharField(max_length=64, db_index=True)
+    width = models.PositiveIntegerField()  # upright, as people and models see it
+    height = models.PositiveIntegerField()
+    split = models.CharField(max_length=10, choices=Split, default=Split.UNASSIGNED)
+    excluded = models.BooleanField(default=False)  # left out of the queue and of snapshots
+    metadata = models.JSONField(default=dict, blank=True)  # what an import carries through to exports
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    # Both are kept by datasets.slots. A new image starts with the dataset's captions_per_image free.
+    caption_count = models.IntegerField(default=0)
+    free_slots = models.IntegerField()
+    # The queue goes by this, then by id. Sorting gives distinct negative numbers, so new images come last.
+    queue_position = models.IntegerField(db_default=0, default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "name"], name="one_image_a_name")]
+        indexes = [
+            models.Index(
+                fields=["dataset", "queue_position", "id"], condition=Q(free_slots__gt=0), name="image_queue"
+            )
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("image", args=[self.pk])
+
+    @property
+    def thumbnail_url(self) -> str:
+        return self.rendition_url("thumb")
+
+    @property
+    def view_url(self) -> str:
+        return self.rendition_url("view")
+
+    def rendition_url(self, size: str) -> str:
+        # The hash keeps a browser from showing its cached picture for an id that another database used.
+        return f"{reverse('image-file', args=[self.pk, size])}?v={self.sha256[:10]}"
+
+
+class Label(models.Model):
+    """A class on an image, with its box in upright pixels if it has one."""
+
+    image = models.ForeignKey(Image, models.CASCADE, related_name="labels")
+    name = models.TextField()
+    xmin = models.FloatField(null=True)
+    ymin = models.FloatField(null=True)
+    xmax = models.FloatField(null=True)
+    ymax = models.FloatField(null=True)
+
+    @property
+    def box(self) -> list[float] | None:
+        corners = [self.xmin, self.ymin, self.xmax, self.ymax]
+        return None if self.xmin is None else [corner or 0.0 for corner in corners]

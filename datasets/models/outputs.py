@@ -1,0 +1,37 @@
+"""What models produce. This app stores it and never runs a model."""
+
+from django.db import models
+
+from datasets.models.images import Image
+
+
+def source_name(model: str) -> str:
+    """A captioner's name for people: trained models go by their number."""
+    return f"model {model}" if model.isdecimal() else model
+
+
+class Suggestion(models.Model):
+    image = models.ForeignKey(Image, models.CASCADE, related_name="suggestions")
+    rank = models.PositiveSmallIntegerField()
+    text = models.TextField()
+    model = models.TextField()  # as `--model` names it
+    confidence = models.FloatField(null=True)  # 0 to 1
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["rank", "id"]
+
+    @property
+    def source(self) -> str:
+        return source_name(self.model)
+
+
+class Vector(models.Model):
+    """An encoder's output for some image bytes, as float16."""
+
+    encoder = models.TextField()
+    sha256 = models.CharField(max_length=64)
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["encoder", "sha256"], name="one_vector_an_encoder")]

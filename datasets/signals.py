@@ -1,0 +1,6 @@
+"""How the apps above hear of changes without this app importing them."""
+
+from django.dispatch import Signal
+
+# Sent with `dataset`, after the commit that added images in the browser or on a worker.
+images_added = Signal()

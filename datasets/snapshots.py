@@ -1,0 +1,145 @@
+"""Taking and reading snapshots. One is a gzipped file with a JSON line for each image, so it streams."""
+
+import gzip
+import hashlib
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO, NamedTuple
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import connection, transaction
+from django.db.models import Max
+
+from datasets.models import Caption, Dataset, Label, Snapshot, User
+from worker.errors import MocoError
+
+BATCH = 2000
+
+
+class FrozenCaption(NamedTuple):
+    id: int
+    version: int
+    text: str
+    status: str
+    origin: str
+    suggestion_model: str
+    external_id: str
+
+
+class FrozenLabel(NamedTuple):
+    name: str
+    xmin: float | None
+    ymin: float | None
+    xmax: float | None
+    ymax: float | None
+
+
+class FrozenImage(NamedTuple):
+    id: int
+    name: str
+    external_id: str
+    sha256: str
+    width: int
+    height: int
+    split: str
+    metadata: dict
+    labels: list[FrozenLabel]
+    captions: list[FrozenCaption]
+
+
+def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None) -> Snapshot:
+    """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
+    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
+        with _one_moment():
+            content_hash, counts = write_rows(_current_rows(dataset), file)
+        draft = Snapshot(dataset=dataset, content_hash=content_hash, counts=counts, created_by=user)
+        if not default_storage.exists(draft.file_name):
+            default_storage.save(draft.file_name, File(file))
+    with transaction.atomic():
+        # The lock gives two snapshots taken at once different numbers.
+        Dataset.objects.select_for_update(no_key=connection.vendor == "postgresql").get(pk=dataset.pk)
+        snapshot = dataset.snapshots.filter(content_hash=content_hash).first()
+        if snapshot is None or (name and snapshot.name not in ("", name)):
+            snapshot = draft
+            snapshot.number = (dataset.snapshots.aggregate(last=Max("number"))["last"] or 0) + 1
+        snapshot.name = name or snapshot.name
+        snapshot.save()
+    return snapshot
+
+
+def snapshot_numbered(dataset: Dataset, number: int) -> Snapshot:
+    try:
+        return dataset.snapshots.get(number=number)
+    except Snapshot.DoesNotExist:
+        raise MocoError(f"{dataset.slug} has no snapshot {number}.") from None
+
+
+def read_snapshot(snapshot: Snapshot, splits: Collection[str] | None = None) -> Iterator[FrozenImage]:
+    """Its images in id order, with or without captions."""
+    with default_storage.open(snapshot.file_name) as file, gzip.open(file) as lines:
+        for line in lines:
+            *fields, labels, captions = json.loads(line)
+            image = FrozenImage._make(
+                [*fields, list(map(FrozenLabel._make, labels)), list(map(FrozenCaption._make, captions))]
+            )
+            if splits is None or image.split in splits:
+                yield image
+
+
+def write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, dict[str, dict[str, int]]]:
+    """Write a snapshot's file, and return its content hash and counts."""
+    digest = hashlib.sha256()
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: {"images": 0, "captioned": 0, "captions": 0})
+    with gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=1, mtime=0) as packed:
+        for image in images:
+            line = json.dumps(image, separators=(",", ":"), sort_keys=True).encode() + b"\n"
+            digest.update(line)
+            packed.write(line)
+            counts[image.split]["images"] += 1
+            counts[image.split]["captioned"] += bool(image.captions)
+            counts[image.split]["captions"] += len(image.captions)
+    return digest.hexdigest(), dict(counts)
+
+
+def _current_rows(dataset: Dataset) -> Iterator[FrozenImage]:
+    images = dataset.images.filter(excluded=False).order_by("id").values_list(*FrozenImage._fields[:-2])
+    rows = images.iterator(BATCH)
+    while batch := list(islice(rows, BATCH)):
+        in_batch = {"image_id__gte": batch[0][0], "image_id__lte": batch[-1][0]}
+        labels, captions = defaultdict(list), defaultdict(list)
+        for image_id, *fields in (
+            Label.objects.filter(**in_batch)
+            .order_by("image_id", "id")
+            .values_list("image_id", *FrozenLabel._fields)
+        ):
+            labels[image_id].append(FrozenLabel._make(fields))
+        live = Caption.objects.filter(status__in=Caption.LIVE, **in_batch).order_by("image_id", "id")
+        for image_id, *fields in live.values_list("image_id", *FrozenCaption._fields):
+            captions[image_id].append(FrozenCaption._make(fields))
+        for row in batch:
+            yield FrozenImage._make([*row, labels[row[0]], captions[row[0]]])
+
+
+@contextmanager
+def _one_moment() -> Iterator[None]:
+    """Every query inside sees the same state of the database, and no writer waits for it."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+    else:
+        # atomic() would begin an IMMEDIATE transaction, which takes the write lock.
+        with connection.cursor() as cursor:
+            cursor.execute("BEGIN DEFERRED")
+            try:
+                yield
+            finally:
+                cursor.execute("ROLLBACK")

@@ -1,0 +1,29 @@
+// Selecting images on the grid. Shift-click selects a range.
+const form = document.querySelector("#selection");
+if (form?.elements.everything) {
+  const boxes = [...form.querySelectorAll("[name=image]")];
+  const { everything } = form.elements;
+  const wholePage = form.querySelector("#select-page");
+  let anchor = null;
+
+  const showCount = () => {
+    const ticked = boxes.filter((box) => box.checked).length;
+    const count = everything.checked ? Number(everything.dataset.count) : ticked;
+    wholePage.checked = ticked === boxes.length;
+    form.querySelector("#selected").value = `${count.toLocaleString("en")} selected`;
+    form.querySelector("#actions").disabled = count === 0;
+  };
+
+  form.addEventListener("click", ({ target, shiftKey }) => {
+    const index = boxes.indexOf(target);
+    if (target === wholePage || target === everything) boxes.forEach((box) => (box.checked = target.checked));
+    else if (index < 0) return;
+    if (index >= 0 && shiftKey && anchor !== null) {
+      boxes.slice(Math.min(anchor, index), Math.max(anchor, index) + 1).forEach((box) => (box.checked = target.checked));
+    }
+    if (target !== everything) everything.checked = false;
+    if (index >= 0) anchor = index;
+    showCount();
+  });
+  showCount();
+}

@@ -1,0 +1,30 @@
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from django.db import transaction
+
+from datasets.captions import repeat_key
+from datasets.models import Suggestion
+
+MAX_SUGGESTIONS = 5
+
+
+class Suggested(NamedTuple):
+    text: str
+    model: str
+    confidence: float | None = None
+
+
+@transaction.atomic
+def replace_suggestions(*, by_image: Mapping[int, Iterable[Suggested]]) -> int:
+    """Give each image id up to five different suggestions, best first, and return how many were stored."""
+    rows = []
+    for image_id, candidates in by_image.items():
+        different: dict[str, Suggested] = {}
+        for candidate in candidates:
+            if key := repeat_key(candidate.text):
+                different.setdefault(key, candidate)
+        best = list(different.values())[:MAX_SUGGESTIONS]
+        rows += [Suggestion(image_id=image_id, rank=rank, **each._asdict()) for rank, each in enumerate(best)]
+    Suggestion.objects.filter(image_id__in=list(by_image)).delete()
+    return len(Suggestion.objects.bulk_create(rows))

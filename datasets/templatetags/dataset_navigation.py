@@ -1,0 +1,24 @@
+from typing import Any
+
+from django import template
+from django.http import HttpRequest
+from django.urls import reverse
+
+from datasets.access import person
+from datasets.models import Dataset
+from datasets.navigation import GROUPS, TABS
+
+register = template.Library()
+
+
+@register.inclusion_tag("datasets/_sidebar.html")
+def dataset_sidebar(request: HttpRequest, dataset: Dataset, tab: str = "") -> dict[str, Any]:
+    """`tab` names the current tab's route, for a page whose address is not below it."""
+    links = [
+        {"group": each.group, "label": each.label, "url": reverse(each.url_name, args=[dataset.slug])}
+        for each in sorted(TABS, key=lambda each: (GROUPS.index(each.group), each.order, each.label))
+        if person(request).has_role(each.least)
+    ]
+    path = reverse(tab, args=[dataset.slug]) if tab else request.path
+    current = max((link["url"] for link in links if path.startswith(link["url"])), key=len, default="")
+    return {"dataset": dataset, "links": links, "current": current}

@@ -1,0 +1,3 @@
+from moco_site.cli import main
+
+main()

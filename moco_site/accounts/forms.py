@@ -1,0 +1,40 @@
+from django import forms
+
+from datasets.models import Dataset, Role
+
+ROLES_HELP = (
+    "Annotators caption in their datasets. Reviewers also review and curate them. Admins do everything."
+)
+
+
+class FirstAdminForm(forms.Form):
+    username = forms.CharField(max_length=150, widget=forms.TextInput({"autofocus": True}))
+    password = forms.CharField(
+        strip=False,
+        help_text="At least 8 characters.",
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+    )
+
+
+class AccessForm(forms.Form):
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.ANNOTATOR, help_text=ROLES_HELP)
+    datasets = forms.ModelMultipleChoiceField(
+        Dataset.objects.all(), required=False, widget=forms.CheckboxSelectMultiple
+    )
+
+
+class NewPersonForm(AccessForm):
+    field_order = ["username", "password"]
+    username = forms.CharField(max_length=150)
+    password = forms.CharField(
+        required=False,
+        strip=False,
+        help_text="Leave it empty to get a link where they choose their own.",
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+    )
+
+
+class PersonForm(AccessForm):
+    is_active = forms.BooleanField(
+        label="Can sign in", required=False, help_text="Their captions stay when this is off."
+    )

@@ -1,0 +1,128 @@
+from typing import Any
+
+from axes.utils import reset as forget_failed_sign_ins
+from django.contrib import messages
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth import views as auth_views
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse_lazy
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.http import require_POST
+
+from datasets.access import admin_page, person
+from datasets.models import Role, User
+from moco_site.accounts import people
+from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm
+from moco_site.accounts.tokens import create_token
+from moco_site.models import ApiToken
+from worker.errors import MocoError
+
+BACKEND = "django.contrib.auth.backends.ModelBackend"
+
+
+class SignIn(auth_views.LoginView):
+    template_name = "accounts/login.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(has_admin=people.has_admin(), **kwargs)
+
+
+class ChoosePassword(auth_views.PasswordResetConfirmView):
+    template_name = "accounts/choose_password.html"
+    success_url = reverse_lazy("home")
+    post_reset_login = True
+    post_reset_login_backend = BACKEND
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        forget_failed_sign_ins(username=form.user.username)
+        return super().form_valid(form)
+
+
+@login_not_required
+@transaction.atomic
+def first_admin(request: HttpRequest, token: str) -> HttpResponse:
+    if people.has_admin() or not constant_time_compare(token, people.setup_token()):
+        context = {"title": "This link is no longer valid", "message": "Sign in with your name and password."}
+        return render(request, "message.html", context, status=404)
+    form = FirstAdminForm(request.POST or None)
+    if form.is_valid():
+        name, password = form.cleaned_data["username"], form.cleaned_data["password"]
+        try:
+            login(request, people.add_person(name=name, role=Role.ADMIN, password=password), BACKEND)
+            return redirect("home")
+        except MocoError as error:
+            form.add_error(None, str(error))
+    return render(request, "accounts/first_admin.html", {"form": form})
+
+
+@admin_page
+def people_list(request: HttpRequest) -> HttpResponse:
+    form = NewPersonForm(request.POST or None)
+    if form.is_valid():
+        values = form.cleaned_data
+        try:
+            user = people.add_person(
+                name=values["username"],
+                role=values["role"],
+                password=values["password"] or None,
+                datasets=values["datasets"],
+            )
+        except MocoError as error:
+            form.add_error(None, str(error))
+        else:
+            if not values["password"]:
+                return _show_password_link(request, user)
+            messages.success(request, f"Added {user}.")
+            return redirect("people")
+    everyone = User.objects.order_by("username").prefetch_related("datasets")
+    return render(request, "accounts/people.html", {"form": form, "people": everyone})
+
+
+@admin_page
+def person_detail(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=user_id)
+    initial = {"role": user.role, "is_active": user.is_active, "datasets": user.datasets.all()}
+    form = PersonForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        people.change_person(user=user, **form.cleaned_data)
+        messages.success(request, f"Saved {user}.")
+        return redirect("people" if user != request.user else "home")
+    return render(request, "accounts/person.html", {"form": form, "person": user})
+
+
+@admin_page
+@require_POST
+def password_reset(request: HttpRequest, user_id: int) -> HttpResponse:
+    return _show_password_link(request, get_object_or_404(User, pk=user_id))
+
+
+def _show_password_link(request: HttpRequest, user: User) -> HttpResponse:
+    link = request.build_absolute_uri(people.password_link(user))
+    return render(request, "accounts/password_link.html", {"person": user, "link": link})
+
+
+def account(request: HttpRequest) -> HttpResponse:
+    user = person(request)
+    wants_token = "new_token" in request.POST
+    form = PasswordChangeForm(user, None if wants_token else request.POST or None)
+    form.fields["old_password"].widget.attrs.pop("autofocus")
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        messages.success(request, "Your password is changed.")
+        return redirect("account")
+    token = create_token(user=user) if wants_token else None
+    return render(request, "accounts/account.html", {"form": form, "new_token": token, "person": user})
+
+
+@require_POST
+def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
+    user = person(request)
+    tokens = ApiToken.objects.all() if user.is_admin else ApiToken.objects.filter(user=user)
+    token = get_object_or_404(tokens, pk=token_id)
+    token.delete()
+    messages.success(request, "The token is revoked.")
+    return redirect("account") if token.user == user else redirect("person", token.user_id)

@@ -1,0 +1,42 @@
+"""The `moco` command: Django's command runner, with hyphenated names and a short help."""
+
+import os
+import sys
+from importlib import metadata
+
+from worker.errors import MocoError
+
+APPS = ("moco_site", "captioning", "datasets", "worker")
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "moco_site.settings"
+    import django
+    from django.core.management import execute_from_command_line, get_commands
+
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name == "--version":
+        print(metadata.version("moco-studio"))
+        return
+    try:
+        django.setup()
+    except MocoError as error:
+        sys.exit(f"Error: {error}")
+    if name in ("-h", "--help", "help") and not arguments:
+        print(_help())
+        return
+    module = name.replace("-", "_")
+    if module != "help" and module not in get_commands():
+        print(f"Unknown command: {name}\n\n{_help()}", file=sys.stderr)
+        sys.exit(2)
+    execute_from_command_line(["moco", module, *arguments])
+
+
+def _help() -> str:
+    from django.core.management import get_commands, load_command_class
+
+    lines = ["Usage: moco COMMAND [options]", ""]
+    for name, app in sorted(get_commands().items()):
+        if app in APPS:
+            lines.append(f"  {name.replace('_', '-'):<16}{load_command_class(app, name).help}")
+    return "\n".join([*lines, "", "`moco COMMAND --help` lists a command's options."])

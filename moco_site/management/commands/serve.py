@@ -1,0 +1,34 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.urls import reverse
+
+from moco_site.accounts import people
+from moco_site.processes import network
+from moco_site.processes.supervisor import Supervisor
+from worker.commands import MocoCommand
+from worker.kinds import QUEUES
+
+
+class Command(MocoCommand):
+    help = "Run the web server and the workers until Ctrl-C."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 opens it to your network")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--no-workers", action="store_true", help="the workers run elsewhere")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        if not 0 <= options["port"] <= 65535:
+            self.wrong_usage("--port must be between 0 and 65535.")
+        with network.listen(options["host"], options["port"]) as listener, Supervisor() as supervisor:
+            supervisor.start_web(listener, network.host_names(options["host"]))
+            for queue in () if options["no_workers"] else QUEUES:
+                supervisor.start_worker(queue)
+            address = network.address(listener)
+            self.say(f"MOCO Studio is running at {address}/ (Ctrl-C stops it)")
+            if not people.has_admin():
+                link = reverse("first-admin", args=[people.setup_token()])
+                self.say(f"Create the first admin with this one-time link: {address}{link}")
+            supervisor.watch()
+        return {}

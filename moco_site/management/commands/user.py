@@ -1,0 +1,63 @@
+import getpass
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from datasets.access import dataset_named
+from datasets.models import Role, User
+from moco_site.accounts import people
+from moco_site.accounts.tokens import create_token
+from worker.commands import MocoCommand
+from worker.errors import MocoError
+
+
+class Command(MocoCommand):
+    help = "Add a person, set their password, or make an API token for them."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("action", choices=["add", "password", "token"])
+        parser.add_argument("name")
+        parser.add_argument("--role", choices=Role.values, help="needed by `add`")
+        parser.add_argument("--dataset", action="append", default=[], help="a dataset that they join")
+        parser.add_argument("--password-stdin", action="store_true", help="read the password from stdin")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        if options["action"] == "add":
+            if not options["role"]:
+                self.wrong_usage("`moco user add` needs --role.")
+            datasets = [dataset_named(slug) for slug in options["dataset"]]
+            password = _read_password(options["password_stdin"])
+            user = people.add_person(
+                name=options["name"], role=options["role"], password=password, datasets=datasets
+            )
+        else:
+            try:
+                user = User.objects.get(username=options["name"])
+            except User.DoesNotExist:
+                raise MocoError(f"There is no person named {options['name']}.") from None
+            if options["action"] == "token":
+                return {"token": create_token(user=user)}
+            password = _read_password(options["password_stdin"])
+            if password is not None:
+                people.set_password(user=user, password=password)
+        link = {"password_link": people.password_link(user)} if password is None else {}
+        return {"name": user.username, "role": user.role, **link}
+
+    def describe(self, result: dict[str, Any]) -> str:
+        if "token" in result:
+            return result["token"]
+        if "password_link" in result:
+            return f"{result['name']} can choose a password at this path: {result['password_link']}"
+        return f"{result['name']} ({result['role']}) can sign in."
+
+
+def _read_password(from_stdin: bool) -> str | None:
+    """None when there is nobody to ask; the person then gets a one-time link."""
+    if from_stdin:
+        return sys.stdin.readline().rstrip("\r\n")
+    if not sys.stdin.isatty():
+        return None
+    password = getpass.getpass("Password: ")
+    if password != getpass.getpass("Again: "):
+        raise MocoError("The two passwords differ.")
+    return password

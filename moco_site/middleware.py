@@ -1,0 +1,48 @@
+"""How pages and the API answer a missing sign-in and a refusal."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib import messages
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRedirect
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from worker.errors import Conflict, MocoError
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., Any]) -> Any:
+        if page := request.headers.get("HX-Current-URL"):
+            # A polling fragment would otherwise be replaced by the whole sign-in page.
+            return HttpResponseClientRedirect(redirect_to_login(urlsplit(page).path).url)
+        return super().handle_no_permission(request, view_func)
+
+
+class ShowRefusals(MiddlewareMixin):
+    """Shows an uncaught MocoError on the page that the form came from."""
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, MocoError):
+            return None
+        back = request.headers.get("Referer", "")
+        if request.method == "POST" and url_has_allowed_host_and_scheme(back, {request.get_host()}):
+            messages.error(request, str(exception))
+            return HttpResponseClientRedirect(back) if "HX-Request" in request.headers else redirect(back)
+        context = {"title": "That did not work", "message": str(exception)}
+        return render(request, "message.html", context, status=400)
+
+
+def api_error(exception: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(exception, Conflict):
+        return Response({"detail": str(exception), **exception.details}, status=409)
+    if isinstance(exception, MocoError):
+        return Response({"detail": str(exception)}, status=400)
+    return exception_handler(exception, context)

@@ -1,0 +1,115 @@
+"""Starts the web server and workers, restarts any that dies, runs the sweeper, and stops them all."""
+
+import contextlib
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+
+from worker import recovery
+from worker.presence import process_name
+
+logger = logging.getLogger(__name__)
+SWEEP_SECONDS = 5
+RESTART_PAUSE_SECONDS = 2
+STOP_GRACE_SECONDS = 4
+
+
+@dataclass
+class Child:
+    arguments: list[str]
+    descriptors: tuple[int, ...] = ()
+
+    def start(self) -> None:
+        self.started = time.monotonic()
+        # A session of its own keeps the terminal's Ctrl-C away, and lets one signal reach its descendants.
+        # It watches its standard input, which closes if the supervisor is killed. -P keeps a `datasets`
+        # folder in the working directory from hiding the package.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "moco_site.processes.child", *self.arguments],
+            stdin=subprocess.PIPE,
+            stdout=sys.stderr,
+            pass_fds=self.descriptors,
+            start_new_session=True,
+        )
+
+    def send(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+    def reap(self) -> None:
+        self.send(signal.SIGKILL)
+        self.process.communicate()
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.children: list[Child] = []
+        self.stopping = threading.Event()
+
+    def __enter__(self) -> Self:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: self.stopping.set())
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for child in self.children:
+            child.send(signal.SIGTERM)
+        deadline = time.monotonic() + STOP_GRACE_SECONDS
+        for child in self.children:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.process.wait(max(0, deadline - time.monotonic()))
+            child.reap()
+        with _database_may_be_down():
+            for child in self.children:
+                recovery.worker_stopped(name=process_name(child.process.pid))
+
+    def start_web(self, listener: socket.socket, host_names: list[str]) -> None:
+        os.environ["MOCO_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, *host_names])
+        self._start(Child(["web", str(listener.fileno())], (listener.fileno(),)))
+
+    def start_worker(self, queue: str) -> None:
+        self._start(Child(["worker", queue]))
+
+    def _start(self, child: Child) -> None:
+        child.start()
+        self.children.append(child)
+
+    def watch(self) -> None:
+        next_sweep = 0.0
+        while not self.stopping.wait(0.2):
+            for child in self.children:
+                has_paused = time.monotonic() - child.started > RESTART_PAUSE_SECONDS
+                if child.process.poll() is not None and has_paused:
+                    self._restart(child)
+            if time.monotonic() >= next_sweep:
+                next_sweep = time.monotonic() + SWEEP_SECONDS
+                with _database_may_be_down():
+                    recovery.sweep()
+
+    def _restart(self, child: Child) -> None:
+        status = child.process.returncode
+        logger.warning("The %s process ended with status %s. Restarting it.", child.arguments[0], status)
+        child.reap()
+        with _database_may_be_down():
+            recovery.worker_died(name=process_name(child.process.pid))
+        child.start()
+
+
+@contextlib.contextmanager
+def _database_may_be_down() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        logger.warning("The database does not answer: %s", error)
+        connection.close()

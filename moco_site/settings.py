@@ -1,0 +1,203 @@
+"""Settings, all read from the environment. docs/operating.md lists them."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import environ
+import platformdirs
+from csp.constants import NONE, SELF
+
+from moco_site import data_folder
+from worker.errors import MocoError
+
+env = environ.Env()
+
+
+def whole_number(name: str, default: int) -> int:
+    try:
+        return int(env.str(name, "") or default)
+    except ValueError:
+        raise MocoError(f"{name} must be a whole number, not {env.str(name)!r}.") from None
+
+
+MOCO_DATA_DIR = data_folder.prepare(
+    Path(env.str("MOCO_DATA_DIR", "") or platformdirs.user_data_dir("moco-studio"))
+)
+MOCO_DEVICE = env.str("MOCO_DEVICE", "")
+MOCO_IMPORT_ROOTS = [Path(root).expanduser().resolve() for root in env.list("MOCO_IMPORT_ROOTS", default=[])]
+MOCO_WEB_PROCESSES = whole_number("MOCO_WEB_PROCESSES", 2)
+
+MOCO_JAVA = env.str("MOCO_JAVA", "") or "java"
+MOCO_SPICE_JAVA = env.str("MOCO_SPICE_JAVA", "") or MOCO_JAVA
+MOCO_SPICE_JARS = Path(env.str("MOCO_SPICE_JARS", "") or MOCO_DATA_DIR / "spice")
+MOCO_SCORER_TIME_LIMIT = whole_number("MOCO_SCORER_TIME_LIMIT", 900)
+
+MOCO_MAX_IMAGE_BYTES = whole_number("MOCO_MAX_IMAGE_BYTES", 200 * 1000**2)
+MOCO_MAX_IMAGE_PIXELS = whole_number("MOCO_MAX_IMAGE_PIXELS", 150_000_000)
+MOCO_MAX_CAPTION_LENGTH = whole_number("MOCO_MAX_CAPTION_LENGTH", 2000)
+MOCO_MAX_ANNOTATION_BYTES = whole_number("MOCO_MAX_ANNOTATION_BYTES", 2 * 1000**3)
+MOCO_MAX_ANNOTATION_DEPTH = whole_number("MOCO_MAX_ANNOTATION_DEPTH", 64)
+MOCO_MAX_ARCHIVE_BYTES = whole_number("MOCO_MAX_ARCHIVE_BYTES", 50 * 1000**3)
+MOCO_MAX_ARCHIVE_ENTRIES = whole_number("MOCO_MAX_ARCHIVE_ENTRIES", 1_000_000)
+MOCO_MAX_OPEN_CLAIMS = whole_number("MOCO_MAX_OPEN_CLAIMS", 10)
+
+MOCO_HEARTBEAT_SECONDS = whole_number("MOCO_HEARTBEAT_SECONDS", 5)
+MOCO_WORKER_SILENCE_SECONDS = whole_number("MOCO_WORKER_SILENCE_SECONDS", 90)
+
+DEBUG = False
+SECRET_KEY = env.str("MOCO_SECRET_KEY", "") or data_folder.secret_key(MOCO_DATA_DIR)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("MOCO_ALLOWED_HOSTS", default=[])]
+ROOT_URLCONF = "moco_site.urls"
+TIME_ZONE = env.str("MOCO_TIME_ZONE", "") or "UTC"
+USE_I18N = False
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "moco_site",
+    "captioning",
+    "datasets",
+    "worker",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "axes",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "moco_site.middleware.SignInRequired",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "moco_site.middleware.ShowRefusals",
+    "axes.middleware.AxesMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+            "builtins": ["django.templatetags.static", "django.contrib.humanize.templatetags.humanize"],
+        },
+    }
+]
+FORM_RENDERER = "moco_site.form_renderer.FormRenderer"
+
+database: dict[str, Any] = (
+    env.db_url("DATABASE_URL")
+    if env.str("DATABASE_URL", "")
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": MOCO_DATA_DIR / "moco.sqlite3"}
+)
+if database.get("ENGINE") == "django.db.backends.sqlite3":
+    database["OPTIONS"] = {
+        # A deferred transaction that turns into a write fails at once instead of waiting for the lock.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000",
+    }
+elif database.get("ENGINE") != "django.db.backends.postgresql":
+    raise MocoError("DATABASE_URL must start with postgres:// or sqlite://.")
+DATABASES = {"default": {**database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+
+MEDIA_ROOT = MOCO_DATA_DIR / "files"
+STORAGES = {
+    "default": {"BACKEND": "moco_site.storage.AtomicFileStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+FILE_UPLOAD_TEMP_DIR = MOCO_DATA_DIR / "tmp"
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
+
+# Static files are served from the installed packages, so there is no collect step.
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 0
+
+REDIS_URL = env.str("REDIS_URL", "")
+if REDIS_URL:
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 2, "max_retries": 0}
+else:
+    CELERY_BROKER_URL = "filesystem://"
+    CELERY_BROKER_TRANSPORT = "worker.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(MOCO_DATA_DIR / "broker"), "polling_interval": 0.05}
+
+AUTH_USER_MODEL = "datasets.User"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+# Browsers share cookies between ports, so the usual names would clash with other Django apps on the host.
+SESSION_COOKIE_NAME = "moco_session"
+CSRF_COOKIE_NAME = "moco_csrf"
+CSRF_FAILURE_VIEW = "moco_site.views.stale_form"
+
+AXES_FAILURE_LIMIT = whole_number("MOCO_MAX_FAILED_SIGN_INS", 10)
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
+AXES_VERBOSE = False
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:", "blob:"],
+        "object-src": [NONE],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "moco_site.accounts.tokens.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "moco_site.middleware.api_error",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "MOCO Studio API",
+    "VERSION": "1",
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "COMPONENT_SPLIT_REQUEST": True,
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"level": "ERROR"}, "axes": {"level": "ERROR"}},
+}

@@ -1,0 +1,25 @@
+// Small behaviours that any page asks for with a data attribute.
+import { drawCharts } from "./charts.js";
+
+drawCharts();
+document.addEventListener("htmx:afterSwap", drawCharts);
+window.addEventListener("resize", drawCharts);
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("change", (event) => {
+  if (event.target.closest("[data-autosubmit]")) event.target.form.requestSubmit();
+});
+
+document.addEventListener("focusin", (event) => {
+  if (event.target.matches("[data-select]")) event.target.select();
+});
+
+document.addEventListener("click", (event) => {
+  if (!event.target.matches(".blur-images main img:not(.revealed)")) return;
+  event.preventDefault();
+  event.target.classList.add("revealed");
+});

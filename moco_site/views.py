@@ -1,0 +1,53 @@
+"""The health check and the error pages."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import DisallowedHost
+from django.db import DatabaseError, connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_safe
+
+
+@login_not_required
+@require_safe
+def health(request: HttpRequest) -> HttpResponse:
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+    except DatabaseError:
+        return JsonResponse({"status": "the database does not answer"}, status=503)
+    return JsonResponse({"status": "ok"})
+
+
+def _page(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": message}, status=status)
+    context = {"title": title, "message": message}
+    if status in (403, 404):
+        return render(request, "message.html", context, status=status)
+    # Without the request: its host or its session may be what is broken.
+    return HttpResponse(render_to_string("message.html", context), status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "The request was malformed or too large."
+    if isinstance(exception, DisallowedHost):
+        message = "This server does not answer to that name. Add it to MOCO_ALLOWED_HOSTS and restart."
+    return _page(request, 400, "Bad request", message)
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _page(request, 403, "Not allowed", str(exception) or "Your role does not allow this.")
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return _page(request, 403, "The form has expired", "Go back, reload the page and send it again.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _page(request, 404, "Not found", "There is nothing at this address, or it is not shared with you.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _page(request, 500, "Something went wrong", "The server's log has the details.")

@@ -1,0 +1,133 @@
+import io
+import itertools
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+from django.db import transaction
+from django.test import Client
+
+from datasets import slots
+from datasets.demo import jobs as demo_jobs
+from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
+from datasets.files import store_image
+from datasets.lifecycle import create_dataset
+from datasets.models import Caption, Dataset, Origin, Role, Split, User
+from tests.live import Server
+from worker.running import run_job
+
+pytest_plugins = ["tests.chromium"]
+
+
+@pytest.fixture
+def real_data():
+    if not os.environ.get("MOCO_TEST_DATA"):
+        pytest.skip("MOCO_TEST_DATA is not set")
+    return Path(os.environ["MOCO_TEST_DATA"])
+
+
+@pytest.fixture
+def database(db, monkeypatch):
+    """A test's transaction never commits, so what waits for a commit (sending a job) runs at once."""
+    if transaction.get_connection().in_atomic_block:
+        monkeypatch.setattr(transaction, "on_commit", lambda function, *args, **kwargs: function())
+
+
+@pytest.fixture
+def admin(database):
+    return User.objects.create(username="admin", role=Role.ADMIN)
+
+
+@pytest.fixture
+def reviewer(database):
+    return User.objects.create(username="reviewer", role=Role.REVIEWER)
+
+
+@pytest.fixture
+def annotator(database):
+    return User.objects.create(username="annotator", role=Role.ANNOTATOR)
+
+
+@pytest.fixture
+def outsider(database):
+    """A reviewer, but of no dataset."""
+    return User.objects.create(username="outsider", role=Role.REVIEWER)
+
+
+@pytest.fixture
+def dataset(reviewer, annotator):
+    dataset = create_dataset(name="Fields")
+    dataset.members.set([reviewer, annotator])
+    return dataset
+
+
+@pytest.fixture
+def demo(reviewer, annotator, monkeypatch):
+    """The demo dataset, at a size that is quick to draw."""
+    sizes = {Split.TRAIN: 12, Split.VAL: 2, Split.TEST: 4, Split.UNASSIGNED: 3}
+    monkeypatch.setattr(demo_jobs, "SIZES", sizes)
+    run_job(demo_jobs.start_demo(foreground=True).pk)
+    dataset = Dataset.objects.get(slug="demo")
+    dataset.members.set([reviewer, annotator])
+    return dataset
+
+
+@pytest.fixture
+def add_image(dataset):
+    numbers = itertools.count(1)
+
+    def add(*captions, dataset=dataset, **fields):
+        number = next(numbers)
+        fields.setdefault("name", f"{number}.jpg")
+        fields.setdefault("sha256", store_image(draw_scene(number).jpeg))
+        image = dataset.images.create(width=WIDTH, height=HEIGHT, free_slots=0, **fields)
+        for text in captions:
+            Caption.objects.create(image=image, text=text, origin=Origin.IMPORTED)
+        slots.recount(dataset.images.filter(pk=image.pk))
+        image.refresh_from_db()
+        return image
+
+    return add
+
+
+@pytest.fixture
+def signed_in(database):
+    def client_for(user):
+        client = Client()
+        client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+        return client
+
+    return client_for
+
+
+@pytest.fixture
+def moco(database):
+    """Runs a command in this process and returns its JSON, having checked its exit status."""
+
+    def run(name, *arguments, status=0):
+        output, exited = io.StringIO(), 0
+        try:
+            call_command(name.replace("-", "_"), *map(str, arguments), "--json", stdout=output)
+        except SystemExit as stop:
+            exited = stop.code
+        assert exited == status, output.getvalue()
+        return json.loads(output.getvalue() or "null")
+
+    return run
+
+
+@pytest.fixture
+def java():
+    if not shutil.which("java"):
+        pytest.skip("Java is not installed")
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Not yet started: fill it with `server.moco(...)`, then call `server.start()`."""
+    server = Server(tmp_path)
+    yield server
+    server.close()

@@ -1,0 +1,114 @@
+"""A real `moco serve`, on a data folder and database of its own."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+import uuid
+from contextlib import closing
+from urllib.parse import urlsplit
+
+import psycopg2
+
+PASSWORD = "correct horse battery"
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "Waited too long."
+        time.sleep(0.05)
+    return value
+
+
+def on_postgres(statement):
+    with closing(psycopg2.connect(os.environ["TEST_DATABASE_URL"])) as connection:
+        connection.autocommit = True
+        connection.cursor().execute(statement)
+
+
+class Server:
+    def __init__(self, folder, **environment):
+        self.folder = folder
+        self.log = folder / "serve.log"
+        self.process = None
+        self.port = 0
+        self.database = f"live_{uuid.uuid4().hex}" if os.environ.get("TEST_DATABASE_URL") else None
+        self.environment = os.environ | {"MOCO_DATA_DIR": str(folder / "data"), **environment}
+        self.environment["DJANGO_SETTINGS_MODULE"] = "moco_site.settings"
+        if self.database and "DATABASE_URL" not in environment:
+            on_postgres(f"CREATE DATABASE {self.database}")
+            address = urlsplit(os.environ["TEST_DATABASE_URL"])
+            self.environment["DATABASE_URL"] = address._replace(path=self.database).geturl()
+
+    def command(self, *arguments):
+        return [sys.executable, "-P", "-m", "moco_site", *map(str, arguments)]
+
+    def moco(self, *arguments, stdin=""):
+        """Run a command to its end and return its JSON."""
+        done = subprocess.run(
+            self.command(*arguments, "--json"),
+            env=self.environment,
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def python(self, code):
+        """Run code against this server's database, with the models imported. Returns the JSON it prints."""
+        prelude = (
+            "import django, json; django.setup()\n"
+            "from worker.commands import migrate_if_needed; migrate_if_needed()\n"
+            "from datasets.models import *; from worker.models import *\n"
+        )
+        done = subprocess.run(
+            [sys.executable, "-c", prelude + code], env=self.environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout or "null")
+
+    def start(self, *arguments):
+        """A second start uses the first one's port."""
+        with self.log.open("w") as log:
+            command = self.command("serve", "--port", self.port, *arguments)
+            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+
+        def announced():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"running at (http://\S+:(\d+))/", self.log.read_text())
+
+        match = wait_until(announced)
+        self.url, self.port = match[1], int(match[2])
+        assert self.request("GET", "/healthz")[0] == 200
+        return self
+
+    def request(self, method, path, body=None, token=None):
+        headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Token {token}"} if token else {}
+        )
+        data = None if body is None else json.dumps(body).encode()
+        try:
+            response = urllib.request.urlopen(
+                urllib.request.Request(self.url + path, data, headers, method=method), timeout=60
+            )
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            return response.status, json.loads(response.read() or "null")
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(signal.SIGINT)
+            self.process.wait(30)
+
+    def close(self):
+        self.stop()
+        if self.database:
+            on_postgres(f"DROP DATABASE IF EXISTS {self.database} WITH (FORCE)")

@@ -1,0 +1,96 @@
+import zipfile
+
+import psutil
+import pytest
+
+from captioning.metrics import JavaOptions, fetch_spice_jars, score_captions, unavailable_metrics
+from captioning.metrics.spice import CORENLP_JARS
+from worker.errors import MocoError
+
+CANDIDATES = ["a dog runs", "", "a cat"]
+REFERENCES = [["a dog runs"], ["a bird"], ["the cat sits"]]
+SPICE = """
+if "-Xinternalversion" in sys.argv:
+    sys.exit(print("OpenJDK for linux-amd64 JRE (VERSION)"))
+assert "-Duser.language=en" in sys.argv and "site-packages" not in os.getcwd()
+requests = json.load(open("in.json"))
+answers = [{"image_id": r["image_id"], "scores": {"All": {"f": len(r["test"]) / 10}}} for r in requests]
+json.dump(answers[::-1], open(sys.argv[sys.argv.index("-out") + 1], "w"))
+"""
+
+
+@pytest.fixture
+def jars(tmp_path):
+    for name in CORENLP_JARS:
+        (tmp_path / name).touch()
+    return tmp_path
+
+
+def has_ended(pid):
+    try:
+        process = psutil.Process(pid)
+        psutil.wait_procs([process], timeout=1)
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("time.sleep(600)", "stopped after 2 seconds"),
+        ("sys.exit('java.lang.OutOfMemoryError')", "OutOfMemoryError"),
+        ("print('nonsense')", "did not answer"),
+    ],
+)
+def test_a_failing_scorer_leaves_no_process_and_the_rest_report(stand_in_java, tmp_path, ending, cause):
+    pids = tmp_path / "pids"
+    program = stand_in_java(
+        f"child = subprocess.Popen(['sleep', '600'])\n"
+        f"open({str(pids)!r}, 'w').write(f'{{os.getpid()}} {{child.pid}}')\n{ending}"
+    )
+    result = score_captions(
+        CANDIDATES, REFERENCES, ["METEOR", "CIDEr"], java=JavaOptions(program, time_limit=2)
+    )
+    assert cause in result.unavailable["METEOR"]
+    assert list(result.scores) == ["CIDEr"]
+    assert [has_ended(int(pid)) for pid in pids.read_text().split()] == [True, True]
+
+
+@pytest.mark.slow
+def test_line_breaks_and_separators_do_not_shift_meteor(java):
+    candidates = ["a dog\r\nruns", "", "<!x ||| y> ||| \u2028", "the cat sits"]
+    references = [["a dog\nruns"], ["a bird"], ["fish", "<!z ||| w>"], ["the cat sits"]]
+    scores = score_captions(candidates, references, ["METEOR"]).per_image["METEOR"]
+    assert [scores[0], scores[1], scores[3]] == pytest.approx([1, 0, 1])
+
+
+def test_spice_answers_are_matched_by_id(stand_in_java, jars):
+    options = JavaOptions(spice_java=stand_in_java(SPICE.replace("VERSION", "1.8.0_392")), spice_jars=jars)
+    assert score_captions(CANDIDATES, REFERENCES, ["SPICE"], java=options).per_image == {"SPICE": [1, 0, 0.5]}
+
+
+def test_spice_that_writes_nothing_is_unavailable(stand_in_java, jars):
+    options = JavaOptions(stand_in_java("pass"), spice_jars=jars)
+    assert (
+        "did not write"
+        in score_captions(CANDIDATES, REFERENCES, ["SPICE"], java=options).unavailable["SPICE"]
+    )
+
+
+def test_each_missing_piece_has_its_remedy(stand_in_java, jars):
+    too_new = stand_in_java(SPICE.replace("VERSION", "17.0.2"))
+    assert "Install a Java runtime" in unavailable_metrics(JavaOptions(str(jars / "absent")))["METEOR"]
+    assert "fetch-spice" in unavailable_metrics(JavaOptions(too_new))["SPICE"]
+    assert "Java 17" in unavailable_metrics(JavaOptions(too_new, spice_jars=jars))["SPICE"]
+
+
+def test_fetching_keeps_the_two_jars(tmp_path):
+    source = tmp_path / "corenlp.zip"
+    with pytest.raises(MocoError, match="on another machine"):
+        fetch_spice_jars(tmp_path / "jars", url=source.as_uri())
+    with zipfile.ZipFile(source, "w") as archive:
+        for name in [*CORENLP_JARS, "other.jar"]:
+            archive.writestr(f"corenlp/{name}", name)
+    fetch_spice_jars(tmp_path / "jars", url=source.as_uri())
+    assert {jar.read_text() for jar in (tmp_path / "jars").iterdir()} == set(CORENLP_JARS)

@@ -1,0 +1,36 @@
+"""The embedded broker: kombu's filesystem transport, made safe against half-written messages."""
+
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from kombu.transport import filesystem
+from kombu.utils import cached_property
+from kombu.utils.json import dumps
+
+
+class Channel(filesystem.Channel):
+    def _folder(self, name: str) -> Path:
+        folder = Path(self.transport_options["folder"]) / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    @cached_property
+    def data_folder_in(self) -> str:
+        return str(self._folder("messages"))
+
+    @cached_property
+    def control_folder(self) -> Path:
+        return self._folder("control")
+
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:
+        # kombu writes in place, and a worker that reads the file before it is whole dies.
+        name = f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg"
+        draft = self._folder("drafts") / name
+        draft.write_text(dumps(payload))
+        draft.replace(Path(self.data_folder_in) / name)
+
+
+class Transport(filesystem.Transport):
+    Channel = Channel

@@ -1,0 +1,95 @@
+"""What a running job uses to report, to save its place and to write safely."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Concat, Right
+from django.utils import timezone
+
+from worker.models import Job
+
+REPORT_SECONDS = 0.5
+LOG_CHARACTERS = 200_000
+
+ProgressListener = Callable[[int, int, str], None]
+
+
+class Cancelled(BaseException):
+    """Someone cancelled the job. Not an Exception, so that a job's own error handling lets it through."""
+
+
+class Superseded(BaseException):
+    """The job was taken for dead and given to another attempt."""
+
+
+class JobContext:
+    def __init__(self, row: Job, listener: ProgressListener | None = None) -> None:
+        self.row = row
+        self.id: int = row.pk
+        self.params: dict[str, Any] = row.params
+        self.state: dict[str, Any] = row.state
+        self._listener = listener
+        self._reported_at = 0.0
+        self._stage: str | None = None
+        self._stage_start = (0.0, 0)
+
+    def this_attempt(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.id, attempt=self.row.attempt, status=Job.Status.RUNNING)
+
+    def _update(self, **fields: Any) -> None:
+        if not self.this_attempt().update(heartbeat_at=timezone.now(), **fields):
+            raise Superseded
+
+    def progress(self, done: int, total: int, stage: str = "") -> None:
+        """Report `done` of `total` (0 if unknown) and stop if cancelled. Cheap enough for an inner loop.
+
+        Time left comes from the pace since `stage` last changed.
+        """
+        now = time.monotonic()
+        if stage != self._stage or done < self._stage_start[1]:
+            self._stage, self._stage_start = stage, (now, done)
+        elif now - self._reported_at < REPORT_SECONDS:
+            return
+        self._reported_at = now
+        began, done_then = self._stage_start
+        seconds_left = None
+        if total >= done > done_then:
+            seconds_left = (now - began) / (done - done_then) * (total - done)
+        self._update(done=done, total=total, stage=stage, seconds_left=seconds_left)
+        if self._listener:
+            self._listener(done, total, stage)
+        self.check_cancelled()
+
+    def check_cancelled(self) -> None:
+        if self.this_attempt().filter(cancel_requested=True).exists():
+            raise Cancelled
+
+    def log(self, message: str) -> None:
+        line = f"{timezone.localtime():%H:%M:%S}  {storable(message)}\n"
+        self._update(log=Right(Concat("log", Value(line), output_field=TextField()), LOG_CHARACTERS))
+
+    def save_state(self, **values: Any) -> None:
+        """Remember where to resume. Inside `writing()` it commits together with the work."""
+        self.state.update(values)
+        self._update(state=self.state)
+
+    def set_link(self, url: str) -> None:
+        """Name the page that shows the result."""
+        self._update(link=url)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction that only the job's current attempt can open. Keep it short: it blocks SQLite."""
+        with transaction.atomic():
+            # The update locks the row, so the sweeper cannot hand the job on before this commits.
+            self._update()
+            yield
+
+
+def storable(text: str) -> str:
+    """Messages quote users' files, which can hold characters that a database refuses."""
+    return text.replace("\0", "").encode(errors="replace").decode()

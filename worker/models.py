@@ -1,0 +1,85 @@
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+
+def silence_cutoff() -> datetime:
+    """A process whose last heartbeat is older than this counts as dead."""
+    return timezone.now() - timedelta(seconds=settings.MOCO_WORKER_SILENCE_SECONDS)
+
+
+class Job(models.Model):
+    """The truth about one piece of background work. A Celery message carries only its id."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    kind = models.CharField(max_length=50)
+    queue = models.CharField(max_length=20)
+    title = models.TextField()
+    scope = models.CharField(
+        max_length=100, blank=True, db_index=True
+    )  # what it belongs to: a dataset's slug
+    params = models.JSONField(default=dict)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    foreground = models.BooleanField(default=False)  # run by a command, not by a worker
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
+    attempt = models.PositiveIntegerField(default=0)
+    crashes = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=300, blank=True)
+    cancel_requested = models.BooleanField(default=False)
+
+    stage = models.TextField(blank=True)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(default=0)
+    seconds_left = models.FloatField(null=True)
+    log = models.TextField(blank=True)
+    state = models.JSONField(default=dict)  # where to resume
+    result = models.JSONField(default=dict)
+    link = models.TextField(blank=True)  # the page that shows the result
+    error = models.TextField(blank=True)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    sent_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in (self.Status.QUEUED, self.Status.RUNNING)
+
+    @property
+    def can_retry(self) -> bool:
+        return self.status in (self.Status.FAILED, self.Status.CANCELLED)
+
+    @property
+    def seconds_taken(self) -> float | None:
+        if self.started_at is None:
+            return None
+        return ((self.finished_at or timezone.now()) - self.started_at).total_seconds()
+
+    @property
+    def has_no_worker(self) -> bool:
+        alive = Worker.objects.filter(queue=self.queue, heartbeat_at__gt=silence_cutoff())
+        return self.status == self.Status.QUEUED and not self.foreground and not alive.exists()
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=300, unique=True)
+    queue = models.CharField(max_length=20)
+    heartbeat_at = models.DateTimeField()

@@ -1,0 +1,61 @@
+"""Puts jobs back in the queue when their worker or their message is gone."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from worker.jobs import send_on_commit
+from worker.models import Job, Worker, silence_cutoff
+
+MAX_CRASHES = 3
+RESEND_AFTER = timedelta(seconds=10)
+KEEP_INTERACTIVE = timedelta(hours=1)
+
+
+def sweep() -> None:
+    _requeue(Job.objects.filter(heartbeat_at__lt=silence_cutoff()), crashed=True)
+    Worker.objects.filter(heartbeat_at__lt=silence_cutoff()).delete()
+    _resend_lost_messages()
+    Job.objects.filter(queue="interactive", finished_at__lt=timezone.now() - KEEP_INTERACTIVE).delete()
+
+
+def worker_died(*, name: str) -> None:
+    Worker.objects.filter(name=name).delete()
+    _requeue(Job.objects.filter(worker=name), crashed=True)
+
+
+def worker_stopped(*, name: str) -> None:
+    """A worker was told to stop, which is not its job's fault."""
+    Worker.objects.filter(name=name).delete()
+    _requeue(Job.objects.filter(worker=name), crashed=False)
+
+
+@transaction.atomic
+def _requeue(jobs: QuerySet[Job], *, crashed: bool) -> None:
+    for job in jobs.filter(status=Job.Status.RUNNING).select_for_update():
+        job.crashes += crashed
+        job.seconds_left = None
+        if job.cancel_requested:
+            job.status = Job.Status.CANCELLED
+        elif job.foreground:
+            job.status, job.error = Job.Status.FAILED, "The command that ran this job was stopped."
+        elif job.crashes >= MAX_CRASHES:
+            job.status = Job.Status.FAILED
+            job.error = f"Its worker died {job.crashes} times. The usual cause is too little memory."
+        else:
+            job.status, job.sent_at = Job.Status.QUEUED, timezone.now()
+            send_on_commit(job)
+        job.finished_at = None if job.is_active else timezone.now()
+        job.save()
+
+
+def _resend_lost_messages() -> None:
+    """A job that waits although a worker of its queue is idle has lost its message."""
+    busy = Job.objects.filter(status=Job.Status.RUNNING).values("worker")
+    idle_queues = Worker.objects.exclude(name__in=busy).values("queue")
+    waiting = Job.objects.filter(status=Job.Status.QUEUED, foreground=False, queue__in=idle_queues)
+    for job in waiting.filter(sent_at__lt=timezone.now() - RESEND_AFTER).order_by("id"):
+        Job.objects.filter(pk=job.pk).update(sent_at=timezone.now())
+        send_on_commit(job)

@@ -1,0 +1,82 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh
+from rest_framework import generics, serializers
+
+from worker.jobs import cancel_job, retry_job
+from worker.models import Job
+
+
+def visible_jobs(user: Any) -> QuerySet[Job]:
+    return Job.objects.all() if user.is_admin else Job.objects.filter(created_by=user)
+
+
+@require_safe
+def job_list(request: HttpRequest) -> HttpResponse:
+    jobs = visible_jobs(request.user).exclude(queue="interactive").defer("log", "result", "state", "params")
+    page = Paginator(jobs.select_related("created_by"), 30).get_page(request.GET.get("page"))
+    return render(request, "worker/jobs.html", {"page": page})
+
+
+@require_safe
+def job_detail(request: HttpRequest, job_id: int) -> HttpResponse:
+    return render(
+        request, "worker/job.html", {"job": get_object_or_404(visible_jobs(request.user), pk=job_id)}
+    )
+
+
+@require_safe
+def job_progress(request: HttpRequest, job_id: int) -> HttpResponse:
+    """Polled by `worker/_progress.html`. The page reloads when the job ends, to show what it made."""
+    job = get_object_or_404(visible_jobs(request.user), pk=job_id)
+    return (
+        render(request, "worker/_progress.html", {"job": job})
+        if job.is_active
+        else HttpResponseClientRefresh()
+    )
+
+
+@require_POST
+def job_cancel(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(visible_jobs(request.user), pk=job_id)
+    cancel_job(job=job)
+    return redirect(job)
+
+
+@require_POST
+def job_retry(request: HttpRequest, job_id: int) -> HttpResponse:
+    job = get_object_or_404(visible_jobs(request.user), pk=job_id)
+    retry_job(job=job)
+    return redirect(job)
+
+
+class JobSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Job
+        fields = [
+            "id",
+            "kind",
+            "title",
+            "status",
+            "stage",
+            "done",
+            "total",
+            "seconds_left",
+            "result",
+            "error",
+        ]
+
+
+class JobApi(generics.RetrieveAPIView):
+    """A job's progress, and its result or the cause of its failure."""
+
+    serializer_class = JobSerializer
+    lookup_url_kwarg = "job_id"
+
+    def get_queryset(self) -> QuerySet[Job]:
+        return visible_jobs(self.request.user)
