@@ -1,0 +1,207 @@
+"""Every setting of a training run, with its limits. The form, `--set` and model files all read these."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import Field, asdict, dataclass, field, fields
+from difflib import get_close_matches
+from typing import Any, Self
+
+from worker.errors import MocoError
+
+CLIP_PREFIX = "clip:"
+DEFAULT_ENCODER = "facebook/dinov2-small"
+COMPACT = "compact"
+DRAWN_PROMPTS = "dataset"
+SHIPPED_PROMPTS = "military"
+GUIDES = ("retrieved", "prompt", "draft", "reference")
+
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+def setting(default: Any, group: str, label: str, hint: str = "", **limits: Any) -> Any:
+    """A dataclass field. `limits` are `least` and `most`, or `choices`."""
+    return field(default=default, metadata={"group": group, "label": label, "hint": hint, **limits})
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    """What the training loop needs. A family of methods subclasses it."""
+
+    method: str
+    encoder: str = setting(
+        DEFAULT_ENCODER,
+        "Encoder",
+        "Image encoder",
+        "A DINOv2 model or folder, or clip:ARCHITECTURE:WEIGHTS, or clip:local-dir:FOLDER.",
+    )
+    epochs: int = setting(16, "Schedule", "Epochs", least=1, most=10_000)
+    batch_size: int = setting(80, "Schedule", "Batch size", "In captions.", least=1, most=100_000)
+    learning_rate: float = setting(1.5e-3, "Schedule", "Learning rate", least=1e-9, most=1)
+    warmup_steps: int = setting(
+        -1, "Schedule", "Warm-up steps", "-1 takes a twentieth of the run.", least=-1, most=10**7
+    )
+    weight_decay: float = setting(0.1, "Schedule", "Weight decay", least=0, most=1)
+    patience: int = setting(
+        4,
+        "Schedule",
+        "Patience",
+        "Stop after this many epochs with no gain. 0 never stops.",
+        least=0,
+        most=10_000,
+    )
+    precision: str = setting(
+        "mixed",
+        "Schedule",
+        "Precision",
+        "Mixed uses 16 bits where the hardware can.",
+        choices=("mixed", "float32"),
+    )
+    seed: int = setting(0, "Schedule", "Seed", least=0, most=2**31 - 1)
+    beams: int = setting(5, "Decoding", "Beams", "1 is greedy.", least=1, most=20)
+    max_tokens: int = setting(67, "Decoding", "Longest caption", "In tokens.", least=2, most=256)
+
+    @classmethod
+    def settings(cls) -> dict[str, Field]:
+        return {each.name: each for each in fields(cls) if each.metadata}
+
+    @classmethod
+    def parse(cls, method: str, values: Mapping[str, Any]) -> Self:
+        """Build from typed text or JSON values, refusing what is unknown or out of range."""
+        known = cls.settings()
+        for name in values.keys() - known.keys():
+            close = get_close_matches(name, known, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"Its settings are: {', '.join(known)}."
+            raise MocoError(f"{method} has no setting {name!r}. {hint}")
+        config = cls(method, **{name: _checked(known[name], value) for name, value in values.items()})
+        config.check()
+        return config
+
+    def values(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "method"}
+
+    def check(self) -> None:
+        """Refuse settings that do not go together."""
+
+    @property
+    def is_oracle(self) -> bool:
+        """Whether the model reads an image's own references as it captions it."""
+        return False
+
+    def decoding(self) -> dict[str, Any]:
+        return {"beams": self.beams, "max_tokens": self.max_tokens}
+
+    def operations(self, *, images: int, captions: int, words: int) -> float:
+        """Roughly how many floating-point operations one epoch takes."""
+        raise NotImplementedError
+
+    def warmup(self, steps: int) -> int:
+        return math.ceil(steps / 20) if self.warmup_steps < 0 else self.warmup_steps
+
+    def warmup_warning(self, steps: int) -> str:
+        if self.warmup(steps) <= steps:
+            return ""
+        return (
+            f"The warm-up ({self.warmup_steps:,} steps) is longer than the run (about {steps:,} steps), so "
+            "the learning rate never reaches its peak. Lower warmup_steps, or set it to -1."
+        )
+
+
+@dataclass(frozen=True)
+class PrefixConfig(TrainingConfig):
+    """ClipCap and CapDec: encoder, mapper, prefix, decoder."""
+
+    text_encoder: str = setting(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "Encoder",
+        "Text encoder",
+        "For the fitted space. A CLIP model uses its own.",
+    )
+    noise: float = setting(
+        0.0, "Encoder", "Noise", "Variance added to each vector in training.", least=0, most=1
+    )
+    mapper: str = setting("linear", "Mapper", "Mapper", choices=("linear", "transformer"))
+    prefix_length: int = setting(4, "Mapper", "Prefix length", least=1, most=100)
+    mapper_layers: int = setting(8, "Mapper", "Layers", "Of the transformer mapper.", least=1, most=24)
+    decoder: str = setting(
+        COMPACT, "Decoder", "Decoder", f"“{COMPACT}” learns from scratch; or name a GPT-2 model or folder."
+    )
+    finetune: bool = setting(False, "Decoder", "Fine-tune GPT-2")
+    width: int = setting(192, "Decoder", "Width", "Of the compact decoder.", least=16, most=2048)
+    layers: int = setting(2, "Decoder", "Layers", "Of the compact decoder.", least=1, most=24)
+    dropout: float = setting(0.1, "Decoder", "Dropout", "In the parts that learn.", least=0, most=0.9)
+
+    def check(self) -> None:
+        if self.width % 8:
+            raise MocoError(f"width must be a multiple of 8, not {self.width}.")
+
+    @property
+    def is_clip(self) -> bool:
+        return self.encoder.startswith(CLIP_PREFIX)
+
+    @property
+    def shares_prefix(self) -> bool:
+        """Whether all captions of an image are learned from one vector."""
+        return self.method != "capdec" and not self.is_oracle
+
+    def operations(self, *, images: int, captions: int, words: int) -> float:
+        compact = self.decoder == COMPACT
+        width, layers, vocabulary = (self.width, self.layers, 2000) if compact else (768, 12, 50_257)
+        prefix_tokens = (images if self.shares_prefix else captions) * self.prefix_length
+        decoder = (prefix_tokens + words) * layers * 12 * width**2 + words * vocabulary * width
+        mapper = 2 * prefix_tokens * self.mapper_layers * 8 * width**2 if self.mapper == "transformer" else 0
+        # A weight costs 2 operations forward, 2 to pass the gradient on and 2 more if it learns.
+        return (6 if compact or self.finetune else 4) * decoder + 6 * mapper
+
+
+@dataclass(frozen=True)
+class MaeConfig(PrefixConfig):
+    """MAE-MilitIC: the same, with the image vector augmented before the mapper."""
+
+    prompts: str = setting(DRAWN_PROMPTS, "MAE", "Prompt set", "Its sentences span the subspace.")
+    guide: str = setting(
+        "retrieved",
+        "MAE",
+        "Guide",
+        "Where the text vector comes from. “reference” is an oracle: it reads the answer.",
+        choices=GUIDES,
+    )
+    epsilon: float = setting(0.1, "MAE", "Augmenting power ε", least=0, most=1)
+    loss_weight: float = setting(0.1, "MAE", "Loss weight λ", least=0, most=0.99)
+    components: int = setting(10, "MAE", "Principal components", "For mae-pca.", least=1, most=1000)
+    ratio_limit: float = setting(3.0, "MAE", "Bound on Σα/Σβ", least=1, most=1000)
+    mapping: bool = setting(True, "MAE", "Mapping")
+    augmentation: bool = setting(True, "MAE", "Augmentation")
+    residual: bool = setting(True, "MAE", "Residual")
+
+    @property
+    def is_oracle(self) -> bool:
+        return self.guide == "reference"
+
+    def decoding(self) -> dict[str, Any]:
+        return {**super().decoding(), "guide": self.guide}
+
+
+def _checked(spec: Field, given: Any) -> Any:
+    kind: Any = type(spec.default)
+    limits, text = spec.metadata, str(given).strip()
+    try:
+        value = _TRUTH[text.lower()] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+        raise MocoError(f"{spec.name} must be {wanted}, not {text!r}.") from None
+    if "least" in limits and not limits["least"] <= value <= limits["most"]:
+        raise MocoError(f"{spec.name} must be from {limits['least']:,} to {limits['most']:,}, not {text}.")
+    if "choices" in limits and value not in limits["choices"]:
+        raise MocoError(f"{spec.name} must be one of {', '.join(limits['choices'])}, not {text!r}.")
+    if not text or not text.isprintable():
+        raise MocoError(f"{spec.name} must be a name on one line, not {text!r}.")
+    return value

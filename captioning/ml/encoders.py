@@ -1,0 +1,158 @@
+"""Frozen encoders: images and text to vectors."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from captioning.ml.config import CLIP_PREFIX
+from captioning.ml.devices import autocast, fast_dtype
+from captioning.ml.weights import loading, pretrained_model, pretrained_tokenizer
+from worker.errors import MocoError
+
+LOAD_SIDE = 1024  # Images are shrunk to this as they are decoded, which is much faster for large JPEGs.
+TEXT_BATCH = 128
+
+
+class ImageEncoder:
+    device: torch.device
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        raise NotImplementedError
+
+    def features(self, pixels: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def last_grid(self) -> nn.Module:
+        """The last layer whose output still has a place for each part of the image."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def encode_images(self, images: Sequence[Image.Image]) -> np.ndarray:
+        """One float16 row an image: the form that is cached."""
+        pixels = torch.stack([self.pixels(image) for image in images]).to(self.device)
+        with autocast(self.device, fast_dtype(self.device)):
+            return self.features(pixels).half().cpu().numpy()
+
+
+class TextEncoder:
+    def text_features(self, texts: list[str]) -> Tensor:
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """One unit row a text. Equal texts are encoded once, and batches hold texts of like length."""
+        distinct = sorted(dict.fromkeys(texts), key=len)
+        batches = [distinct[start : start + TEXT_BATCH] for start in range(0, len(distinct), TEXT_BATCH)]
+        vectors = torch.cat([self.text_features(batch) for batch in batches]).float()
+        row = {text: number for number, text in enumerate(distinct)}
+        return nn.functional.normalize(vectors, dim=-1).cpu().numpy()[[row[text] for text in texts]]
+
+
+class VisionTransformer(ImageEncoder):
+    """DINOv2: its class token and its mean patch token, joined."""
+
+    SIDE = 224
+    MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        from transformers import AutoModel
+
+        self.device = device
+        self.model = pretrained_model(AutoModel, name).to(device)
+        if self.model.config.model_type != "dinov2":
+            raise MocoError(f"{name} is not a DINOv2 model. Name a CLIP model as {CLIP_PREFIX}NAME.")
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        # Squeezed, not cropped: captions also name what lies at the edges.
+        square = image.convert("RGB").resize((self.SIDE, self.SIDE), Image.Resampling.BICUBIC)
+        values = torch.from_numpy(np.array(square)) / 255
+        return ((values - torch.tensor(self.MEAN)) / torch.tensor(self.DEVIATION)).permute(2, 0, 1)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        tokens = self.model(pixel_values=pixels).last_hidden_state.float()
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=-1)
+
+    def last_grid(self) -> nn.Module:
+        return self.model.layernorm
+
+
+class SentenceEncoder(TextEncoder):
+    """A sentence-transformers model such as MiniLM: the mean of its tokens."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        from transformers import AutoModel
+
+        self.device = device
+        self.model = pretrained_model(AutoModel, name).to(device)
+        self.tokenizer = pretrained_tokenizer(name)
+
+    def text_features(self, texts: list[str]) -> Tensor:
+        batch = self.tokenizer(texts, padding=True, truncation=True, max_length=128, return_tensors="pt")
+        batch = batch.to(self.device)
+        with autocast(self.device, fast_dtype(self.device)):
+            tokens = self.model(**batch).last_hidden_state
+        return (tokens.float() * batch["attention_mask"][..., None]).sum(dim=1)
+
+
+class Clip(ImageEncoder, TextEncoder):
+    """`clip:ARCHITECTURE:WEIGHTS`, `clip:hf-hub:REPOSITORY` or `clip:local-dir:FOLDER`, by open_clip."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        import open_clip
+
+        architecture, tag = name.removeprefix(CLIP_PREFIX), None
+        if not architecture.startswith(("hf-hub:", "local-dir:")):
+            architecture, _, tag = architecture.partition(":")
+            if not open_clip.get_pretrained_cfg(architecture, tag):
+                raise MocoError(f"open_clip has no {name}. `open_clip.list_pretrained()` lists what it has.")
+        with loading(name):
+            model, _, self.preprocess = open_clip.create_model_and_transforms(
+                architecture,
+                pretrained=tag,
+                require_pretrained=True,
+                force_quick_gelu=tag == "openai",  # OpenAI's weights were trained with it.
+            )
+            self.tokenizer = open_clip.get_tokenizer(architecture)
+        self.device = device
+        self.model: Any = model.eval().requires_grad_(False).to(device)
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        return self.preprocess(image)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return self.model.encode_image(pixels, normalize=True)
+
+    def text_features(self, texts: list[str]) -> Tensor:
+        return self.model.encode_text(self.tokenizer(texts).to(self.device))
+
+    def last_grid(self) -> nn.Module:
+        visual = self.model.visual
+        if hasattr(visual, "layer4"):
+            return visual.layer4
+        if hasattr(visual, "transformer"):
+            return visual.transformer.resblocks[-1].ln_1
+        raise MocoError("Heat maps need one of open_clip's own ResNet or ViT image encoders.")
+
+
+def image_encoder(name: str, device: torch.device) -> ImageEncoder:
+    return _loaded(Clip if name.startswith(CLIP_PREFIX) else VisionTransformer, name, device)
+
+
+def text_encoder(name: str, device: torch.device) -> TextEncoder:
+    return _loaded(Clip if name.startswith(CLIP_PREFIX) else SentenceEncoder, name, device)
+
+
+@lru_cache(maxsize=4)
+def corpus_vectors(name: str, texts: tuple[str, ...], device: torch.device) -> np.ndarray:
+    """`encode_texts`, remembered, since the runs of a study all encode the same captions."""
+    return text_encoder(name, device).encode_texts(texts)
+
+
+@lru_cache(maxsize=4)
+def _loaded(kind: Any, name: str, device: torch.device) -> Any:
+    return kind(name, device)

@@ -1,0 +1,91 @@
+"""The methods that can be trained, and their presets. Imports no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from captioning.ml.config import SHIPPED_PROMPTS, MaeConfig, PrefixConfig, TrainingConfig
+from worker.errors import MocoError
+
+if TYPE_CHECKING:
+    from captioning.ml.network import Network
+
+PRESETS = {
+    "quick": "A small decoder learned from scratch. Minutes on a CPU.",
+    "standard": "A transformer mapper on frozen GPT-2. Best on a GPU.",
+    "paper": "The published sizes and schedule. Needs a GPU and many captions.",
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    label: str
+    summary: str
+    config: type[TrainingConfig]
+    presets: Mapping[str, Mapping[str, Any]]
+    network_path: str  # a name, so that listing methods imports no torch
+
+    @property
+    def network(self) -> type["Network"]:
+        return resolve_name(self.network_path)
+
+
+_ON_GPT2 = {"mapper": "transformer", "decoder": "openai-community/gpt2", "batch_size": 40, "dropout": 0.0}
+_STANDARD = {**_ON_GPT2, "prefix_length": 10, "epochs": 6, "learning_rate": 3e-4, "patience": 3}
+_PAPER = {
+    **_ON_GPT2,
+    "encoder": "clip:RN50x4:openai",
+    "prefix_length": 40,
+    "epochs": 10,
+    "learning_rate": 2e-5,
+    "warmup_steps": 5000,
+    "weight_decay": 0.0,
+    "patience": 0,
+}
+_CLIPCAP = {"quick": {}, "standard": _STANDARD, "paper": _PAPER}
+_CAPDEC = {name: {**values, "noise": 0.016} for name, values in _CLIPCAP.items()}
+_MAE = {**_CLIPCAP, "paper": {**_PAPER, "prompts": SHIPPED_PROMPTS}}
+_PREFIX_NETWORK = "captioning.ml.prefix_network:PrefixNetwork"
+
+METHODS = {
+    "clipcap": Method(
+        "ClipCap",
+        "Maps the image's vector to a prefix for the decoder.",
+        PrefixConfig,
+        _CLIPCAP,
+        _PREFIX_NETWORK,
+    ),
+    "capdec": Method(
+        "CapDec",
+        "Learns from noisy caption vectors, then is given the image's.",
+        PrefixConfig,
+        _CAPDEC,
+        _PREFIX_NETWORK,
+    ),
+    "mae-gso": Method(
+        "MAE-GSO",
+        "Adds text to the image's vector, in the span of the prompts.",
+        MaeConfig,
+        _MAE,
+        _PREFIX_NETWORK,
+    ),
+    "mae-pca": Method(
+        "MAE-PCA", "The same, along the prompts' principal components.", MaeConfig, _MAE, _PREFIX_NETWORK
+    ),
+}
+
+
+def method_named(name: str) -> Method:
+    if name not in METHODS:
+        raise MocoError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def make_config(
+    method: str, preset: str = "quick", changes: Mapping[str, Any] | None = None
+) -> TrainingConfig:
+    chosen = method_named(method)
+    if preset not in chosen.presets:
+        raise MocoError(f"There is no preset {preset!r}. Choose from {', '.join(chosen.presets)}.")
+    return chosen.config.parse(method, {**chosen.presets[preset], **(changes or {})})
