@@ -3,7 +3,14 @@ from importlib import import_module
 from django.apps import AppConfig
 
 # Importing these registers their job kinds, captioners and signal receivers.
-REGISTERING_MODULES: list[str] = []
+REGISTERING_MODULES = [
+    "vectors",
+    "precaption.jobs",
+    "training.runs",
+    "training.trying",
+    "training.uploads",
+    "studies.runs",
+]
 
 
 class CaptioningConfig(AppConfig):

@@ -1,5 +1,9 @@
 from django.urls import include, path
 
-TOPICS: list[str] = []
+TOPICS = [
+    "precaption",
+    "training",
+    "studies",
+]
 
 urlpatterns = [path("", include(f"captioning.{topic}.urls")) for topic in TOPICS]

@@ -1,0 +1,59 @@
+"""A snapshot's images in the form that models take."""
+
+from collections.abc import Iterable, Sequence
+
+from captioning.ml.config import DEFAULT_ENCODER
+from captioning.ml.examples import Examples
+from captioning.vectors import image_vectors
+from datasets.models import Snapshot, Split
+from datasets.snapshots import FrozenImage, read_snapshot
+from worker.context import JobContext
+from worker.errors import MocoError
+
+LEARNING_SPLITS = (Split.TRAIN, Split.UNASSIGNED)
+LEAST_IMAGES = 5
+MOST_VALIDATION_IMAGES = 500
+
+CaptionsByHash = dict[str, list[str]]
+
+
+def captions_by_hash(images: Iterable[FrozenImage]) -> CaptionsByHash:
+    """Identical images count as one, with the captions of them all. Uncaptioned ones are left out."""
+    found: CaptionsByHash = {}
+    for image in images:
+        for caption in image.captions:
+            found.setdefault(image.sha256, []).append(caption.text)
+    return found
+
+
+def as_examples(captions: CaptionsByHash, job: JobContext, encoder: str = DEFAULT_ENCODER) -> Examples:
+    return Examples(list(captions), image_vectors(list(captions), job, encoder), list(captions.values()))
+
+
+def images_to_caption(
+    images: Sequence[FrozenImage], job: JobContext, encoder: str = DEFAULT_ENCODER, *, oracle: bool = False
+) -> Examples:
+    """Only an oracle is handed the images' own captions."""
+    hashes = [image.sha256 for image in images]
+    captions = [[caption.text for caption in image.captions] if oracle else [] for image in images]
+    return Examples(hashes, image_vectors(hashes, job, encoder), captions)
+
+
+def require_enough_images(count: int) -> None:
+    if count < LEAST_IMAGES:
+        raise MocoError(
+            f"Training needs at least {LEAST_IMAGES} different captioned images in `train` or `unassigned`, "
+            f"and there are {count}. Caption or import some more."
+        )
+
+
+def training_and_validation(snapshot: Snapshot) -> tuple[CaptionsByHash, CaptionsByHash]:
+    """Validation is the `val` split, or else a tenth of the training images. No seed changes the choice."""
+    training = captions_by_hash(read_snapshot(snapshot, LEARNING_SPLITS))
+    require_enough_images(len(training))
+    marked = captions_by_hash(read_snapshot(snapshot, [Split.VAL]))
+    if unseen := sorted(marked.keys() - training.keys()):
+        return training, {sha256: marked[sha256] for sha256 in unseen[:MOST_VALIDATION_IMAGES]}
+    carved = sorted(training)[: min(max(len(training) // 10, 2), MOST_VALIDATION_IMAGES)]
+    validation = {sha256: training.pop(sha256) for sha256 in carved}
+    return training, validation

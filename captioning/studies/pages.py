@@ -1,0 +1,73 @@
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from captioning.ml.methods import PRESETS
+from captioning.models import Study
+from captioning.studies.designs import DESIGNS
+from captioning.studies.runs import DEFAULT_SEEDS, MOST_SEEDS, start_study
+from captioning.studies.tables import as_cells, row_label
+from datasets.access import dataset_page, get_visible, person
+from datasets.models import Dataset, Role
+
+
+class StudyForm(forms.Form):
+    name = forms.ChoiceField(choices=lambda: [(name, name) for name in DESIGNS])
+    preset = forms.ChoiceField(choices=[(name, name) for name in PRESETS])
+    seeds = forms.IntegerField(min_value=1, max_value=MOST_SEEDS, initial=DEFAULT_SEEDS)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@dataset_page(Role.ADMIN)
+def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    form = StudyForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        return redirect(start_study(dataset=dataset, user=person(request), **form.cleaned_data).link)
+    page = Paginator(dataset.studies.select_related("job").defer("result"), 30).get_page(
+        request.GET.get("page")
+    )
+    return render(
+        request,
+        "captioning/studies.html",
+        {"dataset": dataset, "form": form, "designs": DESIGNS, "page": page},
+    )
+
+
+@require_safe
+def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_visible(
+        person(request), Study.objects.select_related("dataset", "job"), study_id, least=Role.ADMIN
+    )
+    context: dict[str, Any] = {"dataset": study.dataset, "tab": "studies", "study": study, "job": study.job}
+    if rows := study.result.get("rows"):
+        headings, cells = as_cells(rows)
+        context |= {
+            "headings": headings,
+            "rows": zip(rows, cells, strict=True),
+            "charts": [_chart(rows, "CIDEr", "CIDEr"), _chart(rows, "Bleu_1", "BLEU-1")],
+        }
+    elif study.job:
+        context["runs"] = study.dataset.trained_models.filter(job=study.job)
+    return render(request, "captioning/study.html", context)
+
+
+def _chart(rows: list[dict[str, Any]], metric: str, title: str) -> dict[str, Any]:
+    points = [
+        {
+            "x": row_label(row),
+            "y": row["scores"][metric],
+            **dict(zip(("low", "high"), row["intervals"][metric], strict=True)),
+        }
+        for row in rows
+    ]
+    return {
+        "type": "bar",
+        "title": title,
+        "x": "",
+        "y": f"{title}, with its 95% interval",
+        "series": [{"points": points}],
+    }

@@ -1,0 +1,34 @@
+"""What a model's page draws."""
+
+from typing import Any
+
+from captioning.models import TrainedModel
+
+
+def model_charts(model: TrainedModel) -> dict[str, Any]:
+    losses, epochs = model.history.get("losses", []), model.history.get("epochs", [])
+    loss = {"Training": losses, "Validation": [(each["epoch"], each["loss"]) for each in epochs]}
+    cider = {"CIDEr": [(each["epoch"], each["CIDEr"]) for each in epochs]}
+    return {
+        "loss": _chart("line", "Loss", "Epoch", "Cross-entropy a token", loss),
+        "cider": _chart("line", "Validation CIDEr", "Epoch", "CIDEr", cider),
+        "space": _chart(
+            "scatter",
+            "The joint space",
+            "First principal component",
+            "Second",
+            model.report.get("points", {}),
+            height=340,
+        ),
+    }
+
+
+def _chart(
+    kind: str, title: str, x: str, y: str, points: dict[str, list], **more: Any
+) -> dict[str, Any] | None:
+    series = [
+        {"name": name, "points": [{"x": point[0], "y": point[-1]} for point in each]}
+        for name, each in points.items()
+        if each
+    ]
+    return {"type": kind, "title": title, "x": x, "y": y, "series": series, **more} if series else None

@@ -1,0 +1,68 @@
+"""How long a run will take, worked out without torch."""
+
+import math
+import time
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from django.db.models import QuerySet
+
+from captioning.examples import LEARNING_SPLITS, require_enough_images
+from captioning.ml.config import TrainingConfig
+from captioning.models import TrainedModel
+from captioning.vectors import without_vectors
+from datasets.models import Caption, Dataset, Split
+
+_ENCODER_OPERATIONS = 12e9  # DINOv2-small on one image; CLIP's RN50x4 takes about three times as many
+_EFFICIENCY = 0.6  # of training, against a bare matrix product
+_START_SECONDS = 20  # loading weights and encoding captions
+
+
+@dataclass(frozen=True)
+class Estimate:
+    seconds: float
+    images: int
+    captions: int
+    steps: int
+    like: TrainedModel | None  # the earlier run whose speed it uses; without one, this CPU's
+    warning: str
+
+
+def learning_captions(dataset: Dataset) -> QuerySet[Caption]:
+    images = dataset.images.filter(excluded=False, split__in=LEARNING_SPLITS)
+    return Caption.objects.filter(status__in=Caption.LIVE, image__in=images)
+
+
+def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
+    rows = learning_captions(dataset)
+    images = rows.values("image__sha256").distinct().count()
+    require_enough_images(images)
+    share = 1 if dataset.images.filter(split=Split.VAL, caption_count__gt=0).exists() else 0.9
+    images, captions = round(images * share), round(rows.count() * share)
+    length = np.mean([len(text.split()) + 1 for text in rows.values_list("text", flat=True)[:500]])
+    work = config.operations(images=images, captions=captions, words=round(length * captions)) * config.epochs
+    work += without_vectors(dataset, config.encoder).filter(caption_count__gt=0).count() * _ENCODER_OPERATIONS
+
+    earlier = TrainedModel.objects.filter(ready=True, report__has_key="operations")
+    like = next(
+        (each for each in earlier[:50] if each.values.get("decoder") == config.values().get("decoder")), None
+    )
+    if like:
+        speed = like.report["operations"] * len(like.history["epochs"]) / like.history["seconds"]
+    else:
+        speed = _cpu_speed() * _EFFICIENCY
+    steps = math.ceil(captions / config.batch_size) * config.epochs
+    return Estimate(
+        _START_SECONDS + work / speed, images, captions, steps, like, config.warmup_warning(steps)
+    )
+
+
+@cache
+def _cpu_speed(size: int = 768) -> float:
+    matrix, times = np.ones((size, size), dtype=np.float32), []
+    for _ in range(4):
+        start = time.perf_counter()
+        np.matmul(matrix, matrix)
+        times.append(time.perf_counter() - start)
+    return 2 * size**3 / min(times)

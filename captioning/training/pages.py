@@ -1,0 +1,111 @@
+"""The model list, the training form and a model's own page."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from captioning.ml.methods import METHODS, PRESETS, make_config
+from captioning.model_store import open_stored
+from captioning.models import TrainedModel
+from captioning.training.charts import model_charts
+from captioning.training.estimate import estimate_run
+from captioning.training.forms import MethodForm, SettingsForm
+from captioning.training.runs import delete_model, start_training
+from captioning.training.uploads import upload_model
+from datasets.access import dataset_page, get_visible, person
+from datasets.models import Dataset, Role
+from worker.errors import MocoError
+
+form_page = require_http_methods(["GET", "HEAD", "POST"])
+
+
+def get_model(request: HttpRequest, model_id: int) -> TrainedModel:
+    rows = TrainedModel.objects.select_related("dataset", "job", "snapshot")
+    return get_visible(person(request), rows, model_id, least=Role.ADMIN)
+
+
+@form_page
+@dataset_page(Role.ADMIN)
+def model_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if request.method == "POST":
+        if "file" not in request.FILES:
+            raise MocoError("Choose a model file to upload.")
+        return redirect(
+            upload_model(dataset=dataset, file=request.FILES.getlist("file")[0], user=person(request))
+        )
+    models = dataset.trained_models.filter(for_study=False).select_related("job")
+    page = Paginator(models, 30).get_page(request.GET.get("page"))
+    return render(request, "captioning/models.html", {"dataset": dataset, "page": page})
+
+
+@form_page
+@dataset_page(Role.ADMIN)
+def train_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    """The method and preset are in the address. As settings change, htmx posts them for a new estimate."""
+    choice = MethodForm({"method": "clipcap", "preset": "quick", **request.GET.dict()})
+    if not choice.is_valid():
+        return redirect("train", dataset.slug)
+    method, preset = choice.cleaned_data["method"], choice.cleaned_data["preset"]
+    form = SettingsForm(
+        request.POST if request.method == "POST" else None, dataset=dataset, method=method, preset=preset
+    )
+    only_estimate = "HX-Request" in request.headers
+    if form.is_valid() and not only_estimate:
+        job = start_training(
+            dataset=dataset, method=method, preset=preset, changes=form.cleaned_data, user=person(request)
+        )
+        return redirect(job.link)
+    context: dict[str, Any] = {"dataset": dataset, "form": form, "methods": METHODS, "presets": PRESETS}
+    if not form.errors:
+        try:
+            context["estimate"] = estimate_run(
+                dataset, form.config if form.is_bound else make_config(method, preset)
+            )
+        except MocoError as error:
+            context["refusal"] = error
+    return render(request, "captioning/_estimate.html" if only_estimate else "captioning/train.html", context)
+
+
+@require_safe
+def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
+    model = get_model(request, model_id)
+    epochs = model.history.get("epochs", [])
+    shown = model.best_epoch if model.ready else epochs[-1] if epochs else None
+    samples = []
+    if shown:
+        for sha256, text in zip(model.report["sample_hashes"], shown["samples"], strict=True):
+            if image := model.dataset.images.filter(sha256=sha256).first():
+                samples.append((image, text))
+    context = {
+        "dataset": model.dataset,
+        "tab": "models",
+        "model": model,
+        "job": model.job,
+        "charts": model_charts(model),
+        "shown": shown,
+        "samples": samples,
+    }
+    return render(
+        request,
+        "captioning/_curves.html" if "HX-Request" in request.headers else "captioning/model.html",
+        context,
+    )
+
+
+@require_safe
+def model_download(request: HttpRequest, model_id: int) -> FileResponse:
+    model = get_model(request, model_id)
+    name = f"{model.dataset.slug}-{model.method}-{model.pk}.safetensors"
+    return FileResponse(open_stored(model.file_name), as_attachment=True, filename=name)
+
+
+@require_POST
+def model_delete(request: HttpRequest, model_id: int) -> HttpResponse:
+    model = get_model(request, model_id)
+    delete_model(model=model)
+    messages.success(request, f"Deleted model {model_id}.")
+    return redirect("models", model.dataset.slug)

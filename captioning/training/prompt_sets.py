@@ -1,0 +1,25 @@
+"""Prompt sets by name: two that every dataset has, and its own."""
+
+from captioning.ml.config import DRAWN_PROMPTS, SHIPPED_PROMPTS, MaeConfig, TrainingConfig
+from captioning.ml.prompts import shipped_prompts
+from datasets.models import Dataset
+from worker.errors import MocoError
+
+BUILT_IN = (DRAWN_PROMPTS, SHIPPED_PROMPTS)
+
+
+def prompt_set_names(dataset: Dataset) -> list[str]:
+    return [*BUILT_IN, *dataset.prompt_sets.values_list("name", flat=True)]
+
+
+def prompts_for(dataset: Dataset, config: TrainingConfig) -> list[str]:
+    """Empty when the method has no prompts, or the run is to draw its own."""
+    if not isinstance(config, MaeConfig) or config.prompts == DRAWN_PROMPTS:
+        return []
+    if config.prompts == SHIPPED_PROMPTS:
+        return shipped_prompts()
+    if stored := dataset.prompt_sets.filter(name=config.prompts).first():
+        return stored.prompts
+    raise MocoError(
+        f"There is no prompt set {config.prompts!r}. Choose from {', '.join(prompt_set_names(dataset))}."
+    )

@@ -1,0 +1,105 @@
+"""Starting, running and deleting training runs."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from captioning.examples import require_enough_images
+from captioning.ml.description import FORMAT_VERSION
+from captioning.ml.methods import make_config
+from captioning.models import TrainedModel
+from captioning.training.estimate import learning_captions
+from captioning.training.prompt_sets import prompts_for
+from datasets.models import Dataset, Snapshot, User
+from datasets.snapshots import take_snapshot
+from worker.context import JobContext
+from worker.errors import MocoError
+from worker.jobs import start_job
+from worker.kinds import job_kind
+from worker.models import Job
+
+
+def draft_run(dataset: Dataset, method: str, preset: str, changes: Mapping[str, Any]) -> TrainedModel:
+    """An unsaved row, with its settings checked."""
+    config = make_config(method, preset, changes)
+    prompts = prompts_for(dataset, config)
+    return TrainedModel(
+        dataset=dataset, method=method, preset=preset, values=config.values(), prompts=prompts
+    )
+
+
+def bind_to_snapshot(model: TrainedModel, snapshot: Snapshot) -> None:
+    inputs = [FORMAT_VERSION, snapshot.content_hash, model.method, model.config.values(), model.prompts]
+    model.snapshot = snapshot
+    model.fingerprint = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+@transaction.atomic
+def start_training(
+    *,
+    dataset: Dataset,
+    method: str,
+    preset: str,
+    changes: Mapping[str, Any],
+    user: User | None = None,
+    foreground: bool = False,
+) -> Job:
+    model = draft_run(dataset, method, preset, changes)
+    require_enough_images(learning_captions(dataset).values("image__sha256").distinct().count())
+    model.created_by = user
+    model.save()
+    return start_model_job(model, kind="train", verb="Train", foreground=foreground)
+
+
+def start_model_job(model: TrainedModel, *, kind: str, verb: str, foreground: bool = False) -> Job:
+    job = start_job(
+        kind=kind,
+        title=f"{verb} {model}",
+        params={"model": model.pk},
+        scope=model.dataset.slug,
+        user=model.created_by,
+        link=model.get_absolute_url(),
+        foreground=foreground,
+    )
+    TrainedModel.objects.filter(pk=model.pk).update(job=job)
+    return job
+
+
+def model_of(job: JobContext) -> TrainedModel:
+    try:
+        return TrainedModel.objects.get(pk=job.params["model"])
+    except TrainedModel.DoesNotExist:
+        raise MocoError(f"Model {job.params['model']} was deleted.") from None
+
+
+@job_kind("train", queue="training")
+def train(job: JobContext) -> dict[str, Any]:
+    from captioning.training.fitting import fit_model
+
+    model = model_of(job)
+    if model.snapshot is None:
+        bind_to_snapshot(model, take_snapshot(dataset=model.dataset))
+        with job.writing():
+            model.save(update_fields=["snapshot", "fingerprint"])
+    if not model.ready:
+        fit_model(model, job)
+    best = model.best_epoch or {}
+    validation = {name: best[name] for name in ("epoch", "loss", "CIDEr", "Bleu_4")}
+    return {"model": model.pk, "validation": validation, "warnings": model.report["warnings"]}
+
+
+@transaction.atomic
+def delete_model(*, model: TrainedModel) -> None:
+    if model.job and model.job.is_active:
+        raise MocoError("This model's job is still running. Cancel it first.")
+    model.delete()
+
+    def remove_files() -> None:
+        default_storage.delete(model.file_name)
+        model.checkpoint_path.unlink(missing_ok=True)
+
+    transaction.on_commit(remove_files)

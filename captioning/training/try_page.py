@@ -1,0 +1,73 @@
+from django import forms
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import filesizeformat
+
+from captioning.ml.config import MaeConfig
+from captioning.models import TrainedModel
+from captioning.training.pages import form_page, get_model
+from captioning.training.trying import Picture, as_picture, start_try
+from datasets.access import person
+from datasets.files import read_image
+from worker.errors import MocoError
+from worker.models import Job
+
+
+class TryForm(forms.Form):
+    file = forms.FileField(label="An image of your own", required=False)
+    name = forms.CharField(label="Or the name of one in this dataset", required=False)
+    phrase = forms.CharField(
+        label="Heat map for a phrase",
+        required=False,
+        max_length=300,
+        help_text="Shows where the encoder finds it.",
+    )
+    guide = forms.CharField(
+        required=False, max_length=300, help_text="A few words to steer the caption toward."
+    )
+
+
+@form_page
+def try_page(request: HttpRequest, model_id: int) -> HttpResponse:
+    model = get_model(request, model_id)
+    number = request.GET.get("job", "")
+    tries = Job.objects.filter(kind="try-model", params__model=model.pk)
+    job = tries.filter(pk=int(number)).first() if number.isdecimal() and len(number) < 19 else None
+    form = (
+        TryForm(request.POST, request.FILES)
+        if request.method == "POST"
+        else TryForm(initial=job.params if job else {})
+    )
+    if not isinstance(model.config, MaeConfig):
+        del form.fields["guide"]
+    if form.is_valid():
+        try:
+            started = start_try(
+                model=model,
+                picture=_picture(form, model, job),
+                guide=form.cleaned_data.get("guide", ""),
+                phrase=request.POST.get("word", "").replace("\0", "") or form.cleaned_data["phrase"],
+                user=person(request),
+            )
+            return redirect(f"{request.path}?job={started.pk}")
+        except MocoError as error:
+            form.add_error(None, str(error))
+    context = {"dataset": model.dataset, "tab": "models", "model": model, "form": form, "job": job}
+    return render(request, "captioning/try.html", context)
+
+
+def _picture(form: TryForm, model: TrainedModel, earlier: Job | None) -> Picture:
+    if file := form.cleaned_data["file"]:
+        if file.size > settings.MOCO_MAX_IMAGE_BYTES:
+            raise MocoError(
+                f"The image is over the limit of {filesizeformat(settings.MOCO_MAX_IMAGE_BYTES)}."
+            )
+        return as_picture(file.read())
+    if name := form.cleaned_data["name"]:
+        if image := model.dataset.images.filter(name=name).first():
+            return as_picture(read_image(image.sha256))
+        raise MocoError(f"{model.dataset.name} has no image named {name}.")
+    if earlier is None:
+        raise MocoError("Choose an image first.")
+    return earlier.params["picture"]

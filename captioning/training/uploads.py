@@ -1,0 +1,46 @@
+"""Taking in a model file that was trained elsewhere."""
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from captioning.ml.description import read_description
+from captioning.model_store import load_stored, local_copy
+from captioning.models import TrainedModel
+from captioning.training.runs import model_of, start_model_job
+from datasets.demo.scenes import draw_scene
+from datasets.models import Dataset, User
+from worker.context import JobContext
+from worker.errors import MocoError
+from worker.kinds import job_kind
+
+
+def upload_model(*, dataset: Dataset, file: File, user: User | None = None) -> TrainedModel:
+    """The header is checked now. The model is ready once a worker has loaded it and made it write."""
+    with local_copy(file) as path:
+        config = read_description(path).config
+    model = TrainedModel(dataset=dataset, method=config.method, values=config.values(), created_by=user)
+    default_storage.save(model.file_name, file)
+    with transaction.atomic():
+        model.save()
+        start_model_job(model, kind="check-model", verb="Check")
+    return model
+
+
+@job_kind("check-model", queue="models")
+def check_model(job: JobContext) -> dict[str, int]:
+    row = model_of(job)
+    job.progress(0, 0, "Loading the model")
+    model = load_stored(row.file_name)
+    try:
+        model.caption(draw_scene(0).jpeg, guide="a scene" if row.config.is_oracle else "")
+    except (ValueError, IndexError, TypeError, RuntimeError) as error:
+        raise MocoError(f"The model file is damaged: {error}") from error
+    row.report = {
+        "images": len(model.description.learned_hashes),
+        "captions": len(model.description.learned_captions),
+    }
+    row.ready = True
+    with job.writing():
+        row.save(update_fields=["ready", "report"])
+    return {"model": row.pk}

@@ -1,0 +1,30 @@
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from captioning.training.runs import draft_run
+from tests.routes import FORM, POST, Route, slug
+
+
+def model(world):
+    row = draft_run(world.dataset, "clipcap", "quick", {})
+    row.save()
+    default_storage.save(row.file_name, ContentFile(b"weights"))
+    return [row.pk]
+
+
+def study(world):
+    return [world.dataset.studies.create(name="baselines", preset="quick", seeds=1).pk]
+
+
+ROUTES = [
+    Route("precaption", "admin", slug, FORM),
+    Route("models", "admin", slug, FORM),
+    Route("train", "admin", slug, FORM),
+    Route("prompt-sets", "admin", slug, FORM),
+    Route("model", "admin", model),
+    Route("model-download", "admin", model),
+    Route("model-delete", "admin", model, POST),
+    Route("model-try", "admin", model, FORM),
+    Route("studies", "admin", slug, FORM),
+    Route("study", "admin", study),
+]
