@@ -5,6 +5,7 @@ from django.apps import AppConfig
 # Importing these registers their job kinds and signal receivers.
 REGISTERING_MODULES = [
     "demo.jobs",
+    "importing.jobs",
 ]
 
 

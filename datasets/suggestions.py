@@ -28,3 +28,14 @@ def replace_suggestions(*, by_image: Mapping[int, Iterable[Suggested]]) -> int:
         rows += [Suggestion(image_id=image_id, rank=rank, **each._asdict()) for rank, each in enumerate(best)]
     Suggestion.objects.filter(image_id__in=list(by_image)).delete()
     return len(Suggestion.objects.bulk_create(rows))
+
+
+@transaction.atomic
+def merge_suggestions(*, by_image: Mapping[int, list[Suggested]]) -> None:
+    """Put these first. An image's other suggestions stay, except earlier ones from the same model."""
+    merged = {image_id: list(new) for image_id, new in by_image.items()}
+    stored = Suggestion.objects.filter(image_id__in=list(by_image))
+    for image_id, *fields in stored.values_list("image_id", *Suggested._fields):
+        if (old := Suggested._make(fields)).model not in {each.model for each in by_image[image_id]}:
+            merged[image_id].append(old)
+    replace_suggestions(by_image=merged)

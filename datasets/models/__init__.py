@@ -4,6 +4,7 @@ from datasets.models.images import Image, Label
 from datasets.models.outputs import Suggestion, Vector
 from datasets.models.people import Role, User
 from datasets.models.snapshots import Snapshot
+from datasets.models.transfers import LabelWording, UploadedFile, WaitingEntry
 from datasets.models.work import Assignment, Claim, Flag
 
 __all__ = [
@@ -14,12 +15,15 @@ __all__ = [
     "Flag",
     "Image",
     "Label",
+    "LabelWording",
     "Origin",
     "Revision",
     "Role",
     "Snapshot",
     "Split",
     "Suggestion",
+    "UploadedFile",
     "User",
     "Vector",
+    "WaitingEntry",
 ]

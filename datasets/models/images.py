@@ -13,6 +13,8 @@ class Image(models.Model):
     width = models.PositiveIntegerField()  # upright, as people and models see it
     height = models.PositiveIntegerField()
     split = models.CharField(max_length=10, choices=Split, default=Split.UNASSIGNED)
+    # The split that imports gave it, so that importing again does not undo a person's move.
+    listed_split = models.CharField(max_length=10, choices=Split, blank=True)
     excluded = models.BooleanField(default=False)  # left out of the queue and of snapshots
     metadata = models.JSONField(default=dict, blank=True)  # what an import carries through to exports
     created_at = models.DateTimeField(auto_now_add=True)

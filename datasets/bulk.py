@@ -1,0 +1,37 @@
+"""Writes many rows without the model instances and CASE expressions of bulk_create and bulk_update."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import connection, models
+from django.utils import timezone
+
+_ROWS_A_STATEMENT = 500
+
+
+def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """`rows` hold strings, numbers and None for `columns`. The other fields get their defaults."""
+    others = [f for f in model._meta.concrete_fields if not f.primary_key and f.attname not in columns]
+    defaults = [
+        field.get_db_prep_save(
+            timezone.now() if getattr(field, "auto_now_add", False) else field.get_default(), connection
+        )
+        for field in others
+    ]
+    quote = connection.ops.quote_name
+    names = [*columns, *(field.attname for field in others)]
+    start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, names))}) VALUES "
+    placeholders = f"({', '.join(['%s'] * len(names))})"
+    with connection.cursor() as cursor:
+        for first in range(0, len(rows), _ROWS_A_STATEMENT):
+            batch = rows[first : first + _ROWS_A_STATEMENT]
+            values = [value for row in batch for value in (*row, *defaults)]
+            cursor.execute(start + ", ".join([placeholders] * len(batch)), values)
+
+
+def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Each row holds the values for `columns`, then the primary key."""
+    quote = connection.ops.quote_name
+    assignments = ", ".join(f"{quote(column)} = %s" for column in columns)
+    with connection.cursor() as cursor:
+        cursor.executemany(f"UPDATE {quote(model._meta.db_table)} SET {assignments} WHERE id = %s", rows)

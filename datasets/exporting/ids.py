@@ -1,0 +1,53 @@
+"""The integer ids in exports: the imported one where it is a whole number, else one made from the row's key.
+
+Import stores an outside id only if no other row of the dataset exports it, so an id never moves to another row.
+"""
+
+from collections.abc import Collection, Iterable
+
+from datasets.models import Dataset
+
+OWN_IDS_FROM = 1_000_000_000  # above the ids of public datasets, and within 32 bits
+
+
+def kept_id(external_id: str) -> int | None:
+    # Longer numbers lose digits in JavaScript and spreadsheets.
+    is_whole = external_id.isascii() and external_id.isdigit() and len(external_id) <= 15
+    return int(external_id) if is_whole else None
+
+
+def id_key(external_id: str) -> int | str:
+    """Equal for two spellings of one id, such as 7 and 007."""
+    kept = kept_id(external_id)
+    return external_id if kept is None else kept
+
+
+def high_ids(external_ids: Iterable[str]) -> set[int]:
+    """Imported ids that our own must step around."""
+    return {
+        kept for each in external_ids if len(each) > 9 and (kept := kept_id(each)) and kept > OWN_IDS_FROM
+    }
+
+
+def exported_id(pk: int, external_id: str, reserved: Collection[int]) -> int:
+    if (kept := kept_id(external_id)) is not None:
+        return kept
+    own = OWN_IDS_FROM + pk
+    while own in reserved:
+        own += OWN_IDS_FROM
+    return own
+
+
+def exported_ids(rows: Iterable[tuple[int, str]]) -> dict[int, int]:
+    """Primary key to exported id, from all of a dataset's (primary key, external id) pairs."""
+    rows = list(rows)
+    reserved = high_ids(external_id for _, external_id in rows)
+    return {pk: exported_id(pk, external_id, reserved) for pk, external_id in rows}
+
+
+def images_by_exported_id(dataset: Dataset) -> dict[int | str, int]:
+    """Look an id from a results file up as `id_key(text)`, and get the image's primary key."""
+    rows = list(dataset.images.order_by("id").values_list("id", "external_id"))
+    found: dict[int | str, int] = {id_key(external_id): pk for pk, external_id in rows if external_id}
+    found.update((exported, pk) for pk, exported in exported_ids(rows).items())
+    return found

@@ -1,0 +1,168 @@
+"""COCO captions, instances and results."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from datasets.formats import values
+from datasets.formats.json_stream import Item, json_items
+from datasets.formats.records import Box, Entry, ExportedImage, Reading, Text, Unreadable
+from datasets.formats.values import identifier, scalar, shown
+
+_CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
+_encode = json.JSONEncoder(
+    separators=(",", ":")
+).encode  # ASCII, as pycocotools reads in the locale's encoding
+
+
+def read_coco(reading: Reading) -> Iterator[Entry]:
+    """Sections come in any order, so annotations meet their images at the end."""
+    found = _Sections(reading)
+    handlers = {
+        "images": found.image,
+        "annotations": found.annotation,
+        "categories": found.category,
+        "licenses": found.licence,
+    }
+    for item in json_items(reading):
+        section = (item.key or "").strip().lower()
+        if section in handlers and item.listed and isinstance(item.value, dict):
+            try:
+                handlers[section](_lower_keys(item.value), item.line)
+            except Unreadable as error:
+                reading.report(item.line, str(error))
+        elif section in ("images", "annotations"):
+            reading.report(item.line, f"“{section}” should list objects, not {shown(item.value)}.")
+    return found.entries()
+
+
+class _Sections:
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.images: dict[str, Entry] = {}
+        self.shared_ids: set[str] = set()
+        self.captions: dict[str, list[Text]] = defaultdict(list)
+        self.boxes: dict[str, list[Box]] = defaultdict(list)
+        self.first_lines: dict[str, int] = {}
+        self.doubtful: list[tuple[str, Item]] = []  # reported at the end, when the image's name is known
+        self.categories: dict[str, str] = {}
+        self.licences: dict[str, dict[str, Any]] = {}
+
+    def image(self, record: dict[str, Any], line: int) -> None:
+        name = scalar(record.get("file_name") or record.get("filename") or record.get("coco_url"))
+        image_id = identifier(record.get("id", record.get("image_id")))
+        if not image_id:
+            raise Unreadable(f"The image {shown(name or record)} has no “id”.")
+        if (earlier := self.images.get(image_id)) and earlier.name != name:
+            self.shared_ids.add(image_id)
+            raise Unreadable(
+                f"{earlier.name} and {name} both have the id {image_id}, so its annotations were left out."
+            )
+        metadata = {key: text for key in _CARRIED if (text := scalar(record.get(key)))}
+        split = values.stated_split(self.reading, record.get("split"), line)
+        self.images[image_id] = Entry(name, line, image_id, split=split, metadata=metadata or None)
+
+    def annotation(self, record: dict[str, Any], line: int) -> None:
+        image_id = identifier(record.get("image_id"))
+        if not image_id:
+            raise Unreadable(f"The annotation {shown(record)} has no “image_id”.")
+        self.first_lines.setdefault(image_id, line)
+        if "caption" in record:
+            text, caption_id = record["caption"], identifier(record.get("id"))
+            if values.caption_fault(text, self.reading.limits):
+                self.doubtful.append((image_id, Item(caption_id, text, line, listed=True)))
+            else:
+                self.captions[image_id].append(Text(values.caption_text(text), caption_id))
+        if "category_id" in record:
+            category, corners = sys.intern(identifier(record["category_id"])), record.get("bbox")
+            has_box = isinstance(corners, list) and corners
+            self.boxes[image_id].append(
+                values.box(category, corners, sized=True) if has_box else Box(category)
+            )
+        elif "caption" not in record:
+            raise Unreadable(f"The annotation {shown(record)} has no “caption” and no “category_id”.")
+
+    def category(self, record: dict[str, Any], line: int) -> None:
+        self.categories[identifier(record.get("id"))] = scalar(record.get("name"))
+
+    def licence(self, record: dict[str, Any], line: int) -> None:
+        licence_id = identifier(record.get("id"))
+        self.licences[licence_id] = {"id": licence_id, **{k: scalar(record.get(k)) for k in ("name", "url")}}
+
+    def entries(self) -> Iterator[Entry]:
+        report = self.reading.report
+        for image_id, item in self.doubtful:
+            name = self.images[image_id].name if image_id in self.images else f"image {image_id}"
+            values.caption(self.reading, item.value, image=name, line=item.line, id=item.key or "")
+        listed_images = bool(self.images)
+        for image_id, line in self.first_lines.items():
+            if not listed_images:
+                self.images[image_id] = Entry("", line, image_id)
+            elif image_id not in self.images:
+                report(line, f"Annotations name the image id {image_id}, which “images” does not list.")
+        for image_id, entry in self.images.items():
+            if image_id in self.shared_ids:
+                continue
+            entry.captions = tuple(self.captions.pop(image_id, ()))
+            entry.labels = tuple(self._named(self.boxes.pop(image_id, ()), entry))
+            if entry.metadata and "license" in entry.metadata:
+                licence_id = entry.metadata["license"]
+                unlisted = {"id": licence_id, "name": "", "url": ""}
+                entry.metadata["license"] = self.licences.setdefault(licence_id, unlisted)
+            yield entry
+
+    def _named(self, boxes: Iterable[Box], entry: Entry) -> Iterator[Box]:
+        for box in boxes:
+            if name := self.categories.get(box.name):
+                yield Box(name, box.corners)
+            else:
+                message = (
+                    f"A box on {entry.name} has the category {box.name}, which “categories” does not name."
+                )
+                self.reading.report(self.first_lines[entry.id], message)
+
+
+def read_results(reading: Reading) -> Iterator[Entry]:
+    for item in json_items(reading):
+        record = _lower_keys(item.value) if isinstance(item.value, dict) else {}
+        if image_id := identifier(record.get("image_id")):
+            texts = values.caption(reading, record.get("caption"), image=f"image {image_id}", line=item.line)
+            yield Entry("", item.line, image_id, suggestions=tuple(each.text for each in texts))
+        else:
+            reading.report(item.line, f"The result {shown(item.value)} has no “image_id”.")
+
+
+def _lower_keys(record: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in record.items()}
+
+
+def image_json(image: ExportedImage, licence_id: int | None) -> str:
+    record = {"id": image.id, "file_name": image.name, "width": image.width, "height": image.height}
+    record |= {key: image.metadata[key] for key in _CARRIED if key in image.metadata}
+    if licence_id is not None:
+        record["license"] = licence_id
+    return _encode(record)
+
+
+def annotations_json(image: ExportedImage) -> str:
+    return ",\n".join(
+        f'{{"id":{each.id},"image_id":{image.id},"caption":{_encode(each.text)}}}' for each in image.captions
+    )
+
+
+def captions_file(
+    info: Mapping[str, Any], licences: list[dict[str, Any]], images: Iterable[str], annotations: Iterable[str]
+) -> Iterator[str]:
+    """The pieces of a captions file around its two lists, which come as text."""
+    yield f'{{"info":{_encode(info)},\n"licenses":{_encode(licences)},\n"type":"captions",\n"images":[\n'
+    yield from images
+    yield '\n],\n"annotations":[\n'
+    yield from annotations
+    yield "\n]}\n"
+
+
+def results_file(results: Iterable[tuple[int, str]]) -> bytes:
+    lines = (_encode({"image_id": image_id, "caption": text}) for image_id, text in results)
+    return ("[\n" + ",\n".join(lines) + "\n]\n").encode()

@@ -1,0 +1,149 @@
+"""Which column of a table, or key of a record, holds what."""
+
+import re
+from collections.abc import Mapping, Sequence
+from statistics import mean
+
+from datasets.formats.records import Unreadable
+from datasets.formats.values import has_image_suffix, scalar, shown
+
+Roles = dict[str, list[int]]
+
+CHOICES = ("image", "caption", "label", "split")  # the roles that a person can give a column
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+# Earlier patterns win over later ones. They match a header in lower case, without spaces or punctuation.
+_HEADERS = {
+    "image": [
+        r"(image|img|photo|picture|pic)?(file|filename|filepath|path)s?|(image|img|photo|picture|pic)(name)?s?",
+        r"relativepath|(image|img|photo)?url|name",
+    ],
+    "caption": [
+        r"(image|img|photo)?captions?(text)?\d*",
+        r"(image|img|photo)?(text|sentence|description|desc|descr|comment|raw|alt|alttext|prompt|cap)s?\d*",
+    ],
+    "label": [r"(class|label|category)(name)?\d*|classes|labels|categories"],
+    "split": [r"(data)?split(name)?|subset|partition|set"],
+    "id": [r"(image|img|photo|coco)id"],
+    "caption_id": [r"(caption|sent|annotation)id"],
+    "suggestion": [r"(suggestion|prediction)s?\d*"],
+    "folder": [r"folder|directory|dir"],
+    "xmin": [r"xmin|x1|left"],
+    "ymin": [r"ymin|y1|top"],
+    "xmax": [r"xmax|x2|right"],
+    "ymax": [r"ymax|y2|bottom"],
+}
+_CONTENT = ("caption", "label", "split", "suggestion")
+
+
+class UnclearColumns(Unreadable):
+    def __init__(self, reason: str, headers: Sequence[str], line: int | None = None) -> None:
+        listed = ", ".join(shown(header) for header in headers[:20] if header)
+        super().__init__(
+            f"{reason} The columns are {listed}. Choose among them in the preview, "
+            "or with --column image=NAME --column caption=NAME.",
+            line,
+        )
+
+
+def header_key(header: object) -> str:
+    return re.sub(r"[\W_]+", "", scalar(header).casefold())
+
+
+def known_roles(headers: Sequence[object]) -> Roles:
+    keys = [header_key(header) for header in headers]
+    roles = {}
+    for role, patterns in _HEADERS.items():
+        for pattern in patterns:
+            if found := [index for index, key in enumerate(keys) if re.fullmatch(pattern, key)]:
+                roles[role] = found
+                break
+    return roles
+
+
+def assign_roles(
+    headers: Sequence[str], sample: Sequence[Sequence[object]], chosen: Mapping[str, Sequence[str]]
+) -> Roles:
+    """By a person's choice, else by the headers, else by what the cells hold when only one reading fits."""
+    cells = [[row[index] for row in sample if index < len(row)] for index in range(len(headers))]
+    roles = known_roles(headers)
+    picked = {role: [_position(name, headers) for name in names] for role, names in chosen.items()}
+    taken = {index for indexes in picked.values() for index in indexes}
+    roles = {role: free for role, found in roles.items() if (free := [i for i in found if i not in taken])}
+    roles |= picked
+    if "image" not in picked:
+        _settle_image(roles, headers, cells)
+    if "caption" not in picked:
+        _settle_caption(roles, headers, cells, label_chosen="label" in picked)
+    if not any(roles.get(role) for role in _CONTENT):
+        raise UnclearColumns("No column is clearly the caption, the class or the split.", headers)
+    if not all(corner in roles for corner in CORNERS):
+        roles = {role: found for role, found in roles.items() if role not in CORNERS}
+    return {role: found for role, found in roles.items() if found}
+
+
+def _position(name: str, headers: Sequence[str]) -> int:
+    if name in headers:
+        return headers.index(name)
+    keys = [header_key(header) for header in headers]
+    if header_key(name) not in keys:
+        raise UnclearColumns(f"There is no column {shown(name)}.", headers)
+    return keys.index(header_key(name))
+
+
+def _settle_image(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
+    with_files = [index for index, column in enumerate(cells) if _holds_file_names(column)]
+    named = roles.get("image", [])
+    found = [index for index in named if index in with_files] or with_files or named
+    if len(found) > 1 and _name_the_same_files([cells[index] for index in found]):
+        found = [max(found, key=lambda index: sum(len(scalar(cell)) for cell in cells[index]))]
+    if len(found) > 1:
+        raise UnclearColumns("More than one column could be the image's file name.", headers)
+    if not found and "id" not in roles:
+        plain_ids = [index for index, header in enumerate(headers) if header_key(header) == "id"]
+        if not plain_ids:
+            raise UnclearColumns("There is no file name column, so no row can be tied to an image.", headers)
+        raise UnclearColumns("There is no file name column, and “id” may only number the rows.", headers)
+    for role in list(roles):
+        roles[role] = [index for index in roles[role] if index not in found]
+    roles["image"] = found
+
+
+def _settle_caption(
+    roles: Roles, headers: Sequence[str], cells: list[list[object]], *, label_chosen: bool
+) -> None:
+    kinds = {header_key(headers[index]).rstrip("0123456789") for index in roles.get("caption", [])}
+    if len(kinds) > 1:
+        raise UnclearColumns("More than one column could be the caption.", headers)
+    if kinds:
+        return
+    used = {index for found in roles.values() for index in found}
+    prose = [index for index, column in enumerate(cells) if _holds_sentences(column)]
+    if not label_chosen and any(index in prose for index in roles.get("label", [])):
+        raise UnclearColumns("The class column holds sentences, which may be captions.", headers)
+    free = [index for index in prose if index not in used]
+    if free and not roles.get("label") and not roles.get("suggestion"):
+        if len({header_key(headers[index]).rstrip("0123456789") for index in free}) > 1:
+            raise UnclearColumns("More than one column could be the caption.", headers)
+        roles["caption"] = free
+
+
+def _holds_file_names(column: list[object]) -> bool:
+    filled = [text for cell in column if (text := scalar(cell))]
+    return sum(has_image_suffix(text.split("?")[0]) for text in filled) > len(filled) / 2
+
+
+def _holds_sentences(column: list[object]) -> bool:
+    texts = [text for cell in column for each in as_list(cell) if (text := scalar(each))]
+    return bool(texts) and mean(len(text.split()) for text in texts) >= 3.5
+
+
+def _name_the_same_files(columns: list[list[object]]) -> bool:
+    return all(
+        len({re.split(r"[/\\]", scalar(cell))[-1] for cell in row} - {""}) <= 1
+        for row in zip(*columns, strict=False)
+    )
+
+
+def as_list(cell: object) -> list[object]:
+    return cell if isinstance(cell, list) else [cell]

@@ -1,0 +1,41 @@
+"""Flickr8k's token files and split lists, and Flickr30k's pipe-separated results.csv."""
+
+import re
+from collections.abc import Iterator
+
+from datasets.formats import values
+from datasets.formats.records import Entry, Reading, Unreadable
+from datasets.formats.text import numbered_lines
+from datasets.formats.values import scalar, shown
+
+TOKEN_LINE = re.compile(r"([^\t#]{1,1000})#\d+(?:[\t ]+(.*))?$")
+PIPE_HEADER = re.compile(r"image_name\s*\|\s*comment_number\s*\|\s*comment", re.IGNORECASE)
+# The published file has one row without its second pipe.
+_PIPE_LINE = re.compile(r"([^|]+)\|\s*\d+(?:\s*\||\s|$)(.*)")
+
+
+def read_tokens(reading: Reading) -> Iterator[Entry]:
+    return _read(reading, TOKEN_LINE, "name.jpg#0, a tab and the caption")
+
+
+def read_pipes(reading: Reading) -> Iterator[Entry]:
+    return _read(reading, _PIPE_LINE, "name.jpg| 0| caption")
+
+
+def _read(reading: Reading, pattern: re.Pattern[str], shape: str) -> Iterator[Entry]:
+    for number, line in numbered_lines(reading):
+        if found := pattern.match(line):
+            name = scalar(found[1])
+            yield Entry(
+                name, number, captions=tuple(values.caption(reading, found[2], image=name, line=number))
+            )
+        elif not PIPE_HEADER.match(line):
+            reading.report(number, f"The line should be “{shape}”, not {shown(line)}.")
+
+
+def read_split_list(reading: Reading) -> Iterator[Entry]:
+    """A name on each line. The split is in the list's own name, as in Pascal VOC and YOLO too."""
+    if not values.split_of_file(reading.file.path):
+        raise Unreadable("This is a list of images, but its name does not say train, val or test.")
+    for number, line in numbered_lines(reading):
+        yield Entry(scalar(line), number)

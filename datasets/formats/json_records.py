@@ -1,0 +1,89 @@
+"""Flat JSON records: JSON Lines, Hugging Face's metadata.jsonl, a list of records, or names with captions."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from datasets.formats.columns import UnclearColumns, assign_roles
+from datasets.formats.json_stream import Item, json_items, json_line
+from datasets.formats.records import Entry, ExportedImage, Reading, Unreadable
+from datasets.formats.rows import RowReader
+from datasets.formats.text import numbered_lines
+from datasets.formats.values import has_image_suffix, scalar, shown, split_called
+
+_SAMPLE_RECORDS = 200
+
+
+def read_json_lines(reading: Reading) -> Iterator[Entry]:
+    def items() -> Iterator[Item]:
+        for number, line in numbered_lines(reading):
+            try:
+                yield Item(
+                    None, json_line(line.removesuffix(","), reading.limits.annotation_depth), number, True
+                )
+            except Unreadable as error:
+                reading.report(number, str(error))
+
+    return _entries(reading, items())
+
+
+def read_json_records(reading: Reading) -> Iterator[Entry]:
+    def items() -> Iterator[Item]:
+        for item in json_items(reading):
+            if item.key and has_image_suffix(item.key.strip()):
+                fields = item.value if isinstance(item.value, dict) else {"caption": item.value}
+                yield item._replace(key=None, value={**fields, "file_name": item.key})
+            elif item.key is None or (item.listed and isinstance(item.value, dict)):
+                yield item
+            elif len(reading.notes) < 10:
+                reading.note(f"Not read: {shown(item.key)}.")
+
+    return _entries(reading, items())
+
+
+def _entries(reading: Reading, items: Iterator[Item]) -> Iterator[Entry]:
+    records = _objects(reading, items)
+    sample = list(islice(records, _SAMPLE_RECORDS))
+    # Records need not share their keys, so each set of keys is read as a table of its own.
+    readers: dict[tuple[str, ...], RowReader | UnclearColumns] = {}
+    for keys in dict.fromkeys(tuple(item.value) for item in sample):
+        readers[keys] = _reader(reading, keys, sample)
+    if sample and not any(isinstance(reader, RowReader) for reader in readers.values()):
+        reading.headers = [scalar(key) for key in sample[0].value]
+        raise Unreadable(str(readers[tuple(sample[0].value)]), sample[0].line)
+    for item in chain(sample, records):
+        keys = tuple(item.value)
+        if keys not in readers:
+            readers[keys] = _reader(reading, keys, [item])
+        if isinstance(reader := readers[keys], RowReader):
+            yield from reader.entries(list(item.value.values()), item.line, split_called(item.key or ""))
+        else:
+            reading.report(item.line, f"The record {shown(item.value)} was left out. {reader}")
+
+
+def _reader(reading: Reading, keys: tuple[str, ...], sample: list[Item]) -> RowReader | UnclearColumns:
+    headers = [scalar(key) for key in keys]
+    rows = [list(item.value.values()) for item in sample if tuple(item.value) == keys]
+    try:
+        return RowReader(reading, headers, assign_roles(headers, rows, reading.columns))
+    except UnclearColumns as error:
+        return error
+
+
+def _objects(reading: Reading, items: Iterator[Item]) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item.value, dict):
+            yield item
+        else:
+            reading.report(item.line, f"{shown(item.value)} is not an object with an image and a caption.")
+
+
+def metadata_line(image: ExportedImage) -> str:
+    """One line of an imagefolder's metadata.jsonl."""
+    record: dict[str, Any] = {
+        "file_name": image.name,
+        "image_id": image.id,
+        "captions": [each.text for each in image.captions],
+    }
+    return json.dumps(record) + "\n"

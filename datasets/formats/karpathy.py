@@ -1,0 +1,59 @@
+"""Karpathy's split files: dataset_coco.json and the many that copy its shape."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from datasets.formats import values
+from datasets.formats.json_stream import json_items
+from datasets.formats.records import Entry, ExportedImage, Reading, Text
+from datasets.formats.values import identifier, scalar, shown
+
+
+def read_karpathy(reading: Reading) -> Iterator[Entry]:
+    for key, record, line, _ in json_items(reading):
+        if (key or "images").lower() != "images":
+            continue
+        name = scalar(record.get("filename") or record.get("file_name")) if isinstance(record, dict) else ""
+        if not name or not isinstance(record.get("sentences"), list):
+            reading.report(line, f"The image {shown(name or record)} needs “filename” and “sentences”.")
+            continue
+        captions: list[Text] = []
+        for sentence in record["sentences"]:
+            fields = sentence if isinstance(sentence, dict) else {"raw": sentence}
+            text, tokens = fields.get("raw"), fields.get("tokens")
+            if "raw" not in fields and isinstance(tokens, list):
+                text = " ".join(map(scalar, tokens))
+                reading.note("Sentences with no “raw” text were joined from their tokens.")
+            captions += values.caption(
+                reading, text, image=name, line=line, id=identifier(fields.get("sentid"))
+            )
+        yield Entry(
+            name,
+            line,
+            identifier(record.get("cocoid", record.get("imgid"))),
+            folder=scalar(record.get("filepath")),
+            split=values.stated_split(reading, record.get("split"), line),
+            captions=tuple(captions),
+        )
+
+
+def karpathy_file(dataset: str, images: Iterable[ExportedImage]) -> Iterator[str]:
+    """`imgid` counts from 0, because loaders index with it; `cocoid` is the id that other exports use."""
+    yield f'{{"dataset":{json.dumps(dataset)},"images":[\n'
+    for position, image in enumerate(images):
+        sentences = [
+            {"raw": text, "tokens": re.findall(r"\w+", text.lower()), "imgid": position, "sentid": caption_id}
+            for caption_id, text in image.captions
+        ]
+        record = {
+            "filepath": image.split,
+            "filename": image.name,
+            "split": image.split,
+            "imgid": position,
+            "cocoid": image.id,
+            "sentids": [each.id for each in image.captions],
+            "sentences": sentences,
+        }
+        yield ",\n" * (position > 0) + json.dumps(record, separators=(",", ":"))
+    yield "\n]}\n"

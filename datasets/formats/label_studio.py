@@ -1,0 +1,76 @@
+"""Label Studio's JSON export: text areas become captions, predictions suggestions, and rectangles labels."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from datasets.formats import values
+from datasets.formats.columns import as_list
+from datasets.formats.json_stream import json_items
+from datasets.formats.records import Box, Entry, Reading, Text, Unreadable, finite
+from datasets.formats.values import has_image_suffix, scalar, shown
+
+_UPLOADED = re.compile(r"/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?(.+)")
+_LOCAL = re.compile(r"/data/local-files/\?d=(.+)")
+
+
+def read_label_studio(reading: Reading) -> Iterator[Entry]:
+    for _, task, line, _ in json_items(reading):
+        try:
+            yield _entry(reading, task, line)
+        except Unreadable as error:
+            reading.report(line, str(error))
+
+
+def _entry(reading: Reading, task: Any, line: int) -> Entry:
+    data = task.get("data") if isinstance(task, dict) else None
+    if not isinstance(data, dict):
+        raise Unreadable(f"The task {shown(task)} has no “data”.")
+    names = [name for value in data.values() if has_image_suffix(name := _file_name(scalar(value)))]
+    name = _file_name(scalar(data.get("image"))) or (names[0] if len(names) == 1 else "")
+    if not name:
+        raise Unreadable(f"The task with the data {shown(data)} does not name one image.")
+    done = _results(task.get("annotations", task.get("completions")))
+    predicted = _texts(reading, _results(task.get("predictions")), name, line)
+    return Entry(
+        name,
+        line,
+        split=values.stated_split(reading, data.get("split"), line),
+        captions=_texts(reading, done, name, line),
+        suggestions=tuple(each.text for each in predicted),
+        labels=tuple(box for value in done for box in _boxes(value)),
+    )
+
+
+def _file_name(address: str) -> str:
+    """Label Studio puts a random prefix on the name of an uploaded file."""
+    if found := _UPLOADED.search(address):
+        return scalar(unquote(found[1]))
+    if found := _LOCAL.search(address):
+        return "/" + scalar(unquote(found[1]))
+    return address.split("?")[0] if "://" in address else address
+
+
+def _results(annotations: Any) -> list[dict[str, Any]]:
+    return [
+        result["value"]
+        for annotation in as_list(annotations)
+        if isinstance(annotation, dict) and not annotation.get("was_cancelled")
+        for result in as_list(annotation.get("result"))
+        if isinstance(result, dict) and isinstance(result.get("value"), dict)
+    ]
+
+
+def _texts(reading: Reading, results: list[dict[str, Any]], name: str, line: int) -> tuple[Text, ...]:
+    if any("text" in value and "x" in value for value in results):
+        reading.note("Text on a region describes a part of an image, and was not read.")
+    texts = [text for value in results if "x" not in value for text in as_list(value.get("text", []))]
+    return tuple(each for text in texts for each in values.caption(reading, text, image=name, line=line))
+
+
+def _boxes(value: dict[str, Any]) -> Iterator[Box]:
+    for name in filter(None, map(scalar, as_list(value.get("rectanglelabels")))):
+        percents = [finite(value.get(key)) for key in ("x", "y", "width", "height")]
+        corners = [None if percent is None else percent / 100 for percent in percents]
+        yield values.box(name, corners, sized=True, relative=True)

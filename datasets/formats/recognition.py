@@ -1,0 +1,158 @@
+"""Tells a file's format from its content, and reads it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from datasets.formats import coco, flickr, json_records, karpathy, label_studio, sidecars, tables, voc, yolo
+from datasets.formats.columns import header_key, known_roles
+from datasets.formats.json_stream import json_items
+from datasets.formats.records import Entry, Reader, Reading, Unreadable
+from datasets.formats.sources import DAMAGE, over_limit
+from datasets.formats.text import beginning
+from datasets.formats.values import has_image_suffix, split_of_file
+
+HEAD_BYTES = 65536
+TEXT_SUFFIXES = (".txt", ".caption", ".captions")
+
+
+class Format(NamedTuple):
+    title: str
+    read: Reader
+    per_image: bool = False  # one such file belongs to one image
+
+
+FORMATS = {
+    "coco": Format("COCO", coco.read_coco),
+    "coco-results": Format("COCO results", coco.read_results),
+    "karpathy": Format("Karpathy JSON", karpathy.read_karpathy),
+    "flickr8k": Format("Flickr8k tokens", flickr.read_tokens),
+    "flickr30k": Format("Flickr30k", flickr.read_pipes),
+    "split-list": Format("Split list", flickr.read_split_list),
+    "csv": Format("Table", tables.read_delimited),
+    "xlsx": Format("Excel table", tables.read_workbook),
+    "jsonl": Format("JSON Lines", json_records.read_json_lines),
+    "json": Format("JSON records", json_records.read_json_records),
+    "label-studio": Format("Label Studio", label_studio.read_label_studio),
+    "sidecars": Format("Text beside each image", sidecars.read_sidecar, per_image=True),
+    "voc": Format("Pascal VOC", voc.read_voc, per_image=True),
+    "yolo": Format("YOLO", yolo.read_yolo, per_image=True),
+}
+
+
+def recognise(reading: Reading, head: bytes, *, has_image: bool = False) -> str | None:
+    """A key of FORMATS. `has_image` says that an image has this file's name."""
+    path = reading.file.path.lower()
+    if head.startswith(b"PK\x03\x04") and (b"xl/" in head or path.endswith((".xlsx", ".xlsm"))):
+        return "xlsx"
+    text = beginning(head)
+    lines = [line.strip() for line in text.splitlines() if line.strip()][:40]
+    if path.endswith(TEXT_SUFFIXES):
+        if lines and yolo.BOX_LINE.match(lines[0]):
+            return "yolo"
+        if not lines and (reading.class_names or "labels" in path.split("/")):
+            return "yolo"  # an image with nothing in it
+        if has_image and not _is_table(lines[:1]):
+            return "sidecars"
+    if not lines or text.count("\0") > 3:
+        return None
+    if re.match(r'\{\s*["}\']|\[\s*[\[{"\]]', text) or path.endswith((".json", ".jsonl", ".ndjson")):
+        return _json_format(reading, lines)
+    if text.startswith("<"):
+        return "voc" if re.search(r"<(\w+:)?annotation[\s>]", text) else None
+    return _text_format(path, lines)
+
+
+def _text_format(path: str, lines: list[str]) -> str | None:
+    if flickr.PIPE_HEADER.match(lines[0]):
+        return "flickr30k"
+    tokens = [found for line in lines if (found := flickr.TOKEN_LINE.match(line))]
+    if sum(has_image_suffix(found[1]) for found in tokens) > len(lines) / 3:
+        return "flickr8k"
+    if path.endswith(".txt") and not any(re.search(r"[,;\t|]", line) for line in lines):
+        bare_names = split_of_file(path) and not any(" " in line for line in lines)
+        if bare_names or all(map(has_image_suffix, lines[:-1] or lines)):
+            return "split-list"
+    if path.endswith((".csv", ".tsv", ".tab")):
+        return "csv"
+    return "csv" if not path.endswith((".md", ".py", ".rst")) and _is_table(lines) else None
+
+
+def _is_table(lines: list[str]) -> bool:
+    delimiter = tables.delimiter_of(lines)
+    rows = [cells for line in lines if len(cells := [c.strip('" ') for c in line.split(delimiter)]) > 1]
+    has_header = any(len(roles := known_roles(row)) > 1 and {"image", "id"} & set(roles) for row in rows)
+    return has_header or sum(any(map(has_image_suffix, row)) for row in rows) > len(lines) / 2
+
+
+def _json_format(reading: Reading, lines: list[str]) -> str:
+    whole_records = sum(line.startswith("{") and line.rstrip(",").endswith("}") for line in lines[:3])
+    if lines[0].startswith("{") and lines[0].rstrip(",").endswith("}") and whole_records > 1:
+        return "jsonl"
+    if reading.file.path.lower().endswith((".jsonl", ".ndjson")) and not lines[0].startswith("["):
+        return "jsonl"
+    top_keys = []
+    # If it cannot be parsed, the reader will say where.
+    with suppress(Unreadable, UnicodeError), closing(json_items(replace(reading, notes=[]))) as items:
+        for key, value, _, listed in islice(items, 5000):
+            section = (key or "").strip().lower()
+            top_keys.append(section)
+            if not (listed and isinstance(value, dict)):
+                continue
+            keys = set(map(header_key, value))
+            if keys >= {"sentences"} and keys & {"filename", "imgid"} and section in ("images", ""):
+                return "karpathy"
+            if key is None:
+                if "data" in keys and isinstance(value.get("data"), dict):
+                    return "label-studio"
+                is_result = {"imageid", "caption"} <= keys <= {"imageid", "caption", "id", "score"}
+                return "coco-results" if is_result else "json"
+            roles = known_roles(list(value))
+            if section == "categories" or (section == "annotations" and "image" not in roles):
+                return "coco"
+            if section == "images" and keys & {"id", "imageid"} and "caption" not in roles:
+                return "coco"
+            if "image" in roles and section != "licenses":
+                return "json"
+    one_record = len(lines) == 1 and {"image", "caption"} <= set(known_roles(top_keys))
+    return "jsonl" if one_record and "images" not in top_keys else "json"
+
+
+def read_entries(reading: Reading, format_name: str) -> list[Entry]:
+    """One entry for each image. A file that breaks off gives none, since its rows may depend on the rest."""
+    if reading.file.size > reading.limits.annotation_bytes:
+        reading.report(None, f"The file has {over_limit(reading.file.size, reading.limits.annotation_bytes)}")
+        return []
+    try:
+        entries = _merged(FORMATS[format_name].read(reading))
+    except Unreadable as error:
+        reading.report(error.line, str(error))
+    except UnicodeError as error:
+        reading.report(None, f"The text cannot be decoded ({error}). Save the file again as UTF-8.")
+    except DAMAGE as error:
+        reading.report(None, f"The file cannot be read: {error}.")
+    else:
+        if not entries and not reading.problems:
+            reading.report(None, "The file names no images.")
+        return entries
+    return []
+
+
+def _merged(entries: Iterator[Entry]) -> list[Entry]:
+    merged: dict[tuple[str, ...], Entry] = {}
+    for entry in entries:
+        first = merged.setdefault((entry.name, entry.id, entry.folder, entry.split), entry)
+        if first is not entry:
+            first.captions += entry.captions
+            first.suggestions += entry.suggestions
+            first.labels += entry.labels
+    return list(merged.values())
+
+
+def is_class_list(path: str) -> bool:
+    name = PurePosixPath(path).name.lower()
+    return bool(re.fullmatch(r"(classes|labels|_darknet)[\w.-]*\.(txt|labels)|.*\.(names|ya?ml)", name))

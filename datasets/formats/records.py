@@ -1,0 +1,118 @@
+"""What readers make of files, and what writers are given."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import IO, Any, NamedTuple
+
+from worker.errors import MocoError
+
+
+@dataclass(frozen=True)
+class Limits:
+    caption_length: int = 2000
+    image_bytes: int = 200 * 1000**2
+    annotation_bytes: int = 2 * 1000**3
+    annotation_depth: int = 64
+    archive_bytes: int = 50 * 1000**3
+    archive_entries: int = 1_000_000
+
+
+class SourceFile(NamedTuple):
+    path: str  # relative, in NFC, with forward slashes
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
+class Problem(NamedTuple):
+    file: str
+    line: int | None
+    message: str
+
+
+class Unreadable(MocoError):
+    """A file, or the row on `line`, cannot be read."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Text(NamedTuple):
+    text: str
+    id: str = ""
+
+
+class Box(NamedTuple):
+    name: str
+    corners: tuple[float, ...] | None = None  # xmin, ymin, xmax, ymax
+    relative: bool = False  # corners are fractions of the image's size
+
+
+@dataclass(slots=True)
+class Entry:
+    """What a file says about one image, which it knows by name, by id or by both."""
+
+    name: str
+    line: int | None = None
+    id: str = ""
+    folder: str = ""  # where the file says the image is, besides its name
+    split: str = ""
+    captions: tuple[Text, ...] = ()
+    suggestions: tuple[str, ...] = ()
+    labels: tuple[Box, ...] = ()
+    metadata: dict[str, Any] | None = None
+    stored_id: int | None = None  # for the caller that keeps entries until their images come
+
+
+@dataclass
+class Reading:
+    """One file on its way through a reader."""
+
+    file: SourceFile
+    limits: Limits = Limits()
+    columns: Mapping[str, list[str]] = field(default_factory=dict)  # role: headers, as a person chose them
+    class_names: list[str] = field(default_factory=list)  # for formats that number their classes
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # how the file was read, for a person to check
+    headers: list[str] = field(default_factory=list)
+    roles: dict[str, list[str]] = field(default_factory=dict)
+
+    def report(self, line: int | None, message: str) -> None:
+        self.problems.append(Problem(self.file.path, line, message))
+
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+
+
+Reader = Callable[[Reading], Iterator[Entry]]
+
+
+class ExportedCaption(NamedTuple):
+    id: int
+    text: str
+
+
+class ExportedImage(NamedTuple):
+    id: int
+    name: str
+    width: int
+    height: int
+    split: str
+    metadata: dict[str, Any]
+    captions: list[ExportedCaption]
+
+
+def finite(value: object) -> float | None:
+    """A number from JSON or a cell, where a decimal comma is allowed unless it could mark thousands."""
+    if isinstance(value, str) and re.fullmatch(r"\s*-?\d+,(\d{1,2}|\d{4,})\s*", value):
+        value = value.replace(",", ".")
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None

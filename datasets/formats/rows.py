@@ -1,0 +1,93 @@
+"""Turns a row of a table, or a flat JSON record, into an entry."""
+
+import ast
+import json
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+
+from datasets.formats import values
+from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, header_key
+from datasets.formats.records import Box, Entry, Reading, Text, Unreadable
+from datasets.formats.values import identifier, scalar, shown
+
+_PLURAL_HEADERS = frozenset(["captions", "sentences", "descriptions", "texts", "raw", "labels", "classes"])
+
+
+class RowReader:
+    def __init__(self, reading: Reading, headers: Sequence[str], roles: Roles) -> None:
+        self.reading, self.roles = reading, roles
+        self.plural = {index for index, name in enumerate(headers) if header_key(name) in _PLURAL_HEADERS}
+        reading.headers = list(dict.fromkeys([*reading.headers, *filter(None, headers)]))
+        reading.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
+        used = {index for found in roles.values() for index in found}
+        if unused := [shown(name) for index, name in enumerate(headers) if name and index not in used]:
+            reading.note(f"Not read: {', '.join(unused[:20])}.")
+
+    def entries(self, cells: Sequence[object], line: int, split: str = "") -> Iterator[Entry]:
+        """The row's entry, unless it has to be reported."""
+        try:
+            yield self._entry(cells, line, split)
+        except Unreadable as error:
+            self.reading.report(line, str(error))
+
+    def _entry(self, cells: Sequence[object], line: int, split: str) -> Entry:
+        name, image_id = scalar(self._one(cells, "image")), identifier(self._one(cells, "id"))
+        if not name and not image_id:
+            content = next(filter(None, map(scalar, cells)), "")
+            raise Unreadable(f"The row with {shown(content)} names no image.")
+        image = name or f"image {image_id}"
+        entry = Entry(name, line, image_id, folder=scalar(self._one(cells, "folder")))
+        entry.split = values.stated_split(self.reading, self._one(cells, "split"), line) or split
+        entry.labels = self._labels(cells)
+        entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
+        entry.captions = self._texts(cells, "caption", image, line)
+        if len(entry.captions) == 1 and (caption_id := identifier(self._one(cells, "caption_id"))):
+            entry.captions = (Text(entry.captions[0].text, caption_id),)
+        if not (entry.labels or entry.suggestions or self._all(cells, "caption")):
+            if "caption" in self.roles:
+                self.reading.report(line, f"A caption of {image} is empty.")
+            elif "label" in self.roles:
+                self.reading.report(line, f"The class of {image} is empty.")
+        return entry
+
+    def _one(self, cells: Sequence[object], role: str) -> object:
+        found = self.roles.get(role)
+        return cells[found[0]] if found and found[0] < len(cells) else None
+
+    def _all(self, cells: Sequence[object], role: str) -> list[object]:
+        found = []
+        for index in self.roles.get(role, ()):
+            if index < len(cells):
+                found += as_list(_unpacked(cells[index]) if index in self.plural else cells[index])
+        return [each for each in found if scalar(each) or isinstance(each, list | dict)]
+
+    def _texts(self, cells: Sequence[object], role: str, image: str, line: int) -> tuple[Text, ...]:
+        texts: list[Text] = []
+        for value in self._all(cells, role):
+            if isinstance(value, dict):
+                value = next((value[key] for key in ("caption", "raw", "text") if key in value), value)
+            texts += values.caption(self.reading, value, image=image, line=line)
+        return tuple(texts)
+
+    def _labels(self, cells: Sequence[object]) -> tuple[Box, ...]:
+        if "label" not in self.roles:
+            return ()
+        names = [sys.intern(scalar(each)[: values.MAX_NAME_LENGTH]) for each in self._all(cells, "label")]
+        if "" in names:
+            raise Unreadable(f"A class is not text: {shown(self._all(cells, 'label'))}.")
+        corners = [self._one(cells, corner) for corner in CORNERS]
+        has_box = any(map(scalar, corners))
+        return tuple(values.box(name, corners) if has_box else Box(name) for name in names)
+
+
+def _unpacked(cell: object) -> object:
+    """pandas writes a list into one cell as Python or JSON text."""
+    if isinstance(cell, str) and cell.strip().startswith(("['", '["')):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    return parse(cell.strip())
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return cell

@@ -1,0 +1,173 @@
+"""A file, a folder or a zip as one list of files."""
+
+import lzma
+import os
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from datasets.formats.records import Limits, Problem, SourceFile, Unreadable
+from datasets.formats.values import MAX_NAME_LENGTH, shown, storable
+from worker.errors import MocoError
+
+# What reading a file can raise when it, or the archive around it, is damaged.
+DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
+
+_CLUTTER = frozenset(["__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"])
+_UTF8_NAMES = 0x800
+_ENCRYPTED = 0x1
+_UNICODE_PATH = b"\x75\x70"
+
+
+@dataclass
+class Source:
+    name: str  # of the folder or archive
+    files: list[SourceFile] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def add(self, name: str, size: int, open_file: partial[IO[bytes]]) -> None:
+        try:
+            path = relative_name(name)
+        except Unreadable as error:
+            self.problems.append(Problem(storable(name)[:200], None, str(error)))
+            return
+        if not is_clutter(path):
+            self.files.append(SourceFile(path, size, open_file))
+
+
+def open_source(path: Path, limits: Limits, stack: ExitStack, roots: Sequence[Path] | None = None) -> Source:
+    """`stack` closes an archive. With `roots`, a link that leads out of them is not followed."""
+    source = Source(_mended(path.name))
+    if path.is_dir():
+        for file in _walk(path, source, roots, ancestors=frozenset()):
+            name = _mended(file.relative_to(path).as_posix())
+            source.add(name, file.stat().st_size, partial(file.open, "rb"))
+        return source
+    if not path.is_file():
+        raise MocoError(f"There is no file or folder {path}.")
+    file_ = SourceFile(source.name, path.stat().st_size, partial(path.open, "rb"))
+    return open_archive(file_, limits, stack) if is_archive(file_) else Source("", [file_])
+
+
+def is_archive(file: SourceFile) -> bool:
+    if file.path.lower().endswith((".xlsx", ".xlsm", ".ods")):
+        return False
+    with file.open() as stream:
+        if stream.read(4) != b"PK\x03\x04":
+            return file.path.lower().endswith(".zip")
+        try:
+            return "xl/workbook.xml" not in zipfile.ZipFile(stream).namelist()
+        except (*DAMAGE, ValueError):
+            return True  # open_archive says what is wrong with it
+
+
+def open_archive(file: SourceFile, limits: Limits, stack: ExitStack) -> Source:
+    try:
+        archive = zipfile.ZipFile(stack.enter_context(file.open()))
+    except (*DAMAGE, ValueError) as error:
+        raise MocoError(f"{file.path} is not a complete zip archive: {error}.") from error
+    members = archive.infolist()
+    if len(members) > limits.archive_entries:
+        raise MocoError(f"{file.path} has {len(members):,} entries; the limit is {limits.archive_entries:,}.")
+    # zipfile never reads a member past its declared size, so the sum can be trusted.
+    if (size := sum(member.file_size for member in members)) > limits.archive_bytes:
+        raise MocoError(f"{file.path} unpacks to {over_limit(size, limits.archive_bytes)}")
+    if any(member.flag_bits & _ENCRYPTED for member in members):
+        raise MocoError(f"{file.path} has a password. Unpack it and import the folder.")
+    source = Source(PurePosixPath(file.path).stem)
+    for member in members:
+        name = _member_name(member)
+        if member.external_attr >> 28 == 0o12:
+            source.problems.append(Problem(storable(name), None, "A link in an archive is not followed."))
+        elif not name.endswith(("/", "\\")):
+            source.add(name, member.file_size, partial(archive.open, member))
+    # Zipping a folder wraps everything in that folder's name.
+    if all(each.path.startswith(f"{source.name}/") for each in source.files):
+        source.files = [each._replace(path=each.path.split("/", 1)[1]) for each in source.files]
+    source.files.sort(key=lambda each: each.path)
+    return source
+
+
+def relative_name(name: str) -> str:
+    parts = [part for part in storable(name).replace("\\", "/").split("/") if part not in ("", ".")]
+    if not parts or ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
+        raise Unreadable(f"The path {shown(name)} leads outside its archive or folder, so it was left out.")
+    if len(name) > MAX_NAME_LENGTH or any(len(part.encode()) > 255 for part in parts):
+        raise Unreadable("The name is too long for a file system, so the file was left out.")
+    return "/".join(parts)
+
+
+def is_clutter(path: str) -> bool:
+    """What operating systems, editors and version control leave in folders."""
+    return any(part.startswith((".", "~$")) or part.lower() in _CLUTTER for part in path.split("/"))
+
+
+def over_limit(size: int, limit: int) -> str:
+    return f"{_in_units(size)}; the limit is {_in_units(limit)}."
+
+
+def _in_units(size: int) -> str:
+    unit, name = next((pair for pair in [(10**9, "GB"), (10**6, "MB")] if size >= pair[0]), (1, "bytes"))
+    return f"{round(size / unit, 2):,g} {name}"
+
+
+def _walk(
+    folder: Path, source: Source, roots: Sequence[Path] | None, ancestors: frozenset[Path]
+) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors:
+        return
+    try:
+        children = sorted(folder.iterdir())
+    except OSError as error:
+        source.problems.append(Problem(_mended(folder.name), None, f"Cannot be read: {error.strerror}."))
+        return
+    for child in children:
+        if is_clutter(child.name):
+            continue
+        if roots is not None and child.is_symlink() and not is_within(child, roots):
+            source.problems.append(Problem(_mended(child.name), None, "The link leads out of the folder."))
+        elif child.is_file():
+            yield child
+        elif child.is_dir():
+            yield from _walk(child, source, roots, ancestors | {real})
+        else:
+            source.problems.append(Problem(_mended(child.name), None, "A broken link, or not a plain file."))
+
+
+def is_within(path: Path, roots: Sequence[Path]) -> bool:
+    real = Path(os.path.realpath(path))
+    return any(real.is_relative_to(root) for root in roots)
+
+
+def _mended(name: str) -> str:
+    """A name on disk that is not UTF-8 came from Windows."""
+    try:
+        return unicodedata.normalize("NFC", os.fsencode(name).decode())
+    except UnicodeDecodeError:
+        return os.fsencode(name).decode("cp1252", errors="replace")
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """Many tools write names in UTF-8, or in a Windows code page, without saying so."""
+    if member.flag_bits & _UTF8_NAMES or member.orig_filename.isascii():
+        return member.filename
+    extra = member.extra
+    while len(extra) >= 4:
+        end = 4 + int.from_bytes(extra[2:4], "little")
+        if extra.startswith(_UNICODE_PATH):
+            return extra[9:end].decode(errors="replace")
+        extra = extra[end:]
+    raw = member.orig_filename.encode("cp437")
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        readings = [raw.decode(encoding, errors="replace") for encoding in ("cp437", "cp850", "cp1252")]
+        return max(readings, key=lambda name: sum("À" <= letter <= "ÿ" for letter in name))

@@ -1,0 +1,218 @@
+"""Sorts the files of a source into images and annotations, and reads the annotations."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from datasets.formats import yolo
+from datasets.formats.images import looks_like_image
+from datasets.formats.matching import parse_name
+from datasets.formats.recognition import (
+    FORMATS,
+    HEAD_BYTES,
+    TEXT_SUFFIXES,
+    is_class_list,
+    read_entries,
+    recognise,
+)
+from datasets.formats.records import Box, Entry, Limits, Problem, Reading, SourceFile, Unreadable
+from datasets.formats.sources import DAMAGE, Source
+from datasets.formats.values import has_image_suffix, split_of_file
+
+MANIFEST = "manifest.json"
+GENERATOR = "MOCO Studio"
+_PAPERWORK = ("readme", "license", "licence", "copying", "citation")
+_SAVE_AS = {
+    **dict.fromkeys([".xls", ".ods", ".numbers"], "Save this spreadsheet as xlsx or CSV."),
+    **dict.fromkeys(
+        [".zip", ".rar", ".7z", ".tar", ".gz", ".tgz"], "Unpack this archive, or import a zip alone."
+    ),
+    **dict.fromkeys([".gif", ".avif", ".dng", ".svg", ".jp2"], "Save this image as JPEG or PNG."),
+}
+
+
+@dataclass(eq=False)
+class Listing:
+    """What one file says."""
+
+    file: str
+    entries: list[Entry]
+    split: str = ""  # for entries that state none
+    per_image: bool = False
+    is_waiting: bool = False  # it was imported earlier, before its images
+
+
+@dataclass
+class Survey:
+    images: list[SourceFile] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    recognised: list[dict[str, Any]] = field(default_factory=list)  # for the report
+    is_our_export: bool = False
+
+
+@dataclass
+class Surveyor:
+    limits: Limits = field(default_factory=Limits)
+    format_name: str = ""  # read every annotation file as this
+    columns: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)  # by path; "" for all tables
+    known_names: Collection[str] = ()
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+    def survey(self, source: Source, images: Source | None = None) -> Survey:
+        """With `images`, the images are taken from there alone."""
+        self._found = found = Survey(problems=[*source.problems, *(images.problems if images else ())])
+        self._class_lists: dict[PurePosixPath, list[str]] = {}
+        self._summaries: dict[str, dict[str, Any]] = {}
+        own_images, others = self._sort(source.files)
+        found.images = self._sort(images.files)[0] if images else own_images
+        self._image_folders = {each.path.rpartition("/")[0] for each in found.images}
+        stems = {parse_name(path).stem for path in [*(each.path for each in found.images), *self.known_names]}
+        others = [file for file in others if not self._is_about_the_dataset(file, alone=len(others) == 1)]
+        unknown = []
+        for done, file in enumerate(others):
+            self.progress(done, len(others))
+            reading = self._reading(file)
+            has_image = parse_name(PurePosixPath(file.path).stem).stem in stems
+            if name := self.format_name or recognise(reading, self._head(file), has_image=has_image):
+                self._read(reading, name)
+            else:
+                unknown.append(file)
+        self._explain(unknown)
+        self._class_folders(source.name if images is None else images.name)
+        found.recognised += self._summaries.values()
+        return found
+
+    def _sort(self, files: list[SourceFile]) -> tuple[list[SourceFile], list[SourceFile]]:
+        images: list[SourceFile] = []
+        others: list[SourceFile] = []
+        seen: Counter[str] = Counter()
+        for file in files:
+            seen[file.path] += 1
+            if seen[file.path] > 1:
+                self._report(file, "Another file has the same name, so this one was left out.")
+                continue
+            is_image = has_image_suffix(file.path) or looks_like_image(self._head(file, 32))
+            (images if is_image else others).append(file)
+        return images, others
+
+    def _head(self, file: SourceFile, size: int = HEAD_BYTES) -> bytes:
+        try:
+            with file.open() as stream:
+                return stream.read(size)
+        except DAMAGE as error:
+            if size == HEAD_BYTES:
+                self._report(file, f"The file cannot be read: {error}.")
+            return b""
+
+    def _is_about_the_dataset(self, file: SourceFile, *, alone: bool) -> bool:
+        """Readmes, manifests and class lists say nothing about any one image."""
+        path = PurePosixPath(file.path)
+        if path.name == MANIFEST and json.dumps(GENERATOR).encode() in self._head(file)[:100]:
+            self._found.is_our_export = True
+            return True
+        if not is_class_list(file.path):
+            return path.name.lower().startswith(_PAPERWORK)
+        reading = Reading(file, self.limits)
+        if path.suffix == ".txt" and recognise(reading, self._head(file)):
+            return False
+        try:
+            names = yolo.read_class_names(reading)
+        except (Unreadable, UnicodeError, *DAMAGE) as error:
+            self._report(file, str(error))
+            return True
+        if path.suffix in (".yaml", ".yml") or path.parent not in self._class_lists:
+            self._class_lists[path.parent] = names
+        self._summary(file.path, "Class list")["notes"] = [f"{len(names):,} classes."]
+        if alone:
+            self._report(
+                file, "This is a list of classes. Import it with the YOLO labels that it belongs to."
+            )
+        return True
+
+    def _reading(self, file: SourceFile) -> Reading:
+        lists = self._class_lists
+        nearest = next(
+            (lists[folder] for folder in PurePosixPath(file.path).parents if folder in lists), None
+        )
+        class_names = nearest or (next(iter(lists.values())) if len(lists) == 1 else [])
+        columns = self.columns.get(file.path) or self.columns.get("", {})
+        return Reading(file, self.limits, columns, class_names)
+
+    def _read(self, reading: Reading, format_name: str) -> None:
+        path, format_ = reading.file.path, FORMATS[format_name]
+        entries = read_entries(reading, format_name)
+        named_after_image = len(entries) == 1 and parse_name(entries[0].name).stem == _stem(path)
+        per_image = format_.per_image or named_after_image
+        for entry in entries:
+            self._anchor(entry, path.rpartition("/")[0], per_image)
+        self._found.listings.append(
+            Listing(path, entries, "" if per_image else split_of_file(path), per_image)
+        )
+        self._found.problems += reading.problems
+        title = "A table for each image" if named_after_image and not format_.per_image else format_.title
+        summary = self._summary(title if per_image else path, title, path)
+        summary["images"] += len(entries)
+        summary["notes"] = list(dict.fromkeys(summary["notes"] + reading.notes))[:10]
+        for kind in ("captions", "labels", "suggestions"):
+            summary[kind] += sum(len(getattr(entry, kind)) for entry in entries)
+        if not per_image:
+            summary |= {
+                "headers": reading.headers[:200],
+                "roles": reading.roles,
+                "split": split_of_file(path),
+            }
+
+    def _anchor(self, entry: Entry, folder: str, per_image: bool) -> None:
+        """A file among images speaks of those, and never of a namesake in another folder."""
+        if not entry.name or "/" in entry.name or "\\" in entry.name:
+            return
+        if per_image and entry.folder and entry.folder in self._image_folders:
+            entry.name, entry.folder = f"{entry.folder}/{entry.name}", ""
+        elif folder and folder in self._image_folders and (per_image or not entry.folder):
+            entry.name, entry.folder = f"{folder}/{entry.name}", ""
+        elif per_image:
+            entry.folder = entry.folder or folder
+
+    def _summary(self, key: str, title: str, path: str = "") -> dict[str, Any]:
+        counts = dict.fromkeys(["files", "images", "captions", "labels", "suggestions"], 0)
+        summary = self._summaries.setdefault(
+            key, {"file": path or key, "format": title, "notes": [], **counts}
+        )
+        summary["files"] += 1
+        return summary
+
+    def _explain(self, unknown: list[SourceFile]) -> None:
+        texts = [file for file in unknown if file.path.lower().endswith(TEXT_SUFFIXES)]
+        sidecars = self._summaries.get(FORMATS["sidecars"].title)
+        # Text files whose images have not come yet are captions if their neighbours are, or are all there is.
+        are_captions = sidecars or (len(texts) > 1 and not self._found.images and not self._found.listings)
+        for file in unknown:
+            if are_captions and file.path.lower().endswith(TEXT_SUFFIXES):
+                self._read(self._reading(file), "sidecars")
+            elif not file.size:
+                self._report(file, "The file is empty.")
+            else:
+                advice = _SAVE_AS.get(PurePosixPath(file.path).suffix.lower(), "")
+                self._report(file, f"Not an image, or captions or labels in a known format. {advice}".strip())
+
+    def _class_folders(self, outer_folder: str) -> None:
+        """MADD keeps cut-out aircraft in crop/<class>/."""
+        entries = []
+        for file in self._found.images:
+            folders = [outer_folder, *file.path.split("/")[:-1]]
+            if len(folders) > 1 and folders[-2].lower() in ("crop", "crops"):
+                entries.append(Entry(file.path, labels=(Box(folders[-1]),)))
+        if entries:
+            self._found.listings.append(Listing("", entries, per_image=True))
+            self._summary("crop/", "A folder for each class").update(images=len(entries), labels=len(entries))
+
+    def _report(self, file: SourceFile, message: str) -> None:
+        self._found.problems.append(Problem(file.path, None, message))
+
+
+def _stem(path: str) -> str:
+    return parse_name(PurePosixPath(path).stem).stem

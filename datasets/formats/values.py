@@ -1,0 +1,120 @@
+"""Captions, ids, names, splits and boxes as files spell them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from datasets.formats.images import IMAGE_SUFFIXES
+from datasets.formats.records import Box, Limits, Reading, Text, Unreadable, finite
+
+_UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff\ufeff]")
+_SPREADSHEET_ERRORS = frozenset(["#NAME?", "#VALUE!", "#REF!", "#N/A", "#DIV/0!", "#NUM!", "#ERROR!"])
+_SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training", "restval"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "validate", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    "unassigned": "unassigned",
+}
+_SPLIT_NAME = re.compile(rf"({'|'.join(_SPLIT_WORDS)})[-_ ]?(?:\d{{4}}|set|data|images)?")
+MAX_NAME_LENGTH = 1000
+
+
+def storable(text: str) -> str:
+    """Without the characters that a database refuses, and in NFC."""
+    return unicodedata.normalize("NFC", _UNSTORABLE.sub("", text))
+
+
+def scalar(value: object) -> str:
+    """A name or id as text, so that 7, 7.0 and "7" are equal. Lists, objects and nulls are empty."""
+    if isinstance(value, str):
+        return storable(value).strip()
+    if isinstance(value, float):
+        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
+    return str(value) if isinstance(value, int) else ""
+
+
+def identifier(value: object) -> str:
+    text = scalar(value)[:MAX_NAME_LENGTH]
+    return text.removesuffix(".0") if text.endswith(".0") and text[:-2].isdigit() else text
+
+
+def shown(value: object) -> str:
+    """Short enough to quote in a message."""
+    text = storable(str(value))
+    return f"“{text}”" if len(text) <= 80 else f"“{text[:77]}…”"
+
+
+def caption_text(value: object) -> str:
+    """As written, less the space around it."""
+    return scalar(value).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def caption_fault(value: object, limits: Limits) -> str:
+    """Why the value cannot be a caption, to follow its name in a sentence; or nothing."""
+    if isinstance(value, list | dict | bool):
+        return f"is not text: {shown(value)}."
+    text = caption_text(value)
+    if len(text) > limits.caption_length:
+        return f"has {len(text):,} characters; the limit is {limits.caption_length:,}."
+    if text in _SPREADSHEET_ERRORS:
+        return f"is the spreadsheet error {text}. Type it again as text."
+    return "" if text else "is empty."
+
+
+def caption(reading: Reading, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
+    """The one caption; or none, with the reason reported."""
+    if fault := caption_fault(value, reading.limits):
+        reading.report(line, f"{f'Caption {id}' if id else 'A caption'} of {image} {fault}")
+        return []
+    return [Text(caption_text(value), id)]
+
+
+def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: bool = False) -> Box:
+    """`sized` means that the last two numbers are a width and a height."""
+    numbers = [number for corner in corners if (number := finite(corner)) is not None]
+    if len(numbers) != 4 or len(corners) != 4:
+        raise Unreadable(f"The box of {shown(name)} needs four plain numbers, not {shown(list(corners))}.")
+    left, top, right, bottom = numbers
+    if sized:
+        right, bottom = left + right, top + bottom
+    if right < left or bottom < top:
+        raise Unreadable(f"The box of {shown(name)} ends before it starts: {shown(list(corners))}.")
+    return Box(name, (left, top, right, bottom), relative)
+
+
+def split_called(name: str) -> str:
+    """The split that a word such as `validation` or `train2017` stands for, or nothing."""
+    found = _SPLIT_NAME.fullmatch(name.strip().lower())
+    return _SPLIT_WORDS[found[1]] if found else ""
+
+
+def stated_split(reading: Reading, value: object, line: int | None) -> str:
+    text = scalar(value)
+    if text and not split_called(text):
+        reading.report(line, f"The split {shown(text)} is not train, val or test, so it was left out.")
+    return split_called(text)
+
+
+def split_of_folders(path: str) -> str:
+    return _only(split_called(folder) for folder in path.split("/")[:-1])
+
+
+def split_of_file(path: str) -> str:
+    """The split in a name such as captions_val2017.json or Flickr_8k.trainImages.txt, or in its folder's."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", PurePosixPath(path).stem)
+    return _only(_SPLIT_WORDS.get(word.lower(), "") for word in words) or split_of_folders(path)
+
+
+def _only(splits: Iterable[str]) -> str:
+    named = set(splits) - {""}
+    return named.pop() if len(named) == 1 else ""
+
+
+def has_image_suffix(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def without_suffix(path: str) -> str:
+    stem, dot, suffix = path.rpartition(".")
+    return stem if dot and "/" not in suffix else path

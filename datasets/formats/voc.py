@@ -1,0 +1,43 @@
+"""Pascal VOC: an XML file of boxes for each image."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from datasets.formats import values
+from datasets.formats.columns import CORNERS
+from datasets.formats.records import Box, Entry, Reading, Unreadable
+from datasets.formats.text import open_text
+from datasets.formats.values import scalar, shown
+
+
+def read_voc(reading: Reading) -> Iterator[Entry]:
+    with open_text(reading) as text:
+        try:
+            root = ElementTree.fromstring(text.read().lstrip())
+        except ElementTree.ParseError as error:
+            raise Unreadable(f"The file is not valid XML: {error}.", error.position[0]) from error
+        except DefusedXmlException as error:
+            raise Unreadable("The XML declares entities, which are not read.") from error
+    labels = []
+    for element in root.findall("{*}object"):
+        name, corners = scalar(element.findtext("{*}name")), element.find("{*}bndbox")
+        try:
+            if not name:
+                raise Unreadable("An object has no name.")
+            if corners is None:
+                labels.append(Box(name))
+            else:
+                labels.append(values.box(name, [corners.findtext(f"{{*}}{key}") for key in CORNERS]))
+        except Unreadable as error:
+            reading.report(None, str(error))
+    # Tools pair the files by name. <filename> goes stale when people rename both.
+    path, stated = PurePosixPath(reading.file.path), scalar(root.findtext("{*}filename")).replace("\\", "/")
+    name = PurePosixPath(stated).name
+    if path.stem.casefold() not in (name.casefold(), values.without_suffix(name).casefold()):
+        if stated:
+            reading.report(None, f"Its <filename> is {shown(stated)}; it was paired by its own name instead.")
+        name = path.stem
+    folder = "/".join("JPEGImages" if part == "Annotations" else part for part in path.parent.parts)
+    yield Entry(name, folder=folder, labels=tuple(labels))

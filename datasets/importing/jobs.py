@@ -1,0 +1,93 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db.models import Max
+from django.urls import reverse
+
+from datasets.formats.sources import Source, is_within, open_source
+from datasets.importing import uploads
+from datasets.importing.report import problem_line
+from datasets.importing.run import Import, Options, configured_limits
+from datasets.models import Dataset, Image, Split, UploadedFile, User
+from datasets.signals import images_added
+from datasets.splitting.assign import split_dataset
+from worker.context import JobContext
+from worker.errors import MocoError
+from worker.jobs import start_job
+from worker.kinds import job_kind
+from worker.models import Job
+
+
+def start_import(
+    *,
+    slug: str,
+    path: str = "",
+    images: str = "",
+    upload: str = "",
+    within_roots: bool = False,
+    options: dict[str, Any] | None = None,
+    test_percent: int = 0,
+    user: User | None = None,
+    foreground: bool = False,
+) -> Job:
+    """Import a `path` on the worker's disk, or a browser's `upload`. `options` are the fields of Options."""
+    try:
+        Dataset(slug=slug, name=slug).clean_fields()
+    except ValidationError:
+        raise MocoError(f"{slug!r} cannot name a dataset: use up to 80 letters, digits, - and _.") from None
+    params = {
+        "path": path,
+        "images": images,
+        "upload": upload,
+        "within_roots": within_roots,
+        "options": options or {},
+        "test_percent": test_percent,
+    }
+    verb = "Preview" if (options or {}).get("dry_run") else "Import"
+    title = f"{verb} {Path(path).name or 'uploaded files'}".encode(errors="replace").decode()
+    return start_job(kind="import", title=title, params=params, scope=slug, user=user, foreground=foreground)
+
+
+@job_kind("import")
+def run_import(job: JobContext) -> dict[str, Any]:
+    slug, options = job.row.scope, Options(**job.params["options"])
+    job.set_link(reverse("import-report", args=[slug, job.id]))
+    if "last_image" not in job.state:
+        job.save_state(last_image=Image.objects.aggregate(last=Max("id"))["last"] or 0)
+    work = Import(job, slug, options)
+    with ExitStack() as stack:
+        if job.params["upload"]:
+            source = uploads.open_upload(slug, job.params["upload"], configured_limits(), stack)
+        else:
+            source = _open(job, job.params["path"], stack)
+        report = work.run(source, _open(job, job.params["images"], stack) if job.params["images"] else None)
+    if report.took_nothing:
+        job.save_state(report=(result := report.as_result()))  # a failed job has no result
+        causes = " ".join(map(problem_line, result["problems"][:3])) or "There are no files in it."
+        raise MocoError(f"Nothing could be imported. {causes}")
+    if options.dry_run:
+        return report.as_result()
+    new = work.dataset.images.filter(pk__gt=job.state["last_image"])
+    if (percent := job.params["test_percent"]) and new.filter(split=Split.UNASSIGNED).exists():
+        shares = {Split.UNASSIGNED.value: 100 - percent, Split.TEST.value: percent}
+        placed = split_dataset(dataset=work.dataset, ratios=shares, only=new.filter(split=Split.UNASSIGNED))
+        report.notes.append(f"{placed.moved:,} of the new images were set aside as a blind test split.")
+    if job.row.attempt > 1:
+        report.notes.append(
+            "This import was resumed. What it took before it stopped counts as already there."
+        )
+    if job.params["upload"]:
+        uploads.discard(UploadedFile.objects.filter(dataset=work.dataset, upload=job.params["upload"]))
+    if not job.row.foreground and new.exists():
+        images_added.send(Dataset, dataset=work.dataset)
+    return report.as_result()
+
+
+def _open(job: JobContext, path: str, stack: ExitStack) -> Source:
+    roots = settings.MOCO_IMPORT_ROOTS if job.params["within_roots"] else None
+    if roots is not None and not is_within(Path(path), roots):
+        raise MocoError(f"{path} is not in the worker's MOCO_IMPORT_ROOTS.")
+    return open_source(Path(path), configured_limits(), stack, roots)

@@ -1,0 +1,41 @@
+"""Tells an image that the dataset already has from another image of the same name."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from datasets.importing.plan import Target
+
+
+class Names:
+    def __init__(self, known: Iterable[tuple[str, str]], targets: list[Target], outer_folder: str) -> None:
+        """`known` holds the dataset's (name, hash) pairs."""
+        self._hashes = dict(known)
+        self._outer = outer_folder
+        planned = {target.name for target in targets if target.file}
+        # An earlier import may have started a folder higher or lower than this one.
+        self._unclaimed: dict[str, list[str]] = defaultdict(list)
+        for name, sha256 in self._hashes.items():
+            if planned and name not in planned:
+                self._unclaimed[sha256].append(name)
+
+    def known(self, name: str, path: str, sha256: str) -> str | None:
+        """The name under which the dataset has this file."""
+        for candidate in self._candidates(name, path, sha256):
+            if self._hashes.get(candidate) == sha256:
+                return candidate
+        for other in self._unclaimed.get(sha256, ()):
+            if f"/{path}".endswith(f"/{other}") or other.endswith(f"/{name}"):
+                self._unclaimed[sha256].remove(other)
+                return other
+        return None
+
+    def take(self, name: str, path: str, sha256: str) -> str:
+        free = next(each for each in self._candidates(name, path, sha256) if each not in self._hashes)
+        self._hashes[free] = sha256
+        return free
+
+    def _candidates(self, name: str, path: str, sha256: str) -> list[str]:
+        plain = PurePosixPath(name)
+        marked = [str(plain.with_name(f"{plain.stem[:40]}-{sha256[:n]}{plain.suffix}")) for n in (8, 64)]
+        return [name, path, *([f"{self._outer}/{path}"] if self._outer else []), *marked]

@@ -1,0 +1,130 @@
+"""Decides which image each entry is about, and what each new image is called."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from datasets.exporting.ids import id_key
+from datasets.formats.matching import Match, NameIndex, parse_name
+from datasets.formats.records import Entry, SourceFile
+from datasets.formats.survey import Listing, Survey
+from datasets.formats.values import split_called
+from datasets.importing.report import Report
+from datasets.importing.waiting import Statement
+
+
+@dataclass(slots=True)
+class Target:
+    """One image, as a file to store or already in the dataset, with all that is said about it."""
+
+    name: str
+    file: SourceFile | None = None
+    statements: list[Statement] = field(default_factory=list)
+
+
+@dataclass
+class Plan:
+    targets: list[Target]
+    missing: list[Statement]
+
+
+class Planner:
+    def __init__(
+        self, survey: Survey, outer_folder: str, known_names: list[str], names_by_id: Mapping[int | str, str]
+    ) -> None:
+        self._survey, self._names_by_id = survey, names_by_id
+        self._files = {file.path: Target(file.path, file) for file in survey.images}
+        self._known: dict[str, Target] = {}
+        self._in_source, self._in_dataset = NameIndex(self._files, outer_folder), NameIndex(known_names)
+        self._roots: set[str] = set()
+
+    def plan(self, waiting: list[Listing], report: Report) -> Plan:
+        missing = []
+        listings = [*waiting, *self._survey.listings]
+        _name_by_ids(listings)
+        for listing in listings:
+            loose = []
+            for entry, match, is_new in self._matches(listing):
+                if len(match.paths) == 1:
+                    self._attach(listing, entry, match.paths[0], is_new)
+                    loose += [(entry, match.paths[0])] * match.is_loose
+                elif match.paths:
+                    report.problem(listing.file, entry.line, _ambiguity(entry, match))
+                elif not listing.is_waiting:
+                    missing.append((listing, entry))
+            if loose:
+                (entry, path), others = loose[0], f", and {len(loose) - 1:,} more likewise" * (len(loose) > 1)
+                message = (
+                    f"No image is called {entry.name or entry.id}, so it was taken to be {path}{others}."
+                )
+                report.problem(listing.file, entry.line, message)
+        self._shorten_names()
+        return Plan([*self._files.values(), *self._known.values()], missing)
+
+    def _matches(self, listing: Listing) -> Iterator[tuple[Entry, Match, bool]]:
+        """Each entry with its match, and whether that is among the files being imported."""
+        arguments = listing.entries, listing.file, listing.split
+        new = self._in_source.match_all(*arguments)
+        settled = listing.is_waiting or all(match.paths and not match.is_loose for match in new)
+        known = [Match()] * len(new) if settled else self._in_dataset.match_all(*arguments)
+        for entry, in_source, in_dataset in zip(listing.entries, new, known, strict=True):
+            is_new = bool(in_source.paths) and not (in_source.is_loose and not in_dataset.is_loose)
+            match = in_source if is_new else in_dataset
+            if (
+                not entry.name
+                and not listing.is_waiting
+                and (name := self._names_by_id.get(id_key(entry.id)))
+            ):
+                # A results file holds ids by definition. A table's image_id may be a file's number.
+                other = [path for path in match.paths if parse_name(path).stem != parse_name(name).stem]
+                rivals = [] if entry.suggestions or match.is_loose else other
+                match, is_new = Match((name, *rivals), (True, 0, True)), False
+            yield entry, match, is_new
+
+    def _attach(self, listing: Listing, entry: Entry, path: str, is_new: bool) -> None:
+        target = self._files[path] if is_new else self._known.setdefault(path, Target(path))
+        target.statements.append((listing, entry))
+        if is_new and not listing.per_image:
+            name, folders = parse_name(entry.name), path.split("/")[:-1]
+            depth = 0 if name.foreign else len(name.folders)
+            if depth and name.path.startswith(f"{listing.file.rpartition('/')[0]}/"):
+                depth -= listing.file.count("/")  # the survey put the file's own folder in front
+            self._roots.add("".join(f"{folder}/" for folder in folders[: max(len(folders) - depth, 0)]))
+
+    def _shorten_names(self) -> None:
+        """Call images what the annotations call them: 04/58.JPG, not images/04/58.JPG."""
+        common = os.path.commonprefix(list(self._roots)).rpartition("/")[0]
+        roots = {root for root in self._roots if split_called(root[:-1].rpartition("/")[2])}
+        roots |= {f"{common}/"} if common else set()
+        if self._survey.is_our_export:
+            roots = {"train/", "val/", "test/", "unassigned/"}
+        longest_first = sorted(roots, key=len, reverse=True)
+        short = {
+            path: path.removeprefix(next((root for root in longest_first if path.startswith(root)), ""))
+            for path in self._files
+        }
+        uses = Counter(short.values())
+        for path, name in short.items():
+            if uses[name] == 1 and name not in self._files:
+                self._files[path].name = name
+
+
+def _name_by_ids(listings: list[Listing]) -> None:
+    """An entry that has only an id takes the name that another file gives that id."""
+    nameless = [entry for listing in listings for entry in listing.entries if not entry.name]
+    if not nameless:
+        return
+    names: dict[int | str, set[str]] = {id_key(entry.id): set() for entry in nameless}
+    for listing in listings:
+        for entry in listing.entries:
+            if entry.name and entry.id and id_key(entry.id) in names:
+                names[id_key(entry.id)].add(entry.name)
+    for entry in nameless:
+        if len(found := names[id_key(entry.id)]) == 1:
+            entry.name = next(iter(found))
+
+
+def _ambiguity(entry: Entry, match: Match) -> str:
+    listed = " or ".join(match.paths[:4]) + " or others" * (len(match.paths) > 4)
+    return f"{entry.name or entry.id} could be {listed}, so it was left out. Write its folder and extension."

@@ -1,0 +1,240 @@
+"""An import from start to end. Every step adds only what is missing, so a killed one is simply run again."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+from django.conf import settings
+from django.db import connection
+
+from datasets.exporting.ids import images_by_exported_id
+from datasets.files import store_image
+from datasets.formats.images import inspect_image
+from datasets.formats.records import Limits, SourceFile
+from datasets.formats.sources import DAMAGE, Source, over_limit
+from datasets.formats.survey import Surveyor
+from datasets.formats.values import split_of_folders
+from datasets.importing.naming import Names
+from datasets.importing.plan import Plan, Planner, Target
+from datasets.importing.report import Report
+from datasets.importing.waiting import Statement, keep_waiting, waiting_listings
+from datasets.importing.writer import Arrival, Writer
+from datasets.lifecycle import change_settings, create_dataset
+from datasets.models import Caption, Dataset, Image, Label
+from worker.context import JobContext
+from worker.errors import MocoError
+
+# A batch is one transaction, and on SQLite annotators wait for it.
+BATCH_IMAGES = 250
+BATCH_ROWS = 2500
+_SAMPLES = 8
+_MISSING_NAMED = 200
+
+
+@dataclass
+class Options:
+    split: str = ""
+    format_name: str = ""
+    columns: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)
+    dry_run: bool = False
+
+
+def configured_limits() -> Limits:
+    return Limits(
+        caption_length=settings.MOCO_MAX_CAPTION_LENGTH,
+        image_bytes=settings.MOCO_MAX_IMAGE_BYTES,
+        annotation_bytes=settings.MOCO_MAX_ANNOTATION_BYTES,
+        annotation_depth=settings.MOCO_MAX_ANNOTATION_DEPTH,
+        archive_bytes=settings.MOCO_MAX_ARCHIVE_BYTES,
+        archive_entries=settings.MOCO_MAX_ARCHIVE_ENTRIES,
+    )
+
+
+class Import:
+    """The dataset is created when there is first something to put in it."""
+
+    def __init__(self, job: JobContext, slug: str, options: Options) -> None:
+        self.job, self.options, self.report = job, options, Report()
+        self.dataset = Dataset.objects.filter(slug=slug).first() or Dataset(slug=slug, name=slug)
+        self._images = Image.objects.filter(dataset__slug=slug)
+        self._writer: Writer | None = None
+
+    def run(self, source: Source, images: Source | None = None) -> Report:
+        known = list(self._images.values_list("name", "sha256"))
+        outer_folder = (images or source).name
+        plan = self._plan(source, images, [name for name, _ in known])
+        names = Names(known, plan.targets, outer_folder)
+        had_labels = Label.objects.filter(image__in=self._images).exists()
+        # With a separate folder of images, --split is about those that the annotations name.
+        split_all = images is None or not any(target.statements for target in plan.targets)
+        for batch in self._batches(plan, names, split_all):
+            self._write(batch)
+        self._keep_waiting(plan.missing)
+        self._conclude(had_labels)
+        return self.report
+
+    def _plan(self, source: Source, images: Source | None, known_names: list[str]) -> Plan:
+        def progress(done: int, total: int) -> None:
+            self.job.progress(done, total, "Reading annotations")
+
+        options = self.options
+        surveyor = Surveyor(configured_limits(), options.format_name, options.columns, known_names, progress)
+        survey = surveyor.survey(source, images)
+        self.report.problems, self.report.recognised = survey.problems, survey.recognised
+        names_by_id = {}
+        if self.dataset.pk and any(not entry.name for each in survey.listings for entry in each.entries):
+            names = dict(self._images.values_list("id", "name"))
+            names_by_id = {key: names[pk] for key, pk in images_by_exported_id(self.dataset).items()}
+        has_results = any(entry.suggestions for each in survey.listings for entry in each.entries)
+        waiting = waiting_listings(self.dataset.slug) if survey.images or has_results else []
+        return Planner(survey, (images or source).name, known_names, names_by_id).plan(waiting, self.report)
+
+    def _batches(self, plan: Plan, names: Names, split_all: bool) -> Iterator[list[Arrival]]:
+        batch: dict[str, Arrival] = {}
+        rows = 0
+        for done, target in enumerate(plan.targets):
+            self.job.progress(
+                done, len(plan.targets), "Checking images" if self.options.dry_run else "Importing"
+            )
+            try:
+                arrival = self._arrival(target, names)
+            except MocoError as error:
+                self.report.problem(target.file.path if target.file else target.name, None, str(error))
+                plan.missing += [each for each in target.statements if not each[0].is_waiting]
+                continue
+            arrival.forced_split = self.options.split if split_all or arrival.statements else ""
+            self._sample(arrival)
+            if (same := batch.setdefault(arrival.name, arrival)) is not arrival:
+                same.statements += arrival.statements
+            rows += sum(len(entry.captions) + len(entry.labels) for _, entry in arrival.statements)
+            target.statements = []  # frees the captions once they are written
+            if len(batch) >= BATCH_IMAGES or rows >= BATCH_ROWS:
+                yield list(batch.values())
+                batch, rows = {}, 0
+        if batch:
+            yield list(batch.values())
+
+    def _arrival(self, target: Target, names: Names) -> Arrival:
+        if target.file is None:
+            return Arrival(target.name, target.statements)
+        path, data = target.file.path, _read_image(target.file)
+        arrival = Arrival(target.name, target.statements, hashlib.sha256(data).hexdigest())
+        arrival.default_split = split_of_folders(path)
+        if known := names.known(target.name, path, arrival.sha256):
+            arrival.name = known
+            # What still waits did not fit this image when it came, so it is about a namesake.
+            arrival.statements = [each for each in target.statements if not each[0].is_waiting]
+        else:
+            measured = inspect_image(data, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
+            arrival.size = measured.width, measured.height
+            arrival.name = names.take(target.name, path, arrival.sha256)
+            if arrival.name != target.name:
+                message = f"A different image is already called {target.name}, so this one is {arrival.name}."
+                self.report.problem(path, None, message)
+        if not self.options.dry_run:
+            store_image(data)  # also for a known image, which mends storage that lost the file
+        return arrival
+
+    def _write(self, batch: list[Arrival]) -> None:
+        if self._writer is None:
+            self._create_dataset()
+            self._writer = Writer(self.dataset, self.report, dry_run=self.options.dry_run)
+            self._writer.prepare()
+        with nullcontext() if self.options.dry_run else self.job.writing():
+            self._lock_dataset()
+            self._writer.write(batch)
+
+    def _create_dataset(self) -> None:
+        if self.dataset.pk is None and not self.options.dry_run:
+            with self.job.writing():
+                slug = self.dataset.slug
+                self.dataset = Dataset.objects.filter(slug=slug).first() or create_dataset(
+                    name=slug, slug=slug
+                )
+
+    def _lock_dataset(self) -> None:
+        """Two imports at once would each find a caption missing, and both add it."""
+        if connection.features.has_select_for_update and not self.options.dry_run:
+            Dataset.objects.select_for_update(no_key=True).get(pk=self.dataset.pk)
+
+    def _keep_waiting(self, missing: list[Statement]) -> None:
+        kept, named = [], Counter[str]()
+        for listing, entry in missing:
+            entry.split = self.options.split or entry.split
+            if entry.suggestions and not entry.name:
+                message = f"No image of this dataset has the id {entry.id}."
+            elif entry.captions or entry.labels or entry.suggestions or entry.split or listing.split:
+                kept.append((listing, entry))
+                message = (
+                    f"{entry.name or entry.id} is missing. What is said about it waits until it is imported."
+                )
+            else:
+                message = f"{entry.name or entry.id} is missing."
+            named[listing.file] += 1
+            if named[listing.file] <= _MISSING_NAMED:
+                self.report.problem(listing.file, entry.line, message)
+        for file, count in named.items():
+            if count > _MISSING_NAMED:
+                message = f"{count:,} of its images are missing; the first {_MISSING_NAMED} are listed."
+                self.report.problem(file, None, message)
+        self.report.counts["images_awaited"] = len({entry.name or entry.id for _, entry in kept})
+        for listing, entry in kept[:_SAMPLES]:
+            self._sample(Arrival(entry.name or entry.id, [(listing, entry)]))
+        if kept and not self.options.dry_run:
+            self._create_dataset()
+            for first in range(0, len(kept), 500):
+                self.job.progress(first, len(kept), "Keeping what waits for its image")
+                with self.job.writing():
+                    self._lock_dataset()
+                    keep_waiting(
+                        dataset=self.dataset, statements=kept[first : first + 500], job_id=self.job.id
+                    )
+
+    def _sample(self, arrival: Arrival) -> None:
+        if len(self.report.samples) < _SAMPLES and arrival.statements:
+            entries = [entry for _, entry in arrival.statements]
+            splits = [entry.split or listing.split for listing, entry in arrival.statements]
+            sample = {
+                "image": arrival.name,
+                "split": self.options.split or max(splits) or arrival.default_split,
+                "captions": [each.text for entry in entries for each in entry.captions][:5],
+                "suggestions": [text for entry in entries for text in entry.suggestions][:5],
+                "labels": sorted({box.name for entry in entries for box in entry.labels})[:10],
+            }
+            self.report.samples.append(sample)
+
+    def _conclude(self, had_labels: bool) -> None:
+        counts, notes = self.report.counts, self.report.notes
+        for kind in ("images", "captions"):
+            if self._writer and (count := self._writer.ids_replaced[kind]):
+                notes.append(
+                    f"{count:,} {kind} have an id that is already in use, and get a new one in exports."
+                )
+        if counts["images_awaited"] and not counts["images_added"] + counts["images_known"]:
+            notes.append("None of the images is here yet. Import them next, and these will be attached.")
+        is_made_from_labels = (
+            counts["labels_added"]
+            and not had_labels
+            and not counts["captions_added"]
+            and self.dataset.captions_per_image == Dataset().captions_per_image
+            and not Caption.objects.filter(image__in=self._images).exists()
+        )
+        if is_made_from_labels:
+            notes.append("The dataset is made from labels, so its target is one caption an image.")
+            if not self.options.dry_run:
+                with self.job.writing():
+                    change_settings(dataset=self.dataset, captions_per_image=1)
+
+
+def _read_image(file: SourceFile) -> bytes:
+    if file.size > settings.MOCO_MAX_IMAGE_BYTES:
+        raise MocoError(f"The image has {over_limit(file.size, settings.MOCO_MAX_IMAGE_BYTES)}")
+    if not file.size:
+        raise MocoError("The image file is empty.")
+    try:
+        with file.open() as stream:
+            return stream.read()
+    except DAMAGE as error:
+        raise MocoError(f"The image cannot be read: {error}.") from error

@@ -1,0 +1,67 @@
+"""Files sent from a browser. They go through storage, since the worker may be on another machine."""
+
+import hashlib
+from contextlib import ExitStack
+from datetime import timedelta
+from functools import partial
+from uuid import UUID
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from datasets.formats.records import Limits
+from datasets.formats.sources import Source, is_archive, open_archive
+from datasets.formats.values import MAX_NAME_LENGTH, storable
+from datasets.models import Dataset, UploadedFile
+from worker.errors import MocoError
+
+KEPT_FOR = timedelta(days=7)
+
+
+def receive_files(*, dataset: Dataset, upload: UUID, files: list[tuple[str, File]]) -> None:
+    """Store (relative name, content) pairs. A batch that is sent again replaces itself."""
+    rows = {}
+    for sent_name, content in files:
+        name = storable(sent_name)[: MAX_NAME_LENGTH + 1]
+        stored_as = f"uploads/{dataset.pk}/{upload.hex}-{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+        default_storage.save(stored_as, content)
+        rows[name] = UploadedFile(
+            dataset=dataset, upload=upload, name=name, stored_as=stored_as, size=content.size
+        )
+    UploadedFile.objects.bulk_create(
+        rows.values(), update_conflicts=True, update_fields=["size"], unique_fields=["stored_as"]
+    )
+
+
+def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack) -> Source:
+    """One chosen folder reads as that folder, and a chosen zip as its content."""
+    rows = list(UploadedFile.objects.filter(dataset__slug=slug, upload=upload).order_by("name"))
+    if not rows:
+        raise MocoError("The uploaded files are gone: they were imported already, or are over a week old.")
+    folder = rows[0].name.partition("/")[0]
+    sent = Source(folder if all(row.name.startswith(f"{folder}/") for row in rows) else "")
+    for row in rows:
+        sent.add(
+            row.name.removeprefix(f"{sent.name}/"), row.size, partial(default_storage.open, row.stored_as)
+        )
+    zips = [] if sent.name else [f for f in sent.files if f.path.lower().endswith(".zip") and is_archive(f)]
+    sent.files = [file for file in sent.files if file not in zips]
+    for file in zips:
+        archive = open_archive(file, limits, stack)
+        prefix = f"{archive.name}/" if len(zips) > 1 else ""
+        sent.name = sent.name if prefix else archive.name
+        sent.files += [each._replace(path=prefix + each.path) for each in archive.files]
+        sent.problems += archive.problems
+    return sent
+
+
+def discard(files: QuerySet[UploadedFile]) -> None:
+    for stored_as in files.values_list("stored_as", flat=True):
+        default_storage.delete(stored_as)
+    files.delete()
+
+
+def discard_abandoned() -> None:
+    discard(UploadedFile.objects.filter(created_at__lt=timezone.now() - KEPT_FOR))

@@ -1,0 +1,12 @@
+from django.urls import path
+
+from datasets.importing import views
+from datasets.navigation import add_tab
+
+add_tab("Import", "import", group="Data", order=10)
+
+urlpatterns = [
+    path("datasets/<slug:slug>/import/", views.import_page, name="import"),
+    path("datasets/<slug:slug>/import/files/<uuid:upload>/", views.receive_upload, name="import-upload"),
+    path("datasets/<slug:slug>/import/<int:job_id>/", views.import_report, name="import-report"),
+]

@@ -1,0 +1,143 @@
+"""Importing in the browser: send files or name a server folder, look at the preview, then confirm."""
+
+from pathlib import Path
+from typing import Any
+from uuid import UUID, uuid4
+
+from django import forms
+from django.conf import settings
+from django.core.files import File
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from datasets.access import dataset_page, person
+from datasets.formats.columns import CHOICES
+from datasets.formats.sources import is_clutter, is_within
+from datasets.importing import uploads
+from datasets.importing.jobs import start_import
+from datasets.models import Dataset, Role, Split
+from worker.errors import MocoError
+from worker.models import Job
+
+
+class PlacementForm(forms.Form):
+    split = forms.ChoiceField(
+        label="Split",
+        required=False,
+        choices=[("", "As the files say"), *((name, f"All in {name}") for name in Split.values)],
+    )
+    test_percent = forms.IntegerField(
+        label="Blind test split, %",
+        required=False,
+        min_value=0,
+        max_value=100,
+        help_text="Sets this share of new images with no split aside, to be captioned without suggestions.",
+    )
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@dataset_page(Role.ADMIN)
+def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if request.method == "POST":
+        preview = {"dry_run": True}
+        job = start_import(
+            slug=dataset.slug, options=preview, user=person(request), **_chosen_source(request)
+        )
+        return redirect("import-report", dataset.slug, job.pk)
+    imports = Job.objects.filter(kind="import", scope=dataset.slug, created_at__gte=dataset.created_at)
+    context = {
+        "dataset": dataset,
+        "upload": uuid4(),
+        "server_folders": _server_folders(),
+        "waiting": dataset.waiting.count(),
+        "imports": imports.filter(params__options__dry_run=False).defer("log", "result", "state")[:10],
+    }
+    return render(request, "datasets/importing/import.html", context)
+
+
+def _chosen_source(request: HttpRequest) -> dict[str, Any]:
+    if path := request.POST.get("path", "").strip().replace("\0", ""):
+        if not is_within(Path(path), settings.MOCO_IMPORT_ROOTS):
+            raise MocoError(f"{path} is not inside a folder that MOCO_IMPORT_ROOTS lists.")
+        return {"path": path, "within_roots": True}
+    try:
+        return {"upload": str(UUID(request.POST.get("upload", "")))}
+    except ValueError:
+        raise MocoError("Choose files, a folder or a zip to import.") from None
+
+
+def _server_folders() -> list[Path]:
+    found = []
+    for root in settings.MOCO_IMPORT_ROOTS:
+        children = sorted(root.glob("*"))[:500]
+        found += [
+            root,
+            *(c for c in children if not is_clutter(c.name) and (c.is_dir() or c.suffix == ".zip")),
+        ]
+    return found
+
+
+@require_POST
+@dataset_page(Role.ADMIN)
+def receive_upload(request: HttpRequest, dataset: Dataset, upload: UUID) -> HttpResponse:
+    # Names travel in fields of their own, because Django drops the folders from a file's name.
+    names = request.POST.getlist("names")
+    files: list[File] = list(request.FILES.getlist("files"))
+    if not files or len(names) != len(files):
+        return JsonResponse({"detail": "Send one name with each file."}, status=400)
+    if not dataset.uploads.filter(upload=upload).exists():
+        uploads.discard_abandoned()
+    uploads.receive_files(dataset=dataset, upload=upload, files=list(zip(names, files, strict=True)))
+    return JsonResponse({"received": len(files)})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@dataset_page(Role.ADMIN)
+def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, pk=job_id, kind="import", scope=dataset.slug)
+    report = job.result or ({} if job.is_active else job.state.get("report", {}))
+    tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
+    initial = {"split": job.params["options"].get("split"), "test_percent": job.params["test_percent"]}
+    form = PlacementForm(request.POST if request.method == "POST" else None, initial=initial)
+    is_preview = job.params["options"].get("dry_run")
+    if form.is_valid() and is_preview:
+        columns = job.params["options"].get("columns", {})
+        chosen = _changed_columns(request, tables)
+        # A change of columns is previewed too, so that nobody imports what they have not seen.
+        again = bool(chosen) or "again" in request.POST
+        options = {"split": form.cleaned_data["split"], "columns": columns | chosen, "dry_run": again}
+        following = start_import(
+            slug=dataset.slug,
+            **{key: job.params[key] for key in ("path", "images", "upload", "within_roots")},
+            options=options,
+            test_percent=form.cleaned_data["test_percent"] or 0,
+            user=person(request),
+        )
+        return redirect("import-report", dataset.slug, following.pk)
+    context = {
+        "dataset": dataset,
+        "job": job,
+        "report": report,
+        "is_preview": is_preview,
+        "form": form,
+        "tables": [{**table, "columns": _columns_of(table)} for table in tables],
+        "page": Paginator(report.get("problems", []), 100).get_page(request.GET.get("page")),
+    }
+    return render(request, "datasets/importing/report.html", context)
+
+
+def _columns_of(table: dict[str, Any]) -> list[tuple[str, str]]:
+    role_of = {header: role for role, headers in table["roles"].items() for header in headers}
+    return [(header, role_of.get(header, "")) for header in table["headers"]]
+
+
+def _changed_columns(request: HttpRequest, tables: list[dict[str, Any]]) -> dict[str, dict[str, list[str]]]:
+    changed = {}
+    for number, table in enumerate(tables):
+        roles = request.POST.getlist(f"roles-{number}")
+        if roles and roles != [role for _, role in _columns_of(table)]:
+            pairs = list(zip(table["headers"], roles, strict=False))
+            changed[table["file"]] = {role: [name for name, its in pairs if its == role] for role in CHOICES}
+    return changed

@@ -1,0 +1,41 @@
+"""Entries that were imported before their images. They are taken in when the images come."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+from datasets import bulk
+from datasets.formats.records import Box, Entry, Text
+from datasets.formats.survey import Listing
+from datasets.models import Dataset, WaitingEntry
+
+Statement = tuple[Listing, Entry]
+
+
+def waiting_listings(slug: str) -> list[Listing]:
+    listings: dict[tuple[str, int], Listing] = {}
+    rows = WaitingEntry.objects.filter(dataset__slug=slug).order_by("id")
+    for pk, file, job_id, text in rows.values_list("id", "file", "job_id", "entry").iterator(2000):
+        entry = Entry(**json.loads(text), stored_id=pk)
+        entry.captions = tuple(map(Text._make, entry.captions))
+        entry.suggestions = tuple(entry.suggestions)
+        entry.labels = tuple(
+            Box(name, corners and tuple(corners), rest) for name, corners, rest in entry.labels
+        )
+        listings.setdefault((file, job_id), Listing(file, [], is_waiting=True)).entries.append(entry)
+    return list(listings.values())
+
+
+def keep_waiting(*, dataset: Dataset, statements: Sequence[Statement], job_id: int) -> None:
+    """Call it in a transaction. An entry that already waits is not stored twice."""
+    names = [each.name for each in fields(Entry) if each.name != "stored_id"]
+    rows = {}
+    for listing, entry in statements:
+        entry = replace(entry, split=entry.split or listing.split)
+        content = {name: getattr(entry, name) for name in names}
+        digest = hashlib.sha256(json.dumps([listing.file, content | {"line": 0}]).encode()).hexdigest()
+        rows[digest] = (dataset.pk, listing.file, job_id, digest, json.dumps(content))
+    for digest in dataset.waiting.filter(digest__in=list(rows)).values_list("digest", flat=True):
+        del rows[digest]
+    bulk.insert_rows(WaitingEntry, ["dataset_id", "file", "job_id", "digest", "entry"], list(rows.values()))

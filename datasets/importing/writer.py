@@ -1,0 +1,235 @@
+"""Compares a batch of images with what the dataset holds, and adds what is new."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from datasets import bulk, slots
+from datasets.captions import repeat_key
+from datasets.exporting.ids import exported_ids, id_key
+from datasets.formats.records import Box, Entry
+from datasets.formats.survey import Listing
+from datasets.importing.report import Report
+from datasets.importing.waiting import Statement
+from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Split, Suggestion, WaitingEntry
+from datasets.suggestions import MAX_SUGGESTIONS, Suggested, merge_suggestions
+from worker.errors import MocoError
+
+Item = TypeVar("Item")
+IMPORTED_MODEL = "imported"
+
+
+@dataclass
+class Arrival:
+    """An image that was read, or that the dataset has, with all that the import says about it."""
+
+    name: str
+    statements: list[Statement] = field(default_factory=list)
+    sha256: str = ""
+    size: tuple[int, int] | None = None  # measured only for a new image
+    default_split: str = ""  # its folder's
+    forced_split: str = ""
+
+
+class Writer:
+    """In a dry run the dataset may be unsaved, and nothing is written."""
+
+    def __init__(self, dataset: Dataset, report: Report, *, dry_run: bool) -> None:
+        self._dataset, self._report, self._dry_run = dataset, report, dry_run
+        self._images = Image.objects.filter(dataset_id=dataset.pk or 0)
+        self.ids_replaced: Counter[str] = Counter()
+
+    @cached_property
+    def _image_ids(self) -> set[int | str]:
+        return _used_ids(list(self._images.values_list("id", "external_id")))
+
+    @cached_property
+    def _caption_ids(self) -> set[int | str]:
+        rows = Caption.objects.filter(image__in=self._images).values_list("id", "external_id")
+        return _used_ids(list(rows.iterator(10_000)))
+
+    def prepare(self) -> None:
+        """Read what takes long before the first transaction, which would hold up annotators."""
+        _ = self._image_ids, self._caption_ids
+
+    def write(self, arrivals: Sequence[Arrival]) -> None:
+        """Call it in a transaction."""
+        rows = self._images.filter(name__in=[each.name for each in arrivals])
+        if not self._dry_run:
+            slots.lock(rows)
+        images = {image.name: image for image in rows.all()}
+        stored = _Stored([image.pk for image in images.values()])
+        pairs = [(self._image(each, images.get(each.name)), each) for each in arrivals]
+        new = [image for image, _ in pairs if image.pk is None]
+        changed = [image for image, each in pairs if self._describe(image, each) and image.pk]
+        self._report.counts.update(images_added=len(new), images_known=len(pairs) - len(new))
+        if not self._dry_run:
+            Image.objects.bulk_create(new)
+            self._update(changed)
+        captions, labels, suggestions = [], [], {}
+        for image, each in pairs:
+            captions += self._new_captions(image, each.statements, stored)
+            labels += _new_labels(image, each.statements, stored)
+            if texts := _new_suggestions(image, each.statements, stored):
+                self._report.counts["suggestions_added"] += len(texts)
+                suggestions[image.pk] = [Suggested(text, IMPORTED_MODEL) for text in texts]
+        self._report.counts.update(captions_added=len(captions), labels_added=len(labels))
+        if self._dry_run:
+            return
+        bulk.insert_rows(Caption, ["image_id", "text", "external_id", "origin"], captions)
+        bulk.insert_rows(Label, ["image_id", "name", "xmin", "ymin", "xmax", "ymax"], labels)
+        merge_suggestions(by_image=suggestions)
+        slots.recount(Image.objects.filter(pk__in={row[0] for row in captions}))
+        waited = [entry.stored_id for each in arrivals for _, entry in each.statements if entry.stored_id]
+        WaitingEntry.objects.filter(pk__in=waited).delete()
+
+    def _image(self, arrival: Arrival, image: Image | None) -> Image:
+        if image is not None and arrival.sha256 in ("", image.sha256):
+            return image
+        if image is not None or arrival.size is None:
+            raise MocoError(f"Someone else changed {arrival.name} during the import. Run it again.")
+        width, height = arrival.size
+        return Image(
+            dataset_id=self._dataset.pk,
+            name=arrival.name,
+            sha256=arrival.sha256,
+            width=width,
+            height=height,
+            free_slots=self._dataset.captions_per_image,
+        )
+
+    def _describe(self, image: Image, arrival: Arrival) -> bool:
+        """Give the image its id, metadata and split, and say whether any changed."""
+        before = (image.external_id, image.metadata, image.listed_split)
+        for _, entry in arrival.statements:
+            image.metadata = (entry.metadata or {}) | image.metadata
+            if entry.id and entry.name and not image.external_id:
+                image.external_id = self._claim(entry.id, self._image_ids, "images" * (image.pk is None))
+        self._place(image, arrival)
+        return before != (image.external_id, image.metadata, image.listed_split)
+
+    def _place(self, image: Image, arrival: Arrival) -> None:
+        said = {entry.split or listing.split: (listing, entry) for listing, entry in arrival.statements}
+        listed = {arrival.forced_split} if arrival.forced_split else set(said) - {""}
+        if not listed and not image.listed_split:
+            listed = {arrival.default_split}
+        listed = (listed | {image.listed_split}) - {"", Split.UNASSIGNED}
+        if not listed:
+            return
+        split = Split.TEST.value if len(listed) > 1 else next(iter(listed))
+        moved_by_hand = image.split != (image.listed_split or Split.UNASSIGNED)
+        if split != image.listed_split and (not moved_by_hand or image.split == Split.UNASSIGNED):
+            image.split = split
+            self._report.counts["splits_set"] += 1
+        listing, entry = said.get(split) or next(iter(said.values()), (Listing(image.name, []), Entry("")))
+        names = " and ".join(name for name in Split.values if name in listed)
+        if len(listed) > 1:
+            message = f"{image.name} is listed in {names}, so it is in {image.split}."
+            self._report.problem(listing.file, entry.line, message)
+        elif split not in (image.listed_split, image.split):
+            message = f"{image.name} is listed in {names}, but stays in {image.split}, where it was put."
+            self._report.problem(listing.file, entry.line, message)
+        image.listed_split = split
+
+    def _claim(self, external_id: str, used: set[int | str], kind: str) -> str:
+        if id_key(external_id) in used:
+            self.ids_replaced[kind] += 1
+            return ""
+        used.add(id_key(external_id))
+        return external_id
+
+    def _update(self, images: list[Image]) -> None:
+        rows = [(i.external_id, i.split, i.listed_split, json.dumps(i.metadata), i.pk) for i in images]
+        bulk.update_rows(Image, ["external_id", "split", "listed_split", "metadata"], rows)
+
+    def _new_captions(self, image: Image, statements: list[Statement], stored: "_Stored") -> list[tuple]:
+        """A stored caption accounts for one in the file if any of its versions had that text."""
+        wordings = list(stored.captions.get(image.pk, ()))
+        rows = []
+        for caption in _once_across_files(statements, lambda e: e.captions, lambda c: _spaced(c.text)):
+            key = _spaced(caption.text)
+            if owners := [texts for texts in wordings if key in texts]:
+                wordings.remove(min(owners, key=lambda texts: (texts.index(key), len(texts))))
+                self._report.counts["captions_known"] += 1
+            else:
+                external_id = caption.id and self._claim(caption.id, self._caption_ids, "captions")
+                rows.append((image.pk, caption.text, external_id, Origin.IMPORTED.value))
+        return rows
+
+
+class _Stored:
+    def __init__(self, image_ids: list[int]) -> None:
+        self.captions: dict[int, list[list[str]]] = defaultdict(list)  # each one's texts, oldest first
+        self.labels: dict[int, Counter[Hashable]] = defaultdict(Counter)
+        earlier = defaultdict(list)
+        revisions = Revision.objects.filter(caption__image_id__in=image_ids).order_by("version")
+        for caption_id, text in revisions.values_list("caption_id", "text"):
+            earlier[caption_id].append(_spaced(text))
+        for image_id, pk, text in Caption.objects.filter(image_id__in=image_ids).values_list(
+            "image_id", "id", "text"
+        ):
+            self.captions[image_id].append([*earlier.get(pk, ()), _spaced(text)])
+        for image_id, name, *corners in Label.objects.filter(image_id__in=image_ids).values_list(
+            "image_id", "name", "xmin", "ymin", "xmax", "ymax"
+        ):
+            self.labels[image_id][_label_key(name, None if corners[0] is None else corners)] += 1
+        self.suggestions = set(
+            Suggestion.objects.filter(image_id__in=image_ids).values_list("image_id", "text")
+        )
+
+
+def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> list[tuple]:
+    def pixels(box: Box) -> Sequence[float] | None:
+        if box.corners and box.relative:
+            return [
+                round(c * side, 2)
+                for c, side in zip(box.corners, [image.width, image.height] * 2, strict=True)
+            ]
+        return box.corners
+
+    rows, known = [], stored.labels.get(image.pk, Counter())
+    for box in _once_across_files(statements, lambda e: e.labels, lambda b: _label_key(b.name, pixels(b))):
+        if known[key := _label_key(box.name, pixels(box))] > 0:
+            known[key] -= 1
+        else:
+            rows.append((image.pk, box.name, *(pixels(box) or [None] * 4)))
+    return rows
+
+
+def _new_suggestions(image: Image, statements: list[Statement], stored: _Stored) -> list[str]:
+    texts = {repeat_key(text): text for _, entry in statements for text in entry.suggestions}
+    best = list(texts.values())[:MAX_SUGGESTIONS]
+    return best if any((image.pk, text) not in stored.suggestions for text in best) else []
+
+
+def _once_across_files(
+    statements: list[Statement],
+    items_of: Callable[[Entry], Iterable[Item]],
+    key_of: Callable[[Item], Hashable],
+) -> Iterable[Item]:
+    """What one file repeats is kept as often as it stands there. What two files both say is kept once."""
+    if len(statements) == 1:
+        return items_of(statements[0][1])
+    seen: Counter[tuple[Listing, Hashable]] = Counter()
+    kept: dict[tuple[Hashable, int], Item] = {}
+    for listing, entry in statements:
+        for item in items_of(entry):
+            key = key_of(item)
+            seen[listing, key] += 1
+            kept.setdefault((key, seen[listing, key]), item)
+    return kept.values()
+
+
+def _used_ids(rows: list[tuple[int, str]]) -> set[int | str]:
+    return {*exported_ids(rows).values(), *(id_key(external_id) for _, external_id in rows if external_id)}
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _label_key(name: str, corners: Sequence[float] | None) -> Hashable:
+    return name, corners and tuple(round(corner) for corner in corners)
