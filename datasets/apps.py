@@ -5,7 +5,9 @@ from django.apps import AppConfig
 # Importing these registers their job kinds and signal receivers.
 REGISTERING_MODULES = [
     "demo.jobs",
+    "exporting.jobs",
     "importing.jobs",
+    "labels.conversion",
 ]
 
 

@@ -3,7 +3,11 @@ from django.urls import include, path
 TOPICS = [
     "annotation",
     "browse",
+    "exporting",
     "importing",
+    "labels",
+    "splitting",
+    "versions",
     "review",
 ]
 

@@ -1,6 +1,6 @@
 """The integer ids in exports: the imported one where it is a whole number, else one made from the row's key.
 
-Import stores an outside id only if no other row of the dataset exports it, so an id never moves to another row.
+Import stores an outside id only if no other row of the dataset exports it, so no id moves to another row.
 """
 
 from collections.abc import Collection, Iterable

@@ -114,7 +114,9 @@ def _place(name: Name, candidate: Name, base: str, hint: str, split: str) -> int
     here = candidate.folders
     if hint and _ends_with(here, parse_name(f"{hint}/{name.path}").folders):
         return 7 if here == parse_name(f"{hint}/{name.path}").folders else 6
-    if here == parse_name(f"{base}/{name.path}").folders or (name.folders and here == name.folders):
+    if here == parse_name(f"{base}/{name.path}").folders or here == name.folders:
+        return 5
+    if split and here[1:] == name.folders and split_called(here[0]) == split:
         return 5
     if _ends_with(here, name.folders) or _ends_with(name.folders, here):
         return 4 if split and split in map(split_called, here) else 3

@@ -103,6 +103,7 @@ class ExportedImage(NamedTuple):
     split: str
     metadata: dict[str, Any]
     captions: list[ExportedCaption]
+    sha256: str
 
 
 def finite(value: object) -> float | None:

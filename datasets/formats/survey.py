@@ -1,6 +1,7 @@
 """Sorts the files of a source into images and annotations, and reads the annotations."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -20,10 +21,12 @@ from datasets.formats.recognition import (
 )
 from datasets.formats.records import Box, Entry, Limits, Problem, Reading, SourceFile, Unreadable
 from datasets.formats.sources import DAMAGE, Source
-from datasets.formats.values import has_image_suffix, split_of_file
+from datasets.formats.values import has_image_suffix, split_called, split_of_file, split_of_folders
 
 MANIFEST = "manifest.json"
 GENERATOR = "MOCO Studio"
+# Folders that say what kind of file is in them, and nothing about which image it belongs to.
+_GENERIC = re.compile(r"label|caption|annot|te?xt|xml|csv|box|^(dataset|data|gt|anns?)$", re.IGNORECASE)
 _PAPERWORK = ("readme", "license", "licence", "copying", "citation")
 _SAVE_AS = {
     **dict.fromkeys([".xls", ".ods", ".numbers"], "Save this spreadsheet as xlsx or CSV."),
@@ -147,11 +150,10 @@ class Surveyor:
         entries = read_entries(reading, format_name)
         named_after_image = len(entries) == 1 and parse_name(entries[0].name).stem == _stem(path)
         per_image = format_.per_image or named_after_image
+        listing = Listing(path, entries, (split_of_folders if per_image else split_of_file)(path), per_image)
         for entry in entries:
-            self._anchor(entry, path.rpartition("/")[0], per_image)
-        self._found.listings.append(
-            Listing(path, entries, "" if per_image else split_of_file(path), per_image)
-        )
+            self._anchor(entry, listing)
+        self._found.listings.append(listing)
         self._found.problems += reading.problems
         title = "A table for each image" if named_after_image and not format_.per_image else format_.title
         summary = self._summary(title if per_image else path, title, path)
@@ -166,16 +168,25 @@ class Surveyor:
                 "split": split_of_file(path),
             }
 
-    def _anchor(self, entry: Entry, folder: str, per_image: bool) -> None:
+    def _anchor(self, entry: Entry, listing: Listing) -> None:
         """A file among images speaks of those, and never of a namesake in another folder."""
-        if not entry.name or "/" in entry.name or "\\" in entry.name:
+        folder = listing.file.rpartition("/")[0]
+        if self._found.is_our_export and self._found.images and not listing.per_image:
+            entry.folder = entry.split or listing.split
+        elif not entry.name or "/" in entry.name or "\\" in entry.name:
             return
-        if per_image and entry.folder and entry.folder in self._image_folders:
-            entry.name, entry.folder = f"{entry.folder}/{entry.name}", ""
-        elif folder and folder in self._image_folders and (per_image or not entry.folder):
-            entry.name, entry.folder = f"{folder}/{entry.name}", ""
-        elif per_image:
-            entry.folder = entry.folder or folder
+        elif not listing.per_image:
+            if folder and folder in self._image_folders and not entry.folder:
+                entry.name = f"{folder}/{entry.name}"
+        else:
+            home = next((each for each in (entry.folder, folder) if each and each in self._image_folders), "")
+            telling = [
+                part for part in folder.split("/") if not (_GENERIC.search(part) or split_called(part))
+            ]
+            entry.name, entry.folder = (
+                "/".join(filter(None, [*([home] if home else telling), entry.name])),
+                "",
+            )
 
     def _summary(self, key: str, title: str, path: str = "") -> dict[str, Any]:
         counts = dict.fromkeys(["files", "images", "captions", "labels", "suggestions"], 0)

@@ -1,6 +1,6 @@
 """Decides which image each entry is about, and what each new image is called."""
 
-import os
+import posixpath
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -94,7 +94,7 @@ class Planner:
 
     def _shorten_names(self) -> None:
         """Call images what the annotations call them: 04/58.JPG, not images/04/58.JPG."""
-        common = os.path.commonprefix(list(self._roots)).rpartition("/")[0]
+        common = posixpath.commonpath(list(self._roots) or [""])
         roots = {root for root in self._roots if split_called(root[:-1].rpartition("/")[2])}
         roots |= {f"{common}/"} if common else set()
         if self._survey.is_our_export:

@@ -1,0 +1,99 @@
+"""The part of a snapshot that an export holds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from datasets.exporting.ids import exported_id, high_ids, kept_id
+from datasets.formats.records import ExportedCaption, ExportedImage
+from datasets.models import Caption, Snapshot
+from datasets.snapshots import FrozenCaption, FrozenImage, read_snapshot
+
+
+@dataclass(frozen=True)
+class Options:
+    format: str = "coco"
+    splits: tuple[str, ...] = ()  # none means all
+    approved_only: bool = False
+    with_images: bool = False
+    strip_location: bool = False
+    model: str = ""  # whose suggestions a results export holds; none means each image's first
+
+
+class Contents:
+    """Counts on creation, then streams the images as often as asked."""
+
+    def __init__(self, snapshot: Snapshot, options: Options) -> None:
+        self.snapshot, self.options = snapshot, options
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.origins: Counter[str] = Counter()
+        self.models: Counter[str] = Counter()
+        self.images_left_out = 0
+        self.licences: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._high_image_ids: set[int] = set()
+        self._high_caption_ids: set[int] = set()
+        for image in read_snapshot(snapshot):
+            # Every split counts here, so that choosing splits does not change ids.
+            self._high_image_ids |= high_ids([image.external_id])
+            self._high_caption_ids |= high_ids(each.external_id for each in image.captions)
+            self._add_licence(image)
+            if not options.splits or image.split in options.splits:
+                self._count(image)
+
+    def images(self) -> Iterator[ExportedImage]:
+        """Those with captions. Loaders and scorers fail on an image without any."""
+        for image in read_snapshot(self.snapshot, self.options.splits or None):
+            if captions := self._captions(image):
+                exported = [
+                    ExportedCaption(exported_id(each.id, each.external_id, self._high_caption_ids), each.text)
+                    for each in captions
+                ]
+                sizes = image.width, image.height
+                yield ExportedImage(
+                    self.image_id(image),
+                    image.name,
+                    *sizes,
+                    image.split,
+                    image.metadata,
+                    exported,
+                    image.sha256,
+                )
+
+    def image_id(self, image: FrozenImage) -> int:
+        return exported_id(image.id, image.external_id, self._high_image_ids)
+
+    def licence_id(self, image: ExportedImage) -> int | None:
+        key = _licence_key(image.metadata)
+        return self.licences[key]["id"] if key else None
+
+    def _captions(self, image: FrozenImage) -> list[FrozenCaption]:
+        if self.options.approved_only:
+            return [each for each in image.captions if each.status == Caption.Status.APPROVED]
+        return image.captions
+
+    def _count(self, image: FrozenImage) -> None:
+        captions = self._captions(image)
+        if not captions:
+            self.images_left_out += 1
+            return
+        self.counts[image.split]["images"] += 1
+        self.counts[image.split]["captions"] += len(captions)
+        for caption in captions:
+            self.origins[caption.origin] += 1
+            if caption.suggestion_model:
+                self.models[caption.suggestion_model] += 1
+
+    def _add_licence(self, image: FrozenImage) -> None:
+        key = _licence_key(image.metadata)
+        if key and key not in self.licences:
+            used = {each["id"] for each in self.licences.values()}
+            number = kept_id(key[0])
+            if number is None or number in used:  # two imported files can number their licences alike
+                number = max(used | {100}) + 1
+            self.licences[key] = {"id": number, "name": key[1], "url": key[2]}
+
+
+def _licence_key(metadata: dict[str, Any]) -> tuple[str, ...]:
+    licence = metadata.get("license")
+    return (licence["id"], licence["name"], licence["url"]) if licence else ()

@@ -1,0 +1,173 @@
+"""Exporting a snapshot to a path, or to a zip in storage for a browser to download."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from datasets.access import dataset_named
+from datasets.exporting.card import dataset_card
+from datasets.exporting.contents import Contents, Options
+from datasets.exporting.destinations import Opener, into_path, into_zip
+from datasets.exporting.layouts import LAYOUTS
+from datasets.files import read_image
+from datasets.formats.location import without_location
+from datasets.formats.records import ExportedImage
+from datasets.formats.survey import GENERATOR, MANIFEST
+from datasets.models import Dataset, User
+from datasets.snapshots import snapshot_numbered, take_snapshot
+from worker.context import JobContext
+from worker.errors import MocoError
+from worker.jobs import start_job
+from worker.kinds import job_kind
+from worker.models import Job
+
+DOWNLOADS_KEPT = 10
+
+
+def start_export(
+    *,
+    dataset: Dataset,
+    options: Options,
+    snapshot: int | None = None,
+    out: str = "",
+    user: User | None = None,
+    foreground: bool = False,
+) -> Job:
+    """Without a snapshot's number, one is taken. Without `out`, the result is a download."""
+    if snapshot is not None:
+        snapshot_numbered(dataset, snapshot)
+    if options.format == "imagefolder":
+        options = replace(options, with_images=True)
+    if options.format == "coco-results" and (options.with_images or options.approved_only):
+        raise MocoError("COCO results hold suggestions, so they come without images and are never approved.")
+    if options.model and options.format != "coco-results":
+        raise MocoError("A model can be named only for the coco-results format.")
+    return start_job(
+        kind="export",
+        title=f"Export {dataset.name} as {LAYOUTS[options.format].title}",
+        params={"options": asdict(options), "snapshot": snapshot, "out": out},
+        scope=dataset.slug,
+        user=user,
+        link=reverse("export", args=[dataset.slug]),
+        foreground=foreground,
+    )
+
+
+def downloads(dataset: Dataset) -> QuerySet[Job]:
+    """The dataset's exports from the browser, newest first."""
+    return Job.objects.filter(
+        kind="export", scope=dataset.slug, params__out="", created_at__gte=dataset.created_at
+    )
+
+
+def download_name(dataset: Dataset, job_id: int) -> str:
+    return f"exports/{dataset.pk}/{job_id}.zip"
+
+
+def discard_downloads(dataset: Dataset, keep: int = 0) -> None:
+    for job_id in downloads(dataset).values_list("id", flat=True)[keep:]:
+        default_storage.delete(download_name(dataset, job_id))
+
+
+@job_kind("export")
+def run_export(job: JobContext) -> dict[str, Any]:
+    dataset = dataset_named(job.row.scope)
+    job.progress(0, 0, "Reading the dataset")
+    if (number := job.params["snapshot"]) is not None:
+        snapshot = snapshot_numbered(dataset, number)
+    else:
+        snapshot = take_snapshot(dataset=dataset, user=job.row.created_by)
+    contents = Contents(snapshot, Options(**job.params["options"]))
+    _require_captions(contents)
+    if job.params["out"]:
+        out = Path(job.params["out"])
+        with into_path(out) as opener:
+            names = _write(job, contents, opener)
+        result: dict[str, Any] = {
+            "files": [str(out / name) for name in names] if out.is_dir() else [str(out)]
+        }
+    else:
+        result = _write_download(job, contents)
+    counts = {split: dict(counts) for split, counts in contents.counts.items()}
+    return {
+        **result,
+        "snapshot": snapshot.number,
+        "splits": counts,
+        "images_left_out": contents.images_left_out,
+    }
+
+
+def _require_captions(contents: Contents) -> None:
+    options = contents.options
+    if not contents.counts and options.format != "coco-results":
+        where = f" in {' or '.join(options.splits)}" if options.splits else ""
+        raise MocoError(f"There are no {'approved ' * options.approved_only}captions{where} to export.")
+
+
+def _write_download(job: JobContext, contents: Contents) -> dict[str, Any]:
+    snapshot = contents.snapshot
+    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
+        with into_zip(file) as opener:
+            _write(job, contents, opener)
+        size = file.tell()
+        default_storage.save(name := download_name(snapshot.dataset, job.id), File(file))
+    if not snapshot.dataset.snapshots.filter(pk=snapshot.pk, purged_images=snapshot.purged_images).exists():
+        default_storage.delete(name)
+        raise MocoError("An image was purged during the export. Export again.")
+    discard_downloads(snapshot.dataset, keep=DOWNLOADS_KEPT)
+    return {"bytes": size}
+
+
+def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
+    options, snapshot, layout = contents.options, contents.snapshot, LAYOUTS[contents.options.format]
+    total = sum(counts["images"] for counts in contents.counts.values())
+    listed = []
+
+    def images(stage: str) -> Iterator[ExportedImage]:
+        for done, image in enumerate(contents.images()):
+            job.progress(done, total, stage)
+            yield image
+
+    def add(name: str, pieces: Iterable[bytes]) -> None:
+        digest, size = hashlib.sha256(), 0
+        with opener(name) as file:
+            for piece in pieces:
+                digest.update(piece)
+                size += file.write(piece)
+        listed.append({"path": name, "bytes": size, "sha256": digest.hexdigest()})
+
+    for name, texts in layout.files(contents, images("Writing captions")):
+        add(name, map(str.encode, texts))
+    if options.with_images:
+        for image in images("Copying images"):
+            add(f"{image.split}/{image.name}", [_image_bytes(image, options.strip_location)])
+    add("README.md", [dataset_card(contents, layout.title).encode()])
+    manifest = {
+        "generator": GENERATOR,
+        "dataset": snapshot.dataset.slug,
+        "snapshot": {"number": snapshot.number, "content_hash": snapshot.content_hash},
+        "options": asdict(options),
+        "splits": dict(sorted(contents.counts.items())),
+        "origins": dict(sorted(contents.origins.items())),
+        "files": listed,
+    }
+    add(MANIFEST, [json.dumps(manifest, indent=1).encode() + b"\n"])
+    return [str(each["path"]) for each in listed]
+
+
+def _image_bytes(image: ExportedImage, strip_location: bool) -> bytes:
+    try:
+        data = read_image(image.sha256)
+        return without_location(data, settings.MOCO_MAX_IMAGE_PIXELS) if strip_location else data
+    except MocoError as error:
+        raise MocoError(f"{image.name}: {error}") from error

@@ -1,0 +1,11 @@
+from django.urls import path
+
+from datasets.exporting import views
+from datasets.navigation import add_tab
+
+add_tab("Export", "export", group="Data", order=60)
+
+urlpatterns = [
+    path("datasets/<slug:slug>/export/", views.export_page, name="export"),
+    path("datasets/<slug:slug>/export/<int:job_id>.zip", views.download, name="export-download"),
+]

@@ -1,0 +1,66 @@
+from typing import Any
+
+from django import forms
+from django.core.files.storage import default_storage
+from django.db.models import Count, Sum
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from datasets.access import dataset_page, person
+from datasets.exporting.contents import Options
+from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export
+from datasets.exporting.layouts import LAYOUTS
+from datasets.models import Dataset, Role, Split
+from worker.errors import MocoError
+from worker.models import Job
+
+
+class ExportForm(forms.Form):
+    format = forms.ChoiceField(choices=[(name, layout.title) for name, layout in LAYOUTS.items()])
+    splits = forms.MultipleChoiceField(choices=Split.choices, error_messages={"required": "Choose a split."})
+    snapshot = forms.TypedChoiceField(label="Version", coerce=int, empty_value=None, required=False)
+    approved_only = forms.BooleanField(label="Approved captions only", required=False)
+    with_images = forms.BooleanField(label="Include the images", required=False)
+    strip_location = forms.BooleanField(label="Remove location metadata from the images", required=False)
+
+    def __init__(self, dataset: Dataset, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        snapshots = [(each.number, str(each)) for each in dataset.snapshots.all()]
+        self.fields["snapshot"].choices = [("", "As it is now"), *snapshots]  # type: ignore[attr-defined]
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@dataset_page(Role.ADMIN)
+def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    initial = {"format": "coco", "splits": Split.values, "snapshot": request.GET.get("snapshot")}
+    form = ExportForm(dataset, request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        chosen = dict(form.cleaned_data)
+        snapshot, splits = chosen.pop("snapshot"), set(chosen.pop("splits"))
+        options = Options(splits=() if splits == set(Split.values) else tuple(sorted(splits)), **chosen)
+        start_export(dataset=dataset, options=options, snapshot=snapshot, user=person(request))
+        return redirect("export", dataset.slug)
+    captioned = dataset.images.filter(excluded=False, caption_count__gt=0).order_by().values("split")
+    counts = {
+        row["split"]: row for row in captioned.annotate(images=Count("id"), captions=Sum("caption_count"))
+    }
+    jobs = downloads(dataset).defer("log")[:DOWNLOADS_KEPT]
+    context = {
+        "dataset": dataset,
+        "form": form,
+        "layouts": LAYOUTS,
+        "splits": [counts.get(split, {"split": split, "images": 0, "captions": 0}) for split in Split.values],
+        "exports": [(job, default_storage.exists(download_name(dataset, job.pk))) for job in jobs],
+    }
+    return render(request, "datasets/exporting/export.html", context)
+
+
+@require_safe
+@dataset_page(Role.ADMIN)
+def download(request: HttpRequest, dataset: Dataset, job_id: int) -> FileResponse:
+    job = get_object_or_404(downloads(dataset), pk=job_id, status=Job.Status.DONE)
+    if not default_storage.exists(name := download_name(dataset, job.pk)):
+        raise MocoError("This export is no longer kept. Export its snapshot again.")
+    file_name = f"{dataset.slug}-{job.result['snapshot']}-{job.params['options']['format']}.zip"
+    return FileResponse(default_storage.open(name), as_attachment=True, filename=file_name)

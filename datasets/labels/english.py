@@ -1,0 +1,59 @@
+"""First guesses at the article and plural of a class that the name table does not hold."""
+
+import re
+
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_LETTERS_WITH_AN = "AEFHILMNORSX"
+_SPELLED_OUT = re.compile(r"[A-Za-z](?![a-zA-Z])|[A-Z]{2,3}(?![A-Za-z])|(?:Su|Mi|[A-Za-z]{2})[- ]?\d")
+_VOWEL_SOUND = re.compile(
+    r"(?!eu|ewe|one\b|once|uni(?![nmd])|u[bfkrst][aeiou])[aeiouàâäéèêîïôö]|hour|honest|honou?r|heir"
+    r"|8|1[18](?:\d{3})*(?!\d)"
+)
+_IRREGULAR = {
+    "person": "people",
+    "man": "men",
+    "woman": "women",
+    "child": "children",
+    "mouse": "mice",
+    "goose": "geese",
+    "foot": "feet",
+    "tooth": "teeth",
+    "knife": "knives",
+    "leaf": "leaves",
+    "shelf": "shelves",
+    "wolf": "wolves",
+    **{word: word for word in ("sheep", "deer", "fish", "aircraft", "broccoli")},
+}
+_PLURAL = re.compile(r"[a-z]{2,}(?:[^su\W\d](?<!i)s|skis)$|\bskis$")
+
+
+def article_for(name: str) -> str:
+    """By sound: an F-16, a U-2, an hour, a unicycle. A plural such as "scissors" takes none."""
+    if _SPELLED_OUT.match(name):
+        return "an" if name[0].upper() in _LETTERS_WITH_AN else "a"
+    if _is_plural(name):
+        return ""
+    return "an" if _VOWEL_SOUND.match(name.lower()) else "a"
+
+
+def plural_of(name: str) -> str:
+    start, space, last = name.rpartition(" ")
+    if last in _IRREGULAR:
+        return start + space + _IRREGULAR[last]
+    if _is_plural(name) or not name[-1:].islower():
+        return name
+    if re.search("[^aeiou]y$", name):
+        return name[:-1] + "ies"
+    return name + ("es" if name.endswith(("s", "x", "z", "ch", "sh")) else "s")
+
+
+def number_word(count: int) -> str:
+    return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
+
+
+def listed(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+
+
+def _is_plural(name: str) -> bool:
+    return name.islower() and bool(_PLURAL.search(name))

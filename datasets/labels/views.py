@@ -1,0 +1,96 @@
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Min
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from datasets.access import dataset_page, person
+from datasets.formats.values import storable
+from datasets.labels.conversion import class_names_by_image, start_conversion
+from datasets.labels.wording import ClassName, Wording, class_key, save_wording, wording_of
+from datasets.models import Dataset, Label, Role
+from worker.errors import MocoError
+from worker.models import Job
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@dataset_page(Role.ADMIN)
+def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    wording, error = wording_of(dataset), ""
+    if request.method == "POST":
+        try:
+            wording = _posted_wording(request, wording)
+        except MocoError as refusal:
+            error = str(refusal)
+        if "HX-Request" in request.headers:
+            context = {"examples": _examples(dataset, wording), "error": error}
+            return render(request, "datasets/labels/_preview.html", context)
+        if not error:
+            save_wording(dataset=dataset, wording=wording)
+            if (action := request.POST.get("action")) in ("captions", "suggestions"):
+                start_conversion(
+                    dataset=dataset, as_suggestions=action == "suggestions", user=person(request)
+                )
+            else:
+                messages.success(request, "Saved. Captions change when you convert again.")
+            return redirect(request.get_full_path())
+        wording = _posted_wording(request, wording, template=wording.template)  # keeps the typed names
+    jobs = Job.objects.filter(kind="convert-labels", scope=dataset.slug, created_at__gte=dataset.created_at)
+    context = {
+        "dataset": dataset,
+        "wording": wording,
+        "template": request.POST.get("template", wording.template),
+        "error": error,
+        "examples": _examples(dataset, wording),
+        "page": Paginator(_classes(dataset, wording), 200).get_page(request.GET.get("page")),
+        "job": jobs.filter(params__dry_run=False).first(),
+    }
+    return render(request, "datasets/labels/labels.html", context)
+
+
+def _posted_wording(request: HttpRequest, stored: Wording, template: str = "") -> Wording:
+    columns = [
+        [" ".join(storable(value).split()) for value in request.POST.getlist(name)]
+        for name in ClassName._fields
+    ]
+    rows = zip(request.POST.getlist("class"), *columns, strict=False)
+    names = {storable(class_name): ClassName._make(fields) for class_name, *fields in rows}
+    template = template or storable(request.POST.get("template", ""))
+    return stored.with_changes(template, "counting" in request.POST, names)
+
+
+def _classes(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
+    """One row for all spellings of a class."""
+    used = Label.objects.filter(image__dataset=dataset).order_by().values_list("name")
+    rows: dict[str, dict[str, Any]] = {}
+    for name, images in sorted(used.annotate(Count("image", distinct=True))):
+        key = class_key(name)
+        source = (
+            "edited" if key in wording.edited else "model-written" if wording.is_known(name) else "as written"
+        )
+        row = rows.setdefault(
+            key, {"spellings": [], "images": 0, "words": wording.name_of(name), "source": source}
+        )
+        row["spellings"].append(name)
+        row["images"] += images
+    return [rows[key] for key in sorted(rows)]
+
+
+def _examples(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
+    """Images of different classes, and one with several, which shows how they are joined and counted."""
+    labels = Label.objects.filter(image__dataset=dataset).order_by()
+    varied = labels.values("image").annotate(classes=Count("name", distinct=True), boxes=Count("id"))
+    ids = [
+        *labels.values("name")
+        .annotate(first=Min("image"))
+        .order_by("name")
+        .values_list("first", flat=True)[:2],
+        *varied.filter(classes=2).order_by("image").values_list("image", flat=True)[:1],
+        *varied.filter(classes=1, boxes__gt=1).order_by("image").values_list("image", flat=True)[:1],
+    ]
+    names = class_names_by_image(ids)
+    images = dataset.images.filter(pk__in=ids).order_by("id")
+    return [{"image": image, "caption": wording.caption(names[image.pk])} for image in images]

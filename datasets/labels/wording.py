@@ -1,0 +1,126 @@
+"""How class names become a caption. The names in aircraft.csv are model-written, and can be edited."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from django.conf import settings
+
+from datasets.labels import english
+from datasets.models import Dataset, Label, LabelWording
+from worker.errors import MocoError
+
+PLACEHOLDER = "{labels}"
+PLAIN_TEMPLATE = "This image includes {labels}."
+AIRCRAFT_TEMPLATE = "This image includes {labels} aircraft."
+
+
+class ClassName(NamedTuple):
+    article: str
+    name: str
+    plural: str
+
+
+def class_key(name: str) -> str:
+    """Equal for F-18, f18 and F 18. Signs that tell classes apart, as in C++ or -5, stay."""
+    return re.sub(r"(?<=\w)[\s_./\-‐-―]+(?=\w)", "", name.strip().casefold())
+
+
+@cache
+def aircraft_names() -> dict[str, ClassName]:
+    names = {}
+    with Path(__file__).with_name("aircraft.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            for spelling in (row["class"], row["name"], *row["aliases"].split()):
+                names[class_key(spelling)] = ClassName(row["article"], row["name"], row["name"])
+    return names
+
+
+@dataclass
+class Wording:
+    is_aircraft: bool
+    template: str
+    counting: bool = False
+    edited: dict[str, ClassName] = field(default_factory=dict)
+
+    def caption(self, class_names: Iterable[str]) -> str:
+        """Give a name for each box. Classes come in the order of their names; none gives an empty string."""
+        spellings: dict[str, str] = {}
+        # Spellings of one class are counted together, and written in the way that sorts first.
+        counts = Counter(
+            self.name_of(spellings.setdefault(class_key(name), name)) for name in sorted(class_names)
+        )
+        phrases = [
+            f"{english.number_word(count)} {each.plural}"
+            if self.counting and count > 1
+            else f"{each.article} {each.name}".strip()
+            for each, count in sorted(counts.items(), key=lambda pair: pair[0].name.casefold())
+        ]
+        if not phrases:
+            return ""
+        text = self.template.replace(PLACEHOLDER, english.listed(phrases))
+        return text[0].upper() + text[1:] if self.template.startswith(PLACEHOLDER) else text
+
+    def name_of(self, class_name: str) -> ClassName:
+        return self.edited.get(class_key(class_name)) or self.default_name(class_name)
+
+    def default_name(self, class_name: str) -> ClassName:
+        if self.is_aircraft and (known := aircraft_names().get(class_key(class_name))):
+            return known
+        plural = class_name if self.is_aircraft else english.plural_of(class_name)
+        return ClassName(english.article_for(class_name), class_name, plural)
+
+    def is_known(self, class_name: str) -> bool:
+        key = class_key(class_name)
+        return key in self.edited or (self.is_aircraft and key in aircraft_names())
+
+    def with_changes(self, template: str, counting: bool, names: Mapping[str, ClassName]) -> "Wording":
+        """`names` go by class name. One that equals its default stops being an edit."""
+        template = " ".join(template.split())
+        if PLACEHOLDER not in template:
+            raise MocoError(f"The template needs {PLACEHOLDER}, where the names go.")
+        if unknown := set(re.findall(r"\{[^{}]*\}", template)) - {PLACEHOLDER}:
+            raise MocoError(f"The template knows only {PLACEHOLDER}, not {min(unknown)}.")
+        if len(template) > settings.MOCO_MAX_CAPTION_LENGTH:
+            raise MocoError(
+                f"The template is over the limit of {settings.MOCO_MAX_CAPTION_LENGTH:,} characters."
+            )
+        edited = dict(self.edited)
+        for class_name, wanted in names.items():
+            edited.pop(class_key(class_name), None)
+            default = self.default_name(class_name)
+            if wanted.name and wanted != default:
+                # A plural that nobody touched follows the new name.
+                follows = wanted.name != default.name and wanted.plural == default.plural
+                guess = wanted.name if self.is_aircraft else english.plural_of(wanted.name)
+                plural = guess if follows or not wanted.plural else wanted.plural
+                edited[class_key(class_name)] = wanted._replace(plural=plural)
+        return Wording(self.is_aircraft, template, counting, edited)
+
+
+def wording_of(dataset: Dataset) -> Wording:
+    """`wording_of(dataset).caption(class_names)` is an image's template caption."""
+    labels = Label.objects.filter(image__dataset=dataset).order_by()
+    is_aircraft = _are_aircraft(set(labels.values_list("name", flat=True).distinct()))
+    stored = LabelWording.objects.filter(dataset=dataset).first() or LabelWording()
+    edited = {key: ClassName._make(fields) for key, fields in stored.names.items()}
+    template = stored.template or (AIRCRAFT_TEMPLATE if is_aircraft else PLAIN_TEMPLATE)
+    return Wording(is_aircraft, template, stored.counting, edited)
+
+
+def save_wording(*, dataset: Dataset, wording: Wording) -> None:
+    values = {"template": wording.template, "counting": wording.counting, "names": wording.edited}
+    LabelWording.objects.update_or_create(dataset=dataset, defaults=values)
+
+
+def _are_aircraft(class_names: Collection[str]) -> bool:
+    """One class called "tornado" among weather, or "c1" among c0 to c9, does not make them aircraft."""
+    keys = {class_key(name) for name in class_names}
+    known = keys & aircraft_names().keys()
+    designations = [key for key in known if len(key) > 2 and not key.isalpha()]
+    return len(known) > len(keys) / 2 or len(designations) > len(keys) / 5

@@ -1,0 +1,50 @@
+"""Removing an image for good: from the dataset, its snapshots, its downloads and storage."""
+
+import tempfile
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import F
+
+from datasets import slots
+from datasets.exporting.jobs import discard_downloads
+from datasets.files import delete_image
+from datasets.models import Dataset, Image, Snapshot, Vector
+from datasets.snapshots import read_snapshot, write_rows
+
+
+def purge_image(*, image: Image) -> list[Image]:
+    """Return the other images that have the same bytes, and so keep the file in storage.
+
+    The row goes last, so a purge that was cut short can be run again.
+    """
+    dataset, row = image.dataset, Image.objects.filter(pk=image.pk)
+    row.update(excluded=True)  # keeps it out of snapshots taken from now on
+    for content_hash in set(dataset.snapshots.values_list("content_hash", flat=True)):
+        _rewrite_snapshots(dataset, content_hash, image.pk)
+    discard_downloads(dataset)
+    twins = list(Image.objects.filter(sha256=image.sha256).exclude(pk=image.pk).select_related("dataset"))
+    if not twins:
+        delete_image(image.sha256)
+        Vector.objects.filter(sha256=image.sha256).delete()
+    with transaction.atomic():
+        slots.lock(row)
+        row.delete()
+    return twins
+
+
+def _rewrite_snapshots(dataset: Dataset, content_hash: str, image_id: int) -> None:
+    old = Snapshot(dataset=dataset, content_hash=content_hash)
+    if next((each.id for each in read_snapshot(old) if each.id >= image_id), None) != image_id:
+        return
+    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
+        new_hash, counts = write_rows((each for each in read_snapshot(old) if each.id != image_id), file)
+        new = Snapshot(dataset=dataset, content_hash=new_hash)
+        if not default_storage.exists(new.file_name):
+            default_storage.save(new.file_name, File(file))
+    dataset.snapshots.filter(content_hash=content_hash).update(
+        content_hash=new_hash, counts=counts, purged_images=F("purged_images") + 1
+    )
+    default_storage.delete(old.file_name)

@@ -1,0 +1,78 @@
+from collections import Counter
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from datasets.access import dataset_page, get_visible, person
+from datasets.formats.values import storable
+from datasets.models import Dataset, Image, Role, Snapshot
+from datasets.snapshots import snapshot_numbered, take_snapshot
+from datasets.versions.diff import KINDS, changes
+from datasets.versions.purge import purge_image
+from worker.errors import MocoError
+
+CHANGES_KEPT = 5000
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@dataset_page(Role.ADMIN)
+def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if request.method == "POST":
+        name = " ".join(storable(request.POST.get("name", "")).split())
+        if len(name) > 200:
+            raise MocoError("A snapshot's name has at most 200 characters.")
+        count = dataset.snapshots.count()
+        snapshot = take_snapshot(dataset=dataset, name=name, user=person(request))
+        is_new = dataset.snapshots.count() > count
+        messages.success(request, f"{snapshot} was taken." if is_new else f"The dataset equals {snapshot}.")
+        return redirect("snapshots", dataset.slug)
+    snapshots = list(dataset.snapshots.select_related("created_by"))
+    page = Paginator(snapshots, 30).get_page(request.GET.get("page"))
+    rows = [(each, sum(map(Counter, each.counts.values()), Counter[str]())) for each in page]
+    context = {"dataset": dataset, "snapshots": snapshots, "page": page, "rows": rows}
+    return render(request, "datasets/versions/snapshots.html", context)
+
+
+@require_safe
+@dataset_page(Role.ADMIN)
+def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    old, new = _chosen(request, dataset, "old"), _chosen(request, dataset, "new")
+    kind, counts, kept = request.GET.get("kind", ""), Counter[str](), []
+    for change in changes(old, new):
+        counts[change.kind] += 1
+        if kind in ("", change.kind) and len(kept) < CHANGES_KEPT:
+            kept.append(change)
+    context = {
+        "dataset": dataset,
+        "old": old,
+        "new": new,
+        "kind": kind,
+        "counts": [(each, counts[each]) for each in KINDS if counts[each]],
+        "total": counts.total(),
+        "is_cut": len(kept) < (counts[kind] if kind else counts.total()),
+        "page": Paginator(kept, 100).get_page(request.GET.get("page")),
+    }
+    return render(request, "datasets/versions/diff.html", context)
+
+
+def _chosen(request: HttpRequest, dataset: Dataset, side: str) -> Snapshot:
+    number = request.GET.get(side, "")
+    if not (number.isascii() and number.isdigit() and len(number) < 10):
+        raise MocoError("Choose two snapshots to compare.")
+    return snapshot_numbered(dataset, int(number))
+
+
+@require_POST
+def purge(request: HttpRequest, image_id: int) -> HttpResponse:
+    image = get_visible(person(request), Image.objects.all(), image_id, least=Role.ADMIN)
+    if twins := purge_image(image=image):
+        others = ", ".join(f"{twin.name} in {twin.dataset.name}" for twin in twins[:10])
+        messages.warning(
+            request, f"{image.name} is purged, but its file stays until you also purge {others}."
+        )
+    else:
+        messages.success(request, f"{image.name} is purged from the dataset, its snapshots and storage.")
+    return redirect("images", image.dataset.slug)

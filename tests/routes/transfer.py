@@ -1,0 +1,26 @@
+from uuid import uuid4
+
+from tests.routes import FORM, POST, Route, image, slug
+from worker.models import Job
+
+
+def finished(kind, **params):
+    def arguments(world):
+        job = Job.objects.create(kind=kind, scope=world.dataset.slug, params=params, status="done")
+        return [world.dataset.slug, job.pk]
+
+    return arguments
+
+
+ROUTES = [
+    Route("import", "admin", slug, FORM),
+    Route("import-upload", "admin", lambda world: [world.dataset.slug, uuid4()], POST),
+    Route("import-report", "admin", finished("import", options={}, test_percent=0), FORM),
+    Route("labels", "admin", slug, FORM),
+    Route("splits", "admin", slug, FORM),
+    Route("snapshots", "admin", slug, FORM),
+    Route("snapshot-diff", "admin", slug),
+    Route("image-purge", "admin", image, POST),
+    Route("export", "admin", slug, FORM),
+    Route("export-download", "admin", finished("export", out="")),
+]
