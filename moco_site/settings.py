@@ -139,7 +139,7 @@ if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
     CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 2, "max_retries": 0}
 else:
-    CELERY_BROKER_URL = "filesystem://"
+    CELERY_BROKER_URL = "filesystem://localhost"
     CELERY_BROKER_TRANSPORT = "worker.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(MOCO_DATA_DIR / "broker"), "polling_interval": 0.05}
 

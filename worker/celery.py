@@ -1,8 +1,10 @@
 """The Celery app and its one task."""
 
 import signal
+import warnings
 
 from celery import Celery
+from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready
 from django.utils import timezone
 
@@ -41,6 +43,8 @@ def run_worker(*, queue: str) -> None:
             name=process_name(), defaults={"queue": queue, "heartbeat_at": timezone.now()}
         )
 
+    # Celery warns against root because of pickled messages, and these are JSON.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     announce()
     with heartbeat(announce):
         # Solo, because prefork forbids child processes and breaks CUDA.

@@ -46,9 +46,10 @@ def _requeue(jobs: QuerySet[Job], *, crashed: bool) -> None:
             job.error = f"Its worker died {job.crashes} times. The usual cause is too little memory."
         else:
             job.status, job.sent_at = Job.Status.QUEUED, timezone.now()
-            send_on_commit(job)
         job.finished_at = None if job.is_active else timezone.now()
         job.save()
+        if job.is_active:
+            send_on_commit(job)
 
 
 def _resend_lost_messages() -> None:

@@ -11,7 +11,7 @@ from datasets.annotation.claims import end_claims, lock_person
 from datasets.annotation.editing import edit_caption, refuse_repeat
 from datasets.captions import clean_text, repeat_key
 from datasets.models import Caption, Claim, Image, Origin
-from worker.errors import Conflict, MocoError
+from worker.errors import Conflict
 
 EDITED_SIMILARITY = 70  # of 100, for callers who do not say which suggestion they began from
 
@@ -92,10 +92,11 @@ def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | No
 def amend_claim(*, claim: Claim, text: str, previous: str) -> Caption:
     """Change the claim's caption, provided that it still reads `previous`."""
     text = clean_text(text)
+    lock_person(claim.user)
     slots.lock(Image.objects.filter(pk=claim.image_id))
     caption = Caption.objects.filter(claims=claim).first()
-    if caption is None:
-        raise MocoError("This claim has no caption yet. Submit it first.")
+    if caption is None:  # the first text was refused
+        return submit_claim(claim=claim, text=text)[0]
     if caption.text == text and caption.status != Caption.Status.RETURNED:
         return caption
     if caption.text != clean_text(previous):

@@ -1,0 +1,104 @@
+// The tasks in hand: the one on screen and those claimed ahead.
+// A task is { claim, text, startedFrom, seconds }, and has `previous` when it amends a caption.
+import { claimUrl, request, unlessUnreachable } from "./server.js";
+import { Store } from "./store.js";
+
+const CLAIMS_AHEAD = 2;
+const ASK_AGAIN_MS = 10_000;
+
+export function taskFor(claim) {
+  const suggestion = claim.suggestions.find((each) => !each.taken)?.text ?? "";
+  return { claim, text: claim.caption?.text ?? suggestion, startedFrom: claim.caption ? "" : suggestion, seconds: 0 };
+}
+
+export class Queue extends EventTarget {
+  reason = ""; // why the server has no more to give
+  #answered;
+  #hasResumed = false;
+  #renewedAt = 0;
+  #refusedAt = 0;
+
+  constructor(config, outbox) {
+    super();
+    Object.assign(this, { config, outbox, drafts: new Store(`${config.storageKey}:draft`) });
+    this.tasks = this.drafts.values().sort((one, other) => other.editedAt - one.editedAt);
+    this.#answered = new Set(outbox.store.values().map((entry) => entry.claim.id));
+  }
+
+  get current() {
+    return this.tasks[0];
+  }
+
+  isEdited(task) {
+    return this.drafts.records.has(String(task.claim.id));
+  }
+
+  saveDraft(task) {
+    this.drafts.set(task.claim.id, Object.assign(task, { editedAt: Date.now() }));
+  }
+
+  putFirst(task) {
+    this.tasks = [task, ...this.tasks.filter((other) => other.claim.id !== task.claim.id)];
+    this.#changed();
+  }
+
+  // Call it after the answer is in the outbox, so that the text is always stored somewhere.
+  finish(task) {
+    this.#answered.add(task.claim.id);
+    this.drafts.delete(task.claim.id);
+    this.tasks = this.tasks.filter((other) => other !== task);
+    this.#refusedAt = 0;
+    this.#changed();
+  }
+
+  async refresh() {
+    if (!this.#hasResumed) {
+      (await request("GET", this.config.claimsUrl)).forEach((claim) => this.#add(claim));
+      this.#hasResumed = true;
+    }
+    if (Date.now() - this.#renewedAt > this.config.renewSeconds * 1000) await this.#renew();
+    while (this.tasks.length <= CLAIMS_AHEAD && Date.now() - this.#refusedAt > ASK_AGAIN_MS) {
+      const claim = await request("POST", this.config.claimsUrl);
+      if (claim.id) this.#add(claim);
+      else if (this.outbox.waiting.length) return; // the reason would be out of date
+      else {
+        [this.reason, this.#refusedAt] = [claim.reason, Date.now()];
+        this.#changed();
+      }
+    }
+  }
+
+  // A claim whose answer was lost on the way is still open on the server, and only a fresh list shows it.
+  resumeAgain() {
+    this.#hasResumed = false;
+    this.#renewedAt = 0;
+  }
+
+  giveBackUnedited() {
+    for (const task of this.tasks.filter((each) => !this.isEdited(each))) {
+      request("DELETE", claimUrl(task.claim)).catch(unlessUnreachable);
+    }
+  }
+
+  async #renew() {
+    const asked = [...this.tasks, ...this.outbox.refused].map(({ claim }) => claim.id).slice(0, 100);
+    const held = asked.length ? (await request("POST", `${this.config.claimsUrl}renew/`, { claim_ids: asked })).claim_ids : [];
+    this.#renewedAt = Date.now();
+    const isLost = ({ claim, previous }) => asked.includes(claim.id) && !held.includes(claim.id) && !previous;
+    this.tasks = this.tasks.filter((task) => !isLost(task) || this.isEdited(task));
+    this.#changed();
+  }
+
+  #add(claim) {
+    if (this.#answered.has(claim.id) || this.tasks.some((task) => task.claim.id === claim.id)) return;
+    // Returned work comes first, but never pushes aside text that is being written.
+    const place = !claim.caption ? this.tasks.length : this.#hasResumed || this.drafts.records.size ? 1 : 0;
+    this.tasks.splice(place, 0, taskFor(claim));
+    this.reason = "";
+    this.#changed();
+  }
+
+  #changed() {
+    this.dispatchEvent(new Event("change"));
+  }
+}
