@@ -1,0 +1,88 @@
+"""Throwaway PostgreSQL and Redis servers on loopback.
+
+`python -m tests.services COMMAND…` runs a command with TEST_DATABASE_URL pointing at a new PostgreSQL.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.live import wait_until
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def postgres_programs():
+    found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
+    return next((Path(path).resolve().parent for path in found if path), None)
+
+
+class Postgres:
+    def __init__(self, *, durable=False):
+        self.port = free_port()
+        self.url = f"postgres://moco@127.0.0.1:{self.port}/postgres"
+        self.options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=300" + " -F" * (not durable)
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="moco-postgres-"))
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._run("initdb", "--username=moco", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "-N")
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        self._run("pg_ctl", "start", "--log", self.folder / "log", "--options", self.options)
+
+    def stop(self):
+        if (self.folder / "data" / "postmaster.pid").exists():
+            self._run("pg_ctl", "stop", "--mode=fast")
+
+    def _run(self, program, *arguments):
+        command = [postgres_programs() / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+class Redis:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def start(self):
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        wait_until(lambda: is_listening(self.port))
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+if __name__ == "__main__":
+    with Postgres() as postgres:
+        status = subprocess.call(sys.argv[1:], env=os.environ | {"TEST_DATABASE_URL": postgres.url})
+    sys.exit(status)
