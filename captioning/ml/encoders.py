@@ -155,4 +155,6 @@ def corpus_vectors(name: str, texts: tuple[str, ...], device: torch.device) -> n
 
 @lru_cache(maxsize=4)
 def _loaded(kind: Any, name: str, device: torch.device) -> Any:
-    return kind(name, device)
+    # Building a model draws random numbers. A run must not depend on whether it was already loaded.
+    with torch.random.fork_rng(devices=[]):
+        return kind(name, device)

@@ -74,6 +74,15 @@ class Trainer:
         self.optimizer = torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
         self.scaler = torch.GradScaler(device.type, enabled=self.network.dtype == torch.float16)
 
+    def best_so_far(self) -> Network:
+        """The network at the best epoch in the checkpoint, with no more training."""
+        if self.checkpoint.exists():
+            self._resume()
+        if not self.best:
+            raise MocoError("This run has no checkpoint of a whole epoch on this machine. Train it again.")
+        self.network.load_weights(self.best)
+        return self.network.eval()
+
     def run(self) -> Network:
         """Train, from the checkpoint if there is one, and return the network at its best epoch."""
         if self.checkpoint.exists():

@@ -59,6 +59,12 @@ class TrainedModel(models.Model):
         number = self.history.get("best_epoch")
         return self.history["epochs"][number - 1] if number else None
 
+    @property
+    def can_keep_best_epoch(self) -> bool:
+        """A study's runs are compared as equals, so none may be cut short."""
+        stopped = self.job is not None and self.job.can_retry
+        return stopped and self.best_epoch is not None and not (self.ready or self.for_study)
+
 
 class PromptSet(models.Model):
     """Sentences that span MAE's subspace."""

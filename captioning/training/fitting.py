@@ -25,7 +25,8 @@ class _RowObserver(Observer):
         self.shown_at = 0.0
 
     def stepped(self, history: History) -> None:
-        if time.monotonic() - self.shown_at > _CURVE_SECONDS:
+        new_epoch = len(history.epochs) != len(self.model.history.get("epochs", []))
+        if new_epoch or time.monotonic() - self.shown_at > _CURVE_SECONDS:
             self.shown_at = time.monotonic()
             self.save(history)
         self.job.progress(history.step, history.steps, self.stage)
@@ -39,7 +40,10 @@ class _RowObserver(Observer):
             self.model.save(update_fields=["history", "report", "ready"])
 
 
-def fit_model(model: TrainedModel, job: JobContext, stage: str = "Training steps") -> None:
+def fit_model(
+    model: TrainedModel, job: JobContext, stage: str = "Training steps", *, go_on: bool = True
+) -> None:
+    """Without `go_on`, the best epoch that a stopped run reached becomes its model."""
     assert model.snapshot
     config, device = model.config, pick_device(settings.MOCO_DEVICE)
     training, validation = (
@@ -59,7 +63,7 @@ def fit_model(model: TrainedModel, job: JobContext, stage: str = "Training steps
         "operations": config.operations(**size, words=sum(len(text.split()) + 1 for text in training.texts)),
         "warnings": [warning] if (warning := config.warmup_warning(trainer.history.steps)) else [],
     }
-    network = trainer.run()
+    network = trainer.run() if go_on else trainer.best_so_far()
     model.report |= network.report(validation)
     with scratch_path() as path:
         save_model(path, network, training)

@@ -14,7 +14,7 @@ from captioning.models import TrainedModel
 from captioning.training.charts import model_charts
 from captioning.training.estimate import estimate_run
 from captioning.training.forms import MethodForm, SettingsForm
-from captioning.training.runs import delete_model, start_training
+from captioning.training.runs import delete_model, keep_best_epoch, start_training
 from captioning.training.uploads import upload_model
 from datasets.access import dataset_page, get_visible, person
 from datasets.models import Dataset, Role
@@ -101,6 +101,11 @@ def model_download(request: HttpRequest, model_id: int) -> FileResponse:
     model = get_model(request, model_id)
     name = f"{model.dataset.slug}-{model.method}-{model.pk}.safetensors"
     return FileResponse(open_stored(model.file_name), as_attachment=True, filename=name)
+
+
+@require_POST
+def model_keep(request: HttpRequest, model_id: int) -> HttpResponse:
+    return redirect(keep_best_epoch(model=get_model(request, model_id)).link)
 
 
 @require_POST

@@ -76,6 +76,15 @@ def model_of(job: JobContext) -> TrainedModel:
         raise MocoError(f"Model {job.params['model']} was deleted.") from None
 
 
+@transaction.atomic
+def keep_best_epoch(*, model: TrainedModel) -> Job:
+    """End a cancelled or failed run with what it has."""
+    if not model.can_keep_best_epoch:
+        raise MocoError("Only a stopped run that finished an epoch has a best epoch to keep.")
+    return start_model_job(model, kind="keep-best-epoch", verb="Keep the best epoch of")
+
+
+@job_kind("keep-best-epoch", queue="training")
 @job_kind("train", queue="training")
 def train(job: JobContext) -> dict[str, Any]:
     from captioning.training.fitting import fit_model
@@ -86,7 +95,7 @@ def train(job: JobContext) -> dict[str, Any]:
         with job.writing():
             model.save(update_fields=["snapshot", "fingerprint"])
     if not model.ready:
-        fit_model(model, job)
+        fit_model(model, job, go_on=job.row.kind == "train")
     best = model.best_epoch or {}
     validation = {name: best[name] for name in ("epoch", "loss", "CIDEr", "Bleu_4")}
     return {"model": model.pk, "validation": validation, "warnings": model.report["warnings"]}

@@ -11,6 +11,7 @@ urlpatterns = [
     path("datasets/<slug:slug>/models/prompts/", prompt_pages.prompt_sets_page, name="prompt-sets"),
     path("models/<int:model_id>/", pages.model_page, name="model"),
     path("models/<int:model_id>/download/", pages.model_download, name="model-download"),
+    path("models/<int:model_id>/keep/", pages.model_keep, name="model-keep"),
     path("models/<int:model_id>/delete/", pages.model_delete, name="model-delete"),
     path("models/<int:model_id>/try/", try_page.try_page, name="model-try"),
 ]

@@ -1,0 +1,93 @@
+import pytest
+from django.urls import reverse
+
+from captioning import vectors
+from captioning.examples import training_and_validation
+from datasets.models import Caption, Dataset, Suggestion, Vector
+from datasets.signals import images_added
+from datasets.snapshots import take_snapshot
+from tests.tiny_models import TINY_RUN
+from worker.models import Job
+
+pytestmark = pytest.mark.usefixtures("tiny_encoders")
+
+
+def suggested(image):
+    return [each.text for each in image.suggestions.all()]
+
+
+def test_added_images_get_vectors_once(dataset, add_image, monkeypatch):
+    first = add_image()
+    add_image(sha256=first.sha256)
+    add_image()
+    images_added.send(Dataset, dataset=dataset)
+    assert Job.objects.get(kind="vectors").result == {"vectors_added": 2}
+    monkeypatch.setattr(vectors, "_encode", None)
+    images_added.send(Dataset, dataset=dataset)
+    assert (Job.objects.first().result, Vector.objects.count()) == ({"vectors_added": 0}, 2)
+
+
+def test_a_lost_file_is_named(dataset, add_image, moco):
+    add_image("a boat", name="lost.jpg", sha256="0" * 64)
+    assert "Cannot encode lost.jpg" in moco("precaption", dataset.slug, status=1)["error"]
+
+
+def test_retrieval_never_uses_own_identical_or_held_out_captions(dataset, add_image, moco):
+    image = add_image("its own caption", split="train")
+    add_image("the caption of its twin", sha256=image.sha256)
+    add_image("a validation caption", split="val")
+    blind = add_image("a test caption", split="test")
+    add_image("a fair caption", split="train")
+    moco("precaption", dataset.slug)
+    assert (suggested(image), suggested(blind)) == (["a fair caption"], [])
+    assert moco("precaption", dataset.slug, "--split", "test") == {"suggestions_added": 3, "images": 1}
+
+
+def test_retrieval_ranks_by_consensus(dataset, add_image, moco):
+    add_image("purple smoke rises", "a boat on the lake", "a small boat on the lake", "one boat on the lake")
+    other = add_image("an unrelated thing entirely")
+    moco("precaption", dataset.slug)
+    assert suggested(other)[::3] == ["a boat on the lake", "purple smoke rises"]
+
+
+def test_refusals_say_what_to_do(dataset, add_image, moco):
+    add_image()
+    assert "Caption a few first" in moco("precaption", dataset.slug, status=1)["error"]
+    assert (
+        "Choose from: retrieval" in moco("precaption", dataset.slug, "--model", "9" * 30, status=1)["error"]
+    )
+    assert "at least 5" in moco("train", dataset.slug, "--method", "clipcap", status=1)["error"]
+
+
+def test_the_page_runs_a_trained_model(trained, admin, signed_in):
+    url = reverse("precaption", args=["demo"])
+    page = signed_in(admin).post(url, {"model": trained.pk, "split": "unassigned"}, follow=True)
+    assert "for 3 images" in page.text
+    assert set(Suggestion.objects.filter(image__split="unassigned").values_list("model", flat=True)) == {
+        str(trained.pk)
+    }
+
+
+def test_test_references_change_nothing(demo, moco):
+    def train_and_caption():
+        model = moco("train", "demo", "--method=mae-gso", *TINY_RUN)["model"]
+        moco("precaption", "demo", "--model", model, "--split", "test")
+        return list(Suggestion.objects.filter(image__split="test").values_list("image", "text", "confidence"))
+
+    before = train_and_caption()
+    Caption.objects.filter(image__split="test").update(text="quite another thing")
+    assert before == train_and_caption() != []
+
+
+def test_an_oracle_cannot_precaption(demo, moco):
+    model = moco("train", "demo", "--method=mae-gso", "--set=guide=reference", *TINY_RUN)["model"]
+    assert "(quick, oracle) reads" in moco("precaption", "demo", "--model", model, status=1)["error"]
+
+
+def test_validation_is_carved_from_train_and_shares_no_image_with_it(dataset, add_image):
+    images = [add_image("a boat") for _ in range(6)]
+    add_image("a twin", sha256=images[0].sha256, split="val")
+    add_image("held out", split="test")
+    training, validation = training_and_validation(take_snapshot(dataset=dataset))
+    assert (len(training), len(validation)) == (4, 2)
+    assert {*training, *validation} == {image.sha256 for image in images}

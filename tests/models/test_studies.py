@@ -1,0 +1,79 @@
+import pytest
+from django.urls import reverse
+
+from captioning.metrics import score_captions
+from captioning.ml.methods import make_config
+from captioning.studies.designs import DESIGNS
+from captioning.studies.tables import Entry, as_markdown, score_entries
+from captioning.training import fitting
+from tests.tiny_models import TINY_RUN
+from worker.errors import MocoError
+
+ONE_SEED = [*TINY_RUN, "--set=epochs=1", "--seeds=1"]
+
+
+@pytest.fixture(autouse=True)
+def no_java(settings):
+    settings.MOCO_JAVA = settings.MOCO_SPICE_JAVA = "no-such-java"
+
+
+def test_a_study_resumes_and_shares_its_runs(demo, tiny_encoders, moco, monkeypatch, admin, signed_in):
+    fit, fitted = fitting.fit_model, []
+
+    def fit_and_fail_once(model, *arguments):
+        fitted.append(model.method)
+        if len(fitted) == 3:
+            raise MocoError("The power went.")
+        fit(model, *arguments)
+
+    monkeypatch.setattr(fitting, "fit_model", fit_and_fail_once)
+    moco("study", "demo", "baselines", *ONE_SEED, status=1)
+    result = moco("study", "demo", "baselines", *ONE_SEED)
+    assert fitted == ["clipcap", "capdec", "mae-gso", "mae-gso", "mae-pca"]
+    labels = [row["label"] for row in result["rows"]]
+    assert labels == ["ClipCap", "CapDec", "MAE-GSO", "MAE-PCA", "Retrieval", "One caption for all"]
+    assert (result["split"], result["images"], set(result["unavailable"])) == ("test", 4, {"METEOR", "SPICE"})
+
+    guides = moco("study", "demo", "guides", *ONE_SEED)
+    assert len(fitted) == 5 + 3
+    assert [row["label"] for row in guides["rows"] if row["oracle"]] == ["Guide: reference"]
+    assert "Guide: reference (oracle)" in signed_in(admin).get(reverse("study", args=[guides["study"]])).text
+
+
+def test_a_study_that_tunes_never_reads_the_test_split(demo, tiny_encoders, moco, monkeypatch):
+    demo.images.filter(split="test").delete()
+    assert "test split, which has no captions" in moco("study", "demo", "baselines", status=1)["error"]
+    del (variants := DESIGNS["grid"].variants.copy())[2:]
+    monkeypatch.setitem(vars(DESIGNS["grid"]), "variants", variants)
+    result = moco("study", "demo", "grid", *ONE_SEED)
+    assert (result["split"], result["images"], len(result["rows"])) == ("validation", 2, 2)
+
+
+def test_one_click_queues_a_study(demo, admin, signed_in, monkeypatch):
+    monkeypatch.setattr("worker.jobs.send_on_commit", lambda job: None)
+    form = {"name": "ablation", "preset": "quick", "seeds": 3}
+    study = signed_in(admin).post(reverse("studies", args=["demo"]), form, follow=True).context["study"]
+    assert (study.name, study.job.queue, study.job.status) == ("ablation", "training", "queued")
+
+
+def test_bad_studies_are_refused_before_they_start(demo, moco):
+    assert "cannot set 'epoch'" in moco("study", "demo", "grid", "--set=epoch=1", status=1)["error"]
+    assert "from 1 to 20 seeds" in moco("study", "demo", "grid", "--seeds=0", status=1)["error"]
+    assert not demo.studies.exists()
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_a_studys_rows_all_differ(name):
+    variants = DESIGNS[name].variants
+    assert len({make_config(each.method, changes=each.changes) for each in variants}) == len(variants)
+
+
+def test_rows_average_their_seeds_and_are_compared_with_the_first():
+    references = [["a red boat on the lake"], ["two trucks on a road"], ["one tower in the fog"]]
+    right, wrong = [each[0] for each in references], ["a blue car"] * 3
+    good, bad = (score_captions(run, references).scores["CIDEr"] for run in (right, wrong))
+    rows = score_entries([Entry("Mixed", [right, wrong]), Entry("Right", [right])], references)["rows"]
+    assert rows[0]["cider_by_seed"] == [good, bad]
+    assert rows[0]["scores"]["CIDEr"] == pytest.approx((good + bad) / 2)
+    assert rows[1]["cider_against_first"]["difference"] == pytest.approx((good - bad) / 2)
+    assert "| Right | 1.000 |" in as_markdown(rows)

@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+from captioning.ml import encoders
+from captioning.ml.config import DEFAULT_ENCODER, PrefixConfig
+from captioning.ml.examples import Examples, TrainingData
+from captioning.ml.methods import make_config
+from captioning.ml.model_file import load_model, save_model
+from captioning.ml.relevancy import overlay, relevancy
+from captioning.ml.space import clip_space, unit
+from captioning.ml.training import Observer, Trainer
+from datasets.demo.scenes import draw_scene
+from datasets.formats.images import load_image
+from worker.errors import MocoError
+
+CPU = torch.device("cpu")
+TINY_TEXT = {"width": 16, "heads": 1, "layers": 1}
+
+
+def save_clip(folder, shape):
+    """An open_clip folder with random weights."""
+    folder.mkdir()
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": shape}))
+    save_file(open_clip.CLIP(**shape).state_dict(), folder / "open_clip_model.safetensors")
+    return f"clip:local-dir:{folder}"
+
+
+@pytest.mark.parametrize(
+    ("vision", "side"),
+    [
+        ({"image_size": 96, "layers": [1, 1, 1, 1], "width": 8}, 3),
+        ({"image_size": 96, "layers": 2, "width": 64, "patch_size": 16}, 6),
+    ],
+    ids=["resnet", "transformer"],
+)
+def test_clip_heat_maps_depend_on_the_phrase(tmp_path, vision, side):
+    torch.manual_seed(0)
+    name = save_clip(tmp_path / "clip", {"embed_dim": 16, "vision_cfg": vision, "text_cfg": TINY_TEXT})
+    encoder, image = encoders.Clip(name, CPU), load_image(draw_scene(1).jpeg)
+    with torch.no_grad():
+        for weight in encoder.model.visual.parameters():
+            weight += 0.05 * torch.randn_like(weight)
+    first, second = (
+        relevancy(encoder, clip_space(16), image, each) for each in encoder.encode_texts(["a", "b c"])
+    )
+    assert (first.shape, first.min(), first.max()) == ((side, side), 0, 1)
+    assert not np.allclose(first, second)
+    assert overlay(image, first).size == image.size
+
+
+def test_a_heat_map_is_brightest_where_the_thing_is(tiny_folders):
+    encoder = encoders.VisionTransformer(str(tiny_folders / "dinov2"), CPU)
+    image = Image.new("RGB", (400, 200), "grey")
+    image.paste("red", (300, 0, 400, 50))
+    with_it, without = encoder.encode_images([image, Image.new("RGB", (400, 200), "grey")])
+    heat = relevancy(encoder, clip_space(64), image, unit(with_it - without))
+    assert np.unravel_index(heat.argmax(), heat.shape) == (0, 3)
+
+
+def test_missing_weights_name_the_model(tmp_path, tiny_folders):
+    with pytest.raises(MocoError, match=f"Cannot load the weights of {tmp_path}"):
+        encoders.image_encoder(str(tmp_path), CPU)
+    with pytest.raises(MocoError, match="is not a DINOv2 model"):
+        encoders.image_encoder(str(tiny_folders / "bert"), CPU)
+    with pytest.raises(MocoError, match="open_clip has no clip:RN50x4"):
+        encoders.image_encoder("clip:RN50x4", CPU)
+    shape = {"embed_dim": 16, "vision_cfg": {"layers": 1, "width": 64}, "text_cfg": TINY_TEXT}
+    name = save_clip(tmp_path / "clip", shape)
+    (tmp_path / "clip/open_clip_model.safetensors").unlink()
+    with pytest.raises(MocoError, match="Cannot load the weights of clip:local-dir"):
+        encoders.image_encoder(name, CPU)
+
+
+@pytest.mark.slow
+def test_the_default_encoders_load_beside_our_datasets_package():
+    texts = ["a truck on a road", "a lorry drives along a street", "a bowl of soup"]
+    truck, lorry, soup = encoders.text_encoder(PrefixConfig.text_encoder, CPU).encode_texts(texts)
+    assert truck @ lorry > truck @ soup + 0.3
+    features = encoders.image_encoder(DEFAULT_ENCODER, CPU).encode_images([load_image(draw_scene(1).jpeg)])
+    assert (features.shape, features.dtype) == ((1, 768), np.float16)
+
+
+@pytest.mark.slow
+def test_the_paper_preset_trains_saves_loads_and_decodes(tmp_path):
+    """Real GPT-2, and the real RN50x4 architecture with random weights."""
+    name = save_clip(tmp_path / "clip", open_clip.get_model_config("RN50x4") | {"quick_gelu": True})
+    config = make_config("mae-gso", "paper", {"encoder": name, "epochs": 1, "batch_size": 1, "max_tokens": 6})
+    scenes = [draw_scene(number).jpeg for number in range(3)]
+    features = encoders.image_encoder(name, CPU).encode_images([load_image(scene) for scene in scenes])
+    examples = Examples([digit * 64 for digit in "123"], features, [["A tank."], ["Two boats."], ["A road."]])
+    data = TrainingData(examples.take([0, 1]), examples.take([2]), ["A soldier.", "A muddy field."])
+    trainer = Trainer(config, data, CPU, tmp_path / "checkpoint", Observer())
+    constants = trainer.network.mapper.constants.clone()
+    network = trainer.run()
+    assert (features.shape[1], constants.shape, trainer.history.step) == (640, (40, 768), 2)
+    assert not network.mapper.constants.equal(constants)
+    save_model(tmp_path / "model", network, data.training)
+    assert (
+        load_model(tmp_path / "model", "cpu").candidates(scenes[2])[0].text
+        == trainer.history.epochs[0]["samples"][0]
+    )
+    encoders._loaded.cache_clear()
