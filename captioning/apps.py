@@ -10,6 +10,7 @@ REGISTERING_MODULES = [
     "training.trying",
     "training.uploads",
     "studies.runs",
+    "evaluation.jobs",
 ]
 
 

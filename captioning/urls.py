@@ -4,6 +4,7 @@ TOPICS = [
     "precaption",
     "training",
     "studies",
+    "evaluation",
 ]
 
 urlpatterns = [path("", include(f"captioning.{topic}.urls")) for topic in TOPICS]

@@ -18,6 +18,7 @@ Row = tuple[int, Sequence[object]]
 
 DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 60
+_TOKEN_NAME = re.compile(r"([^#]+)#\d+")
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -25,7 +26,9 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 def read_delimited(reading: Reading) -> Iterator[Entry]:
     with open_text(reading) as text:
         head = list(islice(text, _SAMPLE_ROWS))
-        yield from _entries(reading, _records(reading, chain(head, text), delimiter_of(head)))
+        delimiter = delimiter_of(head)
+        reading.decimal_commas = delimiter == ";"
+        yield from _entries(reading, _records(reading, chain(head, text), delimiter))
 
 
 def read_workbook(reading: Reading) -> Iterator[Entry]:
@@ -50,12 +53,17 @@ def delimiter_of(lines: Sequence[str]) -> str:
         return stated[1]
 
     def fit(delimiter: str) -> tuple[int, int, int]:
-        rows = [[cell.strip('" \t\r\n') for cell in line[:5000].split(delimiter)] for line in lines]
-        rows = [row for row in rows if len(row) > 1]
+        rows = rough_rows(lines, delimiter)
         known = max((len(known_roles(row)) for row in rows[:15]), default=0)
         return known if known > 1 else 0, sum(any(map(has_image_suffix, row)) for row in rows), len(rows)
 
     return max(DELIMITERS, key=fit)
+
+
+def rough_rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    """The lines that have several cells, cut well enough to recognise a table by."""
+    rows = [[_plain(cell.strip('" \t\r\n')) for cell in line[:5000].split(delimiter)] for line in lines]
+    return [row for row in rows if len(row) > 1]
 
 
 def _records(reading: Reading, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
@@ -72,7 +80,7 @@ def _records(reading: Reading, lines: Iterator[str], delimiter: str) -> Iterator
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
-                yield number, [_unescaped(cell) for cell in cells]
+                yield number, [_plain(cell) for cell in cells]
                 number += len(consumed)
                 consumed.clear()
             return
@@ -84,11 +92,14 @@ def _records(reading: Reading, lines: Iterator[str], delimiter: str) -> Iterator
         if any(cell.startswith('"') and cell.count('"') % 2 for cell in cells):
             reading.report(number, f"A double quote is opened and not closed: {shown(line.strip())}.")
         else:
-            yield number, [_unquoted(cell) for cell in cells]
+            yield number, [_plain(_unquoted(cell)) for cell in cells]
         number += 1
 
 
-def _unescaped(cell: str) -> str:
+def _plain(cell: str) -> str:
+    """Without the apostrophe that guards a formula, or the #0 of a Flickr token file saved as a table."""
+    if "#" in cell and (token := _TOKEN_NAME.fullmatch(cell.strip())) and has_image_suffix(token[1]):
+        return token[1]
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
@@ -160,11 +171,11 @@ def csv_file(images: Iterable[ExportedImage]) -> Iterator[str]:
     for image in images:
         text = io.StringIO()
         csv.writer(text).writerows(
-            [_escaped(image.name), _escaped(each.text), image.split, image.id, each.id]
+            [as_text_cell(image.name), as_text_cell(each.text), image.split, image.id, each.id]
             for each in image.captions
         )
         yield text.getvalue()
 
 
-def _escaped(cell: str) -> str:
+def as_text_cell(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell

@@ -1,0 +1,33 @@
+"""What `moco evaluate` and `moco score` share."""
+
+from typing import Any
+
+from captioning.metrics import METRICS, metric_names
+from worker.commands import MocoCommand
+from worker.errors import MocoError
+
+
+class ScoringCommand(MocoCommand):
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        parser.add_argument("--metrics", default=",".join(METRICS), help="default: %(default)s")
+        return parser
+
+    def metrics(self, options: dict[str, Any]) -> list[str]:
+        try:
+            return metric_names(options["metrics"].split(","))
+        except MocoError as error:
+            self.wrong_usage(str(error))
+
+    def describe(self, result: dict[str, Any]) -> str:
+        lines = [f"{result['images']:,} images; 95% intervals in brackets"]
+        for name, score in result["scores"].items():
+            low, high = result["intervals"][name]
+            lines.append(f"{name:<8} {score:.6f}  [{low:.3f}, {high:.3f}]")
+        lines += [f"{name:<8} unavailable. {reason}" for name, reason in result["unavailable"].items()]
+        if result.get("class_accuracy") is not None:
+            lines.append(f"Class accuracy: {result['class_accuracy']:.1%}")
+        lines += [f"Warning: {warning}" for warning in result["warnings"]]
+        if without := result.get("scores_without_learned"):
+            lines.append(f"Without the images that it learned from, CIDEr is {without['CIDEr']:.6f}.")
+        return "\n".join(lines)

@@ -1,0 +1,188 @@
+"""Scoring a captioner or a results file on a split."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from captioning.captioners import Captioner, find_captioner
+from captioning.evaluation.report import full_report, summary
+from captioning.java_options import java_options
+from captioning.metrics import (
+    CORE_METRICS,
+    METRICS,
+    SCORER_VERSION,
+    align_results,
+    human_scores,
+    read_results,
+    score_captions,
+)
+from captioning.models import Evaluation, ScoredImage
+from captioning.vectors import without_vectors
+from datasets.exporting.ids import exported_ids, id_key, images_by_exported_id
+from datasets.models import Caption, Dataset, Snapshot, Split, User
+from datasets.snapshots import FrozenImage, read_snapshot, take_snapshot
+from worker.context import JobContext, storable
+from worker.errors import MocoError
+from worker.jobs import start_job
+from worker.kinds import job_kind
+from worker.models import Job
+
+BASELINE = "retrieval"
+
+
+@transaction.atomic
+def start_evaluation(
+    *,
+    dataset: Dataset,
+    model: str = "",
+    results: tuple[str, bytes] | None = None,
+    split: str = Split.TEST,
+    snapshot: Snapshot | None = None,
+    metrics: Sequence[str] = METRICS,
+    user: User | None = None,
+    foreground: bool = False,
+) -> Job:
+    """Give `model`, or `results`: a name for an outside model, and its COCO results file."""
+    has_captions = dataset.images.filter(split=split, excluded=False, captions__status__in=Caption.LIVE)
+    if not (snapshot or has_captions.exists()):
+        raise MocoError(f"The {split} split has no captions to score against. Split the dataset first.")
+    evaluation = Evaluation(dataset=dataset, split=split, snapshot=snapshot)
+    if results:
+        evaluation.source, evaluation.label = Evaluation.Source.FILE, storable(results[0])
+    else:
+        choice = find_captioner(dataset, model)
+        evaluation.captioner, evaluation.label, evaluation.oracle = choice.name, choice.label, choice.oracle
+    evaluation.save()
+    if results:
+        default_storage.save(results_name(evaluation), ContentFile(results[1]))
+    job = start_job(
+        kind="evaluate",
+        title=f"Evaluate {evaluation.label} on {split}",
+        params={
+            "evaluation": evaluation.pk,
+            "metrics": [name for name in METRICS if name in (*metrics, *CORE_METRICS)],
+        },
+        scope=dataset.slug,
+        user=user,
+        link=evaluation.get_absolute_url(),
+        foreground=foreground,
+    )
+    Evaluation.objects.filter(pk=evaluation.pk).update(job=job)
+    return job
+
+
+def results_name(evaluation: Evaluation) -> str:
+    return f"evaluations/{evaluation.dataset_id}/{evaluation.pk}.json"
+
+
+@job_kind("evaluate", queue="models")
+def evaluate(job: JobContext) -> dict[str, Any]:
+    evaluation = Evaluation.objects.filter(pk=job.params["evaluation"]).first()
+    if evaluation is None:
+        raise MocoError("This evaluation was deleted.")
+    snapshot = evaluation.snapshot = evaluation.snapshot or take_snapshot(dataset=evaluation.dataset)
+    images = [image for image in read_snapshot(snapshot, [evaluation.split]) if image.captions]
+    if not images:
+        raise MocoError(f"{snapshot} has no captions in its {evaluation.split} split.")
+    if not evaluation.is_finished:
+        _score(evaluation, snapshot, images, job)
+    default_storage.delete(results_name(evaluation))
+    _add_reference_rows(evaluation, snapshot, images, job)
+    result = {key: value for key, value in evaluation.result.items() if key != "by_label"}
+    return {"evaluation": evaluation.pk, "snapshot": snapshot.number, **result}
+
+
+def _score(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext) -> None:
+    captioner: Captioner | None = None
+    if evaluation.source == Evaluation.Source.FILE:
+        scored, captions, warnings = _read_results(evaluation, images)
+    else:
+        captioner = find_captioner(evaluation.dataset, evaluation.captioner).load(snapshot, job)
+        evaluation.decoding, evaluation.seed = captioner.decoding, captioner.seed
+        scored, captions = (
+            images,
+            [ranked[0].text if ranked else "" for ranked in captioner.caption(images, job)],
+        )
+        empty = sum(not caption.strip() for caption in captions)
+        warnings = [f"Images with no caption from the model, which score zero: {empty:,}."] if empty else []
+    job.progress(0, 0, f"Scoring {evaluation.label}")
+    references = _references(scored)
+    scores = score_captions(captions, references, job.params["metrics"], java=java_options())
+    evaluation.result = full_report(evaluation, snapshot, scored, captions, scores, captioner)
+    evaluation.result["missing"] = len(images) - len(scored)
+    evaluation.result["warnings"] += warnings
+    ciders = scores.per_image["CIDEr"]
+    rows = [
+        ScoredImage(
+            evaluation=evaluation,
+            image_id=image.id,
+            caption=captions[place],
+            references=references[place],
+            statistics={name: numbers[place].tolist() for name, numbers in scores.statistics.items()},
+            score=ciders[place],
+        )
+        for place, image in enumerate(scored)
+    ]
+    with job.writing():
+        _finish(evaluation, images)
+        still_here = set(evaluation.dataset.images.values_list("id", flat=True))
+        ScoredImage.objects.bulk_create([row for row in rows if row.image_id in still_here], batch_size=1000)
+
+
+def _read_results(
+    evaluation: Evaluation, images: list[FrozenImage]
+) -> tuple[list[FrozenImage], list[str], list[str]]:
+    """The images that have a result, their captions, and what did not pair up. Ids are the export's."""
+    with default_storage.open(results_name(evaluation)) as file:
+        results = read_results(file.read())
+    dataset = evaluation.dataset
+    exported = exported_ids(dataset.images.values_list("id", "external_id"))
+    known: dict[int | str, int] = dict(dataset.images.values_list("name", "id"))
+    known |= images_by_exported_id(dataset)
+    by_id = {str(exported[image.id]): image for image in images if image.id in exported}
+    pairs = [
+        (str(exported.get(known.get(id_key(key), 0), storable(key))), storable(text)) for key, text in results
+    ]
+    aligned = align_results(pairs, dict(zip(by_id, _references(list(by_id.values())), strict=True)))
+    return [by_id[key] for key in aligned.image_ids], aligned.candidates, aligned.warnings
+
+
+def _references(images: Sequence[FrozenImage]) -> list[list[str]]:
+    return [[caption.text for caption in image.captions] for image in images]
+
+
+def _finish(evaluation: Evaluation, images: list[FrozenImage]) -> None:
+    content = json.dumps([SCORER_VERSION, [image.id for image in images], _references(images)])
+    evaluation.references_hash = hashlib.sha256(content.encode()).hexdigest()
+    evaluation.scorer_version = SCORER_VERSION
+    evaluation.save()
+
+
+def _add_reference_rows(
+    evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext
+) -> None:
+    """A score means little without those of people and of retrieval on the same references."""
+    dataset = evaluation.dataset
+    board = dataset.evaluations.filter(split=evaluation.split, references_hash=evaluation.references_hash)
+    common = {"dataset": dataset, "split": evaluation.split, "snapshot": snapshot, "job": job.row}
+    several = [each for each in _references(images) if len(each) > 1]
+    if several and not board.filter(source=Evaluation.Source.PEOPLE).exists():
+        job.progress(0, 0, "Scoring the references against each other")
+        scores = human_scores(several, job.params["metrics"], java=java_options())
+        people = Evaluation(source=Evaluation.Source.PEOPLE, label="Human, leave one out", **common)
+        people.result = {**summary(scores), "images": len(several)}
+        with job.writing():
+            _finish(people, images)
+    # Encoding a whole dataset can take hours, so then the leaderboard offers it instead.
+    is_cheap = not without_vectors(dataset).filter(caption_count__gt=0).exists()
+    if is_cheap and not board.filter(captioner=BASELINE, snapshot=snapshot).exists():
+        baseline = Evaluation(captioner=BASELINE, label=find_captioner(dataset, BASELINE).label, **common)
+        try:
+            _score(baseline, snapshot, images, job)
+        except MocoError as error:
+            job.log(f"Retrieval is left off the leaderboard: {error}")

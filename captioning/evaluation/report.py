@@ -1,0 +1,108 @@
+"""All that an evaluation says about a set of captions, as JSON."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from captioning.captioners import Captioner
+from captioning.evaluation.classes import ClassReader
+from captioning.examples import LEARNING_SPLITS
+from captioning.metrics import Scores, bootstrap_intervals, diversity, share_copied
+from captioning.models import Evaluation
+from datasets.labels.wording import wording_of
+from datasets.models import Snapshot
+from datasets.snapshots import FrozenImage, read_snapshot
+
+FEW_IMAGES = 100
+
+
+def summary(scores: Scores) -> dict[str, Any]:
+    return {
+        "scores": scores.scores,
+        "intervals": bootstrap_intervals(scores),
+        "unavailable": scores.unavailable,
+    }
+
+
+def few_images_warning(count: int) -> list[str]:
+    if count >= FEW_IMAGES:
+        return []
+    return [
+        f"Only {count} image{'s' * (count != 1)}. CIDEr weighs words by how rare they are among the scored "
+        f"images, and is unsteady below about {FEW_IMAGES}."
+    ]
+
+
+def full_report(
+    evaluation: Evaluation,
+    snapshot: Snapshot,
+    images: Sequence[FrozenImage],
+    captions: Sequence[str],
+    scores: Scores,
+    captioner: Captioner | None,
+) -> dict[str, Any]:
+    """For an outside model, what it learned from is unknown, so the snapshot's training images stand in."""
+    training_hashes, training_captions, class_names = set(), set(), set()
+    for image in read_snapshot(snapshot):
+        class_names.update(label.name for label in image.labels)
+        if image.split in LEARNING_SPLITS and image.split != evaluation.split:
+            training_hashes.add(image.sha256)
+            training_captions.update(caption.text for caption in image.captions)
+    learned = set(captioner.learned_hashes) if captioner else set()
+    fresh = [place for place, image in enumerate(images) if image.sha256 not in learned]
+    reader = ClassReader(wording_of(evaluation.dataset), class_names)
+    right = list(map(reader.is_right, images, captions)) if reader.fits(images) else None
+    return {
+        **summary(scores),
+        "images": len(images),
+        "missing": 0,
+        "learned_images": len(images) - len(fresh),
+        "scores_without_learned": scores.subset(fresh).scores if 0 < len(fresh) < len(images) else None,
+        "diversity": diversity(captions),
+        "copied": share_copied(captions, captioner.learned_captions if captioner else training_captions),
+        "class_accuracy": sum(right) / len(right) if right else None,
+        "by_label": _by_label(images, scores, right),
+        "warnings": _warnings(evaluation, images, training_hashes, len(images) - len(fresh)),
+    }
+
+
+def _by_label(
+    images: Sequence[FrozenImage], scores: Scores, right: list[bool] | None
+) -> list[dict[str, Any]]:
+    places = defaultdict(list)
+    for place, image in enumerate(images):
+        for name in {label.name for label in image.labels}:
+            places[name].append(place)
+    rows = [
+        {
+            "label": name,
+            "images": len(found),
+            "scores": scores.subset(found).scores,
+            "class_accuracy": sum(right[place] for place in found) / len(found) if right else None,
+        }
+        for name, found in sorted(places.items())
+    ]
+    return sorted(rows, key=lambda row: row["scores"]["CIDEr"])  # type: ignore[index]
+
+
+def _warnings(
+    evaluation: Evaluation, images: Sequence[FrozenImage], training_hashes: Collection[str], learned: int
+) -> list[str]:
+    warnings = few_images_warning(len(images))
+    if evaluation.oracle:
+        warnings.append("This model is an oracle: it read a reference caption of each image.")
+    if learned:
+        warnings.append(
+            f"The model learned from {learned:,} of these {len(images):,} images, which flatters it."
+        )
+    if twins := [image.name for image in images if image.sha256 in training_hashes]:
+        names = ", ".join(twins[:5]) + (", …" if len(twins) > 5 else "")
+        warnings.append(f"Images with an identical copy among the training images: {len(twins):,} ({names}).")
+    sources = [caption.suggestion_model for image in images for caption in image.captions]
+    # `auto` passes on what other captioners write, under their names.
+    own = sum(bool(source) and evaluation.captioner in (source, "auto") for source in sources)
+    if own:
+        warnings.append(
+            f"{own:,} of the {len(sources):,} references began as this model's suggestions, which flatters it."
+        )
+    return warnings

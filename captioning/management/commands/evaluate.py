@@ -1,0 +1,31 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from captioning.evaluation.command import ScoringCommand
+from captioning.evaluation.jobs import start_evaluation
+from datasets.access import dataset_named
+from datasets.models import Split
+from datasets.snapshots import snapshot_numbered
+
+
+class Command(ScoringCommand):
+    help = "Score a model on a split, and put it on the leaderboard."
+    can_queue = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("dataset")
+        parser.add_argument("--model", required=True, help="a captioner's name or a model's id")
+        parser.add_argument("--split", choices=Split.values, default=Split.TEST.value)
+        parser.add_argument("--snapshot", type=int, help="default: the dataset as it is now")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        dataset, number = dataset_named(options["dataset"]), options["snapshot"]
+        job = start_evaluation(
+            dataset=dataset,
+            model=options["model"],
+            split=options["split"],
+            snapshot=None if number is None else snapshot_numbered(dataset, number),
+            metrics=self.metrics(options),
+            foreground=self.foreground,
+        )
+        return self.finish(job)

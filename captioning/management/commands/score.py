@@ -1,0 +1,52 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from captioning.evaluation.command import ScoringCommand
+from captioning.evaluation.jobs import start_evaluation
+from captioning.evaluation.report import few_images_warning, summary
+from captioning.java_options import java_options
+from captioning.metrics import SCORER_VERSION, align_results, read_references, read_results, score_captions
+from datasets.models import Dataset, Split
+from worker.commands import migrate_if_needed
+from worker.errors import MocoError
+
+
+class Command(ScoringCommand):
+    help = "Score a COCO results file."
+    needs_database = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("results", type=Path)
+        parser.add_argument("references", help="a COCO captions file, or a dataset to join its leaderboard")
+        parser.add_argument("--split", choices=Split.values, default=Split.TEST.value, help="of the dataset")
+        parser.add_argument("--name", help="on the leaderboard; default: the file's name")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        metrics, path, references = self.metrics(options), options["results"], Path(options["references"])
+        content = path.read_bytes()
+        results = read_results(content, name=path.name)
+        if not references.is_file():
+            job = start_evaluation(
+                dataset=_dataset(options["references"]),
+                results=(options["name"] or path.stem, content),
+                split=options["split"],
+                metrics=metrics,
+                foreground=True,
+            )
+            return self.finish(job)
+        aligned = align_results(results, read_references(references.read_bytes(), name=references.name))
+        return {
+            **summary(score_captions(aligned.candidates, aligned.references, metrics, java=java_options())),
+            "images": len(aligned.image_ids),
+            "warnings": aligned.warnings + few_images_warning(len(aligned.image_ids)),
+            "image_ids": {"missing": aligned.missing, "extra": aligned.extra, "repeated": aligned.repeated},
+            "scorer_version": SCORER_VERSION,
+        }
+
+
+def _dataset(slug: str) -> Dataset:
+    migrate_if_needed()
+    if dataset := Dataset.objects.filter(slug=slug).first():
+        return dataset
+    raise MocoError(f"{slug} is neither a file nor a dataset.")

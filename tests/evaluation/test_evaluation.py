@@ -1,0 +1,183 @@
+import csv
+import io
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from captioning.evaluation.classes import ClassReader
+from captioning.evaluation.tables import Table
+from captioning.models import Evaluation
+from datasets.captions import revise_caption
+from datasets.labels.wording import Wording
+from datasets.models import Caption
+from tests.tiny_models import TINY_RUN
+
+NO_JAVA = "--metrics=bleu,rouge,cider"
+BOARD = "/datasets/demo/evaluations/"
+PYCOCOEVALCAP = {
+    "Bleu_1": 0.579400,
+    "Bleu_2": 0.404391,
+    "Bleu_3": 0.278536,
+    "Bleu_4": 0.190829,
+    "METEOR": 0.195255,
+    "ROUGE_L": 0.396253,
+    "CIDEr": 0.599895,
+}
+
+
+@pytest.fixture
+def without_java(settings):
+    settings.MOCO_JAVA = settings.MOCO_SPICE_JAVA = "no-such-java"
+
+
+@pytest.fixture
+def score(moco, tmp_path):
+    """Puts results, given as (image id, caption), on a dataset's leaderboard."""
+
+    def run(dataset, results, name="outside"):
+        path = tmp_path / f"{name}.json"
+        path.write_text(json.dumps([{"image_id": key, "caption": text} for key, text in results]))
+        return moco("score", path, dataset.slug, NO_JAVA)
+
+    return run
+
+
+def first_references(dataset):
+    images = dataset.images.filter(split="test").order_by("id")
+    return [(image.name, image.captions.earliest("id").text) for image in images]
+
+
+@pytest.mark.slow
+def test_score_gives_the_published_table(moco, real_data, java):
+    result = moco("score", real_data / "metrics/results.json", real_data / "metrics/references.json")
+    assert result["scores"] == pytest.approx(PYCOCOEVALCAP, abs=1e-6)
+    assert list(result["unavailable"]) == ["SPICE"]
+
+
+def test_score_without_java_gives_the_rest(moco, real_data, without_java):
+    result = moco("score", real_data / "metrics/results.json", real_data / "metrics/references.json")
+    expected = {name: score for name, score in PYCOCOEVALCAP.items() if name != "METEOR"}
+    assert result["scores"] == pytest.approx(expected, abs=1e-6)
+    assert "Install a Java runtime" in result["unavailable"]["METEOR"]
+
+
+def test_score_names_what_it_cannot_use(moco, tmp_path):
+    path = tmp_path / "results.json"
+    assert "No such file" in moco("score", path, path, status=1)["error"]
+    path.write_text('[{"image_id": 1, "caption": "A car."}]')
+    assert "neither a file nor a dataset" in moco("score", path, "nowhere", status=1)["error"]
+    moco("score", path, path, "--metrics=blue", status=2)
+
+
+def test_a_model_joins_the_board_beside_retrieval_and_people(demo, moco, tiny_encoders, admin, signed_in):
+    model = moco("train", "demo", "--method=clipcap", *TINY_RUN)["model"]
+    moco("precaption", "demo", "--model=retrieval", "--split=val")
+    result = moco("evaluate", "demo", "--model", model, NO_JAVA)
+    low, high = result["intervals"]["CIDEr"]
+    assert low <= result["scores"]["CIDEr"] <= high
+    evaluation = Evaluation.objects.get(pk=result["evaluation"])
+    assert (evaluation.decoding["beams"], evaluation.seed, evaluation.images.count()) == (2, 0, 4)
+    assert evaluation.scorer_version
+
+    rows = signed_in(admin).get(BOARD).context["rows"]
+    assert {row.evaluation.captioner for row in rows if row.rank} == {str(model), "retrieval"}
+    assert (rows[-1].rank, rows[-1].evaluation.source) == (None, "people")
+
+    again = moco("evaluate", "demo", "--model", model, "--snapshot", result["snapshot"], NO_JAVA)
+    assert again["scores"] == result["scores"]
+    assert len(signed_in(admin).get(BOARD).context["rows"]) == 3
+
+
+def test_a_result_warns_of_what_flatters_it(demo, moco, tiny_encoders):
+    twin = demo.images.filter(split="test").earliest("id")
+    twin.sha256 = demo.images.filter(split="train").earliest("id").sha256
+    twin.save()
+    twin.captions.update(suggestion_model="retrieval")
+    result = moco("evaluate", "demo", "--model=retrieval", NO_JAVA)
+    warnings = " ".join(result["warnings"])
+    for expected in ("Only 4 images", "learned from 1 of these 4", twin.name, "5 of the 20 references"):
+        assert expected in warnings
+    assert result["scores_without_learned"].keys() == result["scores"].keys()
+
+
+def test_an_outside_file_reports_its_ids_and_is_not_ranked_when_partial(demo, score):
+    first, second, third, _ = first_references(demo)
+    result = score(demo, [first, (first[0], "Again."), (second[0], ""), third, (77, "Stray.")])
+    warnings = " ".join(result["warnings"])
+    for expected in ("no result, left out of the scores: 1", "(77)", "more than one result", "empty caption"):
+        assert expected in warnings
+    evaluation = Evaluation.objects.get(pk=result["evaluation"])
+    assert evaluation.unranked_because == "partial"
+    assert evaluation.images.get(caption="").score == 0
+
+
+def test_downloaded_captions_score_the_same_when_uploaded(demo, score, admin, signed_in, without_java):
+    result, client = score(demo, first_references(demo)), signed_in(admin)
+    content = client.get(f"/evaluations/{result['evaluation']}/?download=json").content
+    page = client.post(
+        BOARD, {"split": "test", "file": SimpleUploadedFile("<b>mine.json", content)}, follow=True
+    )
+    assert page.context["result"]["scores"] == result["scores"]
+    assert "METEOR unavailable" in page.text and "<b>mine" not in page.text
+
+
+def test_a_scorer_that_dies_leaves_the_rest(demo, tiny_encoders, moco, settings):
+    settings.MOCO_JAVA = "false"
+    result = moco("evaluate", "demo", "--model=retrieval")
+    assert "ended with status 1" in result["unavailable"]["METEOR"]
+    assert "CIDEr" in result["scores"] and "METEOR" not in result["scores"]
+
+
+def test_scores_on_changed_references_are_kept_apart(demo, score, admin, signed_in):
+    old = score(demo, first_references(demo), "old")["evaluation"]
+    revise_caption(caption=Caption.objects.filter(image__split="test").latest("id"), user=None, text="Other.")
+    new = score(demo, first_references(demo), "new")["evaluation"]
+    client = signed_in(admin)
+    assert [row.evaluation.label for row in client.get(BOARD).context["rows"] if row.rank] == ["new"]
+    assert "different references" in client.get(f"{BOARD}compare/?first={old}&second={new}").text
+
+
+def test_a_comparison_finds_a_real_difference_and_no_false_one(dataset, add_image, score, admin, signed_in):
+    for number in range(12):
+        add_image(f"thing{number} beside other{number} today", split="test")
+    truth = first_references(dataset)
+    good = score(dataset, truth, "good")["evaluation"]
+    bad = score(dataset, [(name, "something else") for name, _ in truth], "bad")["evaluation"]
+    near = score(dataset, [*truth[1:], (truth[0][0], "something else")], "near")["evaluation"]
+    client, url = signed_in(admin), f"/datasets/{dataset.slug}/evaluations/compare/"
+    assert client.get(f"{url}?first={bad}&second={good}").context["winner"].label == "good"
+    close = client.get(f"{url}?first={good}&second={near}").context
+    assert close["winner"] is None
+    assert [one.image.name for one, _ in close["extremes"][0][1]] == [truth[0][0]]
+
+
+def test_template_captions_are_judged_by_the_class_they_name(
+    dataset, add_image, moco, score, admin, signed_in
+):
+    for name in ("F16", "F16", "F18", "Mig31"):
+        add_image(split="test").labels.create(name=name)
+    moco("convert-labels", dataset.slug)
+    always = "this image includes an f-16 fighting falcon aircraft"
+    result = score(dataset, [(name, always) for name, _ in first_references(dataset)])
+    assert result["class_accuracy"] == 0.5
+    text = (
+        signed_in(admin).get(f"/evaluations/{result['evaluation']}/?download=csv").content.decode("utf-8-sig")
+    )
+    accuracy = {row["Label"]: row["Class accuracy"] for row in csv.DictReader(io.StringIO(text))}
+    assert accuracy == {"F16": "1.0", "F18": "0.0", "Mig31": "0.0"}
+
+
+def test_the_longest_class_name_wins():
+    reader = ClassReader(Wording(False, "{labels}"), ["dog", "hot dog", "cat"])
+    assert reader.named("Two hot dogs and a catalogue.") == {"hot dog"}
+
+
+def test_names_stay_text_in_every_download():
+    table = Table(["Model", "CIDEr"], [["=a|b_c & \\input{x}", -0.12345678], ["[b]", None]])
+    assert table.csv().splitlines()[1:] == ["'=a|b_c & \\input{x},-0.123457", "[b],"]
+    assert table.markdown().splitlines()[2] == r"| =a\|b\_c \& \\input{x} | -0.123 |"
+    assert table.latex().splitlines()[4:6] == [
+        r"=a\textbar{}b\_c \& \textbackslash{}input\{x\} & -0.123 \\",
+        r"{}[b] & -- \\",
+    ]
