@@ -42,15 +42,13 @@ def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         start_export(dataset=dataset, options=options, snapshot=snapshot, user=person(request))
         return redirect("export", dataset.slug)
     captioned = dataset.images.filter(excluded=False, caption_count__gt=0).order_by().values("split")
-    counts = {
-        row["split"]: row for row in captioned.annotate(images=Count("id"), captions=Sum("caption_count"))
-    }
+    counts = {row["split"]: row for row in captioned.annotate(images=Count("id"), texts=Sum("caption_count"))}
     jobs = downloads(dataset).defer("log")[:DOWNLOADS_KEPT]
     context = {
         "dataset": dataset,
         "form": form,
         "layouts": LAYOUTS,
-        "splits": [counts.get(split, {"split": split, "images": 0, "captions": 0}) for split in Split.values],
+        "splits": [counts.get(split, {"split": split, "images": 0, "texts": 0}) for split in Split.values],
         "exports": [(job, default_storage.exists(download_name(dataset, job.pk))) for job in jobs],
     }
     return render(request, "datasets/exporting/export.html", context)

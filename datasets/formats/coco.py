@@ -77,10 +77,10 @@ class _Sections:
                 self.captions[image_id].append(Text(values.caption_text(text), caption_id))
         if "category_id" in record:
             category, corners = sys.intern(identifier(record["category_id"])), record.get("bbox")
-            has_box = isinstance(corners, list) and corners
-            self.boxes[image_id].append(
-                values.box(category, corners, sized=True) if has_box else Box(category)
-            )
+            if corners and isinstance(corners, list):
+                self.boxes[image_id].append(values.box(category, corners, sized=True))
+            else:
+                self.boxes[image_id].append(Box(category))
         elif "caption" not in record:
             raise Unreadable(f"The annotation {shown(record)} has no “caption” and no “category_id”.")
 

@@ -11,7 +11,7 @@ from datasets.formats.json_stream import json_items
 from datasets.formats.records import Box, Entry, Reading, Text, Unreadable, finite
 from datasets.formats.values import has_image_suffix, scalar, shown
 
-_UPLOADED = re.compile(r"/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?(.+)")
+_UPLOADED = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
 _LOCAL = re.compile(r"/data/local-files/\?d=(.+)")
 
 
@@ -27,8 +27,8 @@ def _entry(reading: Reading, task: Any, line: int) -> Entry:
     data = task.get("data") if isinstance(task, dict) else None
     if not isinstance(data, dict):
         raise Unreadable(f"The task {shown(task)} has no “data”.")
-    names = [name for value in data.values() if has_image_suffix(name := _file_name(scalar(value)))]
-    name = _file_name(scalar(data.get("image"))) or (names[0] if len(names) == 1 else "")
+    names = [name for value in data.values() if has_image_suffix(name := file_name(reading, scalar(value)))]
+    name = file_name(reading, scalar(data.get("image"))) or (names[0] if len(names) == 1 else "")
     if not name:
         raise Unreadable(f"The task with the data {shown(data)} does not name one image.")
     done = _results(task.get("annotations", task.get("completions")))
@@ -43,10 +43,11 @@ def _entry(reading: Reading, task: Any, line: int) -> Entry:
     )
 
 
-def _file_name(address: str) -> str:
+def file_name(reading: Reading, address: str) -> str:
     """Label Studio puts a random prefix on the name of an uploaded file."""
     if found := _UPLOADED.search(address):
-        return scalar(unquote(found[1]))
+        stored, original = (scalar(unquote(name)) for name in found.groups())
+        return stored if values.without_suffix(stored).casefold() in reading.image_stems else original
     if found := _LOCAL.search(address):
         return "/" + scalar(unquote(found[1]))
     return address.split("?")[0] if "://" in address else address

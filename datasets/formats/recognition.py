@@ -10,13 +10,16 @@ from typing import NamedTuple
 
 from datasets.formats import coco, flickr, json_records, karpathy, label_studio, sidecars, tables, voc, yolo
 from datasets.formats.columns import header_key, known_roles
+from datasets.formats.images import IMAGE_SUFFIXES
 from datasets.formats.json_stream import json_items
+from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, Reader, Reading, Unreadable
 from datasets.formats.sources import DAMAGE, over_limit
 from datasets.formats.text import beginning
 from datasets.formats.values import has_image_suffix, split_of_file
 
 HEAD_BYTES = 65536
+_NAMES_AN_IMAGE = re.compile(rf"\w({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
 TEXT_SUFFIXES = (".txt", ".caption", ".captions")
 
 
@@ -44,8 +47,8 @@ FORMATS = {
 }
 
 
-def recognise(reading: Reading, head: bytes, *, has_image: bool = False) -> str | None:
-    """A key of FORMATS. `has_image` says that an image has this file's name."""
+def recognise(reading: Reading, head: bytes) -> str | None:
+    """A key of FORMATS."""
     path = reading.file.path.lower()
     if head.startswith(b"PK\x03\x04") and (b"xl/" in head or path.endswith((".xlsx", ".xlsm"))):
         return "xlsx"
@@ -56,7 +59,10 @@ def recognise(reading: Reading, head: bytes, *, has_image: bool = False) -> str 
             return "yolo"
         if not lines and (reading.class_names or "labels" in path.split("/")):
             return "yolo"  # an image with nothing in it
-        if has_image and not _is_table(lines[:1]):
+        # train.txt can be a list of images, even beside a photo called train.jpg.
+        if has_namesake(reading) and not (
+            len(lines) > 1 and all(_NAMES_AN_IMAGE.search(line) for line in lines[1:])
+        ):
             return "sidecars"
     if not lines or text.count("\0") > 3:
         return None
@@ -67,12 +73,18 @@ def recognise(reading: Reading, head: bytes, *, has_image: bool = False) -> str 
     return _text_format(path, lines)
 
 
+def has_namesake(reading: Reading) -> bool:
+    """Whether an image has this file's name."""
+    return parse_name(PurePosixPath(reading.file.path).stem).stem in reading.image_stems
+
+
 def _text_format(path: str, lines: list[str]) -> str | None:
     if flickr.PIPE_HEADER.match(lines[0]):
         return "flickr30k"
     tokens = [found for line in lines if (found := flickr.TOKEN_LINE.match(line))]
     if sum(has_image_suffix(found[1]) for found in tokens) > len(lines) / 3:
-        return "flickr8k"
+        # A spreadsheet that saves the file doubles its quotes, and may add columns.
+        return "csv" if any(re.search(r'\t".*""|\t.*\t', line) for line in lines) else "flickr8k"
     if path.endswith(".txt") and not any(re.search(r"[,;\t|]", line) for line in lines):
         bare_names = split_of_file(path) and not any(" " in line for line in lines)
         if bare_names or all(map(has_image_suffix, lines[:-1] or lines)):
@@ -83,8 +95,7 @@ def _text_format(path: str, lines: list[str]) -> str | None:
 
 
 def _is_table(lines: list[str]) -> bool:
-    delimiter = tables.delimiter_of(lines)
-    rows = [cells for line in lines if len(cells := [c.strip('" ') for c in line.split(delimiter)]) > 1]
+    rows = tables.rough_rows(lines, tables.delimiter_of(lines))
     has_header = any(len(roles := known_roles(row)) > 1 and {"image", "id"} & set(roles) for row in rows)
     return has_header or sum(any(map(has_image_suffix, row)) for row in rows) > len(lines) / 2
 

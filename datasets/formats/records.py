@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
@@ -74,6 +74,8 @@ class Reading:
     limits: Limits = Limits()
     columns: Mapping[str, list[str]] = field(default_factory=dict)  # role: headers, as a person chose them
     class_names: list[str] = field(default_factory=list)  # for formats that number their classes
+    image_stems: Collection[str] = ()  # of the images at hand, in lower case
+    decimal_commas: bool = False  # the table is of the kind that such locales save
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how the file was read, for a person to check
     headers: list[str] = field(default_factory=list)
@@ -107,9 +109,13 @@ class ExportedImage(NamedTuple):
 
 
 def finite(value: object) -> float | None:
-    """A number from JSON or a cell, where a decimal comma is allowed unless it could mark thousands."""
-    if isinstance(value, str) and re.fullmatch(r"\s*-?\d+,(\d{1,2}|\d{4,})\s*", value):
-        value = value.replace(",", ".")
+    """A number from JSON or a cell. 1,380 is none, since its comma could be either kind of separator."""
+    if isinstance(value, str) and not value.isdigit():
+        value = re.sub(r"(?<=\d)[ \xa0\u202f](?=\d{3})", "", value.strip())
+        if re.fullmatch(r"-?[\d.]+,(\d{1,2}|\d{4,})", value):
+            value = value.replace(".", "").replace(",", ".")
+        elif re.fullmatch(r"-?\d+(,\d{3})+\.\d+", value):
+            value = value.replace(",", "")
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     try:

@@ -2,15 +2,18 @@
 
 import ast
 import json
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 
 from datasets.formats import values
 from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, header_key
+from datasets.formats.label_studio import file_name
 from datasets.formats.records import Box, Entry, Reading, Text, Unreadable
 from datasets.formats.values import identifier, scalar, shown
 
+_THOUSANDS = re.compile(r"[1-9]\.\d{3}")
 _PLURAL_HEADERS = frozenset(["captions", "sentences", "descriptions", "texts", "raw", "labels", "classes"])
 
 
@@ -33,6 +36,8 @@ class RowReader:
 
     def _entry(self, cells: Sequence[object], line: int, split: str) -> Entry:
         name, image_id = scalar(self._one(cells, "image")), identifier(self._one(cells, "id"))
+        if "/data/" in name:  # Label Studio's flat exports
+            name = file_name(self.reading, name)
         if not name and not image_id:
             content = next(filter(None, map(scalar, cells)), "")
             raise Unreadable(f"The row with {shown(content)} names no image.")
@@ -77,8 +82,13 @@ class RowReader:
         if "" in names:
             raise Unreadable(f"A class is not text: {shown(self._all(cells, 'label'))}.")
         corners = [self._one(cells, corner) for corner in CORNERS]
-        has_box = any(map(scalar, corners))
-        return tuple(values.box(name, corners) if has_box else Box(name) for name in names)
+        if not any(map(scalar, corners)):
+            return tuple(map(Box, names))
+        if self.reading.decimal_commas and any(_THOUSANDS.fullmatch(scalar(each)) for each in corners):
+            raise Unreadable(f"A point in {shown(corners)} could mark thousands. Save plain numbers.")
+        boxes = [values.box(name, corners) for name in names]
+        # No box lies within the first pixel, so such numbers are fractions of the image.
+        return tuple(box._replace(relative=max(box.corners or ()) <= 1) for box in boxes)
 
 
 def _unpacked(cell: object) -> object:

@@ -6,12 +6,14 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
+
+import charset_normalizer
 
 from datasets.formats.records import Limits, Problem, SourceFile, Unreadable
 from datasets.formats.values import MAX_NAME_LENGTH, shown, storable
@@ -32,7 +34,7 @@ class Source:
     files: list[SourceFile] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
-    def add(self, name: str, size: int, open_file: partial[IO[bytes]]) -> None:
+    def add(self, name: str, size: int, open_file: Callable[[], IO[bytes]]) -> None:
         try:
             path = relative_name(name)
         except Unreadable as error:
@@ -52,7 +54,7 @@ def open_source(path: Path, limits: Limits, stack: ExitStack, roots: Sequence[Pa
         return source
     if not path.is_file():
         raise MocoError(f"There is no file or folder {path}.")
-    file_ = SourceFile(source.name, path.stat().st_size, partial(path.open, "rb"))
+    file_ = SourceFile(source.name, path.stat().st_size, lambda: path.open("rb"))
     return open_archive(file_, limits, stack) if is_archive(file_) else Source("", [file_])
 
 
@@ -82,8 +84,7 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack) -> Source:
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise MocoError(f"{file.path} has a password. Unpack it and import the folder.")
     source = Source(PurePosixPath(file.path).stem)
-    for member in members:
-        name = _member_name(member)
+    for member, name in zip(members, _member_names(members, source), strict=True):
         if member.external_attr >> 28 == 0o12:
             source.problems.append(Problem(storable(name), None, "A link in an archive is not followed."))
         elif not name.endswith(("/", "\\")):
@@ -155,8 +156,21 @@ def _mended(name: str) -> str:
         return os.fsencode(name).decode("cp1252", errors="replace")
 
 
-def _member_name(member: zipfile.ZipInfo) -> str:
+def _member_names(members: list[zipfile.ZipInfo], source: Source) -> list[str]:
     """Many tools write names in UTF-8, or in a Windows code page, without saying so."""
+    names = [_stated_name(member) for member in members]
+    encoding = "utf-8"
+    if legacy := b"\n".join(name for name in names if isinstance(name, bytes)):
+        encoding = max(("cp437", "cp1252", "cp850"), key=lambda each: _western_look(legacy, each))
+        if _western_look(legacy, encoding)[0] < 0:
+            guess = charset_normalizer.from_bytes(legacy).best()
+            encoding = guess.encoding if guess else encoding
+            message = f"The zip does not state its names' encoding; {encoding} is a guess. Check the names."
+            source.problems.append(Problem(f"{source.name}.zip", None, message))
+    return [name.decode(encoding, errors="replace") if isinstance(name, bytes) else name for name in names]
+
+
+def _stated_name(member: zipfile.ZipInfo) -> str | bytes:
     if member.flag_bits & _UTF8_NAMES or member.orig_filename.isascii():
         return member.filename
     extra = member.extra
@@ -169,5 +183,10 @@ def _member_name(member: zipfile.ZipInfo) -> str:
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        readings = [raw.decode(encoding, errors="replace") for encoding in ("cp437", "cp850", "cp1252")]
-        return max(readings, key=lambda name: sum("À" <= letter <= "ÿ" for letter in name))
+        return raw
+
+
+def _western_look(names: bytes, encoding: str) -> tuple[int, int]:
+    """Negative if the reading has symbols or long runs of accents. Small letters beat capitals."""
+    text = names.decode(encoding, errors="replace")
+    return -len(re.findall(r"[^\x00-\x7fÀ-ÖØ-öø-ÿ°’–]|[À-ÿ]{4}", text)), len(re.findall("[ß-ÿ]", text))

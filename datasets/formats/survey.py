@@ -15,6 +15,7 @@ from datasets.formats.recognition import (
     FORMATS,
     HEAD_BYTES,
     TEXT_SUFFIXES,
+    has_namesake,
     is_class_list,
     read_entries,
     recognise,
@@ -27,7 +28,7 @@ MANIFEST = "manifest.json"
 GENERATOR = "MOCO Studio"
 # Folders that say what kind of file is in them, and nothing about which image it belongs to.
 _GENERIC = re.compile(r"label|caption|annot|te?xt|xml|csv|box|^(dataset|data|gt|anns?)$", re.IGNORECASE)
-_PAPERWORK = ("readme", "license", "licence", "copying", "citation")
+_PAPERWORK = re.compile(r"(readme(\.\w+)?|licen[sc]e|copying|citation)(\.(md|txt|rst|cff))?", re.IGNORECASE)
 _SAVE_AS = {
     **dict.fromkeys([".xls", ".ods", ".numbers"], "Save this spreadsheet as xlsx or CSV."),
     **dict.fromkeys(
@@ -73,21 +74,29 @@ class Surveyor:
         own_images, others = self._sort(source.files)
         found.images = self._sort(images.files)[0] if images else own_images
         self._image_folders = {each.path.rpartition("/")[0] for each in found.images}
-        stems = {parse_name(path).stem for path in [*(each.path for each in found.images), *self.known_names]}
+        names = [*(each.path for each in found.images), *self.known_names]
+        self._stems = {parse_name(name).stem for name in names} if others else set()
         others = [file for file in others if not self._is_about_the_dataset(file, alone=len(others) == 1)]
         unknown = []
         for done, file in enumerate(others):
             self.progress(done, len(others))
             reading = self._reading(file)
-            has_image = parse_name(PurePosixPath(file.path).stem).stem in stems
-            if name := self.format_name or recognise(reading, self._head(file), has_image=has_image):
-                self._read(reading, name)
+            if name := self._format_of(reading):
+                if name == "flickr8k" and "lemma" in file.path.lower() and len(others) > 1:
+                    self._report(file, "Flickr8k's lemmatised copy of its captions was left out.")
+                else:
+                    self._read(reading, name)
             else:
                 unknown.append(file)
         self._explain(unknown)
         self._class_folders(source.name if images is None else images.name)
         found.recognised += self._summaries.values()
         return found
+
+    def _format_of(self, reading: Reading) -> str | None:
+        if self._found.is_our_export and reading.file.path.endswith(".txt"):
+            return "sidecars"
+        return self.format_name or recognise(reading, self._head(reading.file))
 
     def _sort(self, files: list[SourceFile]) -> tuple[list[SourceFile], list[SourceFile]]:
         images: list[SourceFile] = []
@@ -117,9 +126,11 @@ class Surveyor:
         if path.name == MANIFEST and json.dumps(GENERATOR).encode() in self._head(file)[:100]:
             self._found.is_our_export = True
             return True
+        reading = Reading(file, self.limits, image_stems=self._stems)
+        if path.suffix == ".txt" and has_namesake(reading):
+            return False
         if not is_class_list(file.path):
-            return path.name.lower().startswith(_PAPERWORK)
-        reading = Reading(file, self.limits)
+            return bool(_PAPERWORK.fullmatch(path.name))
         if path.suffix == ".txt" and recognise(reading, self._head(file)):
             return False
         try:
@@ -143,7 +154,7 @@ class Surveyor:
         )
         class_names = nearest or (next(iter(lists.values())) if len(lists) == 1 else [])
         columns = self.columns.get(file.path) or self.columns.get("", {})
-        return Reading(file, self.limits, columns, class_names)
+        return Reading(file, self.limits, columns, class_names, self._stems)
 
     def _read(self, reading: Reading, format_name: str) -> None:
         path, format_ = reading.file.path, FORMATS[format_name]
@@ -151,6 +162,8 @@ class Surveyor:
         named_after_image = len(entries) == 1 and parse_name(entries[0].name).stem == _stem(path)
         per_image = format_.per_image or named_after_image
         listing = Listing(path, entries, (split_of_folders if per_image else split_of_file)(path), per_image)
+        if per_image and self._found.is_our_export:
+            listing.split = split_called(path.partition("/")[0])
         for entry in entries:
             self._anchor(entry, listing)
         self._found.listings.append(listing)

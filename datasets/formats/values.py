@@ -1,5 +1,6 @@
 """Captions, ids, names, splits and boxes as files spell them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -30,7 +31,7 @@ def scalar(value: object) -> str:
     if isinstance(value, str):
         return storable(value).strip()
     if isinstance(value, float):
-        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
+        return "" if not math.isfinite(value) else str(int(value)) if value.is_integer() else str(value)
     return str(value) if isinstance(value, int) else ""
 
 
@@ -47,7 +48,9 @@ def shown(value: object) -> str:
 
 def caption_text(value: object) -> str:
     """As written, less the space around it."""
-    return scalar(value).replace("\r\n", "\n").replace("\r", "\n")
+    text = scalar(value).replace("\r\n", "\n").replace("\r", "\n")
+    # Text pasted from a web page can have no-break spaces in place of all its spaces.
+    return text if " " in text else text.replace("\xa0", " ")
 
 
 def caption_fault(value: object, limits: Limits) -> str:
@@ -85,7 +88,7 @@ def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: 
 
 def split_called(name: str) -> str:
     """The split that a word such as `validation` or `train2017` stands for, or nothing."""
-    found = _SPLIT_NAME.fullmatch(name.strip().lower())
+    found = _SPLIT_NAME.fullmatch(unicodedata.normalize("NFKC", name).strip(" .").lower())
     return _SPLIT_WORDS[found[1]] if found else ""
 
 

@@ -105,8 +105,9 @@ class Planner:
             for path in self._files
         }
         uses = Counter(short.values())
+        unshortened = {path for path, name in short.items() if uses[name] > 1}
         for path, name in short.items():
-            if uses[name] == 1 and name not in self._files:
+            if uses[name] == 1 and name not in unshortened:
                 self._files[path].name = name
 
 

@@ -175,7 +175,7 @@ class _Stored:
         for image_id, name, *corners in Label.objects.filter(image_id__in=image_ids).values_list(
             "image_id", "name", "xmin", "ymin", "xmax", "ymax"
         ):
-            self.labels[image_id][_label_key(name, None if corners[0] is None else corners)] += 1
+            self.labels[image_id][_label_key(name, corners)] += 1
         self.suggestions = set(
             Suggestion.objects.filter(image_id__in=image_ids).values_list("image_id", "text")
         )
@@ -195,7 +195,7 @@ def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> l
         if known[key := _label_key(box.name, pixels(box))] > 0:
             known[key] -= 1
         else:
-            rows.append((image.pk, box.name, *(pixels(box) or [None] * 4)))
+            rows.append((image.pk, box.name, *(pixels(box) or (None, None, None, None))))
     return rows
 
 
@@ -231,5 +231,5 @@ def _spaced(text: str) -> str:
     return " ".join(text.split())
 
 
-def _label_key(name: str, corners: Sequence[float] | None) -> Hashable:
-    return name, corners and tuple(round(corner) for corner in corners)
+def _label_key(name: str, corners: Sequence[float | None] | None) -> Hashable:
+    return name, *(round(corner) for corner in corners or () if corner is not None)

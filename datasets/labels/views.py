@@ -26,8 +26,8 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         except MocoError as refusal:
             error = str(refusal)
         if "HX-Request" in request.headers:
-            context = {"examples": _examples(dataset, wording), "error": error}
-            return render(request, "datasets/labels/_preview.html", context)
+            preview = {"examples": _examples(dataset, wording), "error": error}
+            return render(request, "datasets/labels/_preview.html", preview)
         if not error:
             save_wording(dataset=dataset, wording=wording)
             if (action := request.POST.get("action")) in ("captions", "suggestions"):

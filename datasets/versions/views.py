@@ -10,7 +10,7 @@ from datasets.access import dataset_page, get_visible, person
 from datasets.formats.values import storable
 from datasets.models import Dataset, Image, Role, Snapshot
 from datasets.snapshots import snapshot_numbered, take_snapshot
-from datasets.versions.diff import KINDS, changes
+from datasets.versions.diff import KINDS, Change, changes
 from datasets.versions.purge import purge_image
 from worker.errors import MocoError
 
@@ -40,7 +40,8 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @dataset_page(Role.ADMIN)
 def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     old, new = _chosen(request, dataset, "old"), _chosen(request, dataset, "new")
-    kind, counts, kept = request.GET.get("kind", ""), Counter[str](), []
+    kind, counts = request.GET.get("kind", ""), Counter[str]()
+    kept: list[Change] = []
     for change in changes(old, new):
         counts[change.kind] += 1
         if kind in ("", change.kind) and len(kept) < CHANGES_KEPT:

@@ -78,7 +78,8 @@ class Command(MocoCommand):
             roles = [
                 f"{role} = {', '.join(names)}." for role, names in found.get("roles", {}).items() if names
             ]
-            lines.append(" ".join([f"{files}: {found['format']}.", *roles, *found["notes"]]))
+            split = f", {found['split']} by its name" if found.get("split") else ""
+            lines.append(" ".join([f"{files}: {found['format']}{split}.", *roles, *found["notes"]]))
         shown = [name for name in COUNTS if result[name] or name in COUNTS[:2]]
         lines += [f"{name.replace('_', ' ').capitalize()}: {result[name]:,}" for name in shown]
         lines += result["notes"]
