@@ -5,6 +5,8 @@ Import stores an outside id only if no other row of the dataset exports it, so n
 
 from collections.abc import Collection, Iterable
 
+from django.db.models import QuerySet
+
 from datasets.models import Dataset
 
 OWN_IDS_FROM = 1_000_000_000  # above the ids of public datasets, and within 32 bits
@@ -29,7 +31,7 @@ def high_ids(external_ids: Iterable[str]) -> set[int]:
     }
 
 
-def exported_id(pk: int, external_id: str, reserved: Collection[int]) -> int:
+def exported_id(pk: int, external_id: str, reserved: Collection[int | str]) -> int:
     if (kept := kept_id(external_id)) is not None:
         return kept
     own = OWN_IDS_FROM + pk
@@ -43,6 +45,18 @@ def exported_ids(rows: Iterable[tuple[int, str]]) -> dict[int, int]:
     rows = list(rows)
     reserved = high_ids(external_id for _, external_id in rows)
     return {pk: exported_id(pk, external_id, reserved) for pk, external_id in rows}
+
+
+def ids_in_use(rows: QuerySet) -> set[int | str]:
+    """Of a dataset's images or captions: the ids that they export, and the ones that they came with."""
+    used: set[int | str] = set()
+    without_own = []
+    for pk, external_id in rows.values_list("id", "external_id").iterator(10_000):
+        used.add(key := id_key(external_id))
+        if isinstance(key, str):
+            without_own.append(pk)
+    used.update([exported_id(pk, "", used) for pk in without_own])
+    return used
 
 
 def images_by_exported_id(dataset: Dataset) -> dict[int | str, int]:

@@ -58,7 +58,7 @@ def start_export(
         params={"options": asdict(options), "snapshot": snapshot, "out": out},
         scope=dataset.slug,
         user=user,
-        link=reverse("export", args=[dataset.slug]),
+        link="" if out else reverse("export", args=[dataset.slug]),
         foreground=foreground,
     )
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from datasets.formats import values
 from datasets.formats.json_stream import Item, json_items
-from datasets.formats.records import Box, Entry, ExportedImage, Reading, Text, Unreadable
+from datasets.formats.records import Box, Entry, ExportedImage, Reading, Text, Texts, Unreadable
 from datasets.formats.values import identifier, scalar, shown
 
 _CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
@@ -43,7 +43,7 @@ class _Sections:
         self.reading = reading
         self.images: dict[str, Entry] = {}
         self.shared_ids: set[str] = set()
-        self.captions: dict[str, list[Text]] = defaultdict(list)
+        self.captions: dict[str, str] = defaultdict(str)  # packed
         self.boxes: dict[str, list[Box]] = defaultdict(list)
         self.first_lines: dict[str, int] = {}
         self.doubtful: list[tuple[str, Item]] = []  # reported at the end, when the image's name is known
@@ -62,7 +62,9 @@ class _Sections:
             )
         metadata = {key: text for key in _CARRIED if (text := scalar(record.get(key)))}
         split = values.stated_split(self.reading, record.get("split"), line)
-        self.images[image_id] = Entry(name, line, image_id, split=split, metadata=metadata or None)
+        self.images[image_id] = Entry(
+            name, line, image_id, split=split, metadata=_encode(metadata) if metadata else ""
+        )
 
     def annotation(self, record: dict[str, Any], line: int) -> None:
         image_id = identifier(record.get("image_id"))
@@ -74,7 +76,7 @@ class _Sections:
             if values.caption_fault(text, self.reading.limits):
                 self.doubtful.append((image_id, Item(caption_id, text, line, listed=True)))
             else:
-                self.captions[image_id].append(Text(values.caption_text(text), caption_id))
+                self.captions[image_id] += Texts.pack(Text(values.caption_text(text), caption_id))
         if "category_id" in record:
             category, corners = sys.intern(identifier(record["category_id"])), record.get("bbox")
             if corners and isinstance(corners, list):
@@ -105,12 +107,13 @@ class _Sections:
         for image_id, entry in self.images.items():
             if image_id in self.shared_ids:
                 continue
-            entry.captions = tuple(self.captions.pop(image_id, ()))
+            entry.captions = Texts(self.captions.pop(image_id, ""))
             entry.labels = tuple(self._named(self.boxes.pop(image_id, ()), entry))
-            if entry.metadata and "license" in entry.metadata:
-                licence_id = entry.metadata["license"]
-                unlisted = {"id": licence_id, "name": "", "url": ""}
-                entry.metadata["license"] = self.licences.setdefault(licence_id, unlisted)
+            if entry.metadata and "license" in (metadata := json.loads(entry.metadata)):
+                unlisted = {"id": metadata["license"], "name": "", "url": ""}
+                entry.metadata = _encode(
+                    metadata | {"license": self.licences.get(metadata["license"], unlisted)}
+                )
             yield entry
 
     def _named(self, boxes: Iterable[Box], entry: Entry) -> Iterator[Box]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from datasets.formats import values
-from datasets.formats.records import Entry, Reading, Unreadable
+from datasets.formats.records import Entry, Reading, Texts, Unreadable
 from datasets.formats.text import numbered_lines
 from datasets.formats.values import scalar, shown
 
@@ -27,7 +27,7 @@ def _read(reading: Reading, pattern: re.Pattern[str], shape: str) -> Iterator[En
         if found := pattern.match(line):
             name = scalar(found[1])
             yield Entry(
-                name, number, captions=tuple(values.caption(reading, found[2], image=name, line=number))
+                name, number, captions=Texts.of(values.caption(reading, found[2], image=name, line=number))
             )
         elif not PIPE_HEADER.match(line):
             reading.report(number, f"The line should be “{shape}”, not {shown(line)}.")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from datasets.formats import values
 from datasets.formats.json_stream import json_items
-from datasets.formats.records import Entry, ExportedImage, Reading, Text
+from datasets.formats.records import Entry, ExportedImage, Reading, Text, Texts
 from datasets.formats.values import identifier, scalar, shown
 
 
@@ -34,7 +34,7 @@ def read_karpathy(reading: Reading) -> Iterator[Entry]:
             identifier(record.get("cocoid", record.get("imgid"))),
             folder=scalar(record.get("filepath")),
             split=values.stated_split(reading, record.get("split"), line),
-            captions=tuple(captions),
+            captions=Texts.of(captions),
         )
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from datasets.formats import values
 from datasets.formats.columns import as_list
 from datasets.formats.json_stream import json_items
-from datasets.formats.records import Box, Entry, Reading, Text, Unreadable, finite
+from datasets.formats.records import Box, Entry, Reading, Text, Texts, Unreadable, finite
 from datasets.formats.values import has_image_suffix, scalar, shown
 
 _UPLOADED = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
@@ -37,7 +37,7 @@ def _entry(reading: Reading, task: Any, line: int) -> Entry:
         name,
         line,
         split=values.stated_split(reading, data.get("split"), line),
-        captions=_texts(reading, done, name, line),
+        captions=Texts.of(_texts(reading, done, name, line)),
         suggestions=tuple(each.text for each in predicted),
         labels=tuple(box for value in done for box in _boxes(value)),
     )

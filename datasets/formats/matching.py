@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -47,9 +48,13 @@ class NameIndex:
         """`outer_folder` is the name of the folder that the paths are relative to."""
         self._outer = outer_folder.casefold()
         self._paths = set(paths)
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
         for path in sorted(self._paths):
-            self._by_stem[_key(parse_name(path).stem)].append(path)
+            found[_key(parse_name(path).stem)].append(path)
+        return found
 
     def match_all(self, entries: Sequence[Entry], file: str, split: str = "") -> list[Match]:
         """Match the entries of the file at the path `file`. Those with no name are looked up by their id."""

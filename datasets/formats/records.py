@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
@@ -44,6 +44,34 @@ class Text(NamedTuple):
     id: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Texts:
+    """An image's captions in one string, which takes a third of the memory. No caption holds a NUL."""
+
+    packed: str = ""
+
+    @classmethod
+    def of(cls, texts: Iterable[Text]) -> "Texts":
+        return cls("".join(map(cls.pack, texts)))
+
+    @staticmethod
+    def pack(text: Text) -> str:
+        return f"{text.text}\0{text.id}\0"
+
+    def __iter__(self) -> Iterator[Text]:
+        parts = self.packed.split("\0")
+        return map(Text, parts[0::2], parts[1::2])
+
+    def __len__(self) -> int:
+        return self.packed.count("\0") // 2
+
+    def __add__(self, other: "Texts") -> "Texts":
+        return Texts(self.packed + other.packed)
+
+
+NO_TEXTS = Texts()
+
+
 class Box(NamedTuple):
     name: str
     corners: tuple[float, ...] | None = None  # xmin, ymin, xmax, ymax
@@ -59,10 +87,10 @@ class Entry:
     id: str = ""
     folder: str = ""  # where the file says the image is, besides its name
     split: str = ""
-    captions: tuple[Text, ...] = ()
+    captions: Texts = NO_TEXTS
     suggestions: tuple[str, ...] = ()
     labels: tuple[Box, ...] = ()
-    metadata: dict[str, Any] | None = None
+    metadata: str = ""  # JSON, of what exports carry through
     stored_id: int | None = None  # for the caller that keeps entries until their images come
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from datasets.formats import values
 from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, header_key
 from datasets.formats.label_studio import file_name
-from datasets.formats.records import Box, Entry, Reading, Text, Unreadable
+from datasets.formats.records import Box, Entry, Reading, Text, Texts, Unreadable
 from datasets.formats.values import identifier, scalar, shown
 
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
@@ -46,9 +46,10 @@ class RowReader:
         entry.split = values.stated_split(self.reading, self._one(cells, "split"), line) or split
         entry.labels = self._labels(cells)
         entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
-        entry.captions = self._texts(cells, "caption", image, line)
-        if len(entry.captions) == 1 and (caption_id := identifier(self._one(cells, "caption_id"))):
-            entry.captions = (Text(entry.captions[0].text, caption_id),)
+        captions = self._texts(cells, "caption", image, line)
+        if len(captions) == 1 and (caption_id := identifier(self._one(cells, "caption_id"))):
+            captions = (Text(captions[0].text, caption_id),)
+        entry.captions = Texts.of(captions)
         if not (entry.labels or entry.suggestions or self._all(cells, "caption")):
             if "caption" in self.roles:
                 self.reading.report(line, f"A caption of {image} is empty.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from datasets.formats import values
-from datasets.formats.records import Entry, ExportedImage, Reading
+from datasets.formats.records import Entry, ExportedImage, Reading, Texts
 from datasets.formats.text import numbered_lines
 
 
@@ -12,7 +12,7 @@ def read_sidecar(reading: Reading) -> Iterator[Entry]:
     name = PurePosixPath(reading.file.path).stem
     lines = list(numbered_lines(reading)) or [(1, "")]
     captions = [each for line, text in lines for each in values.caption(reading, text, image=name, line=line)]
-    yield Entry(name, 1, captions=tuple(captions))
+    yield Entry(name, 1, captions=Texts.of(captions))
 
 
 def sidecar_text(image: ExportedImage) -> str:

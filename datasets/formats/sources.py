@@ -3,10 +3,11 @@
 import lzma
 import os
 import re
+import stat
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -48,9 +49,7 @@ def open_source(path: Path, limits: Limits, stack: ExitStack, roots: Sequence[Pa
     """`stack` closes an archive. With `roots`, a link that leads out of them is not followed."""
     source = Source(_mended(path.name))
     if path.is_dir():
-        for file in _walk(path, source, roots, ancestors=frozenset()):
-            name = _mended(file.relative_to(path).as_posix())
-            source.add(name, file.stat().st_size, partial(file.open, "rb"))
+        _walk(path, "", source, roots, ancestors=frozenset())
         return source
     if not path.is_file():
         raise MocoError(f"There is no file or folder {path}.")
@@ -120,27 +119,37 @@ def _in_units(size: int) -> str:
 
 
 def _walk(
-    folder: Path, source: Source, roots: Sequence[Path] | None, ancestors: frozenset[Path]
-) -> Iterator[Path]:
-    real = folder.resolve()
-    if real in ancestors:
+    folder: Path, prefix: str, source: Source, roots: Sequence[Path] | None, ancestors: frozenset[Path]
+) -> None:
+    if (real := folder.resolve()) in ancestors:
         return
     try:
-        children = sorted(folder.iterdir())
+        children = sorted(os.listdir(folder))  # noqa: PTH208 - a Path for each of a million files is slow
     except OSError as error:
-        source.problems.append(Problem(_mended(folder.name), None, f"Cannot be read: {error.strerror}."))
+        source.problems.append(Problem(prefix or source.name, None, f"Cannot be read: {error.strerror}."))
         return
+    opener = partial(_open_in, str(folder))
     for child in children:
-        if is_clutter(child.name):
+        if is_clutter(child):
             continue
-        if roots is not None and child.is_symlink() and not is_within(child, roots):
-            source.problems.append(Problem(_mended(child.name), None, "The link leads out of the folder."))
-        elif child.is_file():
-            yield child
-        elif child.is_dir():
-            yield from _walk(child, source, roots, ancestors | {real})
+        name, path = prefix + _mended(child), f"{folder}/{child}"
+        try:
+            if roots is not None and not is_within(Path(path), roots):
+                raise PermissionError(0, "the link leads out of the folder")
+            found = os.stat(path)  # noqa: PTH116
+        except OSError as error:
+            source.problems.append(Problem(name, None, f"Cannot be read: {error.strerror}."))
+            continue
+        if stat.S_ISDIR(found.st_mode):
+            _walk(Path(path), f"{name}/", source, roots, ancestors | {real})
+        elif stat.S_ISREG(found.st_mode):
+            source.add(name, found.st_size, partial(opener, child))
         else:
-            source.problems.append(Problem(_mended(child.name), None, "A broken link, or not a plain file."))
+            source.problems.append(Problem(name, None, "Not a plain file."))
+
+
+def _open_in(folder: str, name: str) -> IO[bytes]:
+    return Path(folder, name).open("rb")
 
 
 def is_within(path: Path, roots: Sequence[Path]) -> bool:

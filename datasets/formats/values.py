@@ -29,7 +29,7 @@ def storable(text: str) -> str:
 def scalar(value: object) -> str:
     """A name or id as text, so that 7, 7.0 and "7" are equal. Lists, objects and nulls are empty."""
     if isinstance(value, str):
-        return storable(value).strip()
+        return (value if value.isascii() and value.isprintable() else storable(value)).strip()
     if isinstance(value, float):
         return "" if not math.isfinite(value) else str(int(value)) if value.is_integer() else str(value)
     return str(value) if isinstance(value, int) else ""

@@ -1,9 +1,9 @@
 """Tells an image that the dataset already has from another image of the same name."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator
 
+from datasets.formats.values import without_suffix
 from datasets.importing.plan import Target
 
 
@@ -35,7 +35,10 @@ class Names:
         self._hashes[free] = sha256
         return free
 
-    def _candidates(self, name: str, path: str, sha256: str) -> list[str]:
-        plain = PurePosixPath(name)
-        marked = [str(plain.with_name(f"{plain.stem[:40]}-{sha256[:n]}{plain.suffix}")) for n in (8, 64)]
-        return [name, path, *([f"{self._outer}/{path}"] if self._outer else []), *marked]
+    def _candidates(self, name: str, path: str, sha256: str) -> Iterator[str]:
+        yield from (name, path)
+        if self._outer:
+            yield f"{self._outer}/{path}"
+        stem = without_suffix(name)
+        for length in (8, 64):
+            yield f"{stem}-{sha256[:length]}{name.removeprefix(stem)}"

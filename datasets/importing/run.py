@@ -109,7 +109,6 @@ class Import:
             if (same := batch.setdefault(arrival.name, arrival)) is not arrival:
                 same.statements += arrival.statements
             rows += sum(len(entry.captions) + len(entry.labels) for _, entry in arrival.statements)
-            target.statements = []  # frees the captions once they are written
             if len(batch) >= BATCH_IMAGES or rows >= BATCH_ROWS:
                 yield list(batch.values())
                 batch, rows = {}, 0
@@ -141,7 +140,6 @@ class Import:
         if self._writer is None:
             self._create_dataset()
             self._writer = Writer(self.dataset, self.report, dry_run=self.options.dry_run)
-            self._writer.prepare()
         with nullcontext() if self.options.dry_run else self.job.writing():
             self._lock_dataset()
             self._writer.write(batch)

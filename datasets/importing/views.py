@@ -46,7 +46,9 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             slug=dataset.slug, options=preview, user=person(request), **_chosen_source(request)
         )
         return redirect("import-report", dataset.slug, job.pk)
-    imports = Job.objects.filter(kind="import", scope=dataset.slug, created_at__gte=dataset.created_at)
+    imports = Job.objects.filter(kind="import", scope=dataset.slug).exclude(
+        finished_at__lt=dataset.created_at
+    )
     context = {
         "dataset": dataset,
         "upload": uuid4(),

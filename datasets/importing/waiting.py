@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from datasets import bulk
-from datasets.formats.records import Box, Entry, Text
+from datasets.formats.records import Box, Entry, Text, Texts
 from datasets.formats.survey import Listing
 from datasets.models import Dataset, WaitingEntry
 
@@ -18,7 +18,7 @@ def waiting_listings(slug: str) -> list[Listing]:
     rows = WaitingEntry.objects.filter(dataset__slug=slug).order_by("id")
     for pk, file, job_id, text in rows.values_list("id", "file", "job_id", "entry").iterator(2000):
         entry = Entry(**json.loads(text), stored_id=pk)
-        entry.captions = tuple(map(Text._make, entry.captions))
+        entry.captions = Texts.of(map(Text._make, entry.captions))
         entry.suggestions = tuple(entry.suggestions)
         entry.labels = tuple(
             Box(name, corners and tuple(corners), rest) for name, corners, rest in entry.labels
@@ -33,7 +33,7 @@ def keep_waiting(*, dataset: Dataset, statements: Sequence[Statement], job_id: i
     rows = {}
     for listing, entry in statements:
         entry = replace(entry, split=entry.split or listing.split)
-        content = {name: getattr(entry, name) for name in names}
+        content = {name: getattr(entry, name) for name in names} | {"captions": list(entry.captions)}
         digest = hashlib.sha256(json.dumps([listing.file, content | {"line": 0}]).encode()).hexdigest()
         rows[digest] = (dataset.pk, listing.file, job_id, digest, json.dumps(content))
     for digest in dataset.waiting.filter(digest__in=list(rows)).values_list("digest", flat=True):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from datasets import bulk, slots
 from datasets.captions import repeat_key
-from datasets.exporting.ids import exported_ids, id_key
+from datasets.exporting.ids import id_key, ids_in_use
 from datasets.formats.records import Box, Entry
 from datasets.formats.survey import Listing
 from datasets.importing.report import Report
@@ -41,19 +41,8 @@ class Writer:
         self._dataset, self._report, self._dry_run = dataset, report, dry_run
         self._images = Image.objects.filter(dataset_id=dataset.pk or 0)
         self.ids_replaced: Counter[str] = Counter()
-
-    @cached_property
-    def _image_ids(self) -> set[int | str]:
-        return _used_ids(list(self._images.values_list("id", "external_id")))
-
-    @cached_property
-    def _caption_ids(self) -> set[int | str]:
-        rows = Caption.objects.filter(image__in=self._images).values_list("id", "external_id")
-        return _used_ids(list(rows.iterator(10_000)))
-
-    def prepare(self) -> None:
-        """Read what takes long before the first transaction, which would hold up annotators."""
-        _ = self._image_ids, self._caption_ids
+        self._image_ids = ids_in_use(self._images)
+        self._caption_ids = ids_in_use(Caption.objects.filter(image__in=self._images))
 
     def write(self, arrivals: Sequence[Arrival]) -> None:
         """Call it in a transaction."""
@@ -105,7 +94,8 @@ class Writer:
         """Give the image its id, metadata and split, and say whether any changed."""
         before = (image.external_id, image.metadata, image.listed_split)
         for _, entry in arrival.statements:
-            image.metadata = (entry.metadata or {}) | image.metadata
+            if entry.metadata:
+                image.metadata = json.loads(entry.metadata) | image.metadata
             if entry.id and entry.name and not image.external_id:
                 image.external_id = self._claim(entry.id, self._image_ids, "images" * (image.pk is None))
         self._place(image, arrival)
@@ -150,7 +140,7 @@ class Writer:
         wordings = list(stored.captions.get(image.pk, ()))
         rows = []
         for caption in _once_across_files(statements, lambda e: e.captions, lambda c: _spaced(c.text)):
-            key = _spaced(caption.text)
+            key = _spaced(caption.text) if wordings else ""
             if owners := [texts for texts in wordings if key in texts]:
                 wordings.remove(min(owners, key=lambda texts: (texts.index(key), len(texts))))
                 self._report.counts["captions_known"] += 1
@@ -161,24 +151,33 @@ class Writer:
 
 
 class _Stored:
+    """What a batch's images have already. Each kind is fetched only if the import has any of it."""
+
     def __init__(self, image_ids: list[int]) -> None:
-        self.captions: dict[int, list[list[str]]] = defaultdict(list)  # each one's texts, oldest first
-        self.labels: dict[int, Counter[Hashable]] = defaultdict(Counter)
-        earlier = defaultdict(list)
-        revisions = Revision.objects.filter(caption__image_id__in=image_ids).order_by("version")
-        for caption_id, text in revisions.values_list("caption_id", "text"):
-            earlier[caption_id].append(_spaced(text))
-        for image_id, pk, text in Caption.objects.filter(image_id__in=image_ids).values_list(
-            "image_id", "id", "text"
-        ):
-            self.captions[image_id].append([*earlier.get(pk, ()), _spaced(text)])
-        for image_id, name, *corners in Label.objects.filter(image_id__in=image_ids).values_list(
-            "image_id", "name", "xmin", "ymin", "xmax", "ymax"
-        ):
-            self.labels[image_id][_label_key(name, corners)] += 1
-        self.suggestions = set(
-            Suggestion.objects.filter(image_id__in=image_ids).values_list("image_id", "text")
-        )
+        self._image_ids = image_ids
+
+    @cached_property
+    def captions(self) -> dict[int, list[list[str]]]:
+        """By image, the texts that each caption has had, oldest first."""
+        rows = Caption.objects.filter(image_id__in=self._image_ids)
+        captions = list(rows.values_list("image_id", "id", "version", "text"))
+        revisions = Revision.objects.filter(caption__in=[pk for _, pk, version, _ in captions if version > 1])
+        earlier, found = defaultdict(list), defaultdict(list)
+        for pk, text in revisions.order_by("version").values_list("caption_id", "text"):
+            earlier[pk].append(_spaced(text))
+        for image_id, pk, _, text in captions:
+            found[image_id].append([*earlier.get(pk, ()), _spaced(text)])
+        return found
+
+    @cached_property
+    def labels(self) -> Counter[tuple[int, Hashable]]:
+        rows = Label.objects.filter(image_id__in=self._image_ids)
+        boxes = rows.values_list("image_id", "name", "xmin", "ymin", "xmax", "ymax")
+        return Counter((image_id, _label_key(name, corners)) for image_id, name, *corners in boxes)
+
+    @cached_property
+    def suggestions(self) -> set[tuple[int, str]]:
+        return set(Suggestion.objects.filter(image_id__in=self._image_ids).values_list("image_id", "text"))
 
 
 def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> list[tuple]:
@@ -190,10 +189,10 @@ def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> l
             ]
         return box.corners
 
-    rows, known = [], stored.labels.get(image.pk, Counter())
+    rows = []
     for box in _once_across_files(statements, lambda e: e.labels, lambda b: _label_key(b.name, pixels(b))):
-        if known[key := _label_key(box.name, pixels(box))] > 0:
-            known[key] -= 1
+        if stored.labels[key := (image.pk, _label_key(box.name, pixels(box)))] > 0:
+            stored.labels[key] -= 1
         else:
             rows.append((image.pk, box.name, *(pixels(box) or (None, None, None, None))))
     return rows
@@ -221,10 +220,6 @@ def _once_across_files(
             seen[listing, key] += 1
             kept.setdefault((key, seen[listing, key]), item)
     return kept.values()
-
-
-def _used_ids(rows: list[tuple[int, str]]) -> set[int | str]:
-    return {*exported_ids(rows).values(), *(id_key(external_id) for _, external_id in rows if external_id)}
 
 
 def _spaced(text: str) -> str:

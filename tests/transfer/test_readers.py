@@ -234,5 +234,5 @@ def test_a_value_of_the_wrong_type_gives_a_report_and_never_a_traceback(sample, 
     entries, reading = read("a.json", document)
     assert entries or reading.problems
     assert (
-        "\0" not in json.dumps([[e.name, e.captions] for e in entries], ensure_ascii=False).encode().decode()
+        "\0" not in json.dumps([[e.name, *e.captions] for e in entries], ensure_ascii=False).encode().decode()
     )
