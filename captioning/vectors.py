@@ -25,15 +25,26 @@ _ENCODE_BATCH = 16
 def image_vectors(hashes: Sequence[str], job: JobContext, encoder: str = DEFAULT_ENCODER) -> np.ndarray:
     """A float16 row for each hash. Those not yet cached are computed and stored."""
     distinct = list(dict.fromkeys(hashes))
-    found: dict[str, np.ndarray] = {}
-    for start in range(0, len(distinct), _QUERY_BATCH):
-        rows = Vector.objects.filter(encoder=encoder, sha256__in=distinct[start : start + _QUERY_BATCH])
-        found.update(
-            (key, np.frombuffer(data, np.float16)) for key, data in rows.values_list("sha256", "data")
-        )
+    found = cached_vectors(distinct, encoder)
     if missing := [sha256 for sha256 in distinct if sha256 not in found]:
         found.update(_encode(missing, encoder, job))
     return np.array([found[sha256] for sha256 in hashes], dtype=np.float16)
+
+
+def cached_vectors(hashes: Sequence[str], encoder: str = DEFAULT_ENCODER) -> dict[str, np.ndarray]:
+    found: dict[str, np.ndarray] = {}
+    for start in range(0, len(hashes), _QUERY_BATCH):
+        rows = Vector.objects.filter(encoder=encoder, sha256__in=hashes[start : start + _QUERY_BATCH])
+        found.update(
+            (key, np.frombuffer(data, np.float16)) for key, data in rows.values_list("sha256", "data")
+        )
+    return found
+
+
+def store_vectors(by_hash: dict[str, np.ndarray], encoder: str, job: JobContext) -> None:
+    with job.writing():
+        rows = [Vector(encoder=encoder, sha256=key, data=row.tobytes()) for key, row in by_hash.items()]
+        Vector.objects.bulk_create(rows, ignore_conflicts=True)
 
 
 def without_vectors(dataset: Dataset, encoder: str = DEFAULT_ENCODER) -> QuerySet[Image]:
@@ -58,9 +69,7 @@ def _encode(hashes: list[str], encoder: str, job: JobContext) -> Iterator[tuple[
                 name = Image.objects.filter(sha256=sha256).values_list("name", flat=True).first()
                 raise MocoError(f"Cannot encode {name or sha256}: {error}") from error
         encoded = dict(zip(batch, model.encode_images(images), strict=True))
-        with job.writing():
-            rows = [Vector(encoder=encoder, sha256=key, data=row.tobytes()) for key, row in encoded.items()]
-            Vector.objects.bulk_create(rows, ignore_conflicts=True)
+        store_vectors(encoded, encoder, job)
         yield from encoded.items()
 
 

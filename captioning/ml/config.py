@@ -43,7 +43,7 @@ class TrainingConfig:
         "Image encoder",
         "A DINOv2 model or folder, or clip:ARCHITECTURE:WEIGHTS, or clip:local-dir:FOLDER.",
     )
-    epochs: int = setting(16, "Schedule", "Epochs", least=1, most=10_000)
+    epochs: int = setting(12, "Schedule", "Epochs", least=1, most=10_000)
     batch_size: int = setting(80, "Schedule", "Batch size", "In captions.", least=1, most=100_000)
     learning_rate: float = setting(1.5e-3, "Schedule", "Learning rate", least=1e-9, most=1)
     warmup_steps: int = setting(
@@ -51,7 +51,7 @@ class TrainingConfig:
     )
     weight_decay: float = setting(0.1, "Schedule", "Weight decay", least=0, most=1)
     patience: int = setting(
-        4,
+        6,
         "Schedule",
         "Patience",
         "Stop after this many epochs with no gain. 0 never stops.",

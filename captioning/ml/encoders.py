@@ -105,17 +105,17 @@ class Clip(ImageEncoder, TextEncoder):
     def __init__(self, name: str, device: torch.device) -> None:
         import open_clip
 
-        architecture, tag = name.removeprefix(CLIP_PREFIX), None
+        architecture, tag, published = name.removeprefix(CLIP_PREFIX), None, {}
         if not architecture.startswith(("hf-hub:", "local-dir:")):
             architecture, _, tag = architecture.partition(":")
-            if not open_clip.get_pretrained_cfg(architecture, tag):
+            if not (published := open_clip.get_pretrained_cfg(architecture, tag)):
                 raise MocoError(f"open_clip has no {name}. `open_clip.list_pretrained()` lists what it has.")
         with loading(name):
             model, _, self.preprocess = open_clip.create_model_and_transforms(
                 architecture,
                 pretrained=tag,
                 require_pretrained=True,
-                force_quick_gelu=tag == "openai",  # OpenAI's weights were trained with it.
+                force_quick_gelu=published.get("quick_gelu", False),  # open_clip alone would only warn
             )
             self.tokenizer = open_clip.get_tokenizer(architecture)
         self.device = device

@@ -54,6 +54,11 @@ class TrainedModel(models.Model):
         """Named by fingerprint, so that starting the same run again carries on from it."""
         return settings.MOCO_DATA_DIR / "checkpoints" / f"{self.fingerprint}.safetensors"
 
+    def remove_checkpoint(self) -> None:
+        """With any half-written ones that a kill left beside it."""
+        for path in self.checkpoint_path.parent.glob(f"{self.checkpoint_path.name}*"):
+            path.unlink(missing_ok=True)
+
     @property
     def best_epoch(self) -> dict | None:
         number = self.history.get("best_epoch")

@@ -10,7 +10,7 @@ from datasets.access import dataset_page, person
 from datasets.models import Dataset, Role, Split, Suggestion
 from worker.models import Job
 
-SHOWN = 12
+SHOWN = 20
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -72,4 +72,4 @@ def fit_model(
             default_storage.save(model.file_name, File(file))
     model.ready = True
     observer.save(trainer.history)
-    model.checkpoint_path.unlink(missing_ok=True)
+    model.remove_checkpoint()

@@ -109,6 +109,7 @@ def delete_model(*, model: TrainedModel) -> None:
 
     def remove_files() -> None:
         default_storage.delete(model.file_name)
-        model.checkpoint_path.unlink(missing_ok=True)
+        if not model.ready:
+            model.remove_checkpoint()
 
     transaction.on_commit(remove_files)

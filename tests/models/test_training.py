@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -161,6 +162,15 @@ def test_typed_text_steers_only_mae(make_trainer, data):
     )
     with pytest.raises(MocoError, match="Only an MAE model"):
         make_trainer("clipcap").network.write(data.validation, ["two boats"] * 4)
+
+
+@pytest.mark.parametrize("method", ["clipcap", "capdec", "mae-gso"])
+def test_three_images_with_one_caption_between_them_are_enough(make_trainer, data, method):
+    alike = replace(data.training, captions=[["a jet"]] * 24)
+    data = TrainingData(alike.take([0, 1, 2]), alike.take([3]))
+    network = make_trainer(method, data=data, epochs=8, learning_rate=0.02).run()
+    assert network.write(data.validation)[0][0].text == "a jet"
+    assert json.dumps(network.report(data.validation), allow_nan=False)
 
 
 def test_every_preset_is_valid():
