@@ -19,7 +19,8 @@ def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
         for field in others
     ]
     quote = connection.ops.quote_name
-    names = [*columns, *(field.attname for field in others)]
+    column_of = {field.attname: field.column or field.attname for field in model._meta.concrete_fields}
+    names = [column_of[name] for name in (*columns, *(field.attname for field in others))]
     start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, names))}) VALUES "
     placeholders = f"({', '.join(['%s'] * len(names))})"
     with connection.cursor() as cursor:

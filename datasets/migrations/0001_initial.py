@@ -351,9 +351,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.TextField()),
-                ("xmin", models.FloatField(null=True)),
+                ("xmin", models.FloatField(db_column="x_min", null=True)),
                 ("ymin", models.FloatField(null=True)),
-                ("xmax", models.FloatField(null=True)),
+                ("xmax", models.FloatField(db_column="x_max", null=True)),
                 ("ymax", models.FloatField(null=True)),
                 (
                     "image",

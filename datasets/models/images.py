@@ -54,9 +54,9 @@ class Label(models.Model):
 
     image = models.ForeignKey(Image, models.CASCADE, related_name="labels")
     name = models.TextField()
-    xmin = models.FloatField(null=True)
+    xmin = models.FloatField(null=True, db_column="x_min")  # PostgreSQL reserves xmin and xmax
     ymin = models.FloatField(null=True)
-    xmax = models.FloatField(null=True)
+    xmax = models.FloatField(null=True, db_column="x_max")
     ymax = models.FloatField(null=True)
 
     @property
