@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from datasets.exporting.ids import id_key
+from datasets.exporting.ids import OWN_IDS_FROM, id_key
 from datasets.formats.matching import Match, NameIndex, parse_name
 from datasets.formats.records import Entry, SourceFile
 from datasets.formats.survey import Listing, Survey
@@ -38,6 +38,7 @@ class Planner:
         self._known: dict[str, Target] = {}
         self._in_source, self._in_dataset = NameIndex(self._files, outer_folder), NameIndex(known_names)
         self._roots: set[str] = set()
+        self._has_imported_ids = any(isinstance(key, int) and key < OWN_IDS_FROM for key in names_by_id)
 
     def plan(self, waiting: list[Listing], report: Report) -> Plan:
         missing = []
@@ -80,6 +81,8 @@ class Planner:
                 other = [path for path in match.paths if parse_name(path).stem != parse_name(name).stem]
                 rivals = [] if entry.suggestions or match.is_loose else other
                 match, is_new = Match((name, *rivals), (True, 0, True)), False
+            elif entry.suggestions and not entry.name and entry.id.isdigit() and self._has_imported_ids:
+                match = Match()  # where ids are in use, 7 is not 7.jpg
             yield entry, match, is_new
 
     def _attach(self, listing: Listing, entry: Entry, path: str, is_new: bool) -> None:

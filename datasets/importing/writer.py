@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from datasets import bulk, slots
 from datasets.captions import repeat_key
-from datasets.exporting.ids import id_key, ids_in_use
+from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
 from datasets.formats.survey import Listing
 from datasets.importing.report import Report
@@ -96,8 +96,9 @@ class Writer:
         for _, entry in arrival.statements:
             if entry.metadata:
                 image.metadata = json.loads(entry.metadata) | image.metadata
-            if entry.id and entry.name and not image.external_id:
-                image.external_id = self._claim(entry.id, self._image_ids, "images" * (image.pk is None))
+            is_own_id = image.pk and entry.id == str(OWN_IDS_FROM + image.pk)  # our export, coming back
+            if entry.id and entry.name and not image.external_id and not is_own_id:
+                image.external_id = self._claim(entry.id, self._image_ids, "images")
         self._place(image, arrival)
         return before != (image.external_id, image.metadata, image.listed_split)
 

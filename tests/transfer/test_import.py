@@ -192,11 +192,11 @@ def test_yolo_voc_and_crop_folders_give_labels_and_a_target_of_one(load):
 
 
 def test_coco_results_become_suggestions(load):
-    load({"a.jpg": 1, "c.json": coco({"a.jpg": ["True"]}, first_id=42)})
+    load({"7.jpg": 1, "c.json": coco({"7.jpg": ["True"]}, first_id=42)})
     results = {"r.json": [{"image_id": 42, "caption": "Guess"}, {"image_id": 7, "caption": "Nobody's"}]}
     assert "has the id 7" in messages(load(results))
     assert load(results)["suggestions_added"] == 0
-    assert (captions_in("d"), Suggestion.objects.get().text) == ({"a.jpg": ["True"]}, "Guess")
+    assert (captions_in("d"), Suggestion.objects.get().text) == ({"7.jpg": ["True"]}, "Guess")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp437", "cp1252"])
