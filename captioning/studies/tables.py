@@ -59,13 +59,14 @@ def score_entries(entries: Sequence[Entry], references: list[list[str]]) -> dict
 
 def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     """The headings after the rows' labels, and each row's text under them."""
-    headings = [name.replace("Bleu_", "BLEU-").replace("_", "-") for name in rows[0]["scores"]]
+    names = [name for name in METRICS if name in rows[0]["scores"]]  # PostgreSQL reorders JSON keys.
+    headings = [name.replace("Bleu_", "BLEU-").replace("_", "-") for name in names]
     cells = []
     for row in rows:
         by_seed, against = row["cider_by_seed"], row["cider_against_first"]
         cells.append(
             [
-                *(f"{score:.3f}" for score in row["scores"].values()),
+                *(f"{row['scores'][name]:.3f}" for name in names),
                 "{:.2f} to {:.2f}".format(*row["intervals"]["CIDEr"]),
                 f"{min(by_seed):.2f} to {max(by_seed):.2f}" if len(by_seed) > 1 else "",
                 "{difference:+.2f} ({low:+.2f} to {high:+.2f})".format(**against) if against else "",

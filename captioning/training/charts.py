@@ -9,6 +9,7 @@ def model_charts(model: TrainedModel) -> dict[str, Any]:
     losses, epochs = model.history.get("losses", []), model.history.get("epochs", [])
     loss = {"Training": losses, "Validation": [(each["epoch"], each["loss"]) for each in epochs]}
     cider = {"CIDEr": [(each["epoch"], each["CIDEr"]) for each in epochs]}
+    points = model.report.get("points", {})
     return {
         "loss": _chart("line", "Loss", "Epoch", "Cross-entropy a token", loss),
         "cider": _chart("line", "Validation CIDEr", "Epoch", "CIDEr", cider),
@@ -17,7 +18,7 @@ def model_charts(model: TrainedModel) -> dict[str, Any]:
             "The joint space",
             "First principal component",
             "Second",
-            model.report.get("points", {}),
+            {name: points.get(name, []) for name in ("Images", "Augmented", "Captions")},
             height=340,
         ),
     }
