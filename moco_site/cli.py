@@ -1,5 +1,6 @@
 """The `moco` command: Django's command runner, with hyphenated names and a short help."""
 
+import io
 import os
 import sys
 from importlib import metadata
@@ -14,6 +15,8 @@ def main() -> None:
     import django
     from django.core.management import execute_from_command_line, get_commands
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # reports quote names that the locale may lack
     name, *arguments = sys.argv[1:] or ["--help"]
     if name == "--version":
         print(metadata.version("moco-studio"))
