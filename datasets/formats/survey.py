@@ -124,7 +124,7 @@ class Surveyor:
         """Readmes, manifests and class lists say nothing about any one image."""
         path = PurePosixPath(file.path)
         if path.name == MANIFEST and json.dumps(GENERATOR).encode() in self._head(file)[:100]:
-            self._found.is_our_export = True
+            self._found.is_our_export |= file.path == MANIFEST
             return True
         reading = Reading(file, self.limits, image_stems=self._stems)
         if path.suffix == ".txt" and has_namesake(reading):
