@@ -11,6 +11,10 @@ REGISTERING_MODULES = [
     "training.uploads",
     "studies.runs",
     "evaluation.jobs",
+    "learning.refresh",
+    "learning.steering",
+    "learning.effort",
+    "starters.endpoint",
 ]
 
 

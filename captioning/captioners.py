@@ -13,18 +13,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from captioning.examples import LEARNING_SPLITS, as_examples, captions_by_hash, images_to_caption
+from captioning.examples import as_examples, captions_by_hash, images_to_caption
 from captioning.ml import retrieval
 from captioning.ml.config import DEFAULT_ENCODER
 from captioning.model_store import load_stored
 from captioning.models import TrainedModel
 from datasets.models import Dataset, Snapshot
+from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots import FrozenImage, read_snapshot
 from datasets.suggestions import Suggested
 from worker.context import JobContext
 from worker.errors import MocoError
 
-DEFAULT_CAPTIONER = "retrieval"
+DEFAULT_CAPTIONER = "auto"
+_FIRST = (DEFAULT_CAPTIONER, "retrieval")
 _WRITING = "Writing captions"
 _BATCH = 256
 
@@ -34,6 +36,7 @@ class Captioner:
     seed: int | None = None  # of its training; None if nothing in it is random
     learned_hashes: Collection[str] = frozenset()  # of the images whose captions it learned from
     learned_captions: Sequence[str] = ()
+    saved_at_once = 10_000  # fewer for a slow one, so that a stopped job loses little
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
         """For each image its captions, best first; none if it has nothing to say. Reports progress."""
@@ -59,7 +62,10 @@ def register(choice: Choice) -> None:
 def list_captioners(dataset: Dataset) -> list[Choice]:
     """The named captioners, then the dataset's finished models, newest first."""
     models = dataset.trained_models.filter(ready=True, for_study=False).defer("history", "report")
-    return [*_REGISTERED.values(), *map(model_choice, models)]
+    return [
+        *sorted(_REGISTERED.values(), key=lambda each: (each.name not in _FIRST, each.name)),
+        *map(model_choice, models),
+    ]
 
 
 def find_captioner(dataset: Dataset, name: str) -> Choice:

@@ -6,11 +6,11 @@ from captioning.ml.config import DEFAULT_ENCODER
 from captioning.ml.examples import Examples
 from captioning.vectors import image_vectors
 from datasets.models import Snapshot, Split
+from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots import FrozenImage, read_snapshot
 from worker.context import JobContext
 from worker.errors import MocoError
 
-LEARNING_SPLITS = (Split.TRAIN, Split.UNASSIGNED)
 LEAST_IMAGES = 5
 MOST_VALIDATION_IMAGES = 500
 

@@ -5,6 +5,7 @@ TOPICS = [
     "training",
     "studies",
     "evaluation",
+    "learning",
 ]
 
 urlpatterns = [path("", include(f"captioning.{topic}.urls")) for topic in TOPICS]

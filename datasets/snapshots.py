@@ -57,7 +57,7 @@ def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None)
     """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
     with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
         with _one_moment():
-            content_hash, counts = write_rows(_current_rows(dataset), file)
+            content_hash, counts = write_rows(current_images(dataset), file)
         draft = Snapshot(dataset=dataset, content_hash=content_hash, counts=counts, created_by=user)
         if not default_storage.exists(draft.file_name):
             default_storage.save(draft.file_name, File(file))
@@ -107,7 +107,7 @@ def write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, dic
     return digest.hexdigest(), dict(counts)
 
 
-def _current_rows(dataset: Dataset) -> Iterator[FrozenImage]:
+def current_images(dataset: Dataset) -> Iterator[FrozenImage]:
     images = dataset.images.filter(excluded=False).order_by("id").values_list(*FrozenImage._fields[:-2])
     rows = images.iterator(BATCH)
     while batch := list(islice(rows, BATCH)):

@@ -13,6 +13,7 @@ class Suggested(NamedTuple):
     text: str
     model: str
     confidence: float | None = None
+    automatic: bool = False
 
 
 @transaction.atomic
@@ -39,3 +40,13 @@ def merge_suggestions(*, by_image: Mapping[int, list[Suggested]]) -> None:
         if (old := Suggested._make(fields)).model not in {each.model for each in by_image[image_id]}:
             merged[image_id].append(old)
     replace_suggestions(by_image=merged)
+
+
+@transaction.atomic
+def refresh_suggestions(*, by_image: Mapping[int, list[Suggested]]) -> None:
+    """Replace the automatic ones. Those that someone imported or asked a model for stay first."""
+    chosen: dict[int, list[Suggested]] = {image_id: [] for image_id in by_image}
+    stored = Suggestion.objects.filter(image_id__in=list(by_image), automatic=False)
+    for image_id, *fields in stored.values_list("image_id", *Suggested._fields):
+        chosen[image_id].append(Suggested._make(fields))
+    replace_suggestions(by_image={image_id: chosen[image_id] + new for image_id, new in by_image.items()})

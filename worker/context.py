@@ -36,6 +36,7 @@ class JobContext:
         self._reported_at = 0.0
         self._stage: str | None = None
         self._stage_start = (0.0, 0)
+        self._part: tuple[int, int, int] | None = None
 
     def this_attempt(self) -> QuerySet[Job]:
         return Job.objects.filter(pk=self.id, attempt=self.row.attempt, status=Job.Status.RUNNING)
@@ -49,6 +50,8 @@ class JobContext:
 
         Time left comes from the pace since `stage` last changed.
         """
+        if self._part and total == self._part[1]:
+            done, total = self._part[0] + done, self._part[2]
         now = time.monotonic()
         if stage != self._stage or done < self._stage_start[1]:
             self._stage, self._stage_start = stage, (now, done)
@@ -63,6 +66,15 @@ class JobContext:
         if self._listener:
             self._listener(done, total, stage)
         self.check_cancelled()
+
+    @contextmanager
+    def as_part(self, before: int, size: int, whole: int) -> Iterator[None]:
+        """Inside, progress through `size` things shows as progress through the whole."""
+        self._part = before, size, whole
+        try:
+            yield
+        finally:
+            self._part = None
 
     def check_cancelled(self) -> None:
         if self.this_attempt().filter(cancel_requested=True).exists():

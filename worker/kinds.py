@@ -31,3 +31,16 @@ def job_kind(name: str, *, queue: str = "default") -> Callable[[JobFunction], Jo
         return function
 
     return register
+
+
+PERIODIC: dict[Callable[[], None], float] = {}
+
+
+def periodic(*, seconds: float) -> Callable[[Callable[[], None]], Callable[[], None]]:
+    """Register a quick function that the supervisor calls that often. Long work belongs in a job."""
+
+    def register(function: Callable[[], None]) -> Callable[[], None]:
+        PERIODIC[function] = seconds
+        return function
+
+    return register

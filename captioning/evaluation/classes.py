@@ -1,4 +1,4 @@
-"""Whether a caption names the right classes. In template captions, n-gram scores mostly reward the template."""
+"""Whether a caption names the right classes. N-gram scores mostly reward a shared template."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -6,11 +6,11 @@ from typing import Any
 
 from captioning.captioners import Captioner
 from captioning.evaluation.classes import ClassReader
-from captioning.examples import LEARNING_SPLITS
 from captioning.metrics import Scores, bootstrap_intervals, diversity, share_copied
 from captioning.models import Evaluation
 from datasets.labels.wording import wording_of
 from datasets.models import Snapshot
+from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots import FrozenImage, read_snapshot
 
 FEW_IMAGES = 100
@@ -91,10 +91,10 @@ def _warnings(
     warnings = few_images_warning(len(images))
     if evaluation.oracle:
         warnings.append("This model is an oracle: it read a reference caption of each image.")
+    if "labels" in (evaluation.captioner, evaluation.decoding.get("starter")):
+        warnings.append("These captions are made from the images' true labels, not from their pixels.")
     if learned:
-        warnings.append(
-            f"The model learned from {learned:,} of these {len(images):,} images, which flatters it."
-        )
+        warnings.append(f"It learned from {learned:,} of these {len(images):,} images, which flatters it.")
     if twins := [image.name for image in images if image.sha256 in training_hashes]:
         names = ", ".join(twins[:5]) + (", …" if len(twins) > 5 else "")
         warnings.append(f"Images with an identical copy among the training images: {len(twins):,} ({names}).")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from captioning.metrics.rouge import rouge_l
+from captioning.metrics.terms import CiderTerms, length_penalty
 from captioning.metrics.tokenizer import tokenize
 from worker.errors import MocoError
 
 ORDERS = 4
-_LENGTH_SIGMA = 6.0
 
 
 class _Counts(NamedTuple):
@@ -83,7 +83,7 @@ class ReferenceIndex:
             overlap = clipped * in_reference * self._idf(order, gram)[row] ** 2
             norms = self._norm(order, counts[order], len(self))[image_of] * self._norms[order]
             similarity += np.bincount(reference, overlap, len(image_of)) / norms
-        similarity *= _length_penalty(lengths[image_of], self._lengths)
+        similarity *= length_penalty(lengths[image_of], self._lengths)
         cider = np.add.reduceat(similarity, self._starts) / self._sizes * (10 / ORDERS)
 
         # BLEU takes the reference closest in length, and the shorter of two that are equally close.
@@ -116,7 +116,20 @@ class ReferenceIndex:
                 used = (frequency >= level).any(axis=0)
                 reached = frequency[:, used] >= level
                 similarity += reached @ (reached * weighted[:, used]).T / np.outer(norms, norms)
-        return similarity * _length_penalty(lengths[:, None], lengths) * (10 / ORDERS)
+        return similarity * length_penalty(lengths[:, None], lengths) * (10 / ORDERS)
+
+    def cider_terms(self, captions: Sequence[str]) -> CiderTerms:
+        """The captions as sparse vectors, for weighing many sets of them against each other."""
+        lengths, counts = self._count([tokenize(caption) for caption in captions])
+        columns = []
+        for order, (sentence, gram, frequency) in enumerate(counts):
+            scale = 1 / self._norm(order, counts[order], len(captions))[sentence]
+            weight = scale * frequency * self._idf(order, gram) ** 2 * (10 / ORDERS)
+            for level in range(frequency.max(initial=1)):  # as in cider_matrix
+                kept = frequency > level
+                term = _pair(gram[kept], np.full(kept.sum(), level * ORDERS + order))
+                columns.append((sentence[kept], term, scale[kept], weight[kept]))
+        return CiderTerms(lengths, columns)
 
     def _count(self, sentences: list[list[str]], *, learn: bool = False) -> tuple[np.ndarray, list[_Counts]]:
         """Sentence lengths, and n-gram counts for each order. Unknown n-grams get passing numbers."""
@@ -172,8 +185,3 @@ def _pair(high: np.ndarray, low: np.ndarray) -> np.ndarray:
 def _distinct(values: np.ndarray) -> np.ndarray:
     values = np.sort(values)  # Much faster than the hash table behind a plain np.unique.
     return values[np.diff(values, prepend=-1) != 0]
-
-
-def _length_penalty(lengths: np.ndarray, others: np.ndarray) -> np.ndarray:
-    # The reference measures length in bigrams, which differs only for empty captions, and those score 0.
-    return np.exp(-((lengths - others) ** 2) / (2 * _LENGTH_SIGMA**2))

@@ -13,7 +13,6 @@ from worker.kinds import job_kind
 from worker.models import Job
 
 _SAVED_AT_ONCE = 500
-_CAPTIONED_AT_ONCE = 10_000
 
 
 def start_precaption(
@@ -54,15 +53,14 @@ def precaption(job: JobContext) -> dict[str, int]:
     images = [
         image for image in read_snapshot(snapshot) if is_wanted(image) and image.id > done["last_image"]
     ]
-    if images:
-        captioner = find_captioner(dataset, job.params["model"]).load(snapshot, job)
-    for start in range(0, len(images), _CAPTIONED_AT_ONCE):
-        part = images[start : start + _CAPTIONED_AT_ONCE]
-        written = [
-            (image.id, ranked)
-            for image, ranked in zip(part, captioner.caption(part, job), strict=True)
-            if ranked
-        ]
+    if not images:
+        return {"suggestions_added": done["suggestions_added"], "images": done["images"]}
+    captioner = find_captioner(dataset, job.params["model"]).load(snapshot, job)
+    for start in range(0, len(images), captioner.saved_at_once):
+        part = images[start : start + captioner.saved_at_once]
+        with job.as_part(start, len(part), len(images)):
+            captions = captioner.caption(part, job)
+        written = [(image.id, ranked) for image, ranked in zip(part, captions, strict=True) if ranked]
         for first in range(0, len(written), _SAVED_AT_ONCE):
             by_image = dict(written[first : first + _SAVED_AT_ONCE])
             with job.writing():

@@ -8,11 +8,12 @@ from functools import cache
 import numpy as np
 from django.db.models import QuerySet
 
-from captioning.examples import LEARNING_SPLITS, require_enough_images
+from captioning.examples import require_enough_images
 from captioning.ml.config import TrainingConfig
 from captioning.models import TrainedModel
 from captioning.vectors import without_vectors
 from datasets.models import Caption, Dataset, Split
+from datasets.models.dataset import LEARNING_SPLITS
 
 _ENCODER_OPERATIONS = 12e9  # DINOv2-small on one image; CLIP's RN50x4 takes about three times as many
 _EFFICIENCY = 0.6  # of training, against a bare matrix product

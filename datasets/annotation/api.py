@@ -1,3 +1,5 @@
+from typing import Any
+
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -14,6 +16,7 @@ from datasets.browse.api import CaptionSerializer
 from datasets.models import Caption, Claim
 
 RECENT_CLAIMS = 10
+COMPLETION = OpenApiParameter("completion", bool, description="Include `similar_captions`.")
 
 
 class SubmitSerializer(serializers.Serializer):
@@ -50,9 +53,13 @@ def own_claim(request: Request, claim_id: int) -> Claim:
     return claim
 
 
+def _payload(request: Request, claim: Claim) -> dict[str, Any]:
+    return claim_payload(claim, with_completion=request.query_params.get(COMPLETION.name) == "true")
+
+
 class Claims(APIView):
     @extend_schema(
-        parameters=[OpenApiParameter("state", enum=["open", "submitted"])],
+        parameters=[OpenApiParameter("state", enum=["open", "submitted"]), COMPLETION],
         responses=ClaimSerializer(many=True),
     )
     def get(self, request: Request, slug: str) -> Response:
@@ -64,16 +71,18 @@ class Claims(APIView):
             claims = kept.order_by("-id")[:RECENT_CLAIMS]
         else:
             claims = claims.filter(state=Claim.State.OPEN).order_by("id")
-        return Response([claim_payload(claim) for claim in claims])
+        return Response([_payload(request, claim) for claim in claims])
 
-    @extend_schema(request=None, responses={201: ClaimSerializer, 200: NoWorkSerializer})
+    @extend_schema(
+        request=None, parameters=[COMPLETION], responses={201: ClaimSerializer, 200: NoWorkSerializer}
+    )
     def post(self, request: Request, slug: str) -> Response:
         """Claim the next image."""
         user = person(request)
         claim = claim_next(dataset=get_dataset(user, slug), user=user)
         if isinstance(claim, NoWork):
             return Response({"id": None, "reason": claim.message, "code": claim.value})
-        return Response(claim_payload(claim), status=201)
+        return Response(_payload(request, claim), status=201)
 
 
 class Renew(APIView):

@@ -4,16 +4,18 @@ from typing import Any
 
 from rest_framework import serializers
 
+from datasets.annotation.sentences import similar_captions
 from datasets.models import Caption, Claim, Label
 
 MAX_BOXES = 500
 
 
-def claim_payload(claim: Claim) -> dict[str, Any]:
+def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, Any]:
     """Built by hand because a serializer would double the cost of a claim. ClaimSerializer describes it."""
     image, caption = claim.image, claim.caption
     others = Caption.objects.filter(image=image).exclude(status=Caption.Status.DELETED)
     labels = Label.objects.filter(image=image).order_by("id")[:MAX_BOXES]
+    is_blind = image.split in claim.dataset.blind_splits
     return {
         "id": claim.pk,
         "expires_at": claim.expires_at,
@@ -26,8 +28,9 @@ def claim_payload(claim: Claim) -> dict[str, Any]:
             "full_url": image.rendition_url("full"),
             "labels": [{"name": label.name, "box": label.box} for label in labels],
         },
-        "blind": image.split in claim.dataset.blind_splits,
-        "suggestions": claim.suggestions,
+        "blind": is_blind,
+        "suggestions": [] if is_blind else claim.suggestions,
+        "similar_captions": similar_captions(image) if with_completion and not is_blind else [],
         "other_captions": [text for pk, text in others.values_list("id", "text") if pk != claim.caption_id],
         "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
     }
@@ -67,6 +70,9 @@ class ClaimSerializer(serializers.Serializer):
     image = ClaimedImageSerializer()
     blind = serializers.BooleanField()
     suggestions = SuggestionSerializer(many=True)
+    similar_captions = serializers.ListField(
+        child=serializers.ListField(), help_text="[text, weight] pairs for completion, if you ask for them."
+    )
     other_captions = serializers.ListField(child=serializers.CharField())
     caption = ClaimedCaptionSerializer(
         allow_null=True, help_text="Once submitted, or when returned for rework."

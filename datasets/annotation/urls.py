@@ -9,6 +9,7 @@ add_tab("Caption", "editor", group="Work", order=10, least=Role.ANNOTATOR)
 urlpatterns = [
     path("datasets/<slug:slug>/caption/", views.editor, name="editor"),
     path("datasets/<slug:slug>/caption/spelling/", views.spelling, name="spelling"),
+    path("datasets/<slug:slug>/caption/phrases/", views.phrases, name="phrases"),
     path("api/v1/datasets/<slug:slug>/claims/", api.Claims.as_view(), name="api-claims"),
     path("api/v1/datasets/<slug:slug>/claims/renew/", api.Renew.as_view(), name="api-renew"),
     path("api/v1/claims/<int:claim_id>/", api.Release.as_view(), name="api-release"),

@@ -7,8 +7,11 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.access import dataset_page, person
+from datasets.annotation.sentences import dataset_sentences
 from datasets.models import Dataset
 from datasets.spelling import glossary_words, misspellings, preferred_terms
+
+EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add theirs; each takes the slug
 
 
 @dataset_page()
@@ -23,6 +26,7 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "storageKey": f"moco:{dataset.pk}@{dataset.created_at.timestamp():.0f}:{user.pk}",
         "claimsUrl": reverse("api-claims", args=[dataset.slug]),
         "spellingUrl": dataset.check_spelling and reverse("spelling", args=[dataset.slug]),
+        **{name: reverse(route, args=[dataset.slug]) for name, route in EDITOR_ROUTES.items()},
         "renewSeconds": min(60, dataset.claim_minutes * 20),
         "minWords": dataset.min_words,
         "maxWords": dataset.max_words,
@@ -38,3 +42,11 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 def spelling(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     text = request.POST.get("text", "")[: settings.MOCO_MAX_CAPTION_LENGTH]
     return JsonResponse(misspellings(text, glossary_words(dataset.glossary)))
+
+
+@dataset_page()
+@require_safe
+def phrases(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    after = request.GET.get("after", "")
+    sentences, last = dataset_sentences(dataset, int(after) if after.isdecimal() else 0)
+    return JsonResponse({"sentences": sentences, "last": last})

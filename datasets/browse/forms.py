@@ -33,6 +33,7 @@ class SettingsForm(forms.ModelForm):
             "distinct_authors",
             "claim_minutes",
             "blind_splits",
+            "queue_order",
             "review_percent",
             "guidelines",
             "glossary",
@@ -53,6 +54,7 @@ class SettingsForm(forms.ModelForm):
         help_texts = {
             "distinct_authors": "Turn this off to write all of them alone.",
             "review_percent": "0 turns review off, 100 reviews everything, and 20 a sample of one in five.",
+            "queue_order": "A worker sorts the queue shortly after you save.",
             "guidelines": "Shown beside the image in the editor.",
             "glossary": "One term a line. After a colon, list the words it replaces: “truck: lorry, HGV”.",
         }

@@ -34,7 +34,7 @@ def progress_by_split(dataset: Dataset) -> list[Progress]:
         .annotate(
             images=Count("id"),
             captioned=Count("id", filter=Q(caption_count__gt=0)),
-            captions=Sum("caption_count"),
+            written=Sum("caption_count"),
             filled=Sum(Least("caption_count", target)),
             wanted=Count("id") * target,
         )

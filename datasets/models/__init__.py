@@ -1,7 +1,7 @@
 from datasets.models.captions import Caption, Origin, Revision
 from datasets.models.dataset import Dataset, Split
 from datasets.models.images import Image, Label
-from datasets.models.outputs import Suggestion, Vector
+from datasets.models.outputs import Neighbourhood, Suggestion, Vector
 from datasets.models.people import Role, User
 from datasets.models.snapshots import Snapshot
 from datasets.models.transfers import LabelWording, UploadedFile, WaitingEntry
@@ -16,6 +16,7 @@ __all__ = [
     "Image",
     "Label",
     "LabelWording",
+    "Neighbourhood",
     "Origin",
     "Revision",
     "Role",

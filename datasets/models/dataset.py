@@ -12,6 +12,16 @@ class Split(models.TextChoices):
     UNASSIGNED = "unassigned", "unassigned"
 
 
+LEARNING_SPLITS = (Split.TRAIN, Split.UNASSIGNED)  # teams caption first and split later
+
+
+class QueueOrder(models.TextChoices):
+    IMPORTED = "imported", "As imported"
+    RANDOM = "random", "Random"
+    VARIED = "varied", "Most varied first"
+    UNSURE = "unsure", "Least confident first"
+
+
 def default_blind_splits() -> list[str]:
     return [Split.TEST.value]
 
@@ -32,6 +42,7 @@ class Dataset(models.Model):
     claim_minutes = models.PositiveSmallIntegerField(default=15, validators=[MinValueValidator(1)])
     blind_splits = models.JSONField(default=default_blind_splits, blank=True)
     review_percent = models.PositiveSmallIntegerField(default=0, validators=[MaxValueValidator(100)])
+    queue_order = models.CharField(max_length=20, choices=QueueOrder, default=QueueOrder.IMPORTED)
     queue_sorted_at = models.DateTimeField(null=True, blank=True)
 
     guidelines = models.TextField(blank=True)

@@ -16,6 +16,7 @@ class Suggestion(models.Model):
     text = models.TextField()
     model = models.TextField()  # as `--model` names it
     confidence = models.FloatField(null=True)  # 0 to 1
+    automatic = models.BooleanField(default=False)  # made by `auto`, and so replaced when it learns more
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -26,8 +27,17 @@ class Suggestion(models.Model):
         return source_name(self.model)
 
 
+class Neighbourhood(models.Model):
+    """The captioned images most like one image. Completion draws on their captions as they are now."""
+
+    image = models.OneToOneField(Image, models.CASCADE, related_name="neighbourhood")
+    weights = models.JSONField()  # [image id, weight] pairs
+    knowledge = models.CharField(max_length=64)  # a digest of what was known when it was made
+    refreshed_at = models.DateTimeField(auto_now_add=True)
+
+
 class Vector(models.Model):
-    """An encoder's output for some image bytes, as float16."""
+    """An encoder's output for some image bytes or a sentence, as float16."""
 
     encoder = models.TextField()
     sha256 = models.CharField(max_length=64)

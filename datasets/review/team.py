@@ -52,7 +52,8 @@ class Tally:
 
 
 def tally_team(dataset: Dataset) -> tuple[Tally, dict[str, Tally]]:
-    team, people = Tally(), defaultdict(Tally)
+    team = Tally()
+    people: dict[str, Tally] = defaultdict(Tally)
     was_returned = Exists(Revision.objects.filter(caption=OuterRef("pk"), status=Caption.Status.RETURNED))
     captions = Caption.objects.filter(image__dataset=dataset, author__isnull=False)
     rows = captions.values_list("author__username", "created_at", "origin", "seconds", "status", was_returned)

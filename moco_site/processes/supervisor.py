@@ -17,6 +17,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from worker import recovery
+from worker.kinds import PERIODIC
 from worker.presence import process_name
 
 logger = logging.getLogger(__name__)
@@ -85,17 +86,22 @@ class Supervisor:
         child.start()
         self.children.append(child)
 
-    def watch(self) -> None:
-        next_sweep = 0.0
+    def watch(self, *, with_periodic: bool = False) -> None:
+        chores = {recovery.sweep: SWEEP_SECONDS, **(PERIODIC if with_periodic else {})}
+        due = dict.fromkeys(chores, 0.0)
         while not self.stopping.wait(0.2):
             for child in self.children:
                 has_paused = time.monotonic() - child.started > RESTART_PAUSE_SECONDS
                 if child.process.poll() is not None and has_paused:
                     self._restart(child)
-            if time.monotonic() >= next_sweep:
-                next_sweep = time.monotonic() + SWEEP_SECONDS
-                with _database_may_be_down():
-                    recovery.sweep()
+            for chore, seconds in chores.items():
+                if time.monotonic() >= due[chore]:
+                    try:
+                        with _database_may_be_down():
+                            chore()
+                    except Exception:  # a fault in a chore must not take the server down
+                        logger.exception("%s failed.", chore.__name__)
+                    due[chore] = time.monotonic() + seconds
 
     def _restart(self, child: Child) -> None:
         status = child.process.returncode

@@ -71,7 +71,10 @@ def test_only_an_admin_assigns_images(demo, admin, reviewer, signed_in):
 def test_raising_the_target_opens_slots(dataset, add_image, admin, signed_in):
     image = add_image(*"abcde")
     form = {"name": "Fields", "captions_per_image": 7, "claim_minutes": 5, "review_percent": 0}
-    signed_in(admin).post(f"/datasets/{dataset.slug}/settings/", {**form, "min_words": 1, "max_words": 9})
+    signed_in(admin).post(
+        f"/datasets/{dataset.slug}/settings/",
+        {**form, "queue_order": "imported", "min_words": 1, "max_words": 9},
+    )
     image.refresh_from_db()
     assert image.free_slots == 2
 

@@ -1,7 +1,11 @@
+import random
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from datasets.annotation.completion import Phrases, continuation, local_phrases
+from datasets.demo.scenes import draw_scene
 from tests.chromium import sign_in
 from tests.live import wait_until
 
@@ -341,3 +345,53 @@ def test_a_reviewers_fix_of_a_changed_caption_shows_both_texts(site, scenes, ope
     expect(page.locator(".decision [role=alert]")).to_contain_text("ann changed this caption")
     expect(page.locator(".caption-text")).to_have_text("Changed by its author.")
     expect(page.get_by_label("Your text")).to_have_value("As first written. Fixed.")
+
+
+def test_tab_takes_a_word_and_the_arrow_the_rest_even_offline(scenes, editor):
+    dataset = scenes(captions_per_image=1, suggestions=())
+    dataset.write("مريم", "Two trucks stand on a muddy road.")
+    page = editor(dataset)
+    page.context.set_offline(True)
+    page.keyboard.type("Two tr")
+    expect(page.locator("#mirror span")).to_contain_text("ucks stand")
+    page.keyboard.press("Tab")
+    expect(page.locator("#text")).to_have_value("Two trucks ")
+    rest = page.locator("#mirror span").text_content()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#text")).to_have_value(f"Two trucks {rest}")
+    assert rest.startswith("stand on")
+
+
+def test_a_blind_image_gets_no_help(scenes, editor):
+    dataset = scenes(captions_per_image=1, blind_splits=["unassigned"])
+    dataset.write("مريم", "Two trucks stand on a muddy road.")
+    page = editor(dataset)
+    page.keyboard.type("Two tr")
+    expect(page.locator("#suggestions")).to_contain_text("captioned blind")
+    expect(page.locator("#mirror")).to_have_text("Two tr")
+
+
+def test_the_browser_and_the_replay_complete_alike(site, open_page):
+    chance = random.Random(0)
+    texts = [text for seed in range(40) for text in draw_scene(seed).captions]
+    texts += ["一只狗在公园里", "一只猫 on a mat", "Café near the CAFÉ 😀 straße", "a  b", "שלום עולם"]
+    shared = [(text, chance.randint(1, 4)) for text in texts]
+    near = [(text, round(chance.random() / 10, 6)) for text in chance.sample(texts, 20)]
+    typed = [
+        text[:end]
+        for text in [*chance.sample(texts, 25), *texts[-5:], "zz Zz "]
+        for end in range(len(text) + 1)
+    ]
+    page = open_page(site)
+    page.goto("/login/")
+    in_browser = page.evaluate(
+        """async ([shared, near, suggestions, typed]) => {
+            const { Phrases, localPhrases, continuation } = await import("/static/editor/completion.js");
+            const sources = [localPhrases(near, suggestions), new Phrases().add(shared)];
+            return typed.map((text) => continuation(text, sources));
+        }""",
+        [list(map(list, shared)), list(map(list, near)), texts[:3], typed],
+    )
+    sources = [local_phrases(near, texts[:3]), Phrases(shared)]
+    assert in_browser == [list(continuation(text, sources)) for text in typed]
+    assert sum(map(bool, in_browser)) > len(typed) / 2

@@ -10,6 +10,7 @@ from tests.tiny_models import TINY_RUN
 from worker.models import Job
 
 pytestmark = pytest.mark.usefixtures("tiny_encoders")
+RETRIEVAL = "--model=retrieval"
 
 
 def suggested(image):
@@ -29,7 +30,7 @@ def test_added_images_get_vectors_once(dataset, add_image, monkeypatch):
 
 def test_a_lost_file_is_named(dataset, add_image, moco):
     add_image("a boat", name="lost.jpg", sha256="0" * 64)
-    assert "Cannot encode lost.jpg" in moco("precaption", dataset.slug, status=1)["error"]
+    assert "Cannot encode lost.jpg" in moco("precaption", dataset.slug, RETRIEVAL, status=1)["error"]
 
 
 def test_retrieval_never_uses_own_identical_or_held_out_captions(dataset, add_image, moco):
@@ -38,23 +39,27 @@ def test_retrieval_never_uses_own_identical_or_held_out_captions(dataset, add_im
     add_image("a validation caption", split="val")
     blind = add_image("a test caption", split="test")
     add_image("a fair caption", split="train")
-    moco("precaption", dataset.slug)
+    moco("precaption", dataset.slug, RETRIEVAL)
     assert (suggested(image), suggested(blind)) == (["a fair caption"], [])
-    assert moco("precaption", dataset.slug, "--split", "test") == {"suggestions_added": 3, "images": 1}
+    assert moco("precaption", dataset.slug, RETRIEVAL, "--split", "test") == {
+        "suggestions_added": 3,
+        "images": 1,
+    }
 
 
 def test_retrieval_ranks_by_consensus(dataset, add_image, moco):
     add_image("purple smoke rises", "a boat on the lake", "a small boat on the lake", "one boat on the lake")
     other = add_image("an unrelated thing entirely")
-    moco("precaption", dataset.slug)
+    moco("precaption", dataset.slug, RETRIEVAL)
     assert suggested(other)[::3] == ["a boat on the lake", "purple smoke rises"]
 
 
 def test_refusals_say_what_to_do(dataset, add_image, moco):
     add_image()
-    assert "Caption a few first" in moco("precaption", dataset.slug, status=1)["error"]
+    assert "Caption a few first" in moco("precaption", dataset.slug, RETRIEVAL, status=1)["error"]
     assert (
-        "Choose from: retrieval" in moco("precaption", dataset.slug, "--model", "9" * 30, status=1)["error"]
+        "Choose from: auto, retrieval"
+        in moco("precaption", dataset.slug, "--model", "9" * 30, status=1)["error"]
     )
     assert "at least 5" in moco("train", dataset.slug, "--method", "clipcap", status=1)["error"]
 

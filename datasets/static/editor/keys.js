@@ -7,11 +7,14 @@ export const MODIFIER = IS_MAC ? "Ctrl" : "Alt";
 
 const PLAIN_KEYS = [
   ["Enter", "Submit, and go to the next image"],
+  ["Tab", "Take the next word of the grey text. Shift+Tab leaves the box"],
+  ["→", "Take all of the grey text"],
   ["Esc", "Clear the text (Ctrl+Z brings it back)"],
   ["?", `These keys. Once you have typed, ${MODIFIER}+/`],
 ];
 const CHORDS = [
   ["1 to 5", "Take that suggestion", Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`Digit${n}`, ["take", n - 1]]))],
+  ["G", "Get new suggestions from the words in the box", { KeyG: ["steer"] }],
   ["A", "Apply the first spelling or glossary fix", { KeyA: ["fix"] }],
   ["S", "Skip the image", { KeyS: ["skip"] }],
   ["F", "Flag the image for a reviewer", { KeyF: ["flag"] }],

@@ -4,6 +4,7 @@ import { actionFor, isComposing } from "./keys.js";
 import { Outbox } from "./outbox.js";
 import { Queue } from "./queue.js";
 import { claimUrl, connection, Refused, request, unlessUnreachable } from "./server.js";
+import { steer, warmUp } from "./steering.js";
 import { Store } from "./store.js";
 import * as viewer from "./viewer.js";
 import { Writing } from "./writing.js";
@@ -21,6 +22,7 @@ const outbox = new Outbox(config.storageKey);
 const queue = new Queue(config, outbox);
 const writing = new Writing(config, (task) => {
   queue.saveDraft(task);
+  if (!task.startedFrom && !task.claim.blind && task.claim.suggestions.length) warmUp(config.steerUrl, task.claim);
   showStatus();
 });
 const submitted = new Map(); // by claim id, for going back to while offline
@@ -96,6 +98,19 @@ function pass(task, flag) {
   else queue.finish(task);
 }
 
+async function steerFrom(task) {
+  const say = (message) => task === queue.current && (byId("toast").textContent = message);
+  if (!task.text.trim()) return say("Type a few words first, such as “two trucks, muddy road”.");
+  say("Finding suggestions for your words…");
+  try {
+    const suggestions = await steer(config.steerUrl, task.claim, task.text);
+    say(suggestions.length ? "" : "Nothing new came of those words.");
+    if (suggestions.length && task === queue.current) writing.offer(suggestions);
+  } catch (error) {
+    say(error.message || "Steering needs the server, which is out of reach.");
+  }
+}
+
 async function recentClaims() {
   const isUnsent = (claim) => outbox.waiting.some((entry) => entry.claim.id === claim.id);
   const local = [...submitted.values()].reverse();
@@ -137,6 +152,7 @@ const actions = {
   flag: onTask((task) => pass(task, true)),
   take: onTask((_, index) => writing.take(index)),
   clear: onTask(() => writing.replace("")),
+  steer: onTask(steerFrom),
   fix: () => writing.fix(),
   recent: async () => dialogs.showRecent(await recentClaims(), amend),
   tray: () => dialogs.showTray(outbox.refused, trayActions),

@@ -21,7 +21,7 @@ export class Outbox extends EventTarget {
 
   add(action, claim, body) {
     const id = Math.max(Date.now(), ...this.store.values().map((entry) => entry.id + 1));
-    this.store.set(id, { id, action, claim, body });
+    this.store.set(id, { id, action, claim: { ...claim, similar_captions: [] }, body }); // without its bulkiest part
     this.#changed();
   }
 

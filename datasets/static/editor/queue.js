@@ -29,6 +29,10 @@ export class Queue extends EventTarget {
     return this.tasks[0];
   }
 
+  get #claimsUrl() {
+    return `${this.config.claimsUrl}?completion=true`;
+  }
+
   isEdited(task) {
     return this.drafts.records.has(String(task.claim.id));
   }
@@ -53,12 +57,12 @@ export class Queue extends EventTarget {
 
   async refresh() {
     if (!this.#hasResumed) {
-      (await request("GET", this.config.claimsUrl)).forEach((claim) => this.#add(claim));
+      (await request("GET", this.#claimsUrl)).forEach((claim) => this.#add(claim));
       this.#hasResumed = true;
     }
     if (Date.now() - this.#renewedAt > this.config.renewSeconds * 1000) await this.#renew();
     while (this.tasks.length <= CLAIMS_AHEAD && Date.now() - this.#refusedAt > ASK_AGAIN_MS) {
-      const claim = await request("POST", this.config.claimsUrl);
+      const claim = await request("POST", this.#claimsUrl);
       if (claim.id) this.#add(claim);
       else if (this.outbox.waiting.length) return; // the reason would be out of date
       else {

@@ -1,6 +1,7 @@
 // The text box with its suggestions and checks, for one task at a time.
 import { element } from "../moco/dom.js";
 import { check, learnSpelling, words } from "./checks.js";
+import { Ghost } from "./ghost.js";
 import { MODIFIER } from "./keys.js";
 
 const SPELLING_PAUSE_MS = 400;
@@ -15,7 +16,7 @@ export class Writing {
   #spellingTimer = 0;
 
   constructor(config, onEdit) {
-    Object.assign(this, { config, onEdit });
+    Object.assign(this, { config, onEdit, ghost: new Ghost(this.box, config.phrasesUrl) });
     this.box.addEventListener("beforeinput", (event) => {
       const replacesAll = this.box.selectionEnd - this.box.selectionStart === this.box.value.length;
       if (this.task && replacesAll && !event.inputType.startsWith("history")) this.task.startedFrom = "";
@@ -40,6 +41,8 @@ export class Writing {
     this.#showChecks();
     this.#checkSpellingSoon();
     this.focus();
+    this.ghost.setClaim(task?.claim);
+    byId("steer").disabled = Boolean(task?.claim.blind);
   }
 
   focus() {
@@ -59,6 +62,13 @@ export class Writing {
   take(index) {
     const suggestion = this.task.claim.suggestions[index];
     if (suggestion) this.replace(suggestion.text, suggestion.text);
+  }
+
+  offer(suggestions) {
+    this.task.claim.suggestions = suggestions;
+    this.onEdit(this.task);
+    this.showSuggestions();
+    this.ghost.setClaim(this.task.claim);
   }
 
   fix() {

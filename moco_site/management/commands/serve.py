@@ -30,5 +30,5 @@ class Command(MocoCommand):
             if not people.has_admin():
                 link = reverse("first-admin", args=[people.setup_token()])
                 self.say(f"Create the first admin with this one-time link: {address}{link}")
-            supervisor.watch()
+            supervisor.watch(with_periodic=True)
         return {}

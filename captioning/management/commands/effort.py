@@ -1,0 +1,25 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from captioning.learning.effort import HELD_OUT, start_replay
+from datasets.access import dataset_named
+from worker.commands import MocoCommand
+
+
+class Command(MocoCommand):
+    help = "Replay a split's captions through the editor's help, and count the keystrokes saved."
+    can_queue = True
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("dataset")
+        parser.add_argument("--split", choices=HELD_OUT, default="test")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        dataset = dataset_named(options["dataset"])
+        return self.finish(start_replay(dataset=dataset, split=options["split"], foreground=self.foreground))
+
+    def describe(self, result: dict[str, Any]) -> str:
+        return (
+            f"{result['keystrokes_saved']:.1%} of keystrokes saved on {result['captions']:,} captions: "
+            f"{result['keystrokes']:,} keys instead of {result['keystrokes_unaided']:,}."
+        )

@@ -1,0 +1,107 @@
+"""Completing a caption from weighted sentences. static/editor/completion.js is its twin.
+
+The editor runs that one, and `moco effort` this one. A test holds them to the same answers.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+CONTEXT_WORDS = 7
+BACKOFF = 10.0  # the weight that a shorter context keeps, for each different word seen after the longer one
+NEIGHBOUR_WEIGHT = 2000.0  # all similar images' captions together count as this many of the dataset's
+SUGGESTION_WEIGHT = 3.0
+END_WEIGHT = 0.2  # offering nothing saves no key, so the end has to be much the likeliest
+MOST_WORDS = 30
+START, END = "\n", ""
+
+# Chinese and Japanese have no spaces, so each of their characters is a word.
+_UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_WORD = re.compile(f"[{_UNSPACED}]|[^ \n{_UNSPACED}]+")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+
+
+class Phrases:
+    """How much weight each word has after each run of words. Case is ignored, but remembered."""
+
+    def __init__(self, sentences: Iterable[tuple[str, float]] = ()) -> None:
+        self.after: dict[str, dict[str, float]] = defaultdict(dict)
+        self.spelling: dict[str, str] = {}
+        for text, weight in sentences:
+            words = _WORD.findall(text)
+            keys = [START, *(word.lower() for word in words), END]
+            for place, word in enumerate(words, start=1):
+                self.spelling.setdefault(_spelling_key(keys[place], place == 1), word)
+            for place in range(1, len(keys)):
+                for start in range(max(0, place - CONTEXT_WORDS), place + 1):
+                    followers = self.after[" ".join(keys[start:place])]
+                    followers[keys[place]] = followers.get(keys[place], 0.0) + weight
+
+
+def _spelling_key(key: str, is_first: bool) -> str:
+    return START + key if is_first else key
+
+
+def local_phrases(neighbours: Iterable[tuple[str, float]], suggestions: Iterable[str]) -> Phrases:
+    """What one image adds to its dataset's phrases. The neighbours' weights add up to 1."""
+    weighted = [(text, NEIGHBOUR_WEIGHT * weight) for text, weight in neighbours]
+    return Phrases([*((text, SUGGESTION_WEIGHT) for text in suggestions), *weighted])
+
+
+def continuation(text: str, sources: list[Phrases]) -> Iterator[str]:
+    """The grey text, a word at a time. It ends where taking all of it saves the most keys on average."""
+    pieces = _pieces(text, sources)
+    if (first := next(pieces, None)) is None:
+        return
+    yield first[0]
+    more: list[str] = []
+    chance, best, kept = 1.0, 0.0, 0
+    for piece, share in pieces:
+        chance *= share
+        if chance * MOST_WORDS < best or len(more) == MOST_WORDS:
+            break
+        more.append(piece)
+        if chance * len(more) > best:
+            best, kept = chance * len(more), len(more)
+    yield from more[:kept]
+
+
+def _pieces(text: str, sources: list[Phrases]) -> Iterator[tuple[str, float]]:
+    """The likeliest words that follow, each with its chance and the space after it."""
+    words = _WORD.findall(text)
+    begun = words.pop() if words and text.endswith(words[-1]) and not _IS_UNSPACED.match(words[-1]) else ""
+    history = [START, *(word.lower() for word in words)]
+    while True:
+        key, share = _likeliest(history, begun.lower(), sources)
+        if key == END:
+            return
+        names = (_spelling_key(key, len(history) == 1), key, START + key)
+        word = next(source.spelling[name] for name in names for source in sources if name in source.spelling)
+        yield word[len(begun) :] + ("" if _IS_UNSPACED.match(key) else " "), share
+        history.append(key)
+        begun = ""
+
+
+def _likeliest(history: list[str], begun: str, sources: list[Phrases]) -> tuple[str, float]:
+    """The next word that starts with `begun`, and its chance, by interpolating contexts of every length."""
+    chances: dict[str, float] = {}
+    left = 1.0
+    for length in range(min(CONTEXT_WORDS, len(history)), -1, -1):
+        if max(chances.values(), default=0.0) > left:
+            break  # shorter contexts have too little left to matter
+        context = " ".join(history[len(history) - length :])
+        tables = [source.after[context] for source in sources if context in source.after]
+        total = 0.0
+        for table in tables:
+            for weight in table.values():
+                total += weight
+        if not total:
+            continue
+        spare = BACKOFF * max(map(len, tables))
+        for table in tables:
+            for key, weight in table.items():
+                if key.startswith(begun):
+                    share = (END_WEIGHT if key == END else 1.0) * weight / (total + spare)
+                    chances[key] = chances.get(key, 0.0) + left * share
+        left *= spare / (total + spare)
+    return max(chances.items(), key=lambda pair: pair[1], default=(END, 0.0))

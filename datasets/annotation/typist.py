@@ -1,0 +1,41 @@
+"""The fewest keys with which the editor gives a known caption."""
+
+import heapq
+from collections.abc import Sequence
+from os.path import commonprefix
+
+from datasets.annotation.completion import Phrases, continuation
+
+CHOOSING_KEYS = 2  # Alt and a digit
+
+
+def plain_keys(caption: str) -> int:
+    """Each character, and Enter. Shift is counted neither here nor below."""
+    return len(caption) + 1
+
+
+def fewest_keys(caption: str, suggestions: Sequence[str], sources: list[Phrases]) -> int:
+    """The first suggestion is in the box. The keys are characters, Backspace, Esc, Tab, →, and Enter."""
+    goal = caption + " "  # a space at the end is dropped on submitting
+
+    def after_mending(text: str, keys: int) -> tuple[int, int]:
+        right = len(commonprefix([text, goal]))
+        return keys + len(text) - right, right
+
+    waiting = [(1 if suggestions else 0, 0)]  # keys so far, and how much of the caption is in the box
+    waiting += [after_mending(text, CHOOSING_KEYS * (place > 0)) for place, text in enumerate(suggestions)]
+    heapq.heapify(waiting)
+    seen = set()
+    while True:
+        keys, typed = heapq.heappop(waiting)
+        if typed >= len(caption):
+            return keys + 1
+        if typed in seen:
+            continue
+        seen.add(typed)
+        heapq.heappush(waiting, (keys + 1, typed + 1))
+        pieces = continuation(goal[:typed], sources)
+        by_tab = goal[:typed] + next(pieces, "")
+        heapq.heappush(waiting, after_mending(by_tab, keys + 1))
+        if goal.startswith(by_tab):
+            heapq.heappush(waiting, after_mending(by_tab + "".join(pieces), keys + 1))

@@ -1,0 +1,160 @@
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from captioning.models import Learning
+from captioning.starters import endpoint
+from datasets.lifecycle import change_settings
+from datasets.models import Suggestion
+
+ENDPOINT = "--model=endpoint"
+
+
+def suggested():
+    return list(Suggestion.objects.order_by("image", "rank").values_list("text", "model"))
+
+
+def completion(text):
+    choice = {"message": {"role": "assistant", "content": text}, "logprobs": {"content": [{"logprob": -0.5}]}}
+    return 200, {}, json.dumps({"choices": [choice]})
+
+
+@pytest.fixture
+def chat_server(dataset, monkeypatch):
+    """A stand-in for vLLM on loopback. It gives `answers` in turn, and keeps `requests`."""
+    state = SimpleNamespace(answers=[], requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            state.requests.append(
+                SimpleNamespace(path=self.path, headers=self.headers, body=body, at=time.monotonic())
+            )
+            answer = state.answers.pop(0)
+            if answer == "hang":
+                return time.sleep(1)
+            status, headers, text = answer
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            return self.wfile.write(text.encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    state.url = f"http://127.0.0.1:{server.server_port}/v1"
+    Learning.change(
+        dataset, endpoint_url=state.url, endpoint_model="vlm", endpoint_key="k", endpoint_per_minute=600
+    )
+    monkeypatch.setattr(endpoint, "FIRST_PAUSE_SECONDS", 0.01)
+    yield state
+    server.shutdown()
+    server.server_close()
+
+
+def test_the_endpoint_is_off_until_it_has_an_address(dataset, add_image, moco):
+    add_image()
+    assert "endpoint is off" in moco("precaption", dataset.slug, ENDPOINT, status=1)["error"]
+
+
+def test_the_endpoint_gets_the_image_and_guidelines_at_its_pace(dataset, add_image, moco, chat_server):
+    change_settings(dataset=dataset, guidelines="Count the {boats}.")
+    for _ in range(3):
+        add_image()
+    chat_server.answers = [completion('"Two\nboats."'), (400, {}, "too large"), completion("A road.")]
+    moco("precaption", dataset.slug)  # with no captions yet, the default is the endpoint
+    assert suggested() == [("Two boats.", "endpoint"), ("A road.", "endpoint")]
+    assert Suggestion.objects.first().confidence == pytest.approx(0.6065, abs=1e-4)
+    first, _, last = chat_server.requests
+    prompt, image = first.body["messages"][0]["content"]
+    assert (first.path, first.headers["Authorization"]) == ("/v1/chat/completions", "Bearer k")
+    assert "Count the {boats}." in prompt["text"]
+    assert image["image_url"]["url"].startswith("data:image/jpeg;base64,/9j/")
+    assert last.at - first.at > 0.1
+
+
+def test_the_endpoint_is_tried_again_after_a_hang_or_a_limit(dataset, add_image, moco, chat_server, settings):
+    settings.MOCO_ENDPOINT_TIME_LIMIT = 0.5
+    add_image()
+    chat_server.answers = ["hang", (503, {}, ""), (429, {"Retry-After": "1"}, ""), completion("At last.")]
+    moco("precaption", dataset.slug, ENDPOINT)
+    assert suggested() == [("At last.", "endpoint")]
+    assert chat_server.requests[3].at - chat_server.requests[2].at >= 1
+
+
+@pytest.mark.parametrize(
+    ("answers", "cause"),
+    [
+        ([(401, {}, "bad key")], "401: bad key"),
+        ([(302, {"Location": "/elsewhere"}, "")], "302"),
+        ([(200, {}, "<html>")], "not a chat completion"),
+        ([completion("")], "empty"),
+        ([(500, {}, "")] * 5, "tried 5 times"),
+    ],
+)
+def test_an_endpoint_failure_names_its_cause(answers, cause, dataset, add_image, moco, chat_server):
+    add_image()
+    chat_server.answers = list(answers)
+    assert cause in moco("precaption", dataset.slug, ENDPOINT, status=1)["error"]
+    assert len(chat_server.requests) == len(answers)
+
+
+def test_the_key_is_never_shown_nor_sent_to_a_new_address(dataset, chat_server, admin, signed_in):
+    Learning.change(dataset, endpoint_key="secret-key")
+    client, url = signed_in(admin), f"/datasets/{dataset.slug}/learning/"
+    assert "secret-key" not in client.get(url).text
+    form = {"blip_model": "b", "detector_model": "d", "endpoint_model": "vlm", "endpoint_per_minute": 5}
+    assert "starts with http" in client.post(url, {**form, "endpoint_url": "ftp://127.0.0.1/"}).text
+    keys = []
+    for address in (chat_server.url, chat_server.url + "/other"):
+        client.post(url, {**form, "endpoint_url": address})
+        keys.append(Learning.of(dataset).endpoint_key)
+    assert keys == ["secret-key", ""]
+
+
+def test_labels_start_a_dataset_that_has_them(dataset, add_image, moco):
+    add_image().labels.create(name="F18")
+    add_image()
+    moco("precaption", dataset.slug)
+    assert suggested() == [("This image includes an F/A-18 Hornet aircraft.", "labels")]
+
+
+def test_blip_runs_from_a_folder_and_never_on_missing_weights(
+    dataset, add_image, moco, tiny_folders, tmp_path
+):
+    import transformers
+
+    add_image()
+    Learning.change(dataset, blip_model=str(tmp_path))
+    assert str(tmp_path) in moco("precaption", dataset.slug, "--model=blip", status=1)["error"]
+
+    shape = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = {**shape, "vocab_size": 57, "bos_token_id": 2, "sep_token_id": 3, "eos_token_id": 3}
+    config = transformers.BlipConfig(text_config=text, vision_config={**shape, "image_size": 32})
+    transformers.BlipForConditionalGeneration(config).save_pretrained(tmp_path)
+    transformers.BlipImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(tiny_folders / "bert").save_pretrained(tmp_path)
+    assert moco("precaption", dataset.slug)["images"] == 1
+    assert {model for _, model in suggested()} == {"blip"}
+
+
+@pytest.mark.slow
+def test_the_detector_counts_what_is_in_a_real_photo(real_data, moco, tmp_path):
+    photos = real_data / "coco"
+    instances = json.loads(next((photos / "annotations").glob("instances*")).read_text())
+    names = {each["id"]: each["name"] for each in instances["categories"]}
+    largest = max(
+        instances["annotations"], key=lambda each: each["area"] * (names[each["category_id"]] == "person")
+    )
+    moco("import", "photo", photos / "val2017" / f"{largest['image_id']:012}.jpg")
+    moco("precaption", "photo", "--model=detector")
+    text, model = suggested()[0]
+    assert model == "detector" and text.startswith("This image includes ")
+    assert "person" in text or "people" in text
