@@ -103,6 +103,6 @@ def _warnings(
     own = sum(bool(source) and evaluation.captioner in (source, "auto") for source in sources)
     if own:
         warnings.append(
-            f"{own:,} of the {len(sources):,} references began as this model's suggestions, which flatters it."
+            f"{own:,} of the {len(sources):,} references began as its suggestions, which flatters it."
         )
     return warnings

@@ -1,4 +1,4 @@
-"""Ranks candidate captions by agreement with similar images' captions, and by fit to the image. Plain NumPy."""
+"""Ranks captions by agreement with those of similar images, and by fit to the image. Plain NumPy."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple

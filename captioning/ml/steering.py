@@ -37,7 +37,7 @@ class CaptionFinder:
         written: Sequence[str],
         written_vectors: np.ndarray | None,
     ) -> list[Candidate]:
-        """Different captions, best first: the memory's, but for the image's own, and a model's (`written`)."""
+        """Different captions, best first: other images' from the memory, and a model's (`written`)."""
         target = self.space.texts(query) + FIT_WEIGHT * self.space.images(features)
         closeness = self.vectors @ target
         rows = [

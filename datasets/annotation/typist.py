@@ -2,7 +2,8 @@
 
 import heapq
 from collections.abc import Sequence
-from os.path import commonprefix
+
+from rapidfuzz.distance import Prefix
 
 from datasets.annotation.completion import Phrases, continuation
 
@@ -19,7 +20,7 @@ def fewest_keys(caption: str, suggestions: Sequence[str], sources: list[Phrases]
     goal = caption + " "  # a space at the end is dropped on submitting
 
     def after_mending(text: str, keys: int) -> tuple[int, int]:
-        right = len(commonprefix([text, goal]))
+        right = Prefix.similarity(text, goal)
         return keys + len(text) - right, right
 
     waiting = [(1 if suggestions else 0, 0)]  # keys so far, and how much of the caption is in the box

@@ -167,7 +167,7 @@ def test_the_queue_follows_its_order_and_back(order, demo, annotator, reviewer):
     ids = [claim.image_id for claim in claims]
     assert ids != sorted(ids) and len(set(ids)) == 8
     if order == "unsure":
-        confidences = [claim.suggestions[0]["confidence"] for claim in claims]
+        confidences = [claim.image.suggestions.first().confidence for claim in claims]
         assert confidences == sorted(confidences)
 
     change_settings(dataset=demo, queue_order="imported")
