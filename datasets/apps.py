@@ -4,6 +4,10 @@ from django.apps import AppConfig
 
 # Importing these registers their job kinds and signal receivers.
 REGISTERING_MODULES = [
+    "curation.bulk_work",
+    "curation.findings",
+    "curation.text_index",
+    "deletion",
     "demo.jobs",
     "exporting.jobs",
     "importing.jobs",

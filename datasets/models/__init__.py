@@ -1,4 +1,5 @@
 from datasets.models.captions import Caption, Origin, Revision
+from datasets.models.curation import Activity, Change, Finding, Layout
 from datasets.models.dataset import Dataset, Split
 from datasets.models.images import Image, Label
 from datasets.models.outputs import Neighbourhood, Suggestion, Vector
@@ -8,14 +9,18 @@ from datasets.models.transfers import LabelWording, UploadedFile, WaitingEntry
 from datasets.models.work import Assignment, Claim, Flag
 
 __all__ = [
+    "Activity",
     "Assignment",
     "Caption",
+    "Change",
     "Claim",
     "Dataset",
+    "Finding",
     "Flag",
     "Image",
     "Label",
     "LabelWording",
+    "Layout",
     "Neighbourhood",
     "Origin",
     "Revision",

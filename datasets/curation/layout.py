@@ -1,0 +1,31 @@
+"""The dataset's map: a point for each image, and the images inside a lasso."""
+
+import numpy as np
+
+from datasets.models import Dataset, Layout
+
+SIDE = 1000  # both coordinates run from 0 to this
+POINT = np.dtype([("id", "<i8"), ("x", "<u2"), ("y", "<u2")])
+
+
+def save_layout(*, dataset: Dataset, image_ids: list[int], places: np.ndarray) -> None:
+    places = places - places.min(axis=0)
+    points = np.zeros(len(image_ids), POINT)
+    points["id"] = image_ids
+    points["x"], points["y"] = (places / np.maximum(places.max(axis=0), 1e-9) * SIDE).round().T
+    Layout.objects.update_or_create(dataset=dataset, defaults={"points": points.tobytes()})
+
+
+def points_of(dataset: Dataset) -> np.ndarray:
+    stored = Layout.objects.filter(dataset=dataset).values_list("points", flat=True).first()
+    return np.frombuffer(stored or b"", POINT)
+
+
+def inside(points: np.ndarray, corners: list[tuple[int, int]]) -> np.ndarray:
+    """The ids of the points from which a line to the right crosses the outline an odd number of times."""
+    x, y = points["x"].astype(float), points["y"].astype(float)
+    odd = np.zeros(len(points), bool)
+    for (x1, y1), (x2, y2) in zip(corners, [*corners[1:], corners[0]], strict=True):
+        if y1 != y2:
+            odd ^= ((y1 > y) != (y2 > y)) & (x < x1 + (y - y1) * (x2 - x1) / (y2 - y1))
+    return points["id"][odd]
