@@ -4,6 +4,7 @@ from django.apps import AppConfig
 
 # Importing these registers their job kinds, captioners and signal receivers.
 REGISTERING_MODULES = [
+    "cleanup",
     "vectors",
     "precaption.jobs",
     "training.runs",
@@ -11,6 +12,8 @@ REGISTERING_MODULES = [
     "training.uploads",
     "studies.runs",
     "evaluation.jobs",
+    "audit.jobs",
+    "search.jobs",
     "learning.refresh",
     "learning.steering",
     "learning.effort",

@@ -6,7 +6,6 @@ import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -17,6 +16,7 @@ from django.db import connection, transaction
 from django.db.models import Max
 
 from datasets.models import Caption, Dataset, Label, Snapshot, User
+from worker.database import one_moment
 from worker.errors import MocoError
 
 BATCH = 2000
@@ -56,7 +56,7 @@ class FrozenImage(NamedTuple):
 def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None) -> Snapshot:
     """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
     with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
-        with _one_moment():
+        with one_moment():
             content_hash, counts = write_rows(current_images(dataset), file)
         draft = Snapshot(dataset=dataset, content_hash=content_hash, counts=counts, created_by=user)
         if not default_storage.exists(draft.file_name):
@@ -124,22 +124,3 @@ def current_images(dataset: Dataset) -> Iterator[FrozenImage]:
             captions[image_id].append(FrozenCaption._make(fields))
         for row in batch:
             yield FrozenImage._make([*row, labels[row[0]], captions[row[0]]])
-
-
-@contextmanager
-def _one_moment() -> Iterator[None]:
-    """Every query inside sees the same state of the database, and no writer waits for it."""
-    if connection.in_atomic_block:
-        yield
-    elif connection.vendor == "postgresql":
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            yield
-    else:
-        # atomic() would begin an IMMEDIATE transaction, which takes the write lock.
-        with connection.cursor() as cursor:
-            cursor.execute("BEGIN DEFERRED")
-            try:
-                yield
-            finally:
-                cursor.execute("ROLLBACK")

@@ -1,0 +1,1 @@
+APPS = ("moco_site", "captioning", "datasets", "worker")

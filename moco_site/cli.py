@@ -5,9 +5,8 @@ import os
 import sys
 from importlib import metadata
 
+from moco_site import APPS
 from worker.errors import MocoError
-
-APPS = ("moco_site", "captioning", "datasets", "worker")
 
 
 def main() -> None:

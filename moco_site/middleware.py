@@ -46,3 +46,10 @@ def api_error(exception: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(exception, MocoError):
         return Response({"detail": str(exception)}, status=400)
     return exception_handler(exception, context)
+
+
+def forwarded_address(request: HttpRequest) -> str:
+    """The last entry is the one that our own proxy added; a client can write the others."""
+    return (
+        request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip() or request.META["REMOTE_ADDR"]
+    )

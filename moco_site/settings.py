@@ -1,8 +1,10 @@
 """Settings, all read from the environment. docs/operating.md lists them."""
 
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 import platformdirs
@@ -121,9 +123,19 @@ elif database.get("ENGINE") != "django.db.backends.postgresql":
     raise MocoError("DATABASE_URL must start with postgres:// or sqlite://.")
 DATABASES = {"default": {**database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 
-MEDIA_ROOT = MOCO_DATA_DIR / "files"
+MOCO_FILES = env.str("MOCO_FILES", "") or str(MOCO_DATA_DIR / "files")
+MEDIA_ROOT = Path(MOCO_FILES).expanduser().absolute()
+files: dict[str, Any] = {"BACKEND": "moco_site.storage.AtomicFileStorage"}
+if MOCO_FILES.startswith("s3://"):
+    if not find_spec("storages"):
+        raise MocoError('S3 needs two more packages. In the source folder, run: pip install ".[s3]"')
+    bucket, _, prefix = MOCO_FILES.removeprefix("s3://").partition("/")
+    options = {"bucket_name": bucket, "location": prefix.strip("/"), "max_memory_size": 20 * 1000**2}
+    files = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
+elif "://" in MOCO_FILES:
+    raise MocoError("MOCO_FILES must be a folder, or s3://BUCKET/PREFIX.")
 STORAGES = {
-    "default": {"BACKEND": "moco_site.storage.AtomicFileStorage"},
+    "default": files,
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 FILE_UPLOAD_TEMP_DIR = MOCO_DATA_DIR / "tmp"
@@ -166,6 +178,24 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_VERBOSE = False
 
+MOCO_PUBLIC_URL = env.str("MOCO_PUBLIC_URL", "").rstrip("/")
+if MOCO_PUBLIC_URL:
+    public = urlsplit(MOCO_PUBLIC_URL)
+    if public.scheme != "https" or not public.hostname or public.path:
+        raise MocoError(
+            "MOCO_PUBLIC_URL must be an https:// address with no path, such as https://moco.example.org."
+        )
+    ALLOWED_HOSTS.append(public.hostname)
+    CSRF_TRUSTED_ORIGINS = [f"https://{public.netloc}"]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = public.netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    AXES_CLIENT_IP_CALLABLE = "moco_site.middleware.forwarded_address"
+    # HSTS for subdomains, and preloading, would bind names that this server does not own.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": [SELF],
@@ -192,6 +222,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": ["moco_site.schema.add_refusals"],
 }
 
 LOGGING = {

@@ -15,6 +15,8 @@ from urllib.parse import urlsplit
 
 import psycopg2
 
+from datasets.demo.scenes import draw_scene
+
 PASSWORD = "correct horse battery"
 
 
@@ -38,10 +40,12 @@ class Server:
         self.log = folder / "serve.log"
         self.process = None
         self.port = 0
-        self.database = f"live_{uuid.uuid4().hex}" if os.environ.get("TEST_DATABASE_URL") else None
+        self.workers = []
+        needs_database = os.environ.get("TEST_DATABASE_URL") and "DATABASE_URL" not in environment
+        self.database = f"live_{uuid.uuid4().hex}" if needs_database else None
         self.environment = os.environ | {"MOCO_DATA_DIR": str(folder / "data"), **environment}
         self.environment["DJANGO_SETTINGS_MODULE"] = "moco_site.settings"
-        if self.database and "DATABASE_URL" not in environment:
+        if self.database:
             on_postgres(f"CREATE DATABASE {self.database}")
             address = urlsplit(os.environ["TEST_DATABASE_URL"])
             self.environment["DATABASE_URL"] = address._replace(path=self.database).geturl()
@@ -49,7 +53,7 @@ class Server:
     def command(self, *arguments):
         return [sys.executable, "-P", "-m", "moco_site", *map(str, arguments)]
 
-    def moco(self, *arguments, stdin=""):
+    def moco(self, *arguments, stdin="", status=0):
         """Run a command to its end and return its JSON."""
         done = subprocess.run(
             self.command(*arguments, "--json"),
@@ -58,14 +62,14 @@ class Server:
             capture_output=True,
             text=True,
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return json.loads(done.stdout)
 
     def python(self, code):
         """Run code against this server's database, with the models imported. Returns the JSON it prints."""
         prelude = (
             "import django, json; django.setup()\n"
-            "from worker.commands import migrate_if_needed; migrate_if_needed()\n"
+            "from worker.database import migrate_if_needed; migrate_if_needed()\n"
             "from datasets.models import *; from worker.models import *\n"
         )
         done = subprocess.run(
@@ -89,6 +93,24 @@ class Server:
         assert self.request("GET", "/healthz")[0] == 200
         return self
 
+    def start_worker(self, queues):
+        with self.log.open("a") as log:
+            command = self.command("worker", "--queues", queues)
+            self.workers.append(subprocess.Popen(command, env=self.environment, stdout=log, stderr=log))
+
+    def admin_token(self):
+        self.moco("user", "add", "ada", "--role", "admin", "--password-stdin", stdin=PASSWORD)
+        return self.moco("user", "token", "ada")["token"]
+
+    def job(self, job_id, token, until=lambda job: job["status"] not in ("queued", "running")):
+        """Wait until the job has ended, or is as `until` wants it."""
+
+        def ready():
+            status, job = self.request("GET", f"/api/v1/jobs/{job_id}/", token=token)
+            return status == 200 and until(job) and job
+
+        return wait_until(ready, 240)
+
     def request(self, method, path, body=None, token=None):
         headers = {"Content-Type": "application/json"} | (
             {"Authorization": f"Token {token}"} if token else {}
@@ -104,11 +126,30 @@ class Server:
             return response.status, json.loads(response.read() or "null")
 
     def stop(self):
-        if self.process and self.process.poll() is None:
-            self.process.send_signal(signal.SIGINT)
-            self.process.wait(30)
+        for process in filter(None, [self.process, *self.workers]):
+            process.send_signal(signal.SIGINT)
+            process.wait(30)
 
     def close(self):
         self.stop()
         if self.database:
             on_postgres(f"DROP DATABASE IF EXISTS {self.database} WITH (FORCE)")
+
+
+def write_scenes(folder, captioned, bare=0):
+    """Drawn images, and COCO caption files for train and test, as a user would bring them."""
+    (folder / "images").mkdir(parents=True)
+    splits = {name: {"images": [], "annotations": []} for name in ("train", "test")}
+    for number in range(captioned + bare):
+        scene, name = draw_scene(number), f"{number:03}.jpg"
+        (folder / "images" / name).write_bytes(scene.jpeg)
+        if number < captioned:
+            split = splits["train" if number % 5 else "test"]
+            split["images"].append({"id": number, "file_name": name})
+            split["annotations"] += [
+                {"id": 5 * number + place, "image_id": number, "caption": text}
+                for place, text in enumerate(scene.captions)
+            ]
+    for name, content in splits.items():
+        (folder / f"captions_{name}.json").write_text(json.dumps(content))
+    return folder

@@ -8,6 +8,7 @@ from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready
 from django.utils import timezone
 
+from worker.hardware import describe_device
 from worker.models import Worker
 from worker.presence import heartbeat, process_name
 from worker.running import run_job
@@ -38,9 +39,11 @@ def _stop_at_once_when_told(**_: object) -> None:
 
 
 def run_worker(*, queue: str) -> None:
+    device = describe_device()
+
     def announce() -> None:
         Worker.objects.update_or_create(
-            name=process_name(), defaults={"queue": queue, "heartbeat_at": timezone.now()}
+            name=process_name(), defaults={"queue": queue, "device": device, "heartbeat_at": timezone.now()}
         )
 
     # Celery warns against root because of pickled messages, and these are JSON.

@@ -1,19 +1,17 @@
 """The base of every `moco` command: migration, `--json`, exit statuses and a progress bar for jobs."""
 
 import contextlib
-import fcntl
 import json
 import sys
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any, NoReturn
 
-from django.conf import settings
-from django.core.management import BaseCommand, call_command
-from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.core.management import BaseCommand
+from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from worker.database import migrate_if_needed
 from worker.errors import MocoError
 from worker.models import Job
 from worker.running import cause_of, run_job
@@ -31,6 +29,10 @@ class MocoCommand(BaseCommand):
     def describe(self, result: dict[str, Any]) -> str:
         """The result for people."""
         return "\n".join(f"{key.replace('_', ' ').capitalize()}: {value}" for key, value in result.items())
+
+    def has_failed(self, result: dict[str, Any]) -> bool:
+        """Whether to exit with 1 after printing the result."""
+        return False
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
         parser = super().create_parser(prog_name, subcommand.replace("_", "-"), **kwargs)
@@ -51,10 +53,8 @@ class MocoCommand(BaseCommand):
                 if self.needs_database:
                     migrate_if_needed()
                 result = self.run(**options)
-        except (MocoError, OSError, MemoryError) as error:
+        except (MocoError, OSError, MemoryError, DatabaseError) as error:
             self._fail(cause_of(error))
-        except OperationalError as error:
-            self._fail(f"The database cannot be used: {str(error).strip()}")
         except KeyboardInterrupt:
             self._fail("Stopped.")
         if self._json:
@@ -63,6 +63,8 @@ class MocoCommand(BaseCommand):
             self.stdout.write(f"Queued as job {result['job']}.")
         elif text := self.describe(result):
             self.stdout.write(text)
+        if self.has_failed(result):
+            sys.exit(1)
 
     def finish(self, job: Job) -> dict[str, Any]:
         """Run a foreground job here and return its result. A queued one gives only its id."""
@@ -99,12 +101,3 @@ class MocoCommand(BaseCommand):
             self.stdout.write(json.dumps({"error": message}))
         self.stderr.write(f"Error: {message}")
         sys.exit(1)
-
-
-def migrate_if_needed() -> None:
-    # The lock keeps two commands that start on a new data folder from migrating at once.
-    with (settings.MOCO_DATA_DIR / "migrate.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False)

@@ -82,4 +82,5 @@ class Job(models.Model):
 class Worker(models.Model):
     name = models.CharField(max_length=300, unique=True)
     queue = models.CharField(max_length=20)
+    device = models.TextField(blank=True)
     heartbeat_at = models.DateTimeField()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def heartbeat(beat: Callable[[], object]) -> Iterator[None]:
         while not stopped.wait(settings.MOCO_HEARTBEAT_SECONDS):
             try:
                 beat()
-            except DatabaseError as error:
+            except Error as error:
                 logger.warning("Missed a heartbeat: %s", error)
                 connection.close()
         connection.close()

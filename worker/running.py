@@ -1,10 +1,12 @@
 """Takes a job and runs it to one of its ends."""
 
 import errno
+import logging
 import traceback
 from contextlib import suppress
 from typing import Any
 
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django.db.models import F
 from django.utils import timezone
 
@@ -13,6 +15,8 @@ from worker.errors import MocoError
 from worker.kinds import KINDS
 from worker.models import Job
 from worker.presence import heartbeat, process_name
+
+logger = logging.getLogger(__name__)
 
 
 def run_job(job_id: int, listener: ProgressListener | None = None) -> None:
@@ -42,7 +46,12 @@ def _run(job: JobContext) -> None:
     except (Cancelled, KeyboardInterrupt):
         _finish(job, Job.Status.CANCELLED)
     except Exception as error:
-        if not isinstance(error, MocoError):
+        if isinstance(error, OperationalError | InterfaceError) and not connection.is_usable():
+            # The database went away, which is not the job's fault. Its silence brings it back to the queue.
+            logger.warning("Job %s lost the database: %s", job.id, error)
+            connection.close()
+            return
+        if not isinstance(error, MocoError) and not _is_disk_full(error):
             job.log(traceback.format_exc())
         _finish(job, Job.Status.FAILED, error=storable(cause_of(error)))
 
@@ -51,13 +60,22 @@ def _finish(job: JobContext, status: str, **fields: Any) -> None:
     job.this_attempt().update(status=status, finished_at=timezone.now(), seconds_left=None, **fields)
 
 
+def _is_disk_full(error: Exception) -> bool:
+    if isinstance(error, OSError) and error.errno:
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    # Databases and safetensors have only their words for it.
+    return any(words in str(error) for words in ("disk is full", "No space left on device"))
+
+
 def cause_of(error: Exception) -> str:
     if isinstance(error, MocoError):
         return str(error)
     if isinstance(error, MemoryError):
         return "The machine ran out of memory."
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if _is_disk_full(error):
         return "The disk is full. Free some space and try again."
+    if isinstance(error, OperationalError) or type(error) is DatabaseError:
+        return f"The database cannot be used: {' '.join(str(error).split())}"
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}."
     return f"Unexpected {type(error).__name__}: {error}"

@@ -8,5 +8,6 @@ urlpatterns = [
     path("jobs/<int:job_id>/progress/", views.job_progress, name="job-progress"),
     path("jobs/<int:job_id>/cancel/", views.job_cancel, name="job-cancel"),
     path("jobs/<int:job_id>/retry/", views.job_retry, name="job-retry"),
+    path("workers/", views.worker_list, name="workers"),
     path("api/v1/jobs/<int:job_id>/", views.JobApi.as_view(), name="api-job"),
 ]

@@ -1,5 +1,7 @@
+from collections import Counter
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -9,7 +11,8 @@ from django_htmx.http import HttpResponseClientRefresh
 from rest_framework import generics, serializers
 
 from worker.jobs import cancel_job, retry_job
-from worker.models import Job
+from worker.kinds import QUEUES
+from worker.models import Job, Worker, silence_cutoff
 
 
 def visible_jobs(user: Any) -> QuerySet[Job]:
@@ -55,6 +58,24 @@ def job_retry(request: HttpRequest, job_id: int) -> HttpResponse:
     return redirect(job)
 
 
+@require_safe
+def worker_list(request: HttpRequest) -> HttpResponse:
+    if not getattr(request.user, "is_admin", False):
+        raise PermissionDenied("This needs the admin role.")
+    running = {
+        job.worker: job for job in Job.objects.filter(status=Job.Status.RUNNING).only("worker", "title")
+    }
+    waiting = Counter(
+        Job.objects.filter(status=Job.Status.QUEUED, foreground=False).values_list("queue", flat=True)
+    )
+    workers = Worker.objects.filter(heartbeat_at__gt=silence_cutoff()).order_by("name")
+    queues = [
+        (queue, waiting[queue], [(each, running.get(each.name)) for each in workers if each.queue == queue])
+        for queue in QUEUES
+    ]
+    return render(request, "worker/workers.html", {"queues": queues})
+
+
 class JobSerializer(serializers.ModelSerializer):
     class Meta:
         model = Job
@@ -77,6 +98,7 @@ class JobApi(generics.RetrieveAPIView):
 
     serializer_class = JobSerializer
     lookup_url_kwarg = "job_id"
+    queryset = Job.objects.none()  # tells the schema the model
 
     def get_queryset(self) -> QuerySet[Job]:
         return visible_jobs(self.request.user)

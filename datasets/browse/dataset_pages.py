@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 from datasets.access import admin_page, dataset_page, person, require_role, visible_datasets
 from datasets.browse.forms import NewDatasetForm, SettingsForm
 from datasets.browse.progress import progress_by_split, total_progress
+from datasets.deletion import start_deletion
 from datasets.demo.jobs import start_demo
 from datasets.lifecycle import change_settings, create_dataset
 from datasets.models import Dataset, Role
@@ -63,3 +64,10 @@ def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         messages.success(request, "The settings are saved.")
         return redirect("dataset-settings", dataset.slug)
     return render(request, "datasets/settings.html", {"dataset": dataset, "form": form})
+
+
+@dataset_page(Role.ADMIN)
+@require_POST
+def delete(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    confirmation = request.POST.get("confirmation", "")
+    return redirect(start_deletion(dataset=dataset, confirmation=confirmation, user=person(request)))

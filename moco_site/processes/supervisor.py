@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import Error, connection
 
 from worker import recovery
 from worker.kinds import PERIODIC
@@ -116,6 +116,6 @@ class Supervisor:
 def _database_may_be_down() -> Iterator[None]:
     try:
         yield
-    except DatabaseError as error:
+    except Error as error:
         logger.warning("The database does not answer: %s", error)
         connection.close()

@@ -1,6 +1,6 @@
 from moco_site.accounts.people import password_link, setup_token
 from moco_site.models import ApiToken
-from tests.routes import FORM, POST, Route
+from tests.routes import FORM, POST, Route, slug
 from worker.models import Job
 
 
@@ -28,6 +28,8 @@ ROUTES = [
     Route("people", "admin", methods=FORM),
     Route("person", "admin", person, FORM, in_dataset=False),
     Route("password-reset", "admin", person, POST, in_dataset=False),
+    Route("workers", "admin"),
+    Route("dataset-delete", "admin", slug, POST),
     Route("jobs", "signed in"),
     Route("job", "admin", job),
     Route("job-progress", "admin", job),

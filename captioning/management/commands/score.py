@@ -8,7 +8,7 @@ from captioning.evaluation.report import few_images_warning, summary
 from captioning.java_options import java_options
 from captioning.metrics import SCORER_VERSION, align_results, read_references, read_results, score_captions
 from datasets.models import Dataset, Split
-from worker.commands import migrate_if_needed
+from worker.database import migrate_if_needed
 from worker.errors import MocoError
 
 

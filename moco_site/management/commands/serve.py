@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
 from django.urls import reverse
 
 from moco_site.accounts import people
@@ -25,7 +26,7 @@ class Command(MocoCommand):
             supervisor.start_web(listener, network.host_names(options["host"]))
             for queue in () if options["no_workers"] else QUEUES:
                 supervisor.start_worker(queue)
-            address = network.address(listener)
+            address = settings.MOCO_PUBLIC_URL or network.address(listener)
             self.say(f"MOCO Studio is running at {address}/ (Ctrl-C stops it)")
             if not people.has_admin():
                 link = reverse("first-admin", args=[people.setup_token()])

@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.core.files.storage import default_storage
+from django.dispatch import receiver
+
+from captioning.evaluation.jobs import results_name
+from datasets.models import Dataset
+from datasets.signals import dataset_deleting
+
+
+@receiver(dataset_deleting)
+def delete_files(sender: Any, dataset: Dataset, **_: Any) -> None:
+    for model in dataset.trained_models.all():
+        default_storage.delete(model.file_name)
+        model.remove_checkpoint()
+    for evaluation in dataset.evaluations.filter(references_hash=""):
+        default_storage.delete(results_name(evaluation))

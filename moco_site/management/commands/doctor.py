@@ -1,0 +1,21 @@
+from typing import Any
+
+from moco_site.operations.doctor import run_checks
+from worker.commands import MocoCommand
+
+
+class Command(MocoCommand):
+    help = "Check the database, broker, storage, device, Java, weights and stored files."
+    needs_database = False  # a database that is down is a finding
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        checks = [outcome._asdict() for outcome in run_checks()]
+        return {"ok": all(each["status"] != "failed" for each in checks), "checks": checks}
+
+    def has_failed(self, result: dict[str, Any]) -> bool:
+        return not result["ok"]
+
+    def describe(self, result: dict[str, Any]) -> str:
+        return "\n".join(
+            f"{each['status']:<8} {each['check']:<9} {each['message']}" for each in result["checks"]
+        )

@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from moco_site.operations.backups import restore_backup
+from worker.commands import MocoCommand
+
+
+class Command(MocoCommand):
+    help = "Fill an empty installation from a backup."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        return restore_backup(options["file"])

@@ -1,0 +1,161 @@
+"""A backup is a zip of `manifest.json`, `tables/*.jsonl` and `files/`.
+
+The manifest names the migrations that the tables fit. A later release builds that schema, fills it, and
+migrates on, so it opens every earlier backup.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from datasets.files import original_name
+from datasets.models import Dataset, Image, User
+from moco_site import APPS
+from moco_site.operations.tables import dump_table, load_table, stored_models
+from worker.database import migration_lock, one_moment
+from worker.errors import MocoError
+from worker.models import Job
+
+FORMAT = "moco-studio-backup"
+FORMAT_VERSION = 1
+MADE_AGAIN = ("renditions", "exports")
+
+
+def make_backup(path: Path) -> dict[str, Any]:
+    """Safe while people work: the tables are read at one moment, and a file is stored before its row."""
+    if path.is_dir():
+        raise MocoError(f"{path} is a folder. Name a file, such as {path / 'moco-backup.zip'}.")
+    if path.exists():
+        _open_backup(path, f"{path} exists and is not a backup, so it was left alone.")[0].close()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        draft = Path(folder, "backup.zip")
+        draft.touch(0o600)  # it holds password hashes
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            result = _write(archive)
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    return {"file": str(path), "bytes": path.stat().st_size, **result}
+
+
+def _write(archive: zipfile.ZipFile) -> dict[str, Any]:
+    with one_moment():
+        for model in stored_models(apps):
+            with archive.open(f"tables/{model._meta.db_table}.jsonl", "w", force_zip64=True) as table:
+                table.writelines(dump_table(model))
+        missing = set(map(original_name, Image.objects.values_list("sha256", flat=True).distinct()))
+    files = 0
+    for name in stored_files():
+        try:
+            source = default_storage.open(name)
+        except FileNotFoundError:
+            continue  # deleted since it was listed
+        with source, archive.open(zipfile.ZipInfo(f"files/{name}"), "w", force_zip64=True) as copy:
+            shutil.copyfileobj(source, copy)
+        missing.discard(name)
+        files += 1
+    leaves = MigrationExecutor(connection).loader.graph.leaf_nodes()
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "release": metadata.version("moco-studio"),
+        "made_at": timezone.now().isoformat(),
+        "migrations": [leaf for leaf in leaves if leaf[0] in APPS],
+    }
+    archive.writestr("manifest.json", json.dumps(manifest, indent=1))
+    return {"files": files, "missing_files": sorted(missing)}
+
+
+def stored_files(folder: str = "") -> Iterator[str]:
+    try:
+        folders, names = default_storage.listdir(folder)
+    except FileNotFoundError:
+        return
+    yield from (folder + name for name in sorted(names) if not name.startswith("."))
+    for name in sorted(folders):
+        if folder + name not in MADE_AGAIN:
+            yield from stored_files(f"{folder}{name}/")
+
+
+def _open_backup(path: Path, refusal: str) -> tuple[zipfile.ZipFile, dict[str, Any]]:
+    try:
+        archive = zipfile.ZipFile(path)
+        manifest = json.loads(archive.read("manifest.json"))
+        if manifest["format"] == FORMAT:
+            return archive, manifest
+    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError):
+        pass
+    raise MocoError(refusal)
+
+
+def restore_backup(path: Path) -> dict[str, int]:
+    archive, manifest = _open_backup(path, f"{path} is not a MOCO Studio backup, or is cut short.")
+    with archive, migration_lock():
+        executor = MigrationExecutor(connection)
+        targets = [tuple(each) for each in manifest["migrations"]]
+        if manifest["format_version"] > FORMAT_VERSION or set(targets) - executor.loader.graph.nodes.keys():
+            raise MocoError(
+                f"This backup is from a newer MOCO Studio ({manifest['release']}). Upgrade first."
+            )
+        if User.objects.exists() or Dataset.objects.exists():
+            raise MocoError(
+                "This installation already has people or datasets, and a restore never overwrites them. "
+                "Point MOCO_DATA_DIR, or DATABASE_URL, at an empty one."
+            )
+        try:
+            files = _restore_files(archive)
+            for target in targets:
+                MigrationExecutor(connection).migrate([target])
+            rows = _restore_tables(archive, executor.loader.project_state(targets).apps)
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
+            raise MocoError(f"{path} is damaged, and nothing was restored: {error}") from error
+        finally:
+            call_command("migrate", verbosity=0, interactive=False)
+    Job.objects.filter(status__in=[Job.Status.QUEUED, Job.Status.RUNNING]).update(
+        status=Job.Status.CANCELLED, finished_at=timezone.now()
+    )
+    return {"datasets": Dataset.objects.count(), "people": User.objects.count(), "rows": rows, "files": files}
+
+
+def _restore_files(archive: zipfile.ZipFile) -> int:
+    members = [member for member in archive.infolist() if member.filename.startswith("files/")]
+    for member in members:
+        name = member.filename.removeprefix("files/")
+        if {"", ".."} & set(name.split("/")):
+            raise zipfile.BadZipFile(f"it holds the path {member.filename!r}")
+        with archive.open(member) as source:
+            content = File(source)
+            content.size = member.file_size
+            default_storage.save(name, content)
+    return len(members)
+
+
+@transaction.atomic
+def _restore_tables(archive: zipfile.ZipFile, then: Any) -> int:
+    models, rows = stored_models(then), 0
+    for model in models:
+        model._base_manager.all().delete()  # at most the jobs of commands that failed here
+    for model in models:
+        with archive.open(f"tables/{model._meta.db_table}.jsonl") as table:
+            rows += load_table(model, table)
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+    return rows

@@ -1,0 +1,177 @@
+"""Checks of an installation. A failure means that something is broken; a warning, that a feature is off."""
+
+import gzip
+import hashlib
+import shutil
+import uuid
+import zlib
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from typing import NamedTuple
+
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import connection
+from kombu.utils.url import maybe_sanitize_url
+
+from captioning.java_options import java_options
+from captioning.metrics import unavailable_metrics
+from captioning.ml.config import DEFAULT_ENCODER
+from captioning.models import TrainedModel
+from captioning.starters.local import has_local_weights
+from captioning.text_vectors import TEXT_ENCODER
+from datasets.files import original_name
+from datasets.models import Image, Snapshot
+from worker.database import migrate_if_needed
+from worker.errors import MocoError
+from worker.kinds import QUEUES
+from worker.models import Worker, silence_cutoff
+
+LOW_DISK_BYTES = 2 * 1000**3
+NAMED = 10
+
+
+class Outcome(NamedTuple):
+    check: str
+    status: str  # "ok", "warning" or "failed"
+    message: str
+
+
+class Caution(Exception):
+    pass
+
+
+def run_checks() -> Iterator[Outcome]:
+    checks: dict[str, Callable[[], str]] = {
+        "packages": _packages,
+        "database": _database,
+        "broker": _broker,
+        "workers": _workers,
+        "storage": _storage,
+        "disk": _disk,
+        "device": _device,
+        "METEOR": lambda: _java_metric("METEOR"),
+        "SPICE": lambda: _java_metric("SPICE"),
+        "weights": _weights,
+        "files": _files,
+    }
+    for name, check in checks.items():
+        try:
+            yield Outcome(name, "ok", check())
+        except Caution as caution:
+            yield Outcome(name, "warning", str(caution))
+        except Exception as error:  # each library has its own errors, and the other checks must still run
+            yield Outcome(name, "failed", " ".join(str(error).split()) or type(error).__name__)
+
+
+def _packages() -> str:
+    try:
+        version = metadata.version("datasets")
+    except metadata.PackageNotFoundError:
+        return f"MOCO Studio {metadata.version('moco-studio')}"
+    raise MocoError(
+        f"Hugging Face's `datasets` {version} is installed here, and has the same name as one of our packages. "
+        "Install MOCO Studio into an environment of its own."
+    )
+
+
+def _database() -> str:
+    migrate_if_needed()
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            if (verdict := cursor.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise MocoError(f"SQLite finds damage ({verdict}). Restore a backup.")
+    version = ".".join(map(str, connection.get_database_version()))
+    return f"{connection.display_name} {version}, {connection.settings_dict['NAME']}"
+
+
+def _broker() -> str:
+    from worker.celery import app
+
+    with app.connection_for_write() as broker:
+        broker.ensure_connection(max_retries=0).default_channel.queue_declare("default")
+    if settings.REDIS_URL:
+        return f"Redis, {maybe_sanitize_url(settings.REDIS_URL)}"
+    if connection.vendor != "sqlite":
+        raise Caution("It is in the data folder, so workers on other machines get no jobs. Set REDIS_URL.")
+    return "in the data folder"
+
+
+def _workers() -> str:
+    served = set(Worker.objects.filter(heartbeat_at__gt=silence_cutoff()).values_list("queue", flat=True))
+    if idle := [queue for queue in QUEUES if queue not in served]:
+        raise Caution(f"None is running for {', '.join(idle)}. `moco serve` or `moco worker` starts them.")
+    return "every queue has one"
+
+
+def _storage() -> str:
+    name = default_storage.save(f".doctor-{uuid.uuid4().hex}", ContentFile(b"probe"))
+    try:
+        with default_storage.open(name) as file:
+            if file.read() != b"probe":
+                raise MocoError("A file that was written came back changed.")
+    finally:
+        default_storage.delete(name)
+    return f"{settings.MOCO_FILES} can be written and read"
+
+
+def _disk() -> str:
+    folders = [folder for folder in (settings.MOCO_DATA_DIR, settings.MEDIA_ROOT) if folder.exists()]
+    free, folder = min((shutil.disk_usage(folder).free, folder) for folder in folders)
+    message = f"{free / 1e9:,.1f} GB free for {folder}"
+    if free < LOW_DISK_BYTES:
+        raise Caution(f"Only {message}.")
+    return message
+
+
+def _device() -> str:
+    from captioning.ml.devices import fast_dtype, pick_device
+
+    device = pick_device(settings.MOCO_DEVICE)
+    return f"{device}, {str(fast_dtype(device)).removeprefix('torch.')}"
+
+
+def _java_metric(name: str) -> str:
+    if reason := unavailable_metrics(java_options()).get(name):
+        raise Caution(reason)
+    return "can run"
+
+
+def _weights() -> str:
+    if absent := [name for name in (DEFAULT_ENCODER, TEXT_ENCODER) if not has_local_weights(name)]:
+        raise Caution(
+            f"{' and '.join(absent)} will be downloaded on first use. "
+            "Without internet, bring a bundle, as the operating guide describes."
+        )
+    return "the default encoders are on this machine"
+
+
+def _files() -> str:
+    images = dict(Image.objects.values_list("sha256", "name"))
+    snapshots = {snapshot.file_name: snapshot for snapshot in Snapshot.objects.select_related("dataset")}
+    models = list(TrainedModel.objects.filter(ready=True).only("key"))
+    bad = [name for sha256, name in images.items() if _digest(original_name(sha256)) != sha256]
+    bad += [
+        f"snapshot {snapshot.number} of {snapshot.dataset.slug}"
+        for name, snapshot in snapshots.items()
+        if _digest(name) != snapshot.content_hash
+    ]
+    bad += [f"model {model.pk}" for model in models if not default_storage.exists(model.file_name)]
+    if bad:
+        raise MocoError(
+            f"{len(bad):,} missing or changed: {', '.join(bad[:NAMED])}{', …' * (len(bad) > NAMED)}. "
+            "Copy them back from a backup's `files` folder."
+        )
+    return f"{len(images):,} images and {len(snapshots):,} snapshots match their hashes; {len(models):,} models are there"
+
+
+def _digest(name: str) -> str | None:
+    try:
+        with default_storage.open(name) as stored:
+            file, digest = gzip.open(stored) if name.endswith(".gz") else stored, hashlib.sha256()  # noqa: SIM115
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+            return digest.hexdigest()
+    except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
+        return None

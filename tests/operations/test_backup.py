@@ -1,0 +1,111 @@
+import json
+import sqlite3
+import threading
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from tests.live import write_scenes
+
+pytestmark = pytest.mark.slow
+
+EVERYTHING = """
+from django.apps import apps
+from moco_site.operations.tables import stored_models
+rows = {model._meta.label: list(model.objects.order_by("pk").values()) for model in stored_models(apps)}
+print(json.dumps(rows, default=lambda value: bytes(value).hex() if isinstance(value, bytes | memoryview) else str(value)))
+"""
+
+
+@pytest.fixture
+def old(machine, tmp_path):
+    old = machine("old")
+    old.token = old.admin_token()
+    old.moco("import", "scenes", write_scenes(tmp_path / "scenes", captioned=5, bare=40))
+    old.moco("export", "scenes", tmp_path / "before")
+    old.python("Vector.objects.create(encoder='e', sha256='0', data=bytes(range(256)))")
+    return old
+
+
+def test_a_backup_moves_everything_from_sqlite_to_postgresql(old, machine, postgres, tmp_path):
+    old.moco("backup", backup := tmp_path / "backup.zip")
+    new = machine("new", DATABASE_URL=postgres.url)
+    assert new.moco("restore", backup)["datasets"] == 1
+    assert new.python(EVERYTHING) == old.python(EVERYTHING)
+    assert new.moco("doctor")["ok"]
+
+    new.moco("export", "scenes", tmp_path / "after")
+    name = "annotations/captions_train.json"
+    assert (tmp_path / "after" / name).read_bytes() == (tmp_path / "before" / name).read_bytes()
+    new.start("--no-workers")
+    assert new.request("GET", "/api/v1/datasets/scenes/images/?q=aerial", token=old.token)[1]["results"]
+    _, claim = new.request("POST", "/api/v1/datasets/scenes/claims/", token=old.token)
+    assert new.request("POST", f"/api/v1/claims/{claim['id']}/submit/", {"text": "New."}, old.token)[0] == 201
+
+
+def test_a_backup_taken_while_people_work_is_whole(old, machine, tmp_path):
+    old.python("Dataset.objects.update(distinct_authors=False); Image.objects.update(free_slots=1000)")
+    old.python("Dataset.objects.update(captions_per_image=1000)")
+    old.start("--no-workers")
+    statuses, stop = [], threading.Event()
+
+    def work():
+        while not stop.is_set():
+            _, claim = old.request("POST", "/api/v1/datasets/scenes/claims/", token=old.token)
+            body = {"text": f"Caption {claim['id']}."}
+            statuses.append(old.request("POST", f"/api/v1/claims/{claim['id']}/submit/", body, old.token)[0])
+
+    (thread := threading.Thread(target=work)).start()
+    try:
+        old.moco("backup", backup := tmp_path / "backup.zip")
+    finally:
+        stop.set()
+        thread.join()
+    assert set(statuses) == {201}
+
+    new = machine("new")
+    new.moco("restore", backup)
+    rows = new.python(EVERYTHING)
+    submitted = [claim for claim in rows["datasets.Claim"] if claim["state"] == "submitted"]
+    counted = sum(image["caption_count"] for image in rows["datasets.Image"])
+    assert 25 < len(rows["datasets.Caption"]) == counted == 25 + len(submitted)
+
+
+def test_backup_and_restore_refuse_what_would_lose_data(old, machine, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    assert "left alone" in old.moco("backup", notes, status=1)["error"]
+    old.moco("backup", backup := tmp_path / "backup.zip")
+    assert "never overwrites" in old.moco("restore", backup, status=1)["error"]
+
+    new, content = machine("new"), backup.read_bytes()
+    (cut := tmp_path / "cut.zip").write_bytes(content[: len(content) // 2])
+    assert "cut short" in new.moco("restore", cut, status=1)["error"]
+    with zipfile.ZipFile(backup) as archive:
+        manifest = json.loads(archive.read("manifest.json"))
+        middle = archive.getinfo("tables/datasets_caption.jsonl").header_offset + 200
+    (damaged := tmp_path / "damaged.zip").write_bytes(content[:middle] + b"\0" * 40 + content[middle + 40 :])
+    assert "damaged" in new.moco("restore", damaged, status=1)["error"]
+    with zipfile.ZipFile(newer := tmp_path / "newer.zip", "w") as archive:
+        archive.writestr(
+            "manifest.json", json.dumps({**manifest, "migrations": [["datasets", "9999_later"]]})
+        )
+    assert "newer" in new.moco("restore", newer, status=1)["error"]
+    assert new.moco("restore", backup)["people"] == 1
+
+
+def test_upgrading_the_embedded_database_copies_it_first(old):
+    old.python(
+        "from django.core.management import call_command; call_command('migrate', 'sessions', 'zero', verbosity=0)"
+    )
+    old.moco("user", "token", "ada")
+    (copy,) = (old.folder / "data/backups").iterdir()
+    with closing(sqlite3.connect(copy)) as before:
+        assert before.execute("SELECT count(*) FROM datasets_caption").fetchone() == (25,)
+        assert not before.execute("SELECT name FROM sqlite_master WHERE name = 'django_session'").fetchall()
+
+    with closing(sqlite3.connect(old.folder / "data/moco.sqlite3")) as database, database:
+        database.execute(
+            "INSERT INTO django_migrations (app, name, applied) VALUES ('datasets', '9999_later', '2030-01-01')"
+        )
+    assert "newer MOCO Studio" in old.moco("user", "token", "ada", status=1)["error"]

@@ -1,0 +1,252 @@
+"""Faults, each against real processes."""
+
+import json
+import shlex
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from http.client import HTTPException
+
+import psutil
+import pytest
+
+from tests.live import wait_until, write_scenes
+
+pytestmark = pytest.mark.slow
+
+QUEUE_OF_IMAGES = """
+from captioning.models import Learning
+dataset = Dataset.objects.create(slug="work", name="Work", captions_per_image=1)
+Learning.change(dataset, refresh=False)
+Image.objects.bulk_create(
+    Image(dataset=dataset, name=f"{n}.jpg", sha256="0", width=1, height=1, free_slots=1) for n in range(20000)
+)
+"""
+NO_REFRESH = "from captioning.models import Learning\nLearning.change(Dataset.objects.get(slug='scenes'), refresh=False)"
+
+
+def kill(server, *arguments):
+    """kill -9 the processes of one of the supervisor's children."""
+    family = psutil.Process(server.process.pid).children(recursive=True)
+    victims = [each for each in family if set(arguments) <= set(each.cmdline())]
+    assert victims
+    for each in victims:
+        each.kill()
+
+
+class Annotators:
+    """Clients that claim and submit without pause, and send a submit again until it is answered."""
+
+    def __init__(self, server, token):
+        self.server, self.token = server, token
+        self.acknowledged, self.failures = [], []
+        self.stopping = threading.Event()
+
+    def post(self, path, body=None):
+        while True:
+            try:
+                status, answer = self.server.request("POST", f"/api/v1/{path}", body, self.token)
+            except (OSError, HTTPException, ValueError) as error:
+                status, answer = 599, repr(error)
+            if status < 500:
+                return status, answer
+            self.failures.append((status, answer))
+            time.sleep(0.1)
+
+    def work(self):
+        while not self.stopping.is_set():
+            if claim_id := self.post("datasets/work/claims/")[1]["id"]:
+                text = f"Caption {claim_id}."
+                if self.post(f"claims/{claim_id}/submit/", {"text": text})[0] in (200, 201):
+                    self.acknowledged.append(text)
+
+    def wait_for_more(self, count=20):
+        goal = len(self.acknowledged) + count
+        wait_until(lambda: len(self.acknowledged) >= goal)
+
+
+@contextmanager
+def annotating(server, token, clients=3):
+    """On leaving, the server must hold exactly the captions that it acknowledged."""
+    team = Annotators(server, token)
+    threads = [threading.Thread(target=team.work, daemon=True) for _ in range(clients)]
+    for thread in threads:
+        thread.start()
+    try:
+        team.wait_for_more()
+        yield team
+        team.wait_for_more()
+    finally:
+        team.stopping.set()
+    for thread in threads:
+        thread.join(60)
+    stored = server.python(
+        "print(json.dumps([c.text for c in Caption.objects.filter(image__dataset__slug='work')]))"
+    )
+    assert sorted(stored) == sorted(team.acknowledged)
+
+
+def test_killing_the_web_server_loses_no_acknowledged_caption(server):
+    token = server.admin_token()
+    server.python(QUEUE_OF_IMAGES)
+    with annotating(server.start("--no-workers"), token) as team:
+        for _ in range(2):
+            kill(server, "web")
+            team.wait_for_more()
+    assert team.failures
+
+
+def test_a_killed_import_resumes_while_people_annotate(server, tmp_path):
+    token = server.admin_token()
+    server.python(QUEUE_OF_IMAGES + "Dataset.objects.create(slug='scenes', name='Scenes')\n" + NO_REFRESH)
+    folder = write_scenes(tmp_path / "scenes", captioned=0, bare=1)
+    picture = (folder / "images/000.jpg").read_bytes()
+    for number in range(1, 3000):
+        (folder / f"images/{number:03}.jpg").write_bytes(picture)
+    lines = (f"{number:03}.jpg,Caption {n} of {number}\n" for number in range(3000) for n in range(20))
+    (folder / "captions.csv").write_text("file_name,caption\n" + "".join(lines))
+
+    def imported():
+        _, page = server.request("GET", "/api/v1/datasets/scenes/images/?page_size=1", token=token)
+        return page["results"] and page["results"][0]["captions"]
+
+    with annotating(server.start(), token, clients=1) as team:
+        job_id = server.moco("import", "scenes", folder, "--queue")["job"]
+        wait_until(imported, 240)
+        kill(server, "worker", "default")
+        assert server.job(job_id, token)["status"] == "done"
+    assert team.failures == []
+    counts = server.python(
+        "rows = Caption.objects.filter(image__dataset__slug='scenes')\n"
+        f"print([rows.count(), rows.values('text').distinct().count(), Job.objects.get(pk={job_id}).attempt])"
+    )
+    assert counts == [60_000, 60_000, 2]
+    assert "locked" not in server.log.read_text()
+
+
+def test_killed_precaptioning_and_training_resume_while_people_annotate(server, tmp_path):
+    token = server.admin_token()
+    server.python(QUEUE_OF_IMAGES)
+    server.moco("import", "scenes", write_scenes(tmp_path / "scenes", captioned=60, bare=4))
+    server.python(NO_REFRESH)
+    server.start()
+
+    precaption = server.moco("precaption", "scenes", "--model=retrieval", "--queue")["job"]
+    server.job(precaption, token, lambda job: job["stage"] == "Encoding images" and job["done"])
+    kill(server, "worker", "models")
+    assert server.job(precaption, token)["result"] == {"suggestions_added": 20, "images": 4}
+
+    settings = ["--set=epochs=40", "--set=patience=40", "--set=width=32", "--set=layers=1"]
+    training = server.moco("train", "scenes", "--method=clipcap", *settings, "--queue")["job"]
+    server.job(
+        training, token, lambda job: job["stage"] == "Training steps" and job["done"] > job["total"] / 8
+    )
+    with annotating(server, token, clients=1) as team:
+        kill(server, "worker", "training")
+    assert server.job(training, token)["status"] == "done"
+    assert team.failures == []
+
+    suggestions, attempts, epochs, log = server.python(
+        "from captioning.models import TrainedModel\n"
+        f"jobs = Job.objects.filter(pk__in=[{precaption}, {training}])\n"
+        "epochs = [each['epoch'] for each in TrainedModel.objects.get().history['epochs']]\n"
+        "print(json.dumps([Suggestion.objects.count(), [job.attempt for job in jobs], epochs, jobs[0].log]))"
+    )
+    assert (suggestions, attempts, epochs) == (20, [2, 2], list(range(1, 41)))
+    assert "resum" in log.lower()
+
+
+def test_work_goes_on_through_redis_and_postgresql_outages(postgres, redis, machine, tmp_path):
+    team_settings = {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url, "MOCO_HEARTBEAT_SECONDS": "1"}
+    server = machine("server", **team_settings)
+    token = server.admin_token()
+    server.python(QUEUE_OF_IMAGES)
+    folder = write_scenes(tmp_path / "scenes", captioned=5)
+    server.start("--no-workers")
+
+    def queue_import(slug):
+        return server.moco("import", slug, folder, "--queue")["job"]
+
+    with annotating(server, token, clients=1) as team:
+        emptied = queue_import("emptied")
+        redis.stop()
+        while_down = queue_import("down")
+        team.wait_for_more()
+        assert team.failures == []
+        redis.start()
+        server.start_worker("default")
+        assert [server.job(each, token)["status"] for each in (emptied, while_down)] == ["done", "done"]
+
+        redis.stop()
+        postgres.stop()
+        wait_until(lambda: team.failures)
+        postgres.start()
+        redis.start()
+        team.wait_for_more()
+        assert server.job(queue_import("after"), token)["result"]["captions_added"] == 25
+
+
+SLOW_WORKER = """
+import django, sys, time; django.setup()
+from worker.celery import app, run_worker
+from worker.kinds import job_kind
+app.conf.broker_transport_options["visibility_timeout"] = 1
+app.conf.task_acks_late = True  # the worst case: Redis takes a running job's message for lost
+@job_kind("slow")
+def slow(job):
+    print("ran", flush=True)
+    time.sleep(8)
+run_worker(queue="default")
+"""
+
+
+def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
+    import redis as client
+
+    server = machine("server", REDIS_URL=redis.url)
+    server.python(
+        "from worker.jobs import send_on_commit\njob = Job.objects.create(kind='slow', queue='default')\nsend_on_commit(job); send_on_commit(job)"
+    )
+    broker, workers = client.from_url(redis.url), []
+
+    def start_worker():
+        command = [sys.executable, "-c", SLOW_WORKER]
+        workers.append(subprocess.Popen(command, env=server.environment, stdout=subprocess.PIPE, text=True))
+
+    try:
+        start_worker()
+        assert workers[0].stdout.readline() == "ran\n"
+        time.sleep(1.5)
+        broker.delete("unacked_mutex")
+        start_worker()  # on starting, it puts overdue messages back and takes them
+        wait_until(lambda: not broker.llen("default") and not broker.hlen("unacked"))
+        wait_until(lambda: server.python("print(json.dumps(Job.objects.get().status))") == "done")
+    finally:
+        for worker in workers:
+            worker.kill()
+    assert [worker.communicate()[0] for worker in workers] == ["", ""]
+    assert server.python("print(Job.objects.get().attempt)") == 1
+
+
+@pytest.mark.parametrize("step", ["import", "export"])
+def test_a_full_disk_fails_the_job_and_leaves_no_half_written_file(step, machine, tmp_path):
+    (small := tmp_path / "small").mkdir()
+    mount = f"mount -t tmpfs -o size=200k none {shlex.quote(str(small))}"
+    if subprocess.run(["sh", "-c", f"unshare -rm {mount}"], capture_output=True).returncode:
+        pytest.skip("This system cannot mount a small private disk")
+    folder = write_scenes(tmp_path / "scenes", captioned=30)
+    if step == "import":
+        server, arguments = machine("server", MOCO_FILES=str(small)), ["import", "scenes", folder]
+    else:
+        server, arguments = machine("server"), ["export", "scenes", small / "out", "--with-images"]
+        server.moco("import", "scenes", folder)
+    script = f'{mount}; "$@"; find {shlex.quote(str(small))} -type f -exec sha256sum {{}} +'
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", *server.command(*arguments, "--json")]
+    answer, *files = subprocess.run(
+        command, env=server.environment, capture_output=True, text=True
+    ).stdout.splitlines()
+    assert json.loads(answer) == {"error": "The disk is full. Free some space and try again."}
+    assert all(line.endswith("/" + line[:64]) for line in files)  # a whole image is named by its hash
+    assert bool(files) == (step == "import")

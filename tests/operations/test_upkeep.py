@@ -1,0 +1,53 @@
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from datasets.files import original_name
+from datasets.models import Caption, Dataset
+from datasets.snapshots import take_snapshot
+from worker.models import Job, Worker
+
+
+def messages(result):
+    return {each["check"]: (each["status"], each["message"]) for each in result["checks"]}
+
+
+def test_the_doctor_finds_a_changed_file_and_a_missing_java(dataset, add_image, moco, settings):
+    settings.MOCO_JAVA = "no-such-java"
+    image = add_image("A road.", name="changed.jpg")
+    take_snapshot(dataset=dataset)
+    found = messages(moco("doctor"))
+    assert (found["files"][0], found["METEOR"][0], found["SPICE"][0]) == ("ok", "warning", "warning")
+
+    default_storage.save(original_name(image.sha256), ContentFile(b"rot"))
+    try:
+        status, message = messages(moco("doctor", status=1))["files"]
+    finally:
+        default_storage.delete(original_name(image.sha256))
+    assert (status, "changed.jpg" in message) == ("failed", True)
+
+
+def test_the_doctor_finds_the_other_datasets_package(database, moco, monkeypatch):
+    monkeypatch.setattr("moco_site.operations.doctor.metadata.version", lambda name: "3.0")
+    assert "environment of its own" in messages(moco("doctor", status=1))["packages"][1]
+
+
+def test_the_workers_page_shows_devices_and_unserved_queues(admin, signed_in):
+    Worker.objects.create(name="gpu:1", queue="training", device="cuda (A100)", heartbeat_at=timezone.now())
+    page = signed_in(admin).get("/workers/").text
+    assert "cuda (A100)" in page
+    assert "--queues models" in page and "--queues training" not in page
+
+
+def test_deleting_a_dataset_needs_its_name_and_spares_shared_files(
+    demo, trained, add_image, admin, signed_in
+):
+    first, second = demo.images.order_by("id")[:2]
+    add_image("Stays.", sha256=first.sha256)
+    client, url = signed_in(admin), "/datasets/demo/delete/"
+    assert "Nothing was deleted" in client.post(url, {"confirmation": "yes"}).text
+    client.post(url, {"confirmation": "demo"})
+    assert Job.objects.get(kind="delete-dataset").status == "done"
+    assert (Dataset.objects.get().slug, Caption.objects.get().text) == ("fields", "Stays.")
+    files = [original_name(first.sha256), original_name(second.sha256), trained.file_name]
+    assert list(map(default_storage.exists, files)) == [True, False, False]
