@@ -6,6 +6,8 @@ TOPICS = [
     "studies",
     "evaluation",
     "learning",
+    "audit",
+    "search",
 ]
 
 urlpatterns = [path("", include(f"captioning.{topic}.urls")) for topic in TOPICS]

@@ -3,6 +3,7 @@ from django.urls import include, path
 TOPICS = [
     "annotation",
     "browse",
+    "curation",
     "exporting",
     "importing",
     "labels",

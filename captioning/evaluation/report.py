@@ -1,13 +1,14 @@
 """All that an evaluation says about a set of captions, as JSON."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from captioning.captioners import Captioner
 from captioning.evaluation.classes import ClassReader
 from captioning.metrics import Scores, bootstrap_intervals, diversity, share_copied
 from captioning.models import Evaluation
+from datasets.curation.findings import open_leak_groups
 from datasets.labels.wording import wording_of
 from datasets.models import Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
@@ -42,11 +43,11 @@ def full_report(
     captioner: Captioner | None,
 ) -> dict[str, Any]:
     """For an outside model, what it learned from is unknown, so the snapshot's training images stand in."""
-    training_hashes, training_captions, class_names = set(), set(), set()
+    training, training_captions, class_names = {}, set(), set()
     for image in read_snapshot(snapshot):
         class_names.update(label.name for label in image.labels)
         if image.split in LEARNING_SPLITS and image.split != evaluation.split:
-            training_hashes.add(image.sha256)
+            training[image.id] = image.sha256
             training_captions.update(caption.text for caption in image.captions)
     learned = set(captioner.learned_hashes) if captioner else set()
     fresh = [place for place, image in enumerate(images) if image.sha256 not in learned]
@@ -62,7 +63,7 @@ def full_report(
         "copied": share_copied(captions, captioner.learned_captions if captioner else training_captions),
         "class_accuracy": sum(right) / len(right) if right else None,
         "by_label": _by_label(images, scores, right),
-        "warnings": _warnings(evaluation, images, training_hashes, len(images) - len(fresh)),
+        "warnings": _warnings(evaluation, images, training, len(images) - len(fresh)),
     }
 
 
@@ -86,7 +87,7 @@ def _by_label(
 
 
 def _warnings(
-    evaluation: Evaluation, images: Sequence[FrozenImage], training_hashes: Collection[str], learned: int
+    evaluation: Evaluation, images: Sequence[FrozenImage], training: Mapping[int, str], learned: int
 ) -> list[str]:
     warnings = few_images_warning(len(images))
     if evaluation.oracle:
@@ -95,9 +96,7 @@ def _warnings(
         warnings.append("These captions are made from the images' true labels, not from their pixels.")
     if learned:
         warnings.append(f"It learned from {learned:,} of these {len(images):,} images, which flatters it.")
-    if twins := [image.name for image in images if image.sha256 in training_hashes]:
-        names = ", ".join(twins[:5]) + (", …" if len(twins) > 5 else "")
-        warnings.append(f"Images with an identical copy among the training images: {len(twins):,} ({names}).")
+    warnings += _leak_warnings(evaluation, images, training)
     sources = [caption.suggestion_model for image in images for caption in image.captions]
     # `auto` passes on what other captioners write, under their names.
     own = sum(bool(source) and evaluation.captioner in (source, "auto") for source in sources)
@@ -106,3 +105,24 @@ def _warnings(
             f"{own:,} of the {len(sources):,} references began as its suggestions, which flatters it."
         )
     return warnings
+
+
+def _leak_warnings(
+    evaluation: Evaluation, images: Sequence[FrozenImage], training: Mapping[int, str]
+) -> list[str]:
+    """`training` has each training image's hash by its id. Near copies are those that the audit found."""
+    hashes = set(training.values())
+    groups = open_leak_groups(evaluation.dataset)
+    leaking = {pk for group in groups if not training.keys().isdisjoint(group) for pk in group}
+    twins = {
+        "an identical": [image.name for image in images if image.sha256 in hashes],
+        "a near-identical": [
+            image.name for image in images if image.id in leaking and image.sha256 not in hashes
+        ],
+    }
+    return [
+        f"Images with {kind} copy among the training images: {len(names):,} "
+        f"({', '.join(names[:5])}{', …' * (len(names) > 5)})."
+        for kind, names in twins.items()
+        if names
+    ]

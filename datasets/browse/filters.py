@@ -1,28 +1,64 @@
-"""The filters that the grid, its bulk actions and the API share."""
+"""The filters that the grid, its bulk actions, searches and the API share."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import django_filters
-from django.db.models import F, QuerySet
+from django import forms
+from django.core.validators import RegexValidator
+from django.db.models import F, QuerySet, Value
+from django.db.models.functions import Length, Replace
 
-from datasets.models import Caption, Image, Split
+from datasets.curation.id_lists import among
+from datasets.curation.layout import inside, points_of
+from datasets.curation.text_index import images_with_text
+from datasets.models import Caption, Dataset, Finding, Image, Label, Origin, Split
+from worker.errors import MocoError
 
-COMPLETENESS = [("none", "no captions"), ("some", "partly captioned"), ("full", "fully captioned")]
+Images = QuerySet[Image]
+
+COMPLETENESS = [("none", "none"), ("some", "too few"), ("full", "enough")]
+STATUSES = [*Caption.Status.choices, ("included", "image included"), ("excluded", "image excluded")]
+WORD_COUNT = Length("text") - Length(Replace("text", Value(" "), Value(""))) + 1
+
+
+class WholeNumberFilter(django_filters.NumberFilter):
+    field_class = forms.IntegerField
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, min_value=0, max_value=2**31 - 1, **kwargs)
+
+
+def _choice(choices: Any, label: str, method: str | None = None) -> django_filters.ChoiceFilter:
+    return django_filters.ChoiceFilter(choices=choices, label=label, method=method, empty_label="any")
 
 
 class ImageFilter(django_filters.FilterSet):
-    q = django_filters.CharFilter(method="with_text", label="Words in a caption")
-    name = django_filters.CharFilter(lookup_expr="icontains", label="File name")
-    split = django_filters.ChoiceFilter(choices=Split.choices, empty_label="any")
-    captions = django_filters.ChoiceFilter(
-        choices=COMPLETENESS, method="with_captions", label="Captions", empty_label="any"
+    q = django_filters.CharFilter(method="with_text", label="Words in a caption", max_length=500)
+    name = django_filters.CharFilter(lookup_expr="icontains", label="File name", max_length=500)
+    split = _choice(Split.choices, "Split")
+    captions = _choice(COMPLETENESS, "Captions", "with_captions")
+    label = django_filters.CharFilter(method="with_label", label="Label")
+    status = _choice(STATUSES, "Status", "with_status")
+    author = django_filters.CharFilter(method="with_caption_by", label="Author")
+    origin = _choice(Origin.choices, "Origin", "with_caption_by")
+    finding = _choice(Finding.Kind.choices, "Finding", "with_finding")
+    count = WholeNumberFilter("caption_count", label="Caption count")
+    words = WholeNumberFilter(method="with_word_count", label="Caption length in words")
+    width = WholeNumberFilter(label="Width")
+    height = WholeNumberFilter(label="Height")
+    lasso = django_filters.CharFilter(
+        method="in_lasso",
+        label="Area of the map",
+        validators=[
+            RegexValidator(r"^\d{1,4}_\d{1,4}(-\d{1,4}_\d{1,4}){2,299}$", "Draw it on the map again.")
+        ],
     )
 
-    def with_text(self, images: QuerySet[Image], name: str, text: str) -> QuerySet[Image]:
-        matching = Caption.objects.filter(status__in=Caption.LIVE, text__icontains=text)
-        return images.filter(id__in=matching.values("image_id"))
+    def with_text(self, images: Images, name: str, text: str) -> Images:
+        return images.filter(id__in=images_with_text(text))
 
-    def with_captions(self, images: QuerySet[Image], name: str, how_many: str) -> QuerySet[Image]:
+    def with_captions(self, images: Images, name: str, how_many: str) -> Images:
         target = F("dataset__captions_per_image")
         lookups: dict[str, dict[str, Any]] = {
             "none": {"caption_count": 0},
@@ -30,3 +66,50 @@ class ImageFilter(django_filters.FilterSet):
             "full": {"caption_count__gte": target},
         }
         return images.filter(**lookups[how_many])
+
+    def with_label(self, images: Images, name: str, label: str) -> Images:
+        return images.filter(id__in=Label.objects.filter(name=label).values("image_id"))
+
+    def with_status(self, images: Images, name: str, status: str) -> Images:
+        if status not in Caption.Status.values:
+            return images.filter(excluded=status == "excluded")
+        return self.with_caption_by(images, name, status)
+
+    def with_caption_by(self, images: Images, name: str, value: str) -> Images:
+        """Status, author and origin describe one and the same caption."""
+        asked = self.form.cleaned_data
+        lookups = {"author__username": asked.get("author"), "origin": asked.get("origin")}
+        statuses = [asked["status"]] if asked.get("status") in Caption.Status.values else Caption.LIVE
+        captions = Caption.objects.filter(
+            status__in=statuses, **{key: each for key, each in lookups.items() if each}
+        )
+        return images.filter(id__in=captions.values("image_id"))
+
+    def with_finding(self, images: Images, name: str, kind: str) -> Images:
+        return images.filter(
+            id__in=Finding.objects.filter(kind=kind, state=Finding.State.OPEN).values("images")
+        )
+
+    def with_word_count(self, images: Images, name: str, count: int) -> Images:
+        captions = Caption.objects.alias(words=WORD_COUNT).filter(status__in=Caption.LIVE, words=count)
+        return images.filter(id__in=captions.values("image_id"))
+
+    def in_lasso(self, images: Images, name: str, outline: str) -> Images:
+        if (image := images.select_related("dataset").first()) is None:
+            return images
+        corners = [(int(x), int(y)) for x, y in (corner.split("_") for corner in outline.split("-"))]
+        return images.filter(id__in=among(inside(points_of(image.dataset), corners)))
+
+
+def filters_in(query: Mapping[str, Any]) -> dict[str, str]:
+    return {name: query[name] for name in ImageFilter.base_filters if query.get(name)}
+
+
+def filtered_images(dataset: Dataset, query: Mapping[str, Any]) -> Images:
+    filters = ImageFilter(query, dataset.images.all())
+    if not filters.is_valid():
+        faults = (
+            f"{filters.form[name].label}: {' '.join(errors)}" for name, errors in filters.errors.items()
+        )
+        raise MocoError(f"The filter is not valid. {' '.join(faults)}")
+    return filters.qs

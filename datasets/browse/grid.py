@@ -1,64 +1,87 @@
-"""The image grid, and what can be done to a selection on it."""
+"""The image grid."""
 
-from django.contrib import messages
+from typing import Any
+
+from django import forms
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
-from django.urls import reverse
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods
 
-from datasets.access import dataset_page, person, require_role
-from datasets.annotation.assignments import assign_images, team_of
-from datasets.browse.filters import ImageFilter
-from datasets.models import Caption, Dataset, Image, Role, Split
+from datasets.access import dataset_page, person
+from datasets.annotation.assignments import team_of
+from datasets.browse import ranking
+from datasets.browse.filters import ImageFilter, filters_in
+from datasets.curation.id_lists import ids_of
+from datasets.curation.text_index import best_match
+from datasets.models import Caption, Dataset, Image, Split
 from worker.errors import MocoError
 
 PAGE_SIZE = 60
+# Charts and the map link to these. They have no control of their own, only a chip that removes them.
+LINKED_FILTERS = ("words", "width", "height", "lasso")
 
 
 @dataset_page()
-@require_safe
+@require_http_methods(["GET", "HEAD", "POST"])
 def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    filters = ImageFilter(request.GET, dataset.images.order_by("id"))
-    page = Paginator(filters.qs.values_list("id", flat=True), PAGE_SIZE).get_page(request.GET.get("page"))
-    live = Caption.objects.filter(image=OuterRef("pk"), status__in=Caption.LIVE).order_by("id")
-    images = Image.objects.filter(id__in=list(page)).annotate(caption=Subquery(live.values("text")[:1]))
+    user = person(request)
+    if request.method == "POST":
+        if "picture" not in request.FILES:
+            raise MocoError("Choose an image to search by.")
+        upload = ranking.search_by_upload(dataset, user, request.FILES["picture"])  # type: ignore[arg-type]
+        return redirect(f"{request.path}?picture={upload.pk}")
+
+    filters = ImageFilter(request.GET, dataset.images.all())
+    search, ids = None, []
+    if filters.is_valid() and ranking.is_ranked(request.GET):
+        search = ranking.search_for(dataset, user, request.GET)
+        ids = search.result.get("images", [])
+    elif filters.is_valid():
+        ids = ids_of(filters.qs).tolist()
+    page = Paginator(ids, PAGE_SIZE).get_page(request.GET.get("page"))
+    form = filters.form
+    for name in LINKED_FILTERS:
+        form.fields[name].widget = forms.HiddenInput()
     context = {
         "dataset": dataset,
-        "form": filters.form,
+        "form": form,
+        "controls": [field for field in form.visible_fields() if field.name != "q"],
+        "chips": _chips(request, form),
+        "filter_count": len(filters_in(request.GET).keys() - {"q", *LINKED_FILTERS}),
+        "search": search,
+        "like": search and dataset.images.filter(sha256=search.params.get("like", "")).first(),
         "page": page,
-        "images": images.order_by("id"),
+        "images": _tiles(dataset.images.all(), list(page), form.cleaned_data.get("q", "")),
         "splits": Split.values,
         "team": team_of(dataset),
     }
     return render(request, "datasets/grid.html", context)
 
 
-@dataset_page(Role.REVIEWER)
-@require_POST
-def bulk_action(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    images = _selection(request, dataset)
-    if request.POST.get("action") == "assign":
-        require_role(person(request), Role.ADMIN)
-        people = list(team_of(dataset).filter(username__in=request.POST.getlist("people")))
-        count = assign_images(images=images, people=people)
-        outcome = f"given to {', '.join(map(str, people))}" if people else "open to everyone"
-    elif (split := request.POST.get("split")) in Split.values:
-        count, outcome = images.update(split=split), f"moved to {split}"
-    else:
-        raise MocoError("Choose a split to move the images to.")
-    messages.success(request, f"{count:,} image{pluralize(count)} {outcome}.")
-    return redirect(f"{reverse('images', args=[dataset.slug])}?{request.GET.urlencode()}")
+def _tiles(images: QuerySet[Image], ids: list[int], query: str) -> list[Image]:
+    """Each with a `caption`: its first, or the one that a search found."""
+    live = Caption.objects.filter(status__in=Caption.LIVE).order_by("id")
+    first = Subquery(live.filter(image=OuterRef("pk")).values("text")[:1])
+    found: dict[int, Any] = images.annotate(caption=first).in_bulk(ids)
+    if query:
+        texts: dict[int, list[str]] = {}
+        for image_id, text in live.filter(image__in=list(found)).values_list("image_id", "text"):
+            texts.setdefault(image_id, []).append(text)
+        for image_id, own in texts.items():
+            found[image_id].caption = best_match(query, own)
+    return [found[pk] for pk in ids if pk in found]
 
 
-def _selection(request: HttpRequest, dataset: Dataset) -> QuerySet[Image]:
-    if "everything" in request.POST:
-        filters = ImageFilter(request.GET, dataset.images.all())
-        if not filters.is_valid():
-            raise MocoError("The filter is not valid, so nothing was changed.")
-        return filters.qs
-    if ids := [each for each in request.POST.getlist("image") if each.isdecimal()]:
-        return dataset.images.filter(id__in=ids)
-    raise MocoError("Select some images first.")
+def _chips(request: HttpRequest, form: forms.Form) -> list[tuple[str, str]]:
+    """Each linked filter in words, with the address that lacks it."""
+    chips = []
+    for name in LINKED_FILTERS:
+        if value := request.GET.get(name):
+            rest = request.GET.copy()
+            del rest[name]
+            rest.pop("page", None)
+            label = str(form[name].label)
+            chips.append((label if name == "lasso" else f"{label}: {value}", f"?{rest.urlencode()}"))
+    return chips

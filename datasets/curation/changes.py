@@ -50,7 +50,12 @@ def undo_next_batch(*, activity: Activity, user: User | None) -> bool:
     changes = list(activity.changes.filter(undone=False).order_by("id")[:BATCH])
     # What `before` holds and `after` lacks, such as the text of a deleted caption, must be unchanged too.
     edits = [
-        Edit(each.image_id, each.caption_id, each.before | each.after, {key: each.before[key] for key in each.after})
+        Edit(
+            each.image_id,
+            each.caption_id,
+            each.before | each.after,
+            {key: each.before[key] for key in each.after},
+        )
         for each in changes
     ]
     row.update(spared=F("spared") + len(edits) - len(_write(edits, user)))

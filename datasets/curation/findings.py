@@ -76,7 +76,9 @@ def record_findings(*, dataset: Dataset, kind: str, found: Iterable[Found]) -> N
     # An image can be purged while the audit runs.
     named = among({pk for each in current.values() for pk in each.image_ids})
     existing = set(Image.objects.filter(id__in=named).values_list("id", flat=True))
-    members = [(ids[key], pk) for key, each in current.items() for pk in existing.intersection(each.image_ids)]
+    members = [
+        (ids[key], pk) for key, each in current.items() for pk in existing.intersection(each.image_ids)
+    ]
     insert_rows(Member, ["finding_id", "image_id"], members)
 
 

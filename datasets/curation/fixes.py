@@ -36,7 +36,9 @@ def choices(finding: Finding, images: Sequence[Image]) -> list[tuple[str, str]]:
         splits = dict.fromkeys(image.split for image in best_first(images))
         return [(split, f"Move all to {split}") for split in splits]
     if finding.kind in COPIES:
-        return [(str(image.pk), f"Merge into {image.name}") for image in best_first(images) if not image.excluded]
+        return [
+            (str(image.pk), f"Merge into {image.name}") for image in best_first(images) if not image.excluded
+        ]
     if finding.kind == Kind.SPELLING:
         return [("correct", "Change “{word}” to “{correction}”".format_map(finding.evidence))]
     if finding.kind == Kind.DUPLICATE_CAPTION:
@@ -66,7 +68,9 @@ def dismiss_finding(*, finding: Finding) -> None:
     _decide(finding, State.DISMISSED)
     if finding.kind == Kind.NEAR_DUPLICATE:
         # Images that are not the same cannot leak. The next audit finds any identical ones among them.
-        finding.dataset.findings.filter(kind=Kind.SPLIT_LEAK, state=State.OPEN, images__in=finding.images.all()).delete()
+        finding.dataset.findings.filter(
+            kind=Kind.SPLIT_LEAK, state=State.OPEN, images__in=finding.images.all()
+        ).delete()
 
 
 def reopen_finding(*, finding: Finding) -> None:

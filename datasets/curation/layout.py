@@ -4,7 +4,7 @@ import numpy as np
 
 from datasets.models import Dataset, Layout
 
-SIDE = 1000  # both coordinates run from 0 to this
+SIDE = 1000  # both coordinates lie between 0 and this
 POINT = np.dtype([("id", "<i8"), ("x", "<u2"), ("y", "<u2")])
 
 
@@ -12,7 +12,7 @@ def save_layout(*, dataset: Dataset, image_ids: list[int], places: np.ndarray) -
     places = places - places.min(axis=0)
     points = np.zeros(len(image_ids), POINT)
     points["id"] = image_ids
-    points["x"], points["y"] = (places / np.maximum(places.max(axis=0), 1e-9) * SIDE).round().T
+    points["x"], points["y"] = (places / np.maximum(places.max(axis=0), 1e-9) * (SIDE - 20) + 10).round().T
     Layout.objects.update_or_create(dataset=dataset, defaults={"points": points.tobytes()})
 
 

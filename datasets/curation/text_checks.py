@@ -32,8 +32,12 @@ def typos(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found]:
     if not dataset.check_spelling:
         return
     dictionary, glossary = spelling.dictionary(), spelling.glossary_words(dataset.glossary)
-    uses = Counter(word for text in {each.text for each in captions} for word in set(spelling.checked_words(text)))
-    familiar = {word for word, count in uses.items() if word in dictionary or count >= OWN_WORD_USES} | glossary
+    uses = Counter(
+        word for text in {each.text for each in captions} for word in set(spelling.checked_words(text))
+    )
+    familiar = {
+        word for word, count in uses.items() if word in dictionary or count >= OWN_WORD_USES
+    } | glossary
     having = defaultdict(list)
     for caption in captions:
         for word in set(spelling.checked_words(caption.text)):
@@ -78,5 +82,9 @@ def few_captions(dataset: Dataset) -> Iterator[Found]:
     """An image with no captions and no split is only waiting for its turn."""
     target = dataset.captions_per_image
     short = dataset.images.filter(excluded=False, caption_count__lt=target)
-    for pk, count in short.exclude(caption_count=0, split=Split.UNASSIGNED).values_list("id", "caption_count"):
-        yield Found(Kind.FEW_CAPTIONS, [pk], target - count, f"The image has {count} of its {target} captions.")
+    for pk, count in short.exclude(caption_count=0, split=Split.UNASSIGNED).values_list(
+        "id", "caption_count"
+    ):
+        yield Found(
+            Kind.FEW_CAPTIONS, [pk], target - count, f"The image has {count} of its {target} captions."
+        )

@@ -18,7 +18,9 @@ SHORTEST_PREFIX = 3
 # The migration has these too, in SQL.
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "ς": "σ", "ß": "ss"})
-_SEPARATORS = re.compile("[\x00-/:-@\\[-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u2000-\u206f\u3000-\u3004\u3008-\u303f]")
+_SEPARATORS = re.compile(
+    "[\x00-/:-@\\[-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u2000-\u206f\u3000-\u3004\u3008-\u303f]"
+)
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]")
 _TERMS = re.compile(r'["“”]([^"“”]*)["“”]|([^\s"“”]+)')
 
@@ -39,7 +41,9 @@ def teach_sqlite_to_fold(connection: Any, **_: Any) -> None:
 
 def _phrases(query: str) -> list[tuple[list[str], bool]]:
     """Each phrase's words, and whether its last one may be the start of a longer word."""
-    found = [(_SEPARATORS.sub(" ", fold(quoted or bare)).split(), bare) for quoted, bare in _TERMS.findall(query)]
+    found = [
+        (_SEPARATORS.sub(" ", fold(quoted or bare)).split(), bare) for quoted, bare in _TERMS.findall(query)
+    ]
     return [(words, bool(bare) and len(words[-1]) >= SHORTEST_PREFIX) for words, bare in found if words]
 
 
@@ -60,3 +64,9 @@ def images_with_text(query: str) -> RawSQL | list[int]:
         "AND moco_words(text) @@ to_tsquery('simple', %s)",
         [match],
     )
+
+
+def best_match(query: str, texts: list[str]) -> str:
+    """Which of an image's captions to show for a search."""
+    wanted = [" ".join(words) for words, _ in _phrases(query)]
+    return max(texts, key=lambda text: sum(phrase in " ".join(fold(text).split()) for phrase in wanted))

@@ -17,7 +17,9 @@ DROP = "DELETE FROM caption_index WHERE rowid = (old.image_id << 32) + old.id;"
 # lower() knows only ASCII in a database with the C locale.
 CAPITALS = "ÆŒÞÐΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩАБВГДЕЖЗИКЛМНОПРСТУФХЦЧШЩЪЫЬЭЮЯЄІЈЉЊЋЂЏҐ"
 MARKS = r"[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]"
-SEPARATORS = r"[\u0001-/:-@\[-`{-\u00bf\u00d7\u00f7\u060c\u061b\u061f\u0964\u2000-\u206f\u3000-\u3004\u3008-\u303f]"
+SEPARATORS = (
+    r"[\u0001-/:-@\[-`{-\u00bf\u00d7\u00f7\u060c\u061b\u061f\u0964\u2000-\u206f\u3000-\u3004\u3008-\u303f]"
+)
 UNSPACED = r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 PLAIN = f"""replace(translate(
     lower(regexp_replace(normalize($1, NFKD), '{MARKS}', '', 'g')),

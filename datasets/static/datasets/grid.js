@@ -26,4 +26,14 @@ if (form?.elements.everything) {
     showCount();
   });
   showCount();
+
+  // A preview holds the Apply button, so it goes as soon as it no longer shows what would happen.
+  form.addEventListener("input", () => form.querySelectorAll(".preview").forEach((each) => each.replaceChildren()));
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || !event.target.matches("input")) return;
+    event.target.closest("[popover]")?.querySelector("[data-default]")?.click();
+  });
+  form.querySelector("#replace").addEventListener("toggle", ({ newState }) => {
+    if (newState === "open") form.elements.find.focus();
+  });
 }

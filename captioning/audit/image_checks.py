@@ -1,0 +1,99 @@
+"""The audit's checks on pictures. Only workers import this: OpenCV is large."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from captioning.ml.copies import find_copies
+from captioning.ml.pixels import Look, View, look_of, signature
+from datasets.curation.findings import Found, Kind, is_leak
+from datasets.files import read_rendition
+from datasets.formats.images import load_image
+from datasets.splitting.allocation import join_groups
+from worker.context import JobContext
+
+BLANK_CONTRAST = 3
+DARK_BRIGHTNESS = 40
+BLURRED_SHARPNESS = 1.3
+TINY_SIDE = 64
+
+
+class Audited(NamedTuple):
+    id: int
+    sha256: str
+    split: str
+    width: int
+    height: int
+
+
+def _view(sha256: str) -> View:
+    return View.of(load_image(read_rendition(sha256, "thumb")))
+
+
+def examine(
+    hashes: Sequence[str], features: np.ndarray, job: JobContext
+) -> tuple[dict[str, Look], dict[tuple[str, str], float]]:
+    """How each file looks, and the pairs of files that show one view."""
+    looks, signatures = {}, []
+    for done, sha256 in enumerate(hashes):
+        job.progress(done, len(hashes), "Looking at images")
+        view = _view(sha256)
+        looks[sha256] = look_of(view)
+        signatures.append(signature(view))
+    copies = find_copies(features, np.array(signatures), lambda row: _view(hashes[row]), job.progress)
+    return looks, {(hashes[first], hashes[second]): score for (first, second), score in copies.items()}
+
+
+def poor_images(images: Sequence[Audited], looks: Mapping[str, Look]) -> Iterator[Found]:
+    """Only an image's worst fault: one that is blank or tiny has no sharp edges either."""
+    for image in images:
+        look, side = looks[image.sha256], min(image.width, image.height)
+        if side < TINY_SIDE:
+            message = f"The image is only {image.width:,} × {image.height:,} pixels."
+            yield Found(Kind.TINY, [image.id], 1 - side / TINY_SIDE, message)
+        elif look.contrast < BLANK_CONTRAST:
+            message = f"The image is nearly one tone: its grey levels vary by {look.contrast:.1f} of 255."
+            yield Found(Kind.BLANK, [image.id], 1 - look.contrast / BLANK_CONTRAST, message)
+        elif look.brightness < DARK_BRIGHTNESS:
+            message = f"95% of the image is no brighter than {look.brightness:.0f} of 255."
+            yield Found(Kind.DARK, [image.id], 1 - look.brightness / DARK_BRIGHTNESS, message)
+        elif look.sharpness < BLURRED_SHARPNESS:
+            message = f"It has no crisp edge: sharpness is {look.sharpness:.2f}, where about 2 is usual."
+            yield Found(Kind.BLURRED, [image.id], BLURRED_SHARPNESS - look.sharpness, message)
+
+
+def duplicates(images: Sequence[Audited], copies: Mapping[tuple[str, str], float]) -> Iterator[Found]:
+    ids_of = defaultdict(list)
+    for image in images:
+        ids_of[image.sha256].append(image.id)
+    for ids in ids_of.values():
+        if len(ids) > 1:
+            yield Found(Kind.DUPLICATE, ids, len(ids), f"{len(ids)} images are the same file, byte for byte.")
+
+    hash_of = {ids[0]: sha256 for sha256, ids in ids_of.items()}
+    links = {(ids_of[first][0], ids_of[second][0]): score for (first, second), score in copies.items()}
+    best = {pk: score for pair, score in sorted(links.items(), key=lambda link: link[1]) for pk in pair}
+    for group in join_groups(sorted(best), links):
+        ids, score = [pk for first in group for pk in ids_of[hash_of[first]]], max(best[pk] for pk in group)
+        message = (
+            f"{len(ids)} images show the same view. Laid over each other, the closest two agree {score:.0%}."
+        )
+        yield Found(Kind.NEAR_DUPLICATE, ids, score, message)
+
+
+def leaks(images: Sequence[Audited], alike: Sequence[Found]) -> Iterator[Found]:
+    split_of = {image.id: image.split for image in images}
+    # Identical files rank above the closest copies.
+    ranked = sorted(alike, key=lambda found: (found.kind == Kind.DUPLICATE, found.score))
+    scores = {
+        pk: 1.0 if found.kind == Kind.DUPLICATE else found.score
+        for found in ranked
+        if is_leak(split_of[pk] for pk in found.image_ids)
+        for pk in found.image_ids
+    }
+    for group in join_groups(list(split_of), (found.image_ids for found in alike)):
+        if is_leak(splits := sorted({split_of[pk] for pk in group})):
+            message = f"{len(group)} images of one view are spread over {' and '.join(splits)}."
+            yield Found(Kind.SPLIT_LEAK, group, max(scores[pk] for pk in group if pk in scores), message)

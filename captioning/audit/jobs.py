@@ -1,0 +1,112 @@
+"""The audit: every check on a dataset, ending in its worklist."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from django.urls import reverse
+
+from captioning.audit import caption_checks
+from captioning.ml.meaning import caption_fits
+from captioning.text_vectors import text_vectors
+from captioning.vectors import image_vectors
+from datasets.curation import text_checks
+from datasets.curation.findings import Found, Kind, Written, dismissed_keys, record_findings
+from datasets.models import Caption, Dataset, Split, User
+from datasets.splitting.allocation import join_groups
+from worker.context import JobContext
+from worker.errors import MocoError
+from worker.jobs import start_job
+from worker.kinds import job_kind
+from worker.models import Job
+
+if TYPE_CHECKING:
+    from captioning.audit.image_checks import Audited
+
+
+class CannotCheck(Exception):
+    """The captions' meaning cannot be checked. The audit says why, and does the rest."""
+
+
+def start_audit(*, dataset: Dataset, user: User | None = None, foreground: bool = False) -> Job:
+    return start_job(
+        kind="audit",
+        title=f"Audit {dataset.name}",
+        params={"dataset": dataset.pk},
+        scope=dataset.slug,
+        user=user,
+        link=reverse("audit", args=[dataset.slug]),
+        foreground=foreground,
+        once=not foreground,
+    )
+
+
+@job_kind("audit", queue="models")
+def audit(job: JobContext) -> dict[str, Any]:
+    from captioning.audit import image_checks
+
+    dataset = Dataset.objects.get(pk=job.params["dataset"])
+    included = dataset.images.filter(excluded=False).order_by("id")
+    images = [image_checks.Audited(*row) for row in included.values_list(*image_checks.Audited._fields)]
+    if not images:
+        raise MocoError(f"{dataset.name} has no images to audit.")
+    live = Caption.objects.filter(image__in=included, status__in=Caption.LIVE).order_by("id")
+    captions = [Written(*row) for row in live.values_list(*Written._fields).iterator()]
+    hashes = list(dict.fromkeys(image.sha256 for image in images))
+
+    looks, copies = image_checks.examine(hashes, image_vectors(hashes, job), job)
+    dismissed = dismissed_keys(dataset)
+    alike = list(image_checks.duplicates(images, copies))
+    # Dismissing identical files means "keep both", and they can still leak.
+    same = [each for each in alike if each.kind == Kind.DUPLICATE or each.key not in dismissed]
+    job.progress(0, 0, "Reading captions")
+    found = [
+        *alike,
+        *image_checks.leaks(images, same),
+        *image_checks.poor_images(images, looks),
+        *text_checks.repeated_captions(captions),
+        *text_checks.typos(dataset, captions),
+        *text_checks.odd_lengths(dataset, captions),
+        *text_checks.few_captions(dataset),
+    ]
+    notes = []
+    try:
+        found += _misfits(images, captions, alike, job)
+    except CannotCheck as reason:
+        notes.append(f"Captions were not compared with their images or with each other: {reason}.")
+    for kind in Kind.values:
+        with job.writing():
+            record_findings(dataset=dataset, kind=kind, found=[each for each in found if each.kind == kind])
+    return {"images": len(images), "notes": notes}
+
+
+def _misfits(
+    images: Sequence["Audited"], captions: Sequence[Written], alike: Sequence[Found], job: JobContext
+) -> list[Found]:
+    written = defaultdict(list)
+    for caption in captions:
+        written[caption.image_id].append(caption)
+    joined = join_groups([image.id for image in images], (each.image_ids for each in alike))
+    group_of = {pk: group[0] for group in joined for pk in group}
+    images = [image for image in images if image.id in written]
+    groups = np.array([group_of[image.id] for image in images])
+    may_teach = np.array([image.split != Split.TEST for image in images], dtype=bool)
+    if (teachers := len(set(groups[may_teach]))) < caption_checks.LEAST_TEACHERS:
+        raise CannotCheck(
+            f"that takes {caption_checks.LEAST_TEACHERS} different captioned images outside the test split, "
+            f"and there are {teachers}"
+        )
+    own = [written[image.id] for image in images]
+    fits = caption_fits(
+        image_vectors([image.sha256 for image in images], job),
+        [[caption.text for caption in each] for each in own],
+        groups,
+        may_teach,
+        partial(text_vectors, job=job),
+        lambda done: job.progress(done, len(images), "Comparing captions with images"),
+    )
+    if caption_checks.typical_fit(fits) < caption_checks.LEAST_TYPICAL:
+        raise CannotCheck("the captions so far are too few, or too alike, to learn what describes an image")
+    return list(caption_checks.misfits(own, fits))

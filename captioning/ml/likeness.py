@@ -1,0 +1,57 @@
+"""Which images look alike, by their vectors. Memory grows with the number of images, not of pairs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from captioning.ml.space import unit
+
+SIZE = 128
+MOST_FITTED = 10_000
+BLOCK_CELLS = 16_000_000  # similarities held at once
+BLOCK_ROWS = 2000
+
+
+def spread(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` row numbers, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([function(rows[at : at + BLOCK_ROWS]) for at in range(0, len(rows), BLOCK_ROWS)])
+
+
+@dataclass(frozen=True)
+class Compactor:
+    """Keeps the directions that hold most of a dataset's features, so cosines stay nearly as they were."""
+
+    axes: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray) -> "Compactor":
+        sample = unit(features[spread(len(features), MOST_FITTED)])
+        return cls(np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -SIZE:]))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return in_blocks(lambda block: unit(unit(block) @ self.axes), features)
+
+
+def closest_pairs(
+    vectors: np.ndarray, *, each: int, floor: float, report: Callable[[int], None] = lambda done: None
+) -> Iterator[tuple[int, int]]:
+    """Every row with up to `each` nearest others whose cosine is `floor` or more. A pair comes once."""
+    seen, step = set(), max(1, BLOCK_CELLS // len(vectors))
+    for start in range(0, len(vectors), step):
+        report(start)
+        cosines = vectors[start : start + step] @ vectors.T
+        for row, line in enumerate(cosines, start):
+            line[row] = -1
+            for _ in range(each):
+                other = int(line.argmax())
+                if line[other] < floor:
+                    break
+                line[other] = -1
+                if (other, row) not in seen:
+                    seen.add((row, other))
+                    yield row, other

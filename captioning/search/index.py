@@ -1,0 +1,97 @@
+"""A dataset's vectors, ready to search. The interactive worker keeps the latest few in memory."""
+
+import time
+from collections import OrderedDict, defaultdict
+from functools import partial
+
+import numpy as np
+from django.db.models import Count, Max, QuerySet
+
+from captioning.ml.likeness import Compactor, spread
+from captioning.ml.meaning import LEAST_FITTED, MOST_FITTED, MeaningMap
+from captioning.text_vectors import text_vectors
+from captioning.vectors import cached_vectors, image_vectors, start_vectors
+from datasets.curation.id_lists import among, ids_of
+from datasets.models import Caption, Dataset, Image, Split
+from worker.context import JobContext
+from worker.errors import MocoError
+
+KEPT_DATASETS = 2
+MOST_ENCODED_NOW = 300  # more would keep everyone else's searches and steering waiting
+REFIT_SECONDS = 300
+
+
+class SearchIndex:
+    def __init__(self, dataset: Dataset, job: JobContext) -> None:
+        self.dataset = dataset
+        rows = list(dataset.images.order_by("id").values_list("id", "sha256", "excluded"))
+        job.progress(0, 0, "Loading image vectors")
+        vectors = cached_vectors([sha256 for _, sha256, _ in rows])
+        missing = list({sha256 for _, sha256, excluded in rows if sha256 not in vectors and not excluded})
+        if len(missing) > MOST_ENCODED_NOW:
+            start_vectors(None, dataset)
+            raise MocoError(
+                f"{len(missing):,} images have no vectors yet. A job is computing them; search again when it ends."
+            )
+        vectors.update(zip(missing, image_vectors(missing, job), strict=True))
+        if not (rows := [row for row in rows if row[1] in vectors]):
+            raise MocoError(f"{dataset.name} has no images to search.")
+        self.ids = np.array([pk for pk, _, _ in rows])
+        self.features = np.array([vectors[sha256] for _, sha256, _ in rows])
+        self.compactor = Compactor.fit(self.features)
+        self.looks = self.compactor(self.features)
+        self._meaning: tuple[MeaningMap, np.ndarray] | None = None
+        self._fitted_at, self._fitted_on = 0.0, 0
+
+    def likeness(self, features: np.ndarray) -> np.ndarray:
+        return self.looks @ self.compactor(features)[0]
+
+    def fit_to(self, text_vector: np.ndarray, job: JobContext) -> np.ndarray:
+        # A small dataset gains much from each caption, and is quick to fit again.
+        patience = REFIT_SECONDS * min(1, self._fitted_on / MOST_FITTED)
+        if self._meaning is None or time.monotonic() - self._fitted_at > patience:
+            self._meaning = self._learn(job)
+            self._fitted_at = time.monotonic()
+        meaning, images = self._meaning
+        return images @ meaning.texts(text_vector)
+
+    def _learn(self, job: JobContext) -> tuple[MeaningMap, np.ndarray]:
+        job.progress(0, 0, "Learning from the captions")
+        captioned = self.dataset.images.filter(excluded=False, caption_count__gt=0).exclude(split=Split.TEST)
+        ids = np.intersect1d(ids_of(captioned), self.ids)
+        live = Caption.objects.filter(
+            image__in=among(ids[spread(len(ids), MOST_FITTED)]), status__in=Caption.LIVE
+        )
+        captions = defaultdict(list)
+        for image_id, text in live.order_by("image_id", "id").values_list("image_id", "text"):
+            captions[image_id].append(text)
+        if len(captions) < LEAST_FITTED:
+            raise MocoError(
+                f"Search by description learns from this dataset's captions. It needs {LEAST_FITTED} captioned "
+                f"images outside the test split, and there are {len(captions)}."
+            )
+        features = self.features[np.searchsorted(self.ids, list(captions))]
+        meaning = MeaningMap(features, list(captions.values()), partial(text_vectors, job=job))
+        self._fitted_on = len(captions)
+        return meaning, meaning.images(self.features)
+
+    def best(self, scores: np.ndarray, allowed: QuerySet[Image] | None, count: int) -> list[int]:
+        rows = (
+            np.arange(len(scores)) if allowed is None else np.flatnonzero(np.isin(self.ids, ids_of(allowed)))
+        )
+        return self.ids[rows[np.argsort(-scores[rows], kind="stable")[:count]]].tolist()
+
+
+_indexes: OrderedDict[object, tuple[object, SearchIndex]] = OrderedDict()
+
+
+def index_of(dataset: Dataset, job: JobContext) -> SearchIndex:
+    key, images = (dataset.pk, dataset.created_at), dataset.images.aggregate(Count("id"), Max("id"))
+    made_for, index = _indexes.pop(key, (None, None))
+    if index is None or made_for != images:
+        del index  # freed before its successor is loaded
+        index = SearchIndex(dataset, job)
+    _indexes[key] = images, index
+    if len(_indexes) > KEPT_DATASETS:
+        _indexes.popitem(last=False)
+    return index

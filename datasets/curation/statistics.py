@@ -1,0 +1,118 @@
+"""Figures about a dataset's included images and their live captions."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import regex
+from django.db.models import Count
+
+from datasets.browse.filters import WORD_COUNT
+from datasets.curation.id_lists import among, ids_of
+from datasets.models import Caption, Dataset, Label, Split
+
+MOST_IMAGES_READ = 10_000
+WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
+FUNCTION_WORDS = frozenset(
+    """a about along also an and are around as at be been between both by can each for from has have here in
+    into is it its of on or s some that the their them there these they this to very was were which while with
+    的 了 在 是 有 一 个 和""".split()  # noqa: SIM905
+)
+
+
+@dataclass
+class SplitText:
+    """Of the captions that were read."""
+
+    lengths: Counter[int] = field(default_factory=Counter)
+    words: Counter[str] = field(default_factory=Counter)
+    distinct: set[str] = field(default_factory=set)
+
+
+class SplitRow(NamedTuple):
+    name: str
+    images: int
+    captions: int
+    mean_words: float | None
+    vocabulary: int
+    distinct_percent: float | None
+    unseen_percent: float | None  # of the words used, those that no training caption has
+
+
+class Agreement(NamedTuple):
+    author: str | None
+    captions: int
+    overlap: float
+
+
+class Statistics:
+    def __init__(self, dataset: Dataset) -> None:
+        self.images = dataset.images.filter(excluded=False)
+        ids = ids_of(self.images.filter(caption_count__gt=0))
+        self.every = max(1, -(-len(ids) // MOST_IMAGES_READ))  # one captioned image in this many is read
+        self.texts: dict[str, SplitText] = defaultdict(SplitText)
+        self._written: dict[int, list[tuple[str | None, set[str]]]] = defaultdict(list)
+        captions = Caption.objects.filter(image__in=among(ids[:: self.every]), status__in=Caption.LIVE)
+        rows = captions.values_list("image_id", "image__split", "author__username", "text", WORD_COUNT)
+        for image_id, split, author, text, length in rows.iterator():
+            words, own = WORD.findall(text.lower()), self.texts[split]
+            own.lengths[length] += 1
+            own.words.update(words)
+            own.distinct.add(" ".join(words))
+            self._written[image_id].append((author, set(words) - FUNCTION_WORDS))
+        self.words: Counter[str] = sum((each.words for each in self.texts.values()), Counter())
+
+    def commonest_words(self, count: int) -> list[tuple[str, int]]:
+        return [(word, uses) for word, uses in self.words.most_common() if word not in FUNCTION_WORDS][:count]
+
+    def sizes(self, count: int) -> list[tuple[int, int, int]]:
+        found = self.images.values_list("width", "height").annotate(n=Count("id"))
+        return list(found.order_by("-n", "width", "height")[:count])
+
+    def caption_counts(self) -> list[tuple[int, int]]:
+        return list(self.images.values_list("caption_count").annotate(Count("id")).order_by("caption_count"))
+
+    def labels(self, count: int) -> list[tuple[str, int]]:
+        found = Label.objects.filter(image__in=self.images).values_list("name")
+        return list(found.annotate(n=Count("image", distinct=True)).order_by("-n", "name")[:count])
+
+    def splits(self) -> list[SplitRow]:
+        images: Counter[str] = Counter()
+        captions: Counter[str] = Counter()
+        for split, each, count in (
+            self.images.values_list("split", "caption_count").annotate(Count("id")).order_by()
+        ):
+            images[split] += count
+            captions[split] += each * count
+        learned = self.texts[Split.TRAIN].words + self.texts[Split.UNASSIGNED].words
+        rows = []
+        for split in filter(images.__contains__, Split.values):
+            text = self.texts[split]
+            read = text.lengths.total()
+            unseen = sum(uses for word, uses in text.words.items() if word not in learned)
+            is_held_out = split in (Split.VAL, Split.TEST) and text.words
+            mean = sum(length * count for length, count in text.lengths.items()) / read if read else None
+            distinct = 100 * len(text.distinct) / read if read else None
+            unseen_percent = 100 * unseen / text.words.total() if is_held_out else None
+            rows.append(
+                SplitRow(
+                    split, images[split], captions[split], mean, len(text.words), distinct, unseen_percent
+                )
+            )
+        return rows
+
+    def agreement(self) -> list[Agreement]:
+        """How many content words a person's captions share with others' of the same image (Dice's measure)."""
+        overlaps = defaultdict(list)
+        for captions in self._written.values():
+            for place, (author, words) in enumerate(captions):
+                # Imported captions have no author, and are taken to be by different people.
+                others = [
+                    2 * len(words & theirs) / (len(words) + len(theirs) or 1)
+                    for at, (other, theirs) in enumerate(captions)
+                    if at != place and (author is None or other != author)
+                ]
+                if others:
+                    overlaps[author].append(sum(others) / len(others))
+        rows = [Agreement(author, len(each), sum(each) / len(each)) for author, each in overlaps.items()]
+        return sorted(rows, key=lambda row: row.overlap)
