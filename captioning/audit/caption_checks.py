@@ -34,7 +34,7 @@ def misfits(captions: Sequence[Sequence[Written]], fits: Sequence[np.ndarray]) -
             continue
         for caption, cosine in zip(own, fit[:, 1], strict=True):
             if cosine < OUTLIER_SHARE * agreement and caption not in wrong:
-                message = f"The caption agrees {cosine:.2f} with the image's others, where {agreement:.2f} is typical."
+                message = f"It agrees {cosine:.2f} with the other captions, where {agreement:.2f} is typical."
                 yield Found(
                     Kind.CAPTION_OUTLIER, [caption.image_id], 1 - cosine / agreement, message, [caption]
                 )

@@ -8,7 +8,7 @@ from captioning.captioners import Captioner
 from captioning.evaluation.classes import ClassReader
 from captioning.metrics import Scores, bootstrap_intervals, diversity, share_copied
 from captioning.models import Evaluation
-from datasets.curation.findings import open_leak_groups
+from datasets.curation.findings import near_duplicate_groups
 from datasets.labels.wording import wording_of
 from datasets.models import Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
@@ -112,7 +112,7 @@ def _leak_warnings(
 ) -> list[str]:
     """`training` has each training image's hash by its id. Near copies are those that the audit found."""
     hashes = set(training.values())
-    groups = open_leak_groups(evaluation.dataset)
+    groups = near_duplicate_groups(evaluation.dataset)
     leaking = {pk for group in groups if not training.keys().isdisjoint(group) for pk in group}
     twins = {
         "an identical": [image.name for image in images if image.sha256 in hashes],

@@ -31,7 +31,8 @@ class SearchIndex:
         if len(missing) > MOST_ENCODED_NOW:
             start_vectors(None, dataset)
             raise MocoError(
-                f"{len(missing):,} images have no vectors yet. A job is computing them; search again when it ends."
+                f"{len(missing):,} images have no vectors yet. "
+                "A job is computing them; search again when it ends."
             )
         vectors.update(zip(missing, image_vectors(missing, job), strict=True))
         if not (rows := [row for row in rows if row[1] in vectors]):
@@ -67,8 +68,8 @@ class SearchIndex:
             captions[image_id].append(text)
         if len(captions) < LEAST_FITTED:
             raise MocoError(
-                f"Search by description learns from this dataset's captions. It needs {LEAST_FITTED} captioned "
-                f"images outside the test split, and there are {len(captions)}."
+                f"Search by description learns from this dataset's captions. "
+                f"It needs {LEAST_FITTED} captioned images outside the test split, and has {len(captions)}."
             )
         features = self.features[np.searchsorted(self.ids, list(captions))]
         meaning = MeaningMap(features, list(captions.values()), partial(text_vectors, job=job))

@@ -91,20 +91,14 @@ def is_leak(splits: Iterable[str]) -> bool:
     return len({Split.TRAIN.value if split in LEARNING_SPLITS else split for split in splits}) > 1
 
 
-def groups_of(findings: QuerySet[Finding]) -> list[list[int]]:
+def near_duplicate_groups(dataset: Dataset) -> list[list[int]]:
+    """The image ids of each group that the audit found, and nobody dismissed."""
+    findings = dataset.findings.filter(kind=Kind.NEAR_DUPLICATE).exclude(state=State.DISMISSED)
     groups = defaultdict(list)
     members = Member.objects.filter(finding__in=findings).order_by("finding_id", "image_id")
     for finding_id, image_id in members.values_list("finding_id", "image_id"):
         groups[finding_id].append(image_id)
     return list(groups.values())
-
-
-def near_duplicate_groups(dataset: Dataset) -> list[list[int]]:
-    return groups_of(dataset.findings.filter(kind=Kind.NEAR_DUPLICATE).exclude(state=State.DISMISSED))
-
-
-def open_leak_groups(dataset: Dataset) -> list[list[int]]:
-    return groups_of(worklist(dataset, Kind.SPLIT_LEAK))
 
 
 KEEP_TOGETHER.append(near_duplicate_groups)

@@ -102,7 +102,7 @@ class Statistics:
         return rows
 
     def agreement(self) -> list[Agreement]:
-        """How many content words a person's captions share with others' of the same image (Dice's measure)."""
+        """The content words that a person shares with others on the same image, by Dice's measure."""
         overlaps = defaultdict(list)
         for captions in self._written.values():
             for place, (author, words) in enumerate(captions):

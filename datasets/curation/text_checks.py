@@ -15,6 +15,7 @@ from datasets.models import Dataset, Split
 
 OWN_WORD_USES = 5  # different captions that make an unknown word one of the dataset's own
 COMMONER = 10  # unless a word one slip away is this many times as common there
+LONG_WORD = 8
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
 
@@ -31,37 +32,45 @@ def repeated_captions(captions: Sequence[Written]) -> Iterator[Found]:
 def typos(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found]:
     if not dataset.check_spelling:
         return
-    dictionary, glossary = spelling.dictionary(), spelling.glossary_words(dataset.glossary)
-    uses = Counter(
-        word for text in {each.text for each in captions} for word in set(spelling.checked_words(text))
-    )
-    familiar = {
-        word for word, count in uses.items() if word in dictionary or count >= OWN_WORD_USES
-    } | glossary
+    known = spelling.dictionary().keys() | spelling.glossary_words(dataset.glossary)
+    texts = {caption.text for caption in captions}
+    uses = Counter(word for text in texts for word in set(spelling.checked_words(text)))
+    own_words = {word for word, count in uses.items() if word in known or count >= OWN_WORD_USES}
+    familiar = sorted(own_words | spelling.glossary_words(dataset.glossary))
     having = defaultdict(list)
     for caption in captions:
-        for word in set(spelling.checked_words(caption.text)):
-            if word not in dictionary and word not in glossary:
-                having[word].append(caption)
-    candidates = sorted(familiar)
+        for word in set(spelling.checked_words(caption.text)) - known:
+            having[word].append(caption)
     for word, found in having.items():
-        near = process.extract(word, candidates, scorer=OSA.distance, score_cutoff=1, limit=None)
-        correction = max((each for each, *_ in near if each != word), key=uses.__getitem__, default="")
-        if word in familiar and uses[correction] < COMMONER * uses[word]:
+        correction = _commonest_within(1, word, familiar, uses)
+        if word in own_words and uses[correction] < COMMONER * uses[word]:
             continue
-        if correction := correction or _split(word, uses) or spelling.correction(word):
-            message = f"“{word}” may be a typo for “{correction}”, in {len(found):,} caption{pluralize(len(found))}."
+        if correction := correction or _split(word, uses) or _further(word, familiar, uses):
+            where = f"{len(found):,} caption{pluralize(len(found))}"
+            message = f"“{word}” may be a typo for “{correction}”, in {where}."
             # The more often the dataset has the correction, the surer it is.
-            score = min(uses[part] for part in correction.split()) / uses[word]
+            odds = min(uses[part] for part in correction.split()) / uses[word]
             image_ids = sorted({each.image_id for each in found})
             details = {"word": word, "correction": correction}
-            yield Found(Kind.SPELLING, image_ids, score / (1 + score), message, found, details)
+            yield Found(Kind.SPELLING, image_ids, odds / (1 + odds), message, found, details)
+
+
+def _commonest_within(slips: int, word: str, familiar: list[str], uses: Counter[str]) -> str:
+    near = process.extract(word, familiar, scorer=OSA.distance, score_cutoff=slips, limit=None)
+    return max((each for each, *_ in near if each != word), key=uses.__getitem__, default="")
 
 
 def _split(word: str, uses: Counter[str]) -> str:
     """Two of the dataset's words that lack the space between them."""
     halves = [(word[:at], word[at:]) for at in range(3, len(word) - 2)]
-    return next((" ".join(pair) for pair in halves if min(uses[half] for half in pair) >= OWN_WORD_USES), "")
+    return next((" ".join(pair) for pair in halves if min(map(uses.__getitem__, pair)) >= OWN_WORD_USES), "")
+
+
+def _further(word: str, familiar: list[str], uses: Counter[str]) -> str:
+    """Two slips turn a short word into almost any other, so only a long one may have them."""
+    slips = 2 if len(word) >= LONG_WORD else 1
+    correction = _commonest_within(slips, word, familiar, uses) or spelling.correction(word)
+    return correction if OSA.distance(word, correction) <= slips else ""
 
 
 def odd_lengths(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found]:
