@@ -18,7 +18,7 @@ from worker.errors import MocoError
 
 KEPT_DATASETS = 2
 MOST_ENCODED_NOW = 300  # more would keep everyone else's searches and steering waiting
-REFIT_SECONDS = 300
+REFIT_SECONDS = 900
 
 
 class SearchIndex:
@@ -42,22 +42,27 @@ class SearchIndex:
         self.compactor = Compactor.fit(self.features)
         self.looks = self.compactor(self.features)
         self._meaning: tuple[MeaningMap, np.ndarray] | None = None
-        self._fitted_at, self._fitted_on = 0.0, 0
+        self._captions: dict[int, list[str]] = {}
+        self._next_look = 0.0
 
     def likeness(self, features: np.ndarray) -> np.ndarray:
         return self.looks @ self.compactor(features)[0]
 
     def fit_to(self, text_vector: np.ndarray, job: JobContext) -> np.ndarray:
-        # A small dataset gains much from each caption, and is quick to fit again.
-        patience = REFIT_SECONDS * min(1, self._fitted_on / MOST_FITTED)
-        if self._meaning is None or time.monotonic() - self._fitted_at > patience:
-            self._meaning = self._learn(job)
-            self._fitted_at = time.monotonic()
+        if time.monotonic() >= self._next_look:
+            if (captions := self._teaching_captions()) != self._captions:
+                self._captions, self._meaning = captions, None
+            # A small dataset gains much from each caption, and is quick to fit again.
+            self._next_look = time.monotonic() + REFIT_SECONDS * len(captions) / MOST_FITTED
+        if self._meaning is None:
+            job.progress(0, 0, "Learning from the captions")
+            features = self.features[np.searchsorted(self.ids, list(self._captions))]
+            meaning = MeaningMap(features, list(self._captions.values()), partial(text_vectors, job=job))
+            self._meaning = meaning, meaning.images(self.features)
         meaning, images = self._meaning
         return images @ meaning.texts(text_vector)
 
-    def _learn(self, job: JobContext) -> tuple[MeaningMap, np.ndarray]:
-        job.progress(0, 0, "Learning from the captions")
+    def _teaching_captions(self) -> dict[int, list[str]]:
         captioned = self.dataset.images.filter(excluded=False, caption_count__gt=0).exclude(split=Split.TEST)
         ids = np.intersect1d(ids_of(captioned), self.ids)
         live = Caption.objects.filter(
@@ -71,10 +76,7 @@ class SearchIndex:
                 f"Search by description learns from this dataset's captions. "
                 f"It needs {LEAST_FITTED} captioned images outside the test split, and has {len(captions)}."
             )
-        features = self.features[np.searchsorted(self.ids, list(captions))]
-        meaning = MeaningMap(features, list(captions.values()), partial(text_vectors, job=job))
-        self._fitted_on = len(captions)
-        return meaning, meaning.images(self.features)
+        return captions
 
     def best(self, scores: np.ndarray, allowed: QuerySet[Image] | None, count: int) -> list[int]:
         rows = (

@@ -1,0 +1,156 @@
+"""How good the audit and search by description are, on a dataset that has a captioned test split.
+
+python -m benchmarks.curation DATASET [--recall 0.6]
+
+It reads the dataset from MOCO_DATA_DIR and changes none of it. The time goes to encoding the planted copies,
+and the first time also the dataset.
+"""
+
+import argparse
+import io
+import os
+import random
+import sys
+from collections import Counter, defaultdict
+from functools import partial
+
+import django
+import numpy as np
+from PIL import Image, ImageOps
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "moco_site.settings")
+django.setup()
+
+# ruff: noqa: E402
+from django.conf import settings
+
+from captioning.ml.config import DEFAULT_ENCODER
+from captioning.ml.copies import find_copies
+from captioning.ml.devices import pick_device
+from captioning.ml.encoders import LOAD_SIDE, image_encoder
+from captioning.ml.meaning import MeaningMap, caption_fits
+from captioning.ml.pixels import View, signature
+from captioning.text_vectors import text_vectors
+from captioning.vectors import image_vectors
+from datasets.access import dataset_named
+from datasets.files import RENDITION_SIDES, read_image, read_rendition
+from datasets.formats.images import load_image, rendition
+from datasets.models import Caption
+from datasets.splitting.allocation import join_groups
+from worker.jobs import start_job
+from worker.kinds import job_kind
+from worker.running import run_job
+
+PLANTED = 200
+SWAPPED_SHARE = 0.05
+CHANGES = ("half size", "JPEG quality 40", "10% crop", "mirrored")
+
+
+def changed(picture: Image.Image, change: str, chance: random.Random) -> bytes:
+    width, height = picture.size
+    if change == "half size":
+        picture = picture.resize((width // 2, height // 2))
+    elif change == "10% crop":
+        left, top = chance.randint(0, width // 10), chance.randint(0, height // 10)
+        picture = picture.crop((left, top, left + width * 9 // 10, top + height * 9 // 10))
+    elif change == "mirrored":
+        picture = ImageOps.mirror(picture)
+    picture.save(jpeg := io.BytesIO(), "JPEG", quality=40 if change == "JPEG quality 40" else 90)
+    return jpeg.getvalue()
+
+
+def planted_copies(hashes, job) -> tuple[dict[str, float], dict[str, int]]:
+    """Also each file's group of copies, as the audit would have it."""
+    chance, count = random.Random(0), len(hashes)
+    sources = chance.sample(range(count), PLANTED)
+    files = [
+        changed(load_image(read_image(hashes[row])), CHANGES[number % 4], chance)
+        for number, row in enumerate(sources)
+    ]
+    encoder = image_encoder(DEFAULT_ENCODER, pick_device(settings.MOCO_DEVICE))
+    encoded = [
+        encoder.encode_images([load_image(file, max_side=LOAD_SIDE) for file in files[first : first + 10]])
+        for first in range(0, PLANTED, 10)
+    ]
+    thumbnails = [read_rendition(sha256, "thumb") for sha256 in hashes]
+    thumbnails += [rendition(file, max_side=RENDITION_SIDES["thumb"]) for file in files]
+    views = [View.of(load_image(each)) for each in thumbnails]
+    features = np.concatenate([image_vectors(hashes, job), *encoded])
+    pairs = find_copies(features, np.array(list(map(signature, views))), views.__getitem__, job.progress)
+
+    groups = join_groups(range(len(views)), pairs)
+    group_of = {row: group[0] for group in groups for row in group}
+    found = [group_of[count + number] == group_of[row] for number, row in enumerate(sources)]
+    originals = Counter(group_of[row] for row in range(count))
+    figures = {
+        "planted copies found": float(np.mean(found)),
+        **{f"  {change}": float(np.mean(found[at::4])) for at, change in enumerate(CHANGES)},
+        "original images grouped with another": sum(size for size in originals.values() if size > 1) / count,
+    }
+    return figures, {sha256: group_of[row] for row, sha256 in enumerate(hashes)}
+
+
+def swap_auroc(features, captions, groups, may_teach, encode) -> float:
+    """The map learns from the damaged captions, as it would in an audit."""
+    chance = random.Random(0)
+    places = [(row, at) for row, own in enumerate(captions) for at in range(len(own))]
+    chosen = chance.sample(places, round(SWAPPED_SHARE * len(places)))
+    damaged = [list(own) for own in captions]
+    for (row, at), (other_row, other_at) in zip(chosen, [*chosen[1:], chosen[0]], strict=True):
+        damaged[row][at] = captions[other_row][other_at]
+    fits = np.concatenate(caption_fits(features, damaged, groups, may_teach, encode))[:, 0]
+    is_swapped = np.array(list(map(set(chosen).__contains__, places)))
+    return float((fits[is_swapped][:, None] < fits[~is_swapped]).mean())
+
+
+def recall_at_10(features, captions, is_test, encode) -> float:
+    """Among the test images, which the map has never seen and knows by their pixels alone."""
+    train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    meaning = MeaningMap(features[train], [captions[row] for row in train], encode)
+    queries = meaning.texts(encode([text for row in test for text in captions[row]]))
+    cosines = queries @ meaning.images(features[test]).T
+    own = np.repeat(np.arange(len(test)), [len(captions[row]) for row in test])
+    return float(((cosines > cosines[np.arange(len(own)), own][:, None]).sum(axis=1) < 10).mean())
+
+
+@job_kind("curation-benchmark", queue="interactive")
+def measure(job) -> dict[str, float]:
+    images = dataset_named(job.params["dataset"]).images.filter(excluded=False).order_by("id")
+    figures, group_of = planted_copies(list(dict.fromkeys(images.values_list("sha256", flat=True))), job)
+    written = defaultdict(list)
+    for caption in Caption.objects.filter(image__in=images, status__in=Caption.LIVE).order_by("id"):
+        written[caption.image_id].append(caption.text)
+    images = [image for image in images if image.pk in written]
+    features = image_vectors([image.sha256 for image in images], job)
+    captions, encode = [written[image.pk] for image in images], partial(text_vectors, job=job)
+    is_test = np.array([image.split == "test" for image in images])
+    groups = np.array([group_of[image.sha256] for image in images])
+    figures["swapped captions, AUROC"] = swap_auroc(features, captions, groups, ~is_test, encode)
+    figures["test caption finds its image in the top 10"] = recall_at_10(features, captions, is_test, encode)
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset")
+    parser.add_argument("--recall", type=float, default=0.6, help="the least that search must reach")
+    options = parser.parse_args()
+    params = {"dataset": options.dataset}
+    job = start_job(kind="curation-benchmark", title="Benchmark", params=params, foreground=True)
+    run_job(job.pk)
+    job.refresh_from_db()
+    if job.error:
+        sys.exit(job.error)
+    for name, figure in job.result.items():
+        print(f"{name:<46}{figure:.3f}")
+    targets = {
+        "planted copies found": 0.95,
+        "swapped captions, AUROC": 0.93,
+        "test caption finds its image in the top 10": options.recall,
+    }
+    if missed := [name for name, least in targets.items() if job.result[name] < least]:
+        sys.exit(f"Below target: {'; '.join(missed)}.")
+
+
+if __name__ == "__main__":
+    main()
