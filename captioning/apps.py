@@ -10,6 +10,8 @@ REGISTERING_MODULES = [
     "training.runs",
     "training.trying",
     "training.uploads",
+    "training.occlusion",
+    "knowledge.wikipedia",
     "studies.runs",
     "evaluation.jobs",
     "audit.jobs",

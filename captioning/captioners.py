@@ -61,7 +61,9 @@ def register(choice: Choice) -> None:
 
 def list_captioners(dataset: Dataset) -> list[Choice]:
     """The named captioners, then the dataset's finished models, newest first."""
-    models = dataset.trained_models.filter(ready=True, for_study=False).defer("history", "report")
+    models = dataset.trained_models.filter(ready=True, for_study=False).defer(
+        "history", "report", "knowledge"
+    )
     return [
         *sorted(_REGISTERED.values(), key=lambda each: (each.name not in _FIRST, each.name)),
         *map(model_choice, models),

@@ -1,10 +1,11 @@
 """A snapshot's images in the form that models take."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from captioning.ml.config import DEFAULT_ENCODER
 from captioning.ml.examples import Examples
-from captioning.vectors import image_vectors
+from captioning.vectors import image_vectors, load_picture
 from datasets.models import Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots import FrozenImage, read_snapshot
@@ -27,7 +28,7 @@ def captions_by_hash(images: Iterable[FrozenImage]) -> CaptionsByHash:
 
 
 def as_examples(captions: CaptionsByHash, job: JobContext, encoder: str = DEFAULT_ENCODER) -> Examples:
-    return Examples(list(captions), image_vectors(list(captions), job, encoder), list(captions.values()))
+    return _examples(list(captions), list(captions.values()), job, encoder)
 
 
 def images_to_caption(
@@ -36,7 +37,19 @@ def images_to_caption(
     """Only an oracle is handed the images' own captions."""
     hashes = [image.sha256 for image in images]
     captions = [[caption.text for caption in image.captions] if oracle else [] for image in images]
-    return Examples(hashes, image_vectors(hashes, job, encoder), captions)
+    return _examples(hashes, captions, job, encoder)
+
+
+def _examples(hashes: list[str], captions: list[list[str]], job: JobContext, encoder: str) -> Examples:
+    pictures = [partial(load_picture, sha256) for sha256 in hashes]
+    return Examples(hashes, image_vectors(hashes, job, encoder), captions, pictures)
+
+
+def labels_outside_test(snapshot: Snapshot) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for image in read_snapshot(snapshot, [*LEARNING_SPLITS, Split.VAL]):
+        found.setdefault(image.sha256, []).extend({label.name for label in image.labels})
+    return found
 
 
 def require_enough_images(count: int) -> None:

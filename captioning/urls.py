@@ -4,6 +4,7 @@ TOPICS = [
     "precaption",
     "training",
     "studies",
+    "knowledge",
     "evaluation",
     "learning",
     "audit",

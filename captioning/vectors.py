@@ -7,8 +7,10 @@ import numpy as np
 from django.conf import settings
 from django.db.models import QuerySet
 from django.dispatch import receiver
+from PIL.Image import Image as Picture
 
 from captioning.ml.config import DEFAULT_ENCODER
+from captioning.ml.examples import LOAD_SIDE
 from datasets.files import read_image
 from datasets.formats.images import load_image
 from datasets.models import Dataset, Image, Vector
@@ -52,23 +54,24 @@ def without_vectors(dataset: Dataset, encoder: str = DEFAULT_ENCODER) -> QuerySe
     return dataset.images.filter(excluded=False).exclude(sha256__in=cached)
 
 
+def load_picture(sha256: str) -> Picture:
+    try:
+        return load_image(read_image(sha256), max_side=LOAD_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
+    except MocoError as error:
+        name = Image.objects.filter(sha256=sha256).values_list("name", flat=True).first()
+        raise MocoError(f"Cannot read {name or sha256}: {error}") from error
+
+
 def _encode(hashes: list[str], encoder: str, job: JobContext) -> Iterator[tuple[str, np.ndarray]]:
     from captioning.ml.devices import pick_device
-    from captioning.ml.encoders import LOAD_SIDE, image_encoder
+    from captioning.ml.encoders import image_encoder
 
     job.progress(0, 0, f"Loading {encoder}")
     model = image_encoder(encoder, pick_device(settings.MOCO_DEVICE))
     for start in range(0, len(hashes), _ENCODE_BATCH):
         job.progress(start, len(hashes), "Encoding images")
-        batch, images = hashes[start : start + _ENCODE_BATCH], []
-        for sha256 in batch:
-            try:
-                data = read_image(sha256)
-                images.append(load_image(data, max_side=LOAD_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS))
-            except MocoError as error:
-                name = Image.objects.filter(sha256=sha256).values_list("name", flat=True).first()
-                raise MocoError(f"Cannot encode {name or sha256}: {error}") from error
-        encoded = dict(zip(batch, model.encode_images(images), strict=True))
+        batch = hashes[start : start + _ENCODE_BATCH]
+        encoded = dict(zip(batch, model.encode_images([load_picture(each) for each in batch]), strict=True))
         store_vectors(encoded, encoder, job)
         yield from encoded.items()
 

@@ -51,6 +51,24 @@ def tiny_folders(tmp_path_factory):
     return root
 
 
+def save_cnn(folder, architecture, **published):
+    """One of timm's architectures with random weights. Returns its name as an encoder."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+
+    torch.manual_seed(0)
+    model = timm.create_model(architecture)
+    model.pretrained_cfg |= published
+    save_for_hf(model, folder, safe_serialization=True)
+    return f"timm:local-dir:{folder}"
+
+
+@pytest.fixture(scope="session")
+def tiny_cnn(tmp_path_factory):
+    return save_cnn(tmp_path_factory.mktemp("cnn"), "test_resnet", input_size=(3, 32, 32))
+
+
 @pytest.fixture
 def tiny_encoders(tiny_folders, monkeypatch):
     """The default encoders' names lead to the tiny folders."""

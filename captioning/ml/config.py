@@ -1,14 +1,15 @@
 """Every setting of a training run, with its limits. The form, `--set` and model files all read these."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import Field, asdict, dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any, Self
 
+from captioning.ml.schedule import Schedule
 from worker.errors import MocoError
 
 CLIP_PREFIX = "clip:"
+TIMM_PREFIX = "timm:"
 DEFAULT_ENCODER = "facebook/dinov2-small"
 COMPACT = "compact"
 DRAWN_PROMPTS = "dataset"
@@ -103,15 +104,15 @@ class TrainingConfig:
         """Roughly how many floating-point operations one epoch takes."""
         raise NotImplementedError
 
-    def warmup(self, steps: int) -> int:
-        return math.ceil(steps / 20) if self.warmup_steps < 0 else self.warmup_steps
-
-    def warmup_warning(self, steps: int) -> str:
-        if self.warmup(steps) <= steps:
-            return ""
-        return (
-            f"The warm-up ({self.warmup_steps:,} steps) is longer than the run (about {steps:,} steps), so "
-            "the learning rate never reaches its peak. Lower warmup_steps, or set it to -1."
+    def schedule(self) -> Schedule:
+        return Schedule(
+            self.epochs,
+            self.batch_size,
+            self.learning_rate,
+            self.seed,
+            self.patience,
+            self.weight_decay,
+            self.warmup_steps,
         )
 
 

@@ -9,13 +9,18 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from captioning.ml.config import CLIP_PREFIX
+from captioning.ml.config import CLIP_PREFIX, TIMM_PREFIX
 from captioning.ml.devices import autocast, fast_dtype
+from captioning.ml.imagenet import class_names
 from captioning.ml.weights import loading, pretrained_model, pretrained_tokenizer
 from worker.errors import MocoError
 
-LOAD_SIDE = 1024  # Images are shrunk to this as they are decoded, which is much faster for large JPEGs.
 TEXT_BATCH = 128
+
+
+def square(image: Image.Image, side: int) -> np.ndarray:
+    """Bytes by row, column and colour. Squeezed, not cropped: captions also name what lies at the edges."""
+    return np.array(image.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
 
 
 class ImageEncoder:
@@ -65,12 +70,12 @@ class VisionTransformer(ImageEncoder):
         self.device = device
         self.model = pretrained_model(AutoModel, name).to(device)
         if self.model.config.model_type != "dinov2":
-            raise MocoError(f"{name} is not a DINOv2 model. Name a CLIP model as {CLIP_PREFIX}NAME.")
+            raise MocoError(
+                f"{name} is not a DINOv2 model. Name others as {CLIP_PREFIX}NAME or {TIMM_PREFIX}NAME."
+            )
 
     def pixels(self, image: Image.Image) -> Tensor:
-        # Squeezed, not cropped: captions also name what lies at the edges.
-        square = image.convert("RGB").resize((self.SIDE, self.SIDE), Image.Resampling.BICUBIC)
-        values = torch.from_numpy(np.array(square)) / 255
+        values = torch.from_numpy(square(image, self.SIDE)) / 255
         return ((values - torch.tensor(self.MEAN)) / torch.tensor(self.DEVIATION)).permute(2, 0, 1)
 
     def features(self, pixels: Tensor) -> Tensor:
@@ -79,6 +84,47 @@ class VisionTransformer(ImageEncoder):
 
     def last_grid(self) -> nn.Module:
         return self.model.layernorm
+
+
+class Cnn(ImageEncoder):
+    """`timm:NAME`, `timm:hf-hub:REPOSITORY` or `timm:local-dir:FOLDER`: what its classifier is given."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        import timm
+
+        with loading(name):
+            model = timm.create_model(name.removeprefix(TIMM_PREFIX), pretrained=True)
+        self.name, self.device = name, device
+        self.model: Any = model.eval().requires_grad_(False).to(device)
+        published = self.model.pretrained_cfg
+        self.side: int = published["input_size"][-1]
+        self.mean, self.deviation = (torch.tensor(published[key])[:, None, None] for key in ("mean", "std"))
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        return self.normalised(torch.from_numpy(square(image, self.side)).permute(2, 0, 1) / 255)
+
+    def normalised(self, colours: Tensor) -> Tensor:
+        return (colours - self.mean.to(colours.device)) / self.deviation.to(colours.device)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return self.model.forward_head(self.model.forward_features(pixels), pre_logits=True)
+
+    @torch.no_grad()
+    def top_labels(self, features: np.ndarray, count: int) -> list[list[str]]:
+        names = self.model.pretrained_cfg.get("label_names") or class_names(self.model.num_classes)
+        if not names:
+            raise MocoError(f"{self.name} has no names for its classes. Set knowledge to false.")
+        classifier = self.model.get_classifier()
+        rows = torch.from_numpy(features).to(self.device).float()
+        if isinstance(classifier, nn.Conv2d):
+            rows = rows[..., None, None]
+        best = [
+            classifier(batch).flatten(1).topk(min(count, len(names))).indices for batch in rows.split(1024)
+        ]
+        return [[names[number] for number in row] for row in torch.cat(best).tolist()]
+
+    def last_grid(self) -> nn.Module:
+        raise MocoError("A heat map for a phrase needs a DINOv2 or CLIP encoder.")
 
 
 class SentenceEncoder(TextEncoder):
@@ -140,6 +186,8 @@ class Clip(ImageEncoder, TextEncoder):
 
 
 def image_encoder(name: str, device: torch.device) -> ImageEncoder:
+    if name.startswith(TIMM_PREFIX):
+        return _loaded(Cnn, name, device)
     return _loaded(Clip if name.startswith(CLIP_PREFIX) else VisionTransformer, name, device)
 
 

@@ -1,10 +1,13 @@
 """What models learn from and what they write."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
+
+LOAD_SIDE = 1024  # Images are shrunk to this as they are decoded, which is much faster for large JPEGs.
 
 
 class Candidate(NamedTuple):
@@ -19,6 +22,7 @@ class Examples:
     hashes: list[str]
     features: np.ndarray
     captions: list[list[str]]
+    pictures: Sequence[Callable[[], Image.Image]] = ()  # each loads one, for a method that reads pixels
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -28,6 +32,7 @@ class Examples:
             [self.hashes[row] for row in rows],
             self.features[list(rows)],
             [self.captions[row] for row in rows],
+            [self.pictures[row] for row in rows] if self.pictures else (),
         )
 
     @property
@@ -47,3 +52,6 @@ class TrainingData:
     training: Examples
     validation: Examples
     prompts: Sequence[str] = ()  # for MAE; with none, they are drawn from the training captions
+    # Labels are kept out of Examples, so that no model can read one as it captions.
+    labels: Mapping[str, list[str]] = field(default_factory=dict)  # by image hash
+    knowledge: Mapping[str, list[str]] = field(default_factory=dict)  # sentences, by `class_key` of a label

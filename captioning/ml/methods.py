@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from captioning.ml.caps.config import PAPER_CNNS, RESNETS, CapsConfig
 from captioning.ml.config import SHIPPED_PROMPTS, MaeConfig, PrefixConfig, TrainingConfig
 from worker.errors import MocoError
 
@@ -12,8 +13,8 @@ if TYPE_CHECKING:
     from captioning.ml.network import Network
 
 PRESETS = {
-    "quick": "A small decoder learned from scratch. Minutes on a CPU.",
-    "standard": "A transformer mapper on frozen GPT-2. Best on a GPU.",
+    "quick": "Small, and learned from scratch. Minutes on a CPU.",
+    "standard": "Frozen GPT-2, or for Caps the full GRU and ResNet-50. Best on a GPU.",
     "paper": "The published sizes and schedule. Needs a GPU and many captions.",
 }
 
@@ -46,6 +47,23 @@ _PAPER = {
 _CLIPCAP = {"quick": {}, "standard": _STANDARD, "paper": _PAPER}
 _CAPDEC = {name: {**values, "noise": 0.016} for name, values in _CLIPCAP.items()}
 _MAE = {**_CLIPCAP, "paper": {**_PAPER, "prompts": SHIPPED_PROMPTS}}
+_GREEDY = {"beams": 1, "weight_decay": 0.01}
+_FULL_GRU = {**_GREEDY, "width": 512, "learning_rate": 1e-3}
+_CAPS = {
+    "quick": {**_GREEDY, "epochs": 6, "learning_rate": 3e-3},
+    "standard": {**_FULL_GRU, "encoder": RESNETS[1], "capsule_epochs": 100, "epochs": 20},
+    "paper": {
+        **_FULL_GRU,
+        "encoder": PAPER_CNNS[0],
+        "capsule_size": "paper",
+        "capsule_epochs": 50,
+        "capsule_batch_size": 128,
+        "capsule_learning_rate": 1e-3,
+        "capsule_rate_drop": 0.5,
+        "epochs": 100,
+        "patience": 10,
+    },
+}
 _PREFIX_NETWORK = "captioning.ml.prefix_network:PrefixNetwork"
 
 METHODS = {
@@ -72,6 +90,13 @@ METHODS = {
     ),
     "mae-pca": Method(
         "MAE-PCA", "The same, along the prompts' principal components.", MaeConfig, _MAE, _PREFIX_NETWORK
+    ),
+    "caps": Method(
+        "Caps Captioning",
+        "A capsule network and a CNN start a GRU, which also learns outside knowledge.",
+        CapsConfig,
+        _CAPS,
+        "captioning.ml.caps.network:CapsNetwork",
     ),
 }
 

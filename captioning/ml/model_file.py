@@ -9,8 +9,7 @@ import torch
 from captioning.ml.checkpoints import read_tensors, write_tensors
 from captioning.ml.description import Description, read_description
 from captioning.ml.devices import pick_device
-from captioning.ml.encoders import LOAD_SIDE, image_encoder
-from captioning.ml.examples import Candidate, Examples
+from captioning.ml.examples import LOAD_SIDE, Candidate, Examples
 from captioning.ml.methods import METHODS
 from captioning.ml.network import Network
 from datasets.formats.images import load_image
@@ -25,9 +24,9 @@ class Model:
     def candidates(self, image: str | Path | bytes, guide: str = "") -> list[Candidate]:
         """Captions for an image file, best first. An MAE model can be steered by a few words of `guide`."""
         data = image if isinstance(image, bytes) else Path(image).read_bytes()
-        encoder = image_encoder(self.network.config.encoder, self.network.device)
-        features = encoder.encode_images([load_image(data, max_side=LOAD_SIDE)])
-        example = Examples([hashlib.sha256(data).hexdigest()], features, [[]])
+        example = self.network.looked_at(
+            [load_image(data, max_side=LOAD_SIDE)], hashlib.sha256(data).hexdigest()
+        )
         return self.network.write(example, [guide] if guide else None)[0]
 
     def caption(self, image: str | Path | bytes, guide: str = "") -> str:

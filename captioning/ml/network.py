@@ -1,42 +1,32 @@
 """What a family of methods gives the training loop and the model file."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from PIL import Image
 
 from captioning.ml.config import TrainingConfig
-from captioning.ml.devices import autocast, fast_dtype
+from captioning.ml.encoders import image_encoder
 from captioning.ml.examples import Candidate, Examples, TrainingData
+from captioning.ml.loop import Learner, Lesson, Run
+from captioning.ml.search import Beam
+from captioning.ml.vocabulary import Vocabulary
+from worker.errors import MocoError
 
 
-class Lesson(Protocol):
-    """The unit that batches are made of: one image with one or more captions."""
+class Network(Learner):
+    """The second value of its `loss` is the cross-entropy of a token."""
 
-    @property
-    def length(self) -> int:
-        """Lessons of like length are batched together."""
-
-    @property
-    def captions(self) -> int: ...
-
-    @property
-    def targets(self) -> int:
-        """How many tokens it teaches: its share of a batch's loss."""
-
-
-class Network(nn.Module):
     def __init__(self, config: TrainingConfig, device: torch.device) -> None:
-        super().__init__()
+        super().__init__(config.precision, device)
         self.config = config
-        self.device = device
-        self.dtype = fast_dtype(device) if config.precision == "mixed" else torch.float32
 
     @classmethod
-    def begin(cls, config: Any, data: TrainingData, device: torch.device) -> tuple[Self, Sequence[Lesson]]:
-        """Fit what needs no gradient, and return the untrained network with its training lessons."""
+    def begin(cls, config: Any, data: TrainingData, run: Run) -> tuple[Self, Sequence[Lesson]]:
+        """Fit all that comes before the decoder, and return the untrained network with its training lessons."""
         raise NotImplementedError
 
     @classmethod
@@ -54,26 +44,28 @@ class Network(nn.Module):
         """Lessons from images that the network does not learn from, for the validation loss."""
         raise NotImplementedError
 
-    def loss(self, lessons: Sequence[Any]) -> tuple[Tensor, Tensor]:
-        """What to minimise, and the cross-entropy of a token, which the curves show."""
-        raise NotImplementedError
-
     def write(self, images: Examples, guides: Sequence[str] | None = None) -> list[list[Candidate]]:
         """Captions for each image, best first. `guides` are words that a person typed, one text an image."""
         raise NotImplementedError
+
+    def looked_at(
+        self, pictures: Sequence[Image.Image], sha256: str, captions: Sequence[str] = ()
+    ) -> Examples:
+        """Views of one image that is in no cache."""
+        features = image_encoder(self.config.encoder, self.device).encode_images(pictures)
+        count = len(pictures)
+        return Examples(
+            [sha256] * count, features, [list(captions)] * count, [each.copy for each in pictures]
+        )
 
     def report(self, validation: Examples) -> dict[str, Any]:
         """JSON values for the model's page."""
         return {}
 
-    def autocast(self) -> torch.autocast:
-        return autocast(self.device, self.dtype)
 
-    def weights(self) -> dict[str, Tensor]:
-        """What checkpoints and model files keep. Frozen pretrained weights are loaded by name instead."""
-        return {name: value.detach() for name, value in self.named_parameters() if value.requires_grad}
-
-    def load_weights(self, weights: dict[str, Tensor]) -> None:
-        if different := self.weights().keys() ^ weights.keys():
-            raise ValueError(f"the weights do not fit the settings ({min(different)})")
-        self.load_state_dict(weights, strict=False)
+def as_candidates(found: list[list[Beam]], vocabulary: Vocabulary) -> list[list[Candidate]]:
+    if not all(found):
+        raise MocoError("The model's output is not a number. Train it again with a lower learning_rate.")
+    return [
+        [Candidate(vocabulary.decode(beam.tokens), math.exp(beam.score)) for beam in beams] for beams in found
+    ]

@@ -16,8 +16,9 @@ from captioning.ml.decoder import compact_decoder, pretrained_decoder
 from captioning.ml.encoders import corpus_vectors, text_encoder
 from captioning.ml.examples import Candidate, Examples, TrainingData
 from captioning.ml.guides import Subspace, packed_hashes
+from captioning.ml.loop import Run
 from captioning.ml.mappers import MAPPERS
-from captioning.ml.network import Network
+from captioning.ml.network import Network, as_candidates
 from captioning.ml.packing import Tree, grow_tree, predict
 from captioning.ml.prompts import draw_prompts
 from captioning.ml.search import beam_search
@@ -72,10 +73,8 @@ class PrefixNetwork(Network):
         self.to(device)
 
     @classmethod
-    def begin(
-        cls, config: PrefixConfig, data: TrainingData, device: torch.device
-    ) -> tuple[Self, list[PrefixLesson]]:
-        examples, owners = data.training, data.training.owners
+    def begin(cls, config: PrefixConfig, data: TrainingData, run: Run) -> tuple[Self, list[PrefixLesson]]:
+        examples, owners, device = data.training, data.training.owners, run.device
         encoder = _text_encoder_name(config)
         encoded = corpus_vectors(encoder, tuple(examples.texts), device)
         if config.is_clip:
@@ -218,14 +217,7 @@ class PrefixNetwork(Network):
                     end=self.vocabulary.end,
                     never=self.vocabulary.never_written,
                 )
-            if not all(found):
-                raise MocoError(
-                    "The model's output is not a number. Train it again with a lower learning_rate."
-                )
-            written += [
-                [Candidate(self.vocabulary.decode(beam.tokens), math.exp(beam.score)) for beam in beams]
-                for beams in found
-            ]
+            written += as_candidates(found, self.vocabulary)
         return written
 
 

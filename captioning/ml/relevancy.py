@@ -1,5 +1,7 @@
 """Which parts of an image make it match a phrase (the paper's figure 8), by Grad-CAM."""
 
+import base64
+import io
 import math
 
 import numpy as np
@@ -32,9 +34,13 @@ def relevancy(encoder: ImageEncoder, space: JointSpace, image: Image.Image, phra
     return heat / max(heat.max(), 1e-12)
 
 
-def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
-    """The image dimmed where it does not matter, and tinted from red to yellow where it does."""
+def overlay(image: Image.Image, heat: np.ndarray) -> str:
+    """A JPEG in base64: the image dimmed where it does not matter, and tinted from red to yellow where it does."""
     grey = Image.fromarray((heat * 255).astype(np.uint8)).resize(image.size, Image.Resampling.BICUBIC)
     tinted = Image.blend(image, ImageOps.colorize(grey, "#b00020", "#ffee58", mid="#ff6d00"), 0.5)
     dimmed = image.point(lambda value: value // 2)
-    return Image.composite(tinted, dimmed, grey.point(lambda value: min(value * 2, 255)))
+    jpeg = io.BytesIO()
+    Image.composite(tinted, dimmed, grey.point(lambda value: min(value * 2, 255))).save(
+        jpeg, "JPEG", quality=85
+    )
+    return base64.b64encode(jpeg.getvalue()).decode()

@@ -1,7 +1,7 @@
 from django.db import models
 from django.urls import reverse
 
-from captioning.studies.designs import DESIGNS, Design
+from captioning.studies.designs import DESIGNS, Design, Variant
 from datasets.models import Dataset, Snapshot
 from worker.models import Job
 
@@ -26,3 +26,7 @@ class Study(models.Model):
     @property
     def design(self) -> Design:
         return DESIGNS[self.name]
+
+    @property
+    def variants(self) -> list[Variant]:
+        return self.design.rows(self.preset, self.changes)

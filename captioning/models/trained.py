@@ -20,11 +20,12 @@ class TrainedModel(models.Model):
     preset = models.CharField(max_length=20, blank=True)  # blank for an upload
     values = models.JSONField()  # every setting
     prompts = models.JSONField(default=list)  # a copy, so that editing a prompt set changes no run
+    knowledge = models.JSONField(default=dict)  # a copy of the store, for the same reason
     snapshot = models.ForeignKey(Snapshot, models.SET_NULL, null=True, related_name="+")
     fingerprint = models.CharField(max_length=64, blank=True)  # equal for runs with equal data and settings
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     ready = models.BooleanField(default=False)
-    history = models.JSONField(default=dict)  # captioning.ml.training.History
+    history = models.JSONField(default=dict)  # captioning.ml.loop.History
     report = models.JSONField(default=dict)  # what the model's page shows besides
     for_study = models.BooleanField(default=False)  # listed on its study's page only
     study_captions = models.JSONField(default=dict)  # split: what it wrote for a study
@@ -63,6 +64,10 @@ class TrainedModel(models.Model):
     def best_epoch(self) -> dict | None:
         number = self.history.get("best_epoch")
         return self.history["epochs"][number - 1] if number else None
+
+    @property
+    def training_seconds(self) -> float:
+        return sum(each.get("seconds", 0) for each in (self.history, *self.report.get("stages", {}).values()))
 
     @property
     def can_keep_best_epoch(self) -> bool:

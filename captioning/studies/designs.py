@@ -1,9 +1,11 @@
 """Which runs each study compares. The others are tested against its first variant."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from captioning.ml.config import GUIDES
+from captioning.ml.caps.config import PAPER_CNNS, RESNETS
+from captioning.ml.config import GUIDES, TIMM_PREFIX
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,23 @@ class Design:
     summary: str
     variants: list[Variant]
     tunes: bool = False  # It chooses a setting, so it is scored on validation images and never on `test`.
+    for_each_cnn: bool = False
+
+    def rows(self, preset: str, changes: Mapping[str, Any]) -> list[Variant]:
+        if not self.for_each_cnn:
+            return self.variants
+        named = [each.strip() for each in changes.get("encoder", "").split(",") if each.strip()]
+        return [
+            Variant(
+                each.label.replace("CNN", _short_name(cnn)), each.method, {**each.changes, "encoder": cnn}
+            )
+            for cnn in dict.fromkeys(named or (PAPER_CNNS if preset == "paper" else RESNETS))
+            for each in self.variants
+        ]
+
+
+def _short_name(cnn: str) -> str:
+    return cnn.removeprefix(TIMM_PREFIX).partition(".")[0] if cnn in (*PAPER_CNNS, *RESNETS) else cnn
 
 
 _CLIPCAP = Variant("ClipCap", "clipcap")
@@ -32,7 +51,7 @@ _STEPS = {
 DESIGNS = {
     "baselines": Design(
         "Baselines",
-        "ClipCap, CapDec and both kinds of MAE. The paper's tables 3 and 4.",
+        "ClipCap, CapDec and both kinds of MAE. The MAE paper's tables 3 and 4.",
         [
             _CLIPCAP,
             Variant("CapDec", "capdec"),
@@ -81,5 +100,16 @@ DESIGNS = {
         "Guides",
         "Each source of MAE's text vector, with the oracle that reads a reference.",
         [_CLIPCAP, *(Variant(f"Guide: {guide}", "mae-gso", {"guide": guide}) for guide in GUIDES)],
+    ),
+    "caps-variants": Design(
+        "Caps variants",
+        "Each CNN with and without capsules and knowledge. The Caps paper's table 2.",
+        [
+            Variant("CNN", "caps", {"capsules": False, "knowledge": False}),
+            Variant("CNN + capsules", "caps", {"capsules": True, "knowledge": False}),
+            Variant("CNN + knowledge", "caps", {"capsules": False, "knowledge": True}),
+            Variant("CNN + both", "caps", {"capsules": True, "knowledge": True}),
+        ],
+        for_each_cnn=True,
     ),
 }

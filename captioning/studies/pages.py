@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
+from captioning.ml.caps.config import RESNETS
 from captioning.ml.methods import PRESETS
 from captioning.models import Study
 from captioning.studies.designs import DESIGNS
@@ -19,6 +20,12 @@ class StudyForm(forms.Form):
     name = forms.ChoiceField(choices=lambda: [(name, name) for name in DESIGNS])
     preset = forms.ChoiceField(choices=[(name, name) for name in PRESETS])
     seeds = forms.IntegerField(min_value=1, max_value=MOST_SEEDS, initial=DEFAULT_SEEDS)
+    cnns = forms.CharField(
+        label="CNNs, between commas",
+        required=False,
+        max_length=2000,
+        widget=forms.TextInput({"placeholder": ", ".join(RESNETS)}),
+    )
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -26,7 +33,10 @@ class StudyForm(forms.Form):
 def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     form = StudyForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        return redirect(start_study(dataset=dataset, user=person(request), **form.cleaned_data).link)
+        cnns = form.cleaned_data.pop("cnns")
+        changes = {"encoder": cnns} if cnns and DESIGNS[form.cleaned_data["name"]].for_each_cnn else {}
+        job = start_study(dataset=dataset, user=person(request), changes=changes, **form.cleaned_data)
+        return redirect(job.link)
     page = Paginator(dataset.studies.select_related("job").defer("result"), 30).get_page(
         request.GET.get("page")
     )

@@ -42,7 +42,7 @@ def start_study(
     study = Study(dataset=dataset, name=name, preset=preset, seeds=seeds, changes=dict(changes or {}))
     if not 1 <= seeds <= MOST_SEEDS:
         raise MocoError(f"A study takes from 1 to {MOST_SEEDS} seeds, not {seeds}.")
-    known = {key for variant in design.variants for key in _draft(study, variant, 0).values} - {"seed"}
+    known = {key for variant in study.variants for key in _draft(study, variant, 0).values} - {"seed"}
     if unknown := study.changes.keys() - known:
         raise MocoError(f"This study cannot set {min(unknown)!r}. It can set: {', '.join(sorted(known))}.")
     require_enough_images(learning_captions(dataset).values("image__sha256").distinct().count())
@@ -78,10 +78,10 @@ def run_study(job: JobContext) -> dict[str, Any]:
     # Retrieval knows validation images that were carved from `train`, so it sits out the studies that tune.
     entries = [] if design.tunes else _untrained_entries(study.snapshot, images, job)
     trained: list[Entry] = []
-    for variant in design.variants:
+    for variant in study.variants:
         models = []
         for seed in range(study.seeds):
-            number, total = len(trained) * study.seeds + seed + 1, len(design.variants) * study.seeds
+            number, total = len(trained) * study.seeds + seed + 1, len(study.variants) * study.seeds
             stage = f"Run {number} of {total} ({variant.label}, seed {seed})"
             models.append(_finished_run(study, _draft(study, variant, seed), split, images, job, stage))
         written = [model.study_captions[split] for model in models]
@@ -124,7 +124,7 @@ def _finished_run(
     from captioning.training.fitting import fit_model
 
     assert study.snapshot
-    bind_to_snapshot(draft, study.snapshot)
+    bind_to_snapshot(draft, study.snapshot, job)
     model = (
         study.dataset.trained_models.filter(fingerprint=draft.fingerprint, for_study=True).first() or draft
     )

@@ -4,6 +4,8 @@ from typing import Any
 
 from captioning.models import TrainedModel
 
+_STAGES = {"capsules": ("Capsules", "Margin loss"), "cnn": ("Fine-tuned CNN", "Cross-entropy")}
+
 
 def model_charts(model: TrainedModel) -> dict[str, Any]:
     losses, epochs = model.history.get("losses", []), model.history.get("epochs", [])
@@ -22,6 +24,25 @@ def model_charts(model: TrainedModel) -> dict[str, Any]:
             height=340,
         ),
     }
+
+
+def stage_summaries(model: TrainedModel) -> list[dict[str, Any]]:
+    """The classifiers that were trained before the decoder."""
+    summaries = []
+    for stage, (title, loss_name) in _STAGES.items():
+        if history := model.report.get("stages", {}).get(stage):
+            epochs = history["epochs"]
+            loss = {"Training": history["losses"], "Validation": [(e["epoch"], e["loss"]) for e in epochs]}
+            accuracy = {"Accuracy": [(each["epoch"], each["accuracy"]) for each in epochs]}
+            summaries.append(
+                {
+                    "title": title,
+                    "best": epochs[history["best_epoch"] - 1] if epochs else None,
+                    "loss": _chart("line", f"{title}: loss", "Epoch", loss_name, loss),
+                    "accuracy": _chart("line", f"{title}: accuracy", "Epoch", "Accuracy", accuracy),
+                }
+            )
+    return summaries
 
 
 def _chart(

@@ -45,17 +45,17 @@ def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
     work = config.operations(images=images, captions=captions, words=round(length * captions)) * config.epochs
     work += without_vectors(dataset, config.encoder).filter(caption_count__gt=0).count() * _ENCODER_OPERATIONS
 
-    earlier = TrainedModel.objects.filter(ready=True, report__has_key="operations")
+    earlier = TrainedModel.objects.filter(ready=True, report__has_key="operations").defer("knowledge")
     like = next(
         (each for each in earlier[:50] if each.values.get("decoder") == config.values().get("decoder")), None
     )
     if like:
-        speed = like.report["operations"] * len(like.history["epochs"]) / like.history["seconds"]
+        speed = like.report["operations"] * len(like.history["epochs"]) / like.training_seconds
     else:
         speed = _cpu_speed() * _EFFICIENCY
     steps = math.ceil(captions / config.batch_size) * config.epochs
     return Estimate(
-        _START_SECONDS + work / speed, images, captions, steps, like, config.warmup_warning(steps)
+        _START_SECONDS + work / speed, images, captions, steps, like, config.schedule().warmup_warning(steps)
     )
 
 

@@ -7,11 +7,12 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 
-from captioning.examples import as_examples, training_and_validation
+from captioning.examples import as_examples, labels_outside_test, training_and_validation
 from captioning.ml.devices import pick_device
 from captioning.ml.examples import TrainingData
+from captioning.ml.loop import History, Observer
 from captioning.ml.model_file import save_model
-from captioning.ml.training import SAMPLES, History, Observer, Trainer
+from captioning.ml.training import SAMPLES, Trainer
 from captioning.model_store import scratch_path
 from captioning.models import TrainedModel
 from worker.context import JobContext
@@ -22,20 +23,27 @@ _CURVE_SECONDS = 2
 class _RowObserver(Observer):
     def __init__(self, model: TrainedModel, job: JobContext, stage: str) -> None:
         self.model, self.job, self.stage = model, job, stage
-        self.shown_at = 0.0
+        self.shown_place, self.shown_at = ("", 0), 0.0
 
     def stepped(self, history: History) -> None:
-        new_epoch = len(history.epochs) != len(self.model.history.get("epochs", []))
-        if new_epoch or time.monotonic() - self.shown_at > _CURVE_SECONDS:
-            self.shown_at = time.monotonic()
+        place = history.stage, len(history.epochs)
+        if place != self.shown_place or time.monotonic() - self.shown_at > _CURVE_SECONDS:
+            self.shown_place, self.shown_at = place, time.monotonic()
             self.save(history)
-        self.job.progress(history.step, history.steps, self.stage)
+        stage = f"{self.stage} ({history.stage})" if history.stage else self.stage
+        self.job.progress(history.step, history.steps, stage)
+
+    def reading(self, done: int, images: int) -> None:
+        self.job.progress(done, images, "Reading images")
 
     def note(self, message: str) -> None:
         self.job.log(message)
 
     def save(self, history: History) -> None:
-        self.model.history = asdict(history)
+        if history.stage:
+            self.model.report.setdefault("stages", {})[history.stage] = asdict(history)
+        else:
+            self.model.history = asdict(history)
         with self.job.writing():
             self.model.save(update_fields=["history", "report", "ready"])
 
@@ -49,19 +57,22 @@ def fit_model(
     training, validation = (
         as_examples(each, job, config.encoder) for each in training_and_validation(model.snapshot)
     )
-    job.progress(0, 0, "Loading weights and encoding captions")
-    observer = _RowObserver(model, job, stage)
-    trainer = Trainer(
-        config, TrainingData(training, validation, model.prompts), device, model.checkpoint_path, observer
-    )
     size = {"images": len(training), "captions": len(training.texts)}
     model.report = {
         **size,
         "validation_images": len(validation),
         "sample_hashes": validation.hashes[:SAMPLES],
-        "device": f"{device}, {str(trainer.network.dtype).removeprefix('torch.')}",
         "operations": config.operations(**size, words=sum(len(text.split()) + 1 for text in training.texts)),
-        "warnings": [warning] if (warning := config.warmup_warning(trainer.history.steps)) else [],
+    }
+    job.progress(0, 0, "Loading weights and encoding captions")
+    data = TrainingData(
+        training, validation, model.prompts, labels_outside_test(model.snapshot), model.knowledge
+    )
+    observer = _RowObserver(model, job, stage)
+    trainer = Trainer(config, data, device, model.checkpoint_path, observer)
+    model.report |= {
+        "device": f"{device}, {str(trainer.network.dtype).removeprefix('torch.')}",
+        "warnings": [warning] if (warning := trainer.schedule.warmup_warning(trainer.history.steps)) else [],
     }
     network = trainer.run() if go_on else trainer.best_so_far()
     model.report |= network.report(validation)

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from captioning.ml.methods import METHODS, PRESETS, make_config
 from captioning.model_store import open_stored
 from captioning.models import TrainedModel
-from captioning.training.charts import model_charts
+from captioning.training.charts import model_charts, stage_summaries
 from captioning.training.estimate import estimate_run
 from captioning.training.forms import MethodForm, SettingsForm
 from captioning.training.runs import delete_model, keep_best_epoch, start_training
@@ -37,7 +37,7 @@ def model_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect(
             upload_model(dataset=dataset, file=request.FILES.getlist("file")[0], user=person(request))
         )
-    models = dataset.trained_models.filter(for_study=False).select_related("job")
+    models = dataset.trained_models.filter(for_study=False).select_related("job").defer("knowledge")
     page = Paginator(models, 30).get_page(request.GET.get("page"))
     return render(request, "captioning/models.html", {"dataset": dataset, "page": page})
 
@@ -88,6 +88,12 @@ def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
         "charts": model_charts(model),
         "shown": shown,
         "samples": samples,
+        "stages": stage_summaries(model),
+        "reconstructions": [
+            (image, each)
+            for each in model.report.get("reconstructions", [])
+            if (image := model.dataset.images.filter(sha256=each["sha256"]).first())
+        ],
     }
     return render(
         request,

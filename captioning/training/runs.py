@@ -9,6 +9,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 
 from captioning.examples import require_enough_images
+from captioning.knowledge.wordnet import knowledge_for
 from captioning.ml.description import FORMAT_VERSION
 from captioning.ml.methods import make_config
 from captioning.models import TrainedModel
@@ -32,8 +33,10 @@ def draft_run(dataset: Dataset, method: str, preset: str, changes: Mapping[str, 
     )
 
 
-def bind_to_snapshot(model: TrainedModel, snapshot: Snapshot) -> None:
-    inputs = [FORMAT_VERSION, snapshot.content_hash, model.method, model.config.values(), model.prompts]
+def bind_to_snapshot(model: TrainedModel, snapshot: Snapshot, job: JobContext) -> None:
+    model.knowledge = knowledge_for(model.config, job)
+    settings = [model.method, model.config.values(), model.prompts, model.knowledge]
+    inputs = [FORMAT_VERSION, snapshot.content_hash, *settings]
     model.snapshot = snapshot
     model.fingerprint = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
@@ -91,9 +94,9 @@ def train(job: JobContext) -> dict[str, Any]:
 
     model = model_of(job)
     if model.snapshot is None:
-        bind_to_snapshot(model, take_snapshot(dataset=model.dataset))
+        bind_to_snapshot(model, take_snapshot(dataset=model.dataset), job)
         with job.writing():
-            model.save(update_fields=["snapshot", "fingerprint"])
+            model.save(update_fields=["snapshot", "knowledge", "fingerprint"])
     if not model.ready:
         fit_model(model, job, go_on=job.row.kind == "train")
     best = model.best_epoch or {}

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import filesizeformat
 
-from captioning.ml.config import MaeConfig
+from captioning.ml.config import MaeConfig, PrefixConfig
 from captioning.models import TrainedModel
 from captioning.training.pages import form_page, get_model
 from captioning.training.trying import Picture, as_picture, start_try
@@ -41,13 +41,15 @@ def try_page(request: HttpRequest, model_id: int) -> HttpResponse:
     )
     if not isinstance(model.config, MaeConfig):
         del form.fields["guide"]
+    if not isinstance(model.config, PrefixConfig):
+        del form.fields["phrase"]
     if form.is_valid():
         try:
             started = start_try(
                 model=model,
                 picture=_picture(form, model, job),
                 guide=form.cleaned_data.get("guide", ""),
-                phrase=request.POST.get("word", "").replace("\0", "") or form.cleaned_data["phrase"],
+                phrase=request.POST.get("word", "").replace("\0", "") or form.cleaned_data.get("phrase", ""),
                 user=person(request),
             )
             return redirect(f"{request.path}?job={started.pk}")

@@ -2,12 +2,10 @@
 
 import base64
 import hashlib
-import io
 from typing import Any, TypedDict
 
 from django.conf import settings
 
-from captioning.ml.examples import Examples
 from captioning.model_store import load_stored
 from captioning.models import TrainedModel
 from captioning.training.runs import model_of
@@ -50,16 +48,13 @@ def try_model(job: JobContext) -> dict[str, Any]:
     job.progress(0, 0, "Loading the model")
     picture, guide, phrase = (job.params[key] for key in ("picture", "guide", "phrase"))
     network = load_stored(model_of(job).file_name).network
-    encoder = image_encoder(network.config.encoder, network.device)
     image = load_image(base64.b64decode(picture["jpeg"]))
-    example = Examples([picture["sha256"]], encoder.encode_images([image]), [[]])
-    captions = network.write(example, [guide] if guide else None)[0]
+    captions = network.write(network.looked_at([image], picture["sha256"]), [guide] if guide else None)[0]
     result: dict[str, Any] = {"captions": [each._asdict() for each in captions]}
     if phrase:
         if not isinstance(network, PrefixNetwork):
             raise MocoError("A heat map needs a model with a joint space.")
+        encoder = image_encoder(network.config.encoder, network.device)
         heat = relevancy(encoder, network.space, image, network.text_vectors([phrase])[0])
-        jpeg = io.BytesIO()
-        overlay(image, heat).save(jpeg, "JPEG", quality=85)
-        result["heat_map"] = base64.b64encode(jpeg.getvalue()).decode()
+        result["heat_map"] = overlay(image, heat)
     return result

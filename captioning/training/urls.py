@@ -1,9 +1,10 @@
 from django.urls import path
 
-from captioning.training import pages, prompt_pages, try_page
-from datasets.navigation import add_tab
+from captioning.training import occlusion, pages, prompt_pages, try_page
+from datasets.navigation import IMAGE_PANELS, add_tab
 
 add_tab("Models", "models", group="Models", order=10)
+IMAGE_PANELS.insert(0, "captioning/_occlusion_loader.html")
 
 urlpatterns = [
     path("datasets/<slug:slug>/models/", pages.model_list, name="models"),
@@ -14,4 +15,5 @@ urlpatterns = [
     path("models/<int:model_id>/keep/", pages.model_keep, name="model-keep"),
     path("models/<int:model_id>/delete/", pages.model_delete, name="model-delete"),
     path("models/<int:model_id>/try/", try_page.try_page, name="model-try"),
+    path("images/<int:image_id>/occlusion/", occlusion.occlusion_panel, name="occlusion"),
 ]

@@ -9,15 +9,11 @@ from django.db.models import Count
 
 from datasets.browse.filters import WORD_COUNT
 from datasets.curation.id_lists import among, ids_of
+from datasets.labels.english import FUNCTION_WORDS
 from datasets.models import Caption, Dataset, Label, Split
 
 MOST_IMAGES_READ = 10_000
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
-FUNCTION_WORDS = frozenset(
-    """a about along also an and are around as at be been between both by can each for from has have here in
-    into is it its of on or s some that the their them there these they this to very was were which while with
-    的 了 在 是 有 一 个 和""".split()  # noqa: SIM905
-)
 
 
 @dataclass

@@ -28,7 +28,7 @@ def read_delimited(reading: Reading) -> Iterator[Entry]:
         head = list(islice(text, _SAMPLE_ROWS))
         delimiter = delimiter_of(head)
         reading.decimal_commas = delimiter == ";"
-        yield from _entries(reading, _records(reading, chain(head, text), delimiter))
+        yield from _entries(reading, delimited_rows(reading, chain(head, text), delimiter))
 
 
 def read_workbook(reading: Reading) -> Iterator[Entry]:
@@ -66,7 +66,7 @@ def rough_rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
     return [row for row in rows if len(row) > 1]
 
 
-def _records(reading: Reading, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
+def delimited_rows(reading: Reading, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
     """A stray quote costs its own line only, where the csv module would swallow the lines after it."""
     again: deque[str] = deque()
     consumed: list[str] = []

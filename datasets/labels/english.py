@@ -1,4 +1,4 @@
-"""First guesses at the article and plural of a class that the name table does not hold."""
+"""Plain knowledge of English words: articles, plurals, and spellings of a class that mean the same."""
 
 import re
 
@@ -25,6 +25,16 @@ _IRREGULAR = {
     **{word: word for word in ("sheep", "deer", "fish", "aircraft", "broccoli")},
 }
 _PLURAL = re.compile(r"[a-z]{2,}(?:[^su\W\d](?<!i)s|skis)$|\bskis$")
+FUNCTION_WORDS = frozenset(
+    """a about along also an and are around as at be been between both by can each for from has have here in
+    into is it its of on or s some that the their them there these they this to very was were which while with
+    的 了 在 是 有 一 个 和""".split()  # noqa: SIM905
+)
+
+
+def class_key(name: str) -> str:
+    """Equal for F-18, f18 and F 18. Signs that tell classes apart, as in C++ or -5, stay."""
+    return re.sub(r"(?<=\w)[\s_./\-‐-―]+(?=\w)", "", name.strip().casefold())
 
 
 def article_for(name: str) -> str:

@@ -10,7 +10,8 @@ from django.views.decorators.http import require_http_methods
 from datasets.access import dataset_page, person
 from datasets.formats.values import storable
 from datasets.labels.conversion import class_names_by_image, start_conversion
-from datasets.labels.wording import ClassName, Wording, class_key, save_wording, wording_of
+from datasets.labels.english import class_key
+from datasets.labels.wording import ClassName, Wording, save_wording, wording_of
 from datasets.models import Dataset, Label, Role
 from worker.errors import MocoError
 from worker.models import Job

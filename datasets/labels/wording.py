@@ -12,6 +12,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from datasets.labels import english
+from datasets.labels.english import class_key
 from datasets.models import Dataset, Label, LabelWording
 from worker.errors import MocoError
 
@@ -24,11 +25,6 @@ class ClassName(NamedTuple):
     article: str
     name: str
     plural: str
-
-
-def class_key(name: str) -> str:
-    """Equal for F-18, f18 and F 18. Signs that tell classes apart, as in C++ or -5, stay."""
-    return re.sub(r"(?<=\w)[\s_./\-‐-―]+(?=\w)", "", name.strip().casefold())
 
 
 @cache

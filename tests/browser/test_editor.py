@@ -395,3 +395,12 @@ def test_the_browser_and_the_replay_complete_alike(site, open_page):
     sources = [local_phrases(near, texts[:3]), Phrases(shared)]
     assert in_browser == [list(continuation(text, sources)) for text in typed]
     assert sum(map(bool, in_browser)) > len(typed) / 2
+
+
+def test_the_knowledge_entry_for_a_label_shows_as_text(site, scenes, editor):
+    site.python(
+        "from captioning.knowledge.store import make_entry, save_entries\n"
+        "save_entries(entries=[make_entry('<i>car</i>', ['<b>Four</b> wheels.'], 'Our manual', 'CC0', 3)])"
+    )
+    page = editor(scenes())
+    expect(page.locator("#knowledge")).to_have_text("About <i>car</i><b>Four</b> wheels.Our manual · CC0")

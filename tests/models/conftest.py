@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from captioning.ml.examples import Examples, TrainingData
+from captioning.ml.loop import Observer
 from captioning.ml.methods import make_config
-from captioning.ml.training import Observer, Trainer
+from captioning.ml.training import Trainer
 
 SUBJECTS = ["a red truck", "two boats", "the old tower", "some green trees"]
 ENDINGS = ["by the road", "in the rain", "at night", "on a hill", "near a wall"]

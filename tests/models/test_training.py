@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from captioning.ml import training
+from captioning.ml import loop
 from captioning.ml.examples import TrainingData
+from captioning.ml.loop import Observer
 from captioning.ml.methods import METHODS, make_config
 from captioning.ml.model_file import load_model, save_model
-from captioning.ml.training import Observer
 from worker.errors import MocoError
 
 
@@ -52,7 +52,7 @@ def test_a_run_is_repeatable_and_the_seed_matters(make_trainer):
 
 @pytest.mark.parametrize(("seconds", "resumed_at"), [(300, 4), (0, 6)])
 def test_a_resumed_run_equals_an_unbroken_one(make_trainer, monkeypatch, seconds, resumed_at):
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", seconds)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", seconds)
     unbroken = make_trainer(epochs=3, checkpoint="unbroken")
     with pytest.raises(KeyboardInterrupt):
         make_trainer(epochs=3, observer=Notes(stop_at=7)).run()

@@ -10,11 +10,12 @@ from safetensors.torch import save_file
 from captioning.ml import encoders
 from captioning.ml.config import DEFAULT_ENCODER, PrefixConfig
 from captioning.ml.examples import Examples, TrainingData
+from captioning.ml.loop import Observer
 from captioning.ml.methods import make_config
 from captioning.ml.model_file import load_model, save_model
 from captioning.ml.relevancy import overlay, relevancy
 from captioning.ml.space import clip_space, unit
-from captioning.ml.training import Observer, Trainer
+from captioning.ml.training import Trainer
 from datasets.demo.scenes import draw_scene
 from datasets.formats.images import load_image
 from worker.errors import MocoError

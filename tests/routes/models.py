@@ -2,7 +2,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from captioning.training.runs import draft_run
-from tests.routes import FORM, POST, Route, slug
+from tests.routes import FORM, POST, Route, image, slug
 
 
 def model(world):
@@ -26,6 +26,11 @@ ROUTES = [
     Route("model-keep", "admin", model, POST),
     Route("model-delete", "admin", model, POST),
     Route("model-try", "admin", model, FORM),
+    Route("occlusion", "admin", image, FORM),
+    Route("knowledge", "admin", slug, FORM),
+    Route("knowledge-fill", "admin", slug, POST),
+    Route("knowledge-download", "admin", slug),
+    Route("knowledge-labels", "annotator", slug),
     Route("studies", "admin", slug, FORM),
     Route("study", "admin", study),
 ]

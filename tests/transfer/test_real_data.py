@@ -1,6 +1,7 @@
 import pytest
 
-from datasets.labels.wording import aircraft_names, class_key
+from datasets.labels.english import class_key
+from datasets.labels.wording import aircraft_names
 from datasets.models import Image
 from tests.transfer.files import captions_in, read
 

@@ -10,7 +10,7 @@ from worker.commands import MocoCommand
 
 
 class Command(MocoCommand):
-    help = "Rerun one of the paper's experiments. Started again, it keeps the runs it has."
+    help = "Rerun one of the papers' experiments. Started again, it keeps the runs it has."
     can_queue = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:

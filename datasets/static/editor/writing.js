@@ -3,6 +3,7 @@ import { element } from "../moco/dom.js";
 import { check, learnSpelling, words } from "./checks.js";
 import { Ghost } from "./ghost.js";
 import { MODIFIER } from "./keys.js";
+import { showKnowledge } from "./knowledge.js";
 
 const SPELLING_PAUSE_MS = 400;
 const IDLE_SECONDS = 60; // a longer pause is a break, not work
@@ -42,6 +43,7 @@ export class Writing {
     this.#checkSpellingSoon();
     this.focus();
     this.ghost.setClaim(task?.claim);
+    showKnowledge(this.config.knowledgeUrl, task?.claim);
     byId("steer").disabled = Boolean(task?.claim.blind);
   }
 

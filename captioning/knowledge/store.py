@@ -1,0 +1,66 @@
+"""Reading and writing the knowledge store."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from django.db import transaction
+
+from captioning.models import KnowledgeEntry
+from datasets.captions import UNSTORABLE
+from datasets.labels.english import class_key
+from worker.errors import MocoError
+
+MOST_SENTENCES = 20
+LONGEST_SENTENCE = 2000
+_BATCH = 500
+# Not after an initial or a common abbreviation, as in "U.S. Navy" or "e.g. Boeing".
+_SENTENCE_END = re.compile(
+    r"(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|Mk|Jr|Co|vs|pl|sp)\.)(?<!\b(?:Mrs|Inc|Ltd|lit|spp|syn)\.)"
+    r"(?<=[.!?])\s+(?![a-z])|(?<=[。！？])|\n"
+)
+
+
+def split_sentences(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := _one_line(part))]
+
+
+def make_entry(
+    label: str, sentences: Iterable[str], source: str, licence: str, origin: int
+) -> KnowledgeEntry:
+    """Checked, and not yet saved."""
+    label, source, licence = map(_one_line, (label, source, licence))
+    lines = list(dict.fromkeys(filter(None, map(_one_line, sentences))))
+    if not label:
+        raise MocoError("The label is empty.")
+    if not 1 <= len(lines) <= MOST_SENTENCES:
+        raise MocoError(f"An entry takes from 1 to {MOST_SENTENCES} sentences, not {len(lines):,}.")
+    limits = {"label": (label, 200), "source": (source, 2000), "licence": (licence, 200)}
+    for name, (text, limit) in {**limits, "sentence": (max(lines, key=len), LONGEST_SENTENCE)}.items():
+        if len(text) > limit:
+            raise MocoError(f"The {name} has {len(text):,} characters; the limit is {limit:,}.")
+    return KnowledgeEntry(
+        key=class_key(label), label=label, sentences=lines, source=source, licence=licence, origin=origin
+    )
+
+
+@transaction.atomic
+def save_entries(*, entries: Iterable[KnowledgeEntry]) -> int:
+    """Returns how many were saved. An entry of a higher origin stays as it is."""
+    origins = dict(KnowledgeEntry.objects.values_list("key", "origin"))
+    saved = {each.key: each for each in entries if each.origin >= origins.get(each.key, 0)}
+    KnowledgeEntry.objects.bulk_create(
+        saved.values(),
+        batch_size=_BATCH,
+        update_conflicts=True,
+        unique_fields=["key"],
+        update_fields=["label", "sentences", "source", "licence", "origin"],
+    )
+    return len(saved)
+
+
+def entries_for(labels: Collection[str]) -> list[KnowledgeEntry]:
+    return list(KnowledgeEntry.objects.filter(key__in={class_key(label) for label in labels}))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(UNSTORABLE.sub("", text).split())

@@ -1,0 +1,156 @@
+"""Filling the store from Wikipedia's API. Nothing else in the product asks it, and only an admin starts this."""
+
+import json
+import re
+import time
+import urllib.request
+from http.client import HTTPException
+from importlib.metadata import version
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+
+from django.conf import settings
+
+from captioning.knowledge.store import LONGEST_SENTENCE, make_entry, save_entries, split_sentences
+from captioning.ml.imagenet import synsets
+from captioning.models import KnowledgeEntry, WikipediaPage
+from datasets.labels.wording import wording_of
+from datasets.models import Dataset, Label
+from worker.context import JobContext
+from worker.errors import MocoError
+from worker.kinds import job_kind
+
+LICENCE = "CC BY-SA 4.0"
+SENTENCES = 3
+TITLES_A_REQUEST = 20  # the most extracts that one answer holds
+PAUSE_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 300
+TRIES = 5
+_TIME_LIMIT = 60
+_TITLE = re.compile(r"[^#<>\[\]|{}\x00-\x1f]{1,200}")
+_QUERY = {
+    "action": "query",
+    "format": "json",
+    "formatversion": 2,
+    "prop": "extracts|pageprops|info",
+    "exintro": 1,
+    "explaintext": 1,
+    "ppprop": "disambiguation",
+    "inprop": "url",
+    "redirects": 1,
+    "maxlag": 5,
+}
+
+
+@job_kind("knowledge-wikipedia", queue="models")
+def fill_from_wikipedia(job: JobContext) -> dict[str, int]:
+    """Each label takes the first of its names that has an article."""
+    waiting = _titles_by_label(Dataset.objects.get(pk=job.params["dataset"]), job.params["cnn_labels"])
+    client, total, saved, without = _Client(job), len(waiting), 0, []
+    while waiting:
+        job.progress(total - len(waiting), total, "Asking Wikipedia")
+        batch = list(waiting)[:TITLES_A_REQUEST]
+        pages = client.pages([waiting[label][0] for label in batch if waiting[label]])
+        entries = []
+        for label in batch:
+            titles = waiting.pop(label)
+            if titles and (page := pages[titles[0]]).sentences:
+                entries.append(
+                    make_entry(label, page.sentences, page.url, LICENCE, KnowledgeEntry.Origin.WIKIPEDIA)
+                )
+            elif titles[1:]:
+                waiting[label] = titles[1:]
+            else:
+                without.append(label)
+        with job.writing():
+            saved += save_entries(entries=entries)
+    if without:
+        job.log(f"No article, or several meanings: {', '.join(without)}")
+    return {"entries_saved": saved, "without_article": len(without)}
+
+
+def _titles_by_label(dataset: Dataset, cnn_labels: bool) -> dict[str, list[str]]:
+    wording = wording_of(dataset)
+    own = Label.objects.filter(image__dataset=dataset).order_by("name").values_list("name", flat=True)
+    names = {each.label: each.synonyms for each in synsets()} if cnn_labels else {}
+    names |= {
+        name: [wording.name_of(name).name.replace("_", " ")] for name in own.distinct() if len(name) <= 200
+    }
+    return {label: list(filter(_TITLE.fullmatch, titles)) for label, titles in names.items()}
+
+
+class _Client:
+    """One request at a time, at most one a second, as the API's etiquette asks."""
+
+    def __init__(self, job: JobContext) -> None:
+        self.job, self.free_at = job, 0.0
+        self.agent = f"MOCO-Studio/{version('moco-studio')} ({job.params['contact']}) Python-urllib"
+
+    def pages(self, titles: list[str]) -> dict[str, WikipediaPage]:
+        pages = WikipediaPage.objects.in_bulk(titles, field_name="title")
+        if new := [title for title in dict.fromkeys(titles) if title not in pages]:
+            try:
+                fetched = self._fetch(new)
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                raise MocoError(
+                    f"{settings.MOCO_WIKIPEDIA_API} did not answer as Wikipedia's API does."
+                ) from error
+            with self.job.writing():
+                WikipediaPage.objects.bulk_create(fetched, ignore_conflicts=True)
+            pages |= {page.title: page for page in fetched}
+        return pages
+
+    def _fetch(self, titles: list[str]) -> list[WikipediaPage]:
+        renamed: dict[str, dict] = {}
+        found: dict[str, dict] = {}
+        more: dict[str, Any] | None = {}
+        while more is not None:
+            answer = self._ask({**_QUERY, "titles": "|".join(titles), **more})
+            query, more = answer["query"], answer.get("continue")
+            renamed |= {
+                each["from"]: each for key in ("normalized", "redirects") for each in query.get(key, [])
+            }
+            for page in query.get("pages", []):
+                found.setdefault(page["title"], {}).update(page)
+        return [_page(title, renamed, found) for title in titles]
+
+    def _ask(self, query: dict[str, Any]) -> dict[str, Any]:
+        address = settings.MOCO_WIKIPEDIA_API
+        request = urllib.request.Request(f"{address}?{urlencode(query)}", headers={"User-Agent": self.agent})
+        for attempt in range(TRIES):
+            while (wait := self.free_at - time.monotonic()) > 0:
+                time.sleep(min(wait, 1))
+                self.job.check_cancelled()
+            asked = ""
+            try:
+                with urllib.request.urlopen(request, timeout=_TIME_LIMIT) as response:
+                    answer, asked = json.load(response), response.headers.get("Retry-After", "")
+                self.free_at = time.monotonic() + PAUSE_SECONDS
+                if "error" not in answer:
+                    return answer
+                cause = f"{address} refused: {answer['error']['info']}"
+                if answer["error"]["code"] not in ("maxlag", "ratelimited"):
+                    raise MocoError(cause)
+            except HTTPError as error:
+                cause, asked = f"{address} answered {error.code}.", error.headers.get("Retry-After", "")
+                if error.code != 429 and error.code < 500:
+                    raise MocoError(cause) from error
+            except (OSError, HTTPException) as error:
+                cause = f"{address} did not answer: {getattr(error, 'reason', error)}."
+            pause = int(asked) if asked.isdecimal() else PAUSE_SECONDS * 2 ** (attempt + 1)
+            self.free_at = time.monotonic() + min(pause, LONGEST_PAUSE_SECONDS)
+        raise MocoError(f"{cause} It was tried {TRIES} times. Without a network, use WordNet or a file.")
+
+
+def _page(title: str, renamed: dict[str, dict], found: dict[str, dict]) -> WikipediaPage:
+    seen, name = set(), title
+    while name in renamed and name not in seen:
+        seen.add(name)
+        if renamed[name].get("tofragment"):  # The article's opening is about something wider.
+            return WikipediaPage(title=title, sentences=[])
+        name = renamed[name]["to"]
+    page = found.get(name, {})
+    text = "" if "disambiguation" in page.get("pageprops", {}) else page.get("extract", "")
+    sentences = [each for each in split_sentences(text)[:SENTENCES] if len(each) <= LONGEST_SENTENCE]
+    return WikipediaPage(title=title, sentences=sentences, url=page.get("fullurl", "")[:2000])

@@ -1,0 +1,38 @@
+"""Filling the store offline, from the WordNet definitions of ImageNet's classes. Only jobs may: timm is slow."""
+
+from captioning.knowledge.store import make_entry, save_entries
+from captioning.ml.caps.config import CapsConfig
+from captioning.ml.config import TrainingConfig
+from captioning.ml.imagenet import synsets
+from captioning.models import KnowledgeEntry
+from worker.context import JobContext
+from worker.kinds import job_kind
+
+SOURCE, LICENCE = "WordNet 3.0, Princeton University", "WordNet 3.0 licence"
+
+
+@job_kind("knowledge-wordnet", queue="models")
+def fill_from_wordnet(job: JobContext) -> dict[str, int]:
+    entries = [
+        make_entry(
+            each.label,
+            [f"{each.synonyms[0][0].upper()}{each.synonyms[0][1:]}: {each.definition}."],
+            SOURCE,
+            LICENCE,
+            KnowledgeEntry.Origin.WORDNET,
+        )
+        for each in synsets()
+    ]
+    with job.writing():
+        saved = save_entries(entries=entries)
+    job.log(f"Put {saved:,} WordNet definitions in the knowledge store.")
+    return {"entries_saved": saved}
+
+
+def knowledge_for(config: TrainingConfig, job: JobContext) -> dict[str, list[str]]:
+    """The store as a run takes it. One that has never been filled gets WordNet's definitions first."""
+    if not (isinstance(config, CapsConfig) and config.knowledge):
+        return {}
+    if not KnowledgeEntry.objects.exclude(origin=KnowledgeEntry.Origin.ADMIN).exists():
+        fill_from_wordnet(job)
+    return dict(KnowledgeEntry.objects.values_list("key", "sentences"))

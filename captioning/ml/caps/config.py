@@ -1,0 +1,111 @@
+"""The settings of `caps`. Imports no torch."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from captioning.ml.config import TIMM_PREFIX, TrainingConfig, setting
+from captioning.ml.schedule import Schedule
+from worker.errors import MocoError
+
+PRIMARY_WIDTH, CLASS_WIDTH = 8, 16
+RESNETS = ("timm:resnet18.a1_in1k", "timm:resnet50.a1_in1k")
+PAPER_CNNS = ("timm:inception_v3.tv_in1k", "timm:vgg16.tv_in1k")
+
+
+class Layer(NamedTuple):
+    channels: int
+    kernel: int
+    stride: int
+
+
+class CapsuleShape(NamedTuple):
+    side: int
+    layers: tuple[Layer, ...]  # of one colour's branch; the last gives its primary capsules
+    rebuilt_side: int
+    normalised: bool  # batch normalisation, which the paper lacks, lets a small network learn in minutes
+
+    def sides(self) -> list[int]:
+        sides = [self.side]
+        for layer in self.layers:
+            sides.append((sides[-1] - layer.kernel) // layer.stride + 1)
+        return sides[1:]
+
+    @property
+    def primary_capsules(self) -> int:
+        return 3 * self.sides()[-1] ** 2 * self.layers[-1].channels // PRIMARY_WIDTH
+
+    @property
+    def products(self) -> int:
+        """The multiplications in one image's convolutions."""
+        inputs = [1, *(layer.channels for layer in self.layers)]
+        each_layer = zip(self.layers, self.sides(), inputs, strict=False)
+        return 3 * sum(
+            layer.channels * (layer.kernel * side) ** 2 * given for layer, side, given in each_layer
+        )
+
+
+SHAPES = {
+    "small": CapsuleShape(
+        79, (Layer(16, 5, 2), Layer(32, 3, 2), Layer(64, 3, 2), Layer(64, 4, 2)), 24, normalised=True
+    ),
+    "paper": CapsuleShape(
+        299, (Layer(96, 15, 4), Layer(96, 5, 2), Layer(256, 9, 1), Layer(256, 9, 2)), 48, normalised=False
+    ),
+}
+
+
+@dataclass(frozen=True)
+class CapsConfig(TrainingConfig):
+    encoder: str = setting(
+        RESNETS[0], "CNN", "CNN", "timm:NAME, such as timm:vgg16.tv_in1k, or timm:local-dir:FOLDER."
+    )
+    finetune: bool = setting(False, "CNN", "Fine-tune the CNN", "On the classes, with table 1's settings.")
+    finetune_epochs: int = setting(20, "CNN", "Fine-tuning epochs", least=1, most=10_000)
+    capsules: bool = setting(True, "Capsules", "Use capsules")
+    capsule_size: str = setting("small", "Capsules", "Size", choices=tuple(SHAPES))
+    capsule_epochs: int = setting(30, "Capsules", "Epochs", least=1, most=10_000)
+    capsule_batch_size: int = setting(32, "Capsules", "Batch size", "In images.", least=1, most=10_000)
+    capsule_learning_rate: float = setting(2e-3, "Capsules", "Learning rate", least=1e-9, most=1)
+    capsule_rate_drop: float = setting(
+        0.0,
+        "Capsules",
+        "Rate drop",
+        "A factor every 10 epochs. With 0 the rate falls in a line.",
+        least=0,
+        most=1,
+    )
+    classes: int = setting(128, "Capsules", "Most classes", "The commonest are kept.", least=2, most=1000)
+    knowledge: bool = setting(
+        True, "Decoder", "Use knowledge", "It also learns the entries for the CNN's five best labels."
+    )
+    width: int = setting(192, "Decoder", "GRU width", least=8, most=4096)
+    layers: int = setting(3, "Decoder", "GRU layers", least=1, most=12)
+    embedding: int = setting(128, "Decoder", "Word embedding", least=8, most=2048)
+    dropout: float = setting(0.1, "Decoder", "Dropout", least=0, most=0.9)
+
+    def check(self) -> None:
+        if not self.encoder.startswith(TIMM_PREFIX):
+            raise MocoError(f"caps needs a CNN from timm, such as {RESNETS[0]}, not {self.encoder!r}.")
+
+    def capsule_schedule(self) -> Schedule:
+        return Schedule(
+            self.capsule_epochs,
+            self.capsule_batch_size,
+            self.capsule_learning_rate,
+            self.seed,
+            drop=self.capsule_rate_drop,
+            rate_setting="capsule_learning_rate",
+        )
+
+    def finetune_schedule(self, architecture: str) -> Schedule:
+        """Table 1. A CNN that it does not list takes VGG16's column."""
+        optimizer, batch, rate = ("rmsprop", 64, 1e-4) if "inception" in architecture else ("sgd", 32, 1e-3)
+        return Schedule(self.finetune_epochs, batch, rate, self.seed, drop=0.1, optimizer=optimizer)
+
+    def operations(self, *, images: int, captions: int, words: int) -> float:
+        # Knowledge adds some 100 words an image. Routing is bound by memory, and costs like 50 million products.
+        words += 100 * images * self.knowledge
+        decoder = words * self.width * (6 * self.layers * self.width + 3000)
+        capsules = self.capsules * self.capsule_epochs * (SHAPES[self.capsule_size].products + 5e7)
+        cnn = self.finetune * self.finetune_epochs * 5e9
+        return 6 * (decoder + images * (capsules + cnn) / self.epochs)
