@@ -22,7 +22,7 @@ def migrate_if_needed() -> None:
         loader = executor.loader
         if unknown := sorted(loader.applied_migrations.keys() - loader.disk_migrations.keys()):
             raise MocoError(
-                f"This database was written by a newer MOCO Studio (it has {'.'.join(unknown[0])}). Upgrade this one."
+                f"This database is from a newer MOCO Studio (it has {'.'.join(unknown[0])}). Upgrade first."
             )
         if executor.migration_plan(loader.graph.leaf_nodes()):
             if loader.applied_migrations and connection.vendor == "sqlite":

@@ -71,7 +71,7 @@ def _packages() -> str:
     except metadata.PackageNotFoundError:
         return f"MOCO Studio {metadata.version('moco-studio')}"
     raise MocoError(
-        f"Hugging Face's `datasets` {version} is installed here, and has the same name as one of our packages. "
+        f"Hugging Face's `datasets` {version} is installed here, and has the name of one of our packages. "
         "Install MOCO Studio into an environment of its own."
     )
 
@@ -163,7 +163,7 @@ def _files() -> str:
             f"{len(bad):,} missing or changed: {', '.join(bad[:NAMED])}{', …' * (len(bad) > NAMED)}. "
             "Copy them back from a backup's `files` folder."
         )
-    return f"{len(images):,} images and {len(snapshots):,} snapshots match their hashes; {len(models):,} models are there"
+    return f"{len(images):,} images, {len(snapshots):,} snapshots and {len(models):,} models are in order"
 
 
 def _digest(name: str) -> str | None:

@@ -49,7 +49,8 @@ def load_table(model: type[models.Model], lines: Iterator[bytes]) -> int:
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields = [by_name[name] for name in json.loads(next(lines))]
     quote, count = connection.ops.quote_name, 0
-    start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(quote(str(f.column)) for f in fields)}) VALUES "
+    columns = ", ".join(quote(str(field.column)) for field in fields)
+    start = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES "
     placeholders = f"({', '.join(['%s'] * len(fields))})"
     with connection.cursor() as cursor:
         while rows := [json.loads(line) for line in islice(lines, _VALUES_A_STATEMENT // len(fields))]:

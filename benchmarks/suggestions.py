@@ -1,0 +1,116 @@
+"""How good suggestions are as captions accumulate, and how fast they are made.
+
+python -m benchmarks.suggestions DATASET   CIDEr and keystrokes saved after 50, 200 and all training images
+python -m benchmarks.suggestions --speed   `retrieval` and `auto` for 7,449 images with cached vectors
+
+DATASET is one in the data folder, with no trained model and with captions in its test split.
+"""
+
+import argparse
+import os
+import random
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import mean
+
+import django
+
+from tests.live import Server
+
+SEEDS = 3
+SYNTHETIC = """
+import hashlib, random
+import numpy as np
+from benchmarks.workload import caption
+from captioning.ml.config import DEFAULT_ENCODER
+from captioning.text_vectors import TEXT_ENCODER
+dataset, chance, numbers = Dataset.objects.create(slug="work", name="Work"), random.Random(0), np.random.default_rng(0)
+images = Image.objects.bulk_create(
+    Image(dataset=dataset, name=str(n), sha256=f"{n:064}", width=1, height=1, split="train", free_slots=0)
+    for n in range(7449)
+)
+texts = Caption.objects.bulk_create(Caption(image=image, text=caption(chance)) for image in images for _ in range(5))
+keys = {hashlib.sha256(each.text.encode()).hexdigest(): (TEXT_ENCODER, 384) for each in texts}
+keys |= {image.sha256: (DEFAULT_ENCODER, 768) for image in images}
+Vector.objects.bulk_create(
+    Vector(encoder=encoder, sha256=key, data=numbers.normal(size=size).astype(np.float16).tobytes())
+    for key, (encoder, size) in keys.items()
+)
+"""
+
+
+def speed() -> None:
+    with tempfile.TemporaryDirectory() as folder, closing(Server(Path(folder))) as server:
+        server.python(SYNTHETIC)
+        for model in ("retrieval", "auto"):
+            started = time.perf_counter()
+            result = server.moco("precaption", "work", "--model", model, "--split", "train")
+            print(f"{model}: {result['images']:,} images in {time.perf_counter() - started:.1f} s")
+
+
+def learning_curve(slug: str, split: str) -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "moco_site.settings"
+    django.setup()
+    from captioning.learning.auto import AutoCaptioner
+    from captioning.learning.effort import replay
+    from captioning.metrics import score_captions
+    from captioning.ml.variety import most_varied
+    from captioning.vectors import image_vectors
+    from datasets.access import dataset_named
+    from datasets.models.dataset import LEARNING_SPLITS
+    from datasets.snapshots import current_images
+    from worker.context import JobContext
+    from worker.jobs import start_job
+    from worker.kinds import job_kind
+    from worker.running import run_job
+
+    dataset = dataset_named(slug)
+    assert not dataset.trained_models.exists(), "A trained model would have seen every training image."
+    captioned = [image for image in current_images(dataset) if image.captions]
+    training = [image for image in captioned if image.split in LEARNING_SPLITS]
+    held_out = [image for image in captioned if image.split == split]
+    references = [[caption.text for caption in image.captions] for image in held_out]
+
+    @job_kind("learning-curve")
+    def measure(job: JobContext) -> None:
+        def figures(known: list) -> tuple[float, float]:
+            auto = AutoCaptioner(dataset, known, job)
+            firsts = [ranked[0].text for ranked in auto.caption(held_out, job)]
+            return score_captions(firsts, references).scores["CIDEr"], replay(auto, known, held_out, job)[
+                "keystrokes_saved"
+            ]
+
+        varied = most_varied(image_vectors([image.sha256 for image in training], job), len(training), 200)
+        for count in (50, 200):
+            runs = [figures(random.Random(seed).sample(training, count)) for seed in range(SEEDS)]
+            report(f"{count}, random (mean of {SEEDS})", *map(mean, zip(*runs, strict=True)))
+            report(f"{count}, most varied", *figures([training[row] for row in varied[:count]]))
+        report(f"all {len(training):,}", *figures(training))
+
+    job = start_job(kind="learning-curve", title="Benchmark", foreground=True)
+    run_job(job.pk)
+    job.refresh_from_db()
+    job.delete()
+    assert not job.error, job.log
+
+
+def report(name: str, cider: float, saved: float) -> None:
+    print(f"{name:28} CIDEr {cider:.3f}   keystrokes saved {saved:.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("dataset", nargs="?")
+    parser.add_argument("--split", choices=["val", "test"], default="test")
+    parser.add_argument("--speed", action="store_true")
+    options = parser.parse_args()
+    if options.speed:
+        speed()
+    elif options.dataset:
+        learning_curve(options.dataset, options.split)
+    else:
+        parser.error("Name a dataset, or give --speed.")
