@@ -24,7 +24,7 @@ class Channel(filesystem.Channel):
     def control_folder(self) -> Path:
         return self._folder("control")
 
-    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         # kombu writes in place, and a worker that reads the file before it is whole dies.
         name = f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg"
         draft = self._folder("drafts") / name

@@ -43,7 +43,9 @@ def full_report(
     captioner: Captioner | None,
 ) -> dict[str, Any]:
     """For an outside model, what it learned from is unknown, so the snapshot's training images stand in."""
-    training, training_captions, class_names = {}, set(), set()
+    training = {}
+    training_captions: set[str] = set()
+    class_names: set[str] = set()
     for image in read_snapshot(snapshot):
         class_names.update(label.name for label in image.labels)
         if image.split in LEARNING_SPLITS and image.split != evaluation.split:
@@ -83,7 +85,7 @@ def _by_label(
         }
         for name, found in sorted(places.items())
     ]
-    return sorted(rows, key=lambda row: row["scores"]["CIDEr"])  # type: ignore[index]
+    return sorted(rows, key=lambda row: row["scores"]["CIDEr"])
 
 
 def _warnings(

@@ -43,7 +43,8 @@ class Table:
             return as_text_cell(value) if isinstance(value, str) else value and round(value, 6)
 
         text = io.StringIO()
-        csv.writer(text).writerows(map(cell, row) for row in [self.header, *self.rows])
+        csv.writer(text).writerow(map(cell, self.header))
+        csv.writer(text).writerows(map(cell, row) for row in self.rows)
         return "\ufeff" + text.getvalue()  # the mark makes Excel read UTF-8
 
     def markdown(self) -> str:

@@ -71,7 +71,8 @@ def statistics(
             answers = json.loads((folder / "out.json").read_bytes())
             scores = {int(answer["image_id"]): answer["scores"]["All"]["f"] for answer in answers}
             for request in requests:
-                rows[request["image_id"], 0] = scores[request["image_id"]] or 0.0
+                number = int(str(request["image_id"]))
+                rows[number, 0] = scores[number] or 0.0
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Unavailable(
                 f"SPICE did not write a score for each image ({error!r}). "

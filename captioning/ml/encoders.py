@@ -93,9 +93,9 @@ class Cnn(ImageEncoder):
         import timm
 
         with loading(name):
-            model = timm.create_model(name.removeprefix(TIMM_PREFIX), pretrained=True)
+            model: Any = timm.create_model(name.removeprefix(TIMM_PREFIX), pretrained=True)
         self.name, self.device = name, device
-        self.model: Any = model.eval().requires_grad_(False).to(device)
+        self.model = model.eval().requires_grad_(False).to(device)
         published = self.model.pretrained_cfg
         self.side: int = published["input_size"][-1]
         self.mean, self.deviation = (torch.tensor(published[key])[:, None, None] for key in ("mean", "std"))

@@ -5,54 +5,95 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('datasets', '0002_remove_image_image_queue_dataset_queue_sorted_at_and_more'),
+        ("datasets", "0002_remove_image_image_queue_dataset_queue_sorted_at_and_more"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='image',
-            name='listed_split',
-            field=models.CharField(blank=True, choices=[('train', 'train'), ('val', 'val'), ('test', 'test'), ('unassigned', 'unassigned')], max_length=10),
+            model_name="image",
+            name="listed_split",
+            field=models.CharField(
+                blank=True,
+                choices=[("train", "train"), ("val", "val"), ("test", "test"), ("unassigned", "unassigned")],
+                max_length=10,
+            ),
         ),
         migrations.CreateModel(
-            name='LabelWording',
+            name="LabelWording",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('template', models.TextField(blank=True)),
-                ('counting', models.BooleanField(default=False)),
-                ('names', models.JSONField(default=dict)),
-                ('dataset', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='datasets.dataset')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("template", models.TextField(blank=True)),
+                ("counting", models.BooleanField(default=False)),
+                ("names", models.JSONField(default=dict)),
+                (
+                    "dataset",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="datasets.dataset"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='UploadedFile',
+            name="UploadedFile",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('upload', models.UUIDField()),
-                ('name', models.TextField()),
-                ('stored_as', models.CharField(max_length=200, unique=True)),
-                ('size', models.BigIntegerField()),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('dataset', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='uploads', to='datasets.dataset')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("upload", models.UUIDField()),
+                ("name", models.TextField()),
+                ("stored_as", models.CharField(max_length=200, unique=True)),
+                ("size", models.BigIntegerField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="uploads",
+                        to="datasets.dataset",
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(fields=['dataset', 'upload'], name='file_by_upload')],
+                "indexes": [models.Index(fields=["dataset", "upload"], name="file_by_upload")],
             },
         ),
         migrations.CreateModel(
-            name='WaitingEntry',
+            name="WaitingEntry",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('file', models.TextField()),
-                ('job_id', models.BigIntegerField()),
-                ('digest', models.CharField(max_length=64)),
-                ('entry', models.TextField()),
-                ('dataset', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='waiting', to='datasets.dataset')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("file", models.TextField()),
+                ("job_id", models.BigIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                ("entry", models.TextField()),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="waiting",
+                        to="datasets.dataset",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('dataset', 'digest'), name='an_entry_waits_once')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("dataset", "digest"), name="an_entry_waits_once")
+                ],
             },
         ),
     ]

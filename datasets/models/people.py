@@ -19,7 +19,7 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
 
     USERNAME_FIELD = "username"
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects: ClassVar[BaseUserManager] = BaseUserManager()
 
     def has_role(self, least: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(least)
