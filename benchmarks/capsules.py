@@ -36,9 +36,7 @@ def main() -> None:
     right = sum(
         name in {label.name for label in each.labels} for name, each in zip(given, images, strict=True)
     )
-    print(
-        f"{right} of {len(images)} right ({right / len(images):.1%}), among {len(row.report['classes'])} classes"
-    )
+    print(f"{right} of {len(images)} right ({right / len(images):.1%})")
 
 
 if __name__ == "__main__":

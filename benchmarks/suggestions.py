@@ -26,12 +26,13 @@ import numpy as np
 from benchmarks.workload import caption
 from captioning.ml.config import DEFAULT_ENCODER
 from captioning.text_vectors import TEXT_ENCODER
-dataset, chance, numbers = Dataset.objects.create(slug="work", name="Work"), random.Random(0), np.random.default_rng(0)
+dataset = Dataset.objects.create(slug="work", name="Work")
+chance, numbers = random.Random(0), np.random.default_rng(0)
 images = Image.objects.bulk_create(
     Image(dataset=dataset, name=str(n), sha256=f"{n:064}", width=1, height=1, split="train", free_slots=0)
     for n in range(7449)
 )
-texts = Caption.objects.bulk_create(Caption(image=image, text=caption(chance)) for image in images for _ in range(5))
+texts = Caption.objects.bulk_create(Caption(image=image, text=caption(chance)) for image in images * 5)
 keys = {hashlib.sha256(each.text.encode()).hexdigest(): (TEXT_ENCODER, 384) for each in texts}
 keys |= {image.sha256: (DEFAULT_ENCODER, 768) for image in images}
 Vector.objects.bulk_create(
@@ -75,12 +76,11 @@ def learning_curve(slug: str, split: str) -> None:
 
     @job_kind("learning-curve")
     def measure(job: JobContext) -> None:
-        def figures(known: list) -> tuple[float, float]:
+        def figures(known: list) -> tuple[float, float, float]:
             auto = AutoCaptioner(dataset, known, job)
             firsts = [ranked[0].text for ranked in auto.caption(held_out, job)]
-            return score_captions(firsts, references).scores["CIDEr"], replay(auto, known, held_out, job)[
-                "keystrokes_saved"
-            ]
+            saved = replay(auto, known, held_out, job)["keystrokes_saved"]
+            return score_captions(firsts, references).scores["CIDEr"], saved, len(set(firsts)) / len(firsts)
 
         varied = most_varied(image_vectors([image.sha256 for image in training], job), len(training), 200)
         for count in (50, 200):
@@ -96,8 +96,8 @@ def learning_curve(slug: str, split: str) -> None:
     assert not job.error, job.log
 
 
-def report(name: str, cider: float, saved: float) -> None:
-    print(f"{name:28} CIDEr {cider:.3f}   keystrokes saved {saved:.1%}", flush=True)
+def report(name: str, cider: float, saved: float, distinct: float) -> None:
+    print(f"{name:28} CIDEr {cider:.3f}   keystrokes saved {saved:.1%}   distinct {distinct:.0%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ WATCH = """() => {
   }, true);
 }"""
 SCRIPT_BYTES = """() => performance.getEntriesByType("resource")
-  .filter(({ name }) => name.endsWith(".js")).reduce((sum, { decodedBodySize }) => sum + decodedBodySize, 0)"""
+  .filter(({ name }) => name.endsWith(".js")).reduce((sum, file) => sum + file.decodedBodySize, 0)"""
 QUERY_COUNTS = f"""
 from django.db import connection
 from django.test import Client
@@ -203,9 +203,8 @@ def scale() -> None:
             client = Client(server.start("--no-workers"), tokens[0])
             cycles(client, 20)
             rows.append([*map(milliseconds, cycles(client, 200)), page_time(client, LIST)])
-            print(
-                f"{(DONE + TODO) * times:,} images: queries for claim, submit and list {server.python(QUERY_COUNTS)}"
-            )
+            queries = server.python(QUERY_COUNTS)
+            print(f"{(DONE + TODO) * times:,} images: queries for claim, submit and list {queries}")
     for name, small, large in zip(("claim", "submit", "list"), *rows, strict=True):
         print(
             f"{name:7}{small:6.1f} ms, then {large:6.1f} ms: {large / small:.2f} times (target: 1.5 at most)"
@@ -235,9 +234,8 @@ def on_postgres(people: int = 200, pause: float = 5, seconds: float = 45) -> Non
         with ThreadPoolExecutor(people) as pool:
             list(pool.map(work, tokens))
     for name, times in (("claim", claims), ("submit", submits)):
-        print(
-            f"{len(times):,} × {name}: p50 {milliseconds(times):.0f} ms, p95 {milliseconds(times, 0.95):.0f} ms (target: 100)"
-        )
+        p50, p95 = milliseconds(times), milliseconds(times, 0.95)
+        print(f"{len(times):,} × {name}: p50 {p50:.0f} ms, p95 {p95:.0f} ms (target: under 100)")
 
 
 def main() -> None:

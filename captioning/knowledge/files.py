@@ -25,7 +25,7 @@ _HEADERS = {
 
 
 def read_entries(name: str, data: bytes) -> list[KnowledgeEntry]:
-    """Rows with one label are joined. A faulty row refuses the whole file, which is small and easily mended."""
+    """Rows with one label are joined. A faulty row refuses the whole file."""
     if len(data) > MOST_BYTES:
         raise MocoError(f"The file is over the limit of {MOST_BYTES // 1000**2} MB.")
     reading = Reading(SourceFile(name, len(data), lambda: io.BytesIO(data)))

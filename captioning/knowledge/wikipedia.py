@@ -1,4 +1,4 @@
-"""Filling the store from Wikipedia's API. Nothing else in the product asks it, and only an admin starts this."""
+"""Filling the store from Wikipedia's API. Nothing else asks it, and only an admin starts this."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Filling the store offline, from the WordNet definitions of ImageNet's classes. Only jobs may: timm is slow."""
+"""Filling the store offline, from the WordNet definitions of ImageNet's classes. This imports timm."""
 
 from captioning.knowledge.store import make_entry, save_entries
 from captioning.ml.caps.config import CapsConfig

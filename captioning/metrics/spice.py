@@ -52,7 +52,7 @@ def statistics(
     candidates: Sequence[str], references: Sequence[Sequence[str]], options: JavaOptions
 ) -> np.ndarray:
     java, class_path = requirements(options)
-    requests = [
+    requests: list[dict] = [
         {"image_id": image, "test": _line(candidate), "refs": [_line(caption) for caption in captions]}
         for image, (candidate, captions) in enumerate(zip(candidates, references, strict=True))
         if _line(candidate)  # An empty caption scores 0 without being parsed.
@@ -71,8 +71,7 @@ def statistics(
             answers = json.loads((folder / "out.json").read_bytes())
             scores = {int(answer["image_id"]): answer["scores"]["All"]["f"] for answer in answers}
             for request in requests:
-                number = int(str(request["image_id"]))
-                rows[number, 0] = scores[number] or 0.0
+                rows[request["image_id"], 0] = scores[request["image_id"]] or 0.0
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Unavailable(
                 f"SPICE did not write a score for each image ({error!r}). "

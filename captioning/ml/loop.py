@@ -1,4 +1,4 @@
-"""The training loop that every method and stage shares. A run is a function of its data and settings alone."""
+"""The training loop of every method and stage. A run is a function of its data and settings alone."""
 
 import math
 import time
@@ -210,8 +210,9 @@ class Loop(Generic[Trained]):
     def _require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):
             raise MocoError(
-                f"The loss became {loss} at step {self.history.step + 1:,}. Lower {self.schedule.rate_setting} "
-                f"(now {self.schedule.learning_rate:g}), or set precision to float32."
+                f"The loss became {loss} at step {self.history.step + 1:,}. "
+                f"Lower {self.schedule.rate_setting} (now {self.schedule.learning_rate:g}), "
+                "or set precision to float32."
             )
 
     def validation_batches(self) -> list[list[Any]]:

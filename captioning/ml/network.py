@@ -26,7 +26,7 @@ class Network(Learner):
 
     @classmethod
     def begin(cls, config: Any, data: TrainingData, run: Run) -> tuple[Self, Sequence[Lesson]]:
-        """Fit all that comes before the decoder, and return the untrained network with its training lessons."""
+        """Fit all that comes before the decoder, and return the untrained network with its lessons."""
         raise NotImplementedError
 
     @classmethod

@@ -35,7 +35,7 @@ def relevancy(encoder: ImageEncoder, space: JointSpace, image: Image.Image, phra
 
 
 def overlay(image: Image.Image, heat: np.ndarray) -> str:
-    """A JPEG in base64: the image dimmed where it does not matter, and tinted from red to yellow where it does."""
+    """A JPEG in base64: the image dimmed where it does not matter, and red to yellow where it does."""
     grey = Image.fromarray((heat * 255).astype(np.uint8)).resize(image.size, Image.Resampling.BICUBIC)
     tinted = Image.blend(image, ImageOps.colorize(grey, "#b00020", "#ffee58", mid="#ff6d00"), 0.5)
     dimmed = image.point(lambda value: value // 2)

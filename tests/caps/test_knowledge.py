@@ -20,7 +20,8 @@ from worker.errors import MocoError
 from worker.models import Job
 
 ARTICLES = {
-    "Harbor": "A harbor shelters ships. It is used by the U.S. Navy, e.g. Pearl Harbor. Some are natural. Not this.",
+    "Harbor": "A harbor shelters ships. It is used by the U.S. Navy, e.g. Pearl Harbor. "
+    "Some are natural. Not this.",
     "Storage tank": "Storage tanks hold liquids.\nOr gases.",
     "Tinca tinca": "The tench is a fish.",
     "Crane": "Crane may refer to:",
@@ -30,7 +31,7 @@ REDIRECTS = {"Harbour": {"to": "Harbor"}, "Kerb": {"to": "Road", "tofragment": "
 
 
 def api_answer(query):
-    """As action=query does with formatversion=2, giving two extracts at a time and `continue` for the rest."""
+    """As action=query does with formatversion=2, with two extracts at a time and `continue`."""
     answer = {"normalized": [], "redirects": [], "pages": []}
     titles = []
     for given in query["titles"].split("|"):

@@ -14,7 +14,8 @@ EVERYTHING = """
 from django.apps import apps
 from moco_site.operations.tables import stored_models
 rows = {model._meta.label: list(model.objects.order_by("pk").values()) for model in stored_models(apps)}
-print(json.dumps(rows, default=lambda value: bytes(value).hex() if isinstance(value, bytes | memoryview) else str(value)))
+as_text = lambda value: bytes(value).hex() if isinstance(value, bytes | memoryview) else str(value)
+print(json.dumps(rows, default=as_text))
 """
 
 
@@ -96,7 +97,8 @@ def test_backup_and_restore_refuse_what_would_lose_data(old, machine, tmp_path):
 
 def test_upgrading_the_embedded_database_copies_it_first(old):
     old.python(
-        "from django.core.management import call_command; call_command('migrate', 'sessions', 'zero', verbosity=0)"
+        "from django.core.management import call_command\n"
+        "call_command('migrate', 'sessions', 'zero', verbosity=0)"
     )
     old.moco("user", "token", "ada")
     (copy,) = (old.folder / "data/backups").iterdir()
@@ -106,6 +108,7 @@ def test_upgrading_the_embedded_database_copies_it_first(old):
 
     with closing(sqlite3.connect(old.folder / "data/moco.sqlite3")) as database, database:
         database.execute(
-            "INSERT INTO django_migrations (app, name, applied) VALUES ('datasets', '9999_later', '2030-01-01')"
+            "INSERT INTO django_migrations (app, name, applied) "
+            "VALUES ('datasets', '9999_later', '2030-01-01')"
         )
     assert "newer MOCO Studio" in old.moco("user", "token", "ada", status=1)["error"]

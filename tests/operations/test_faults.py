@@ -24,7 +24,10 @@ Image.objects.bulk_create(
     Image(dataset=dataset, name=f"{n}.jpg", sha256="0", width=1, height=1, free_slots=1) for n in range(20000)
 )
 """
-NO_REFRESH = "from captioning.models import Learning\nLearning.change(Dataset.objects.get(slug='scenes'), refresh=False)"
+NO_REFRESH = """
+from captioning.models import Learning
+Learning.change(Dataset.objects.get(slug="scenes"), refresh=False)
+"""
 
 
 def kill(server, *arguments):
@@ -207,7 +210,9 @@ def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
 
     server = machine("server", REDIS_URL=redis.url)
     server.python(
-        "from worker.jobs import send_on_commit\njob = Job.objects.create(kind='slow', queue='default')\nsend_on_commit(job); send_on_commit(job)"
+        "from worker.jobs import send_on_commit\n"
+        "job = Job.objects.create(kind='slow', queue='default')\n"
+        "send_on_commit(job); send_on_commit(job)"
     )
     broker, workers = client.from_url(redis.url), []
 

@@ -103,7 +103,7 @@ class CapsConfig(TrainingConfig):
         return Schedule(self.finetune_epochs, batch, rate, self.seed, drop=0.1, optimizer=optimizer)
 
     def operations(self, *, images: int, captions: int, words: int) -> float:
-        # Knowledge adds some 100 words an image. Routing is bound by memory, and costs like 50 million products.
+        # Knowledge adds some 100 words an image. Routing takes as long as 50 million products.
         words += 100 * images * self.knowledge
         decoder = words * self.width * (6 * self.layers * self.width + 3000)
         capsules = self.capsules * self.capsule_epochs * (SHAPES[self.capsule_size].products + 5e7)
