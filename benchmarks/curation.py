@@ -27,7 +27,8 @@ from django.conf import settings
 from captioning.ml.config import DEFAULT_ENCODER
 from captioning.ml.copies import find_copies
 from captioning.ml.devices import pick_device
-from captioning.ml.encoders import LOAD_SIDE, image_encoder
+from captioning.ml.encoders import image_encoder
+from captioning.ml.examples import LOAD_SIDE
 from captioning.ml.meaning import MeaningMap, caption_fits
 from captioning.ml.pixels import View, signature
 from captioning.text_vectors import text_vectors
@@ -98,7 +99,9 @@ def swap_auroc(features, captions, groups, may_teach, encode) -> float:
     damaged = [list(own) for own in captions]
     for (row, at), (other_row, other_at) in zip(chosen, [*chosen[1:], chosen[0]], strict=True):
         damaged[row][at] = captions[other_row][other_at]
-    fits = np.concatenate(caption_fits(features, damaged, groups, may_teach, encode))[:, 0]
+    fits = np.concatenate(
+        [fit.with_image for fit in caption_fits(features, damaged, groups, may_teach, encode)]
+    )
     is_swapped = np.array(list(map(set(chosen).__contains__, places)))
     return float((fits[is_swapped][:, None] < fits[~is_swapped]).mean())
 

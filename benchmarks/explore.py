@@ -126,7 +126,7 @@ def time_pages(images: int, *, with_description: bool) -> dict[str, float]:
 
 
 def duplicate_search_megabytes(images: int) -> float:
-    """The step that looks at all pairs. Comparing pixels afterwards holds a fixed number of small pictures."""
+    """The step that looks at all pairs. Comparing pixels afterwards holds a fixed number of thumbnails."""
     from captioning.ml.copies import likely_pairs
     from captioning.ml.space import unit
 

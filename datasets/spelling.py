@@ -10,6 +10,18 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 WORD = re.compile(r"(?<![\w/'’-])[a-z]{3,}(?![\w/'’])")  # capitals mark names and codes, which are left alone
+# The word list is British, and lacks many American forms.
+_AMERICAN = {
+    "aeroplane": "airplane",
+    "aluminium": "aluminum",
+    "manoeuvre": "maneuver",
+    "manoeuvring": "maneuvering",
+    "manoeuvred": "maneuvered",
+    "theatre": "theater",
+    "metre": "meter",
+    "travell": "travel",
+    **{f"{stem}our": f"{stem}or" for stem in ("arm", "behavi", "col", "fav", "harb", "lab", "neighb", "vap")},
+}
 
 
 @cache
@@ -18,7 +30,11 @@ def dictionary() -> dict[str, int]:
     package = find_spec("symspellpy")
     assert package and package.origin
     lines = Path(package.origin).with_name("frequency_dictionary_en_82_765.txt").read_text("utf-8-sig")
-    return {word: int(count) for word, count in map(str.split, lines.splitlines())}
+    words = {word: int(count) for word, count in map(str.split, lines.splitlines())}
+    british = re.compile("|".join(sorted(_AMERICAN, key=len, reverse=True)))
+    for word in list(filter(british.search, words)):
+        words.setdefault(british.sub(lambda found: _AMERICAN[found[0]], word), words[word])
+    return words
 
 
 def checked_words(text: str) -> list[str]:

@@ -4,37 +4,40 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from captioning.ml.meaning import Fit
 from datasets.curation.findings import Found, Kind, Written
 
 LEAST_TEACHERS = 30
+LEAST_COMPANY = 3  # of two captions that disagree, either may be the odd one
 # Cosines depend on how varied a dataset is, so the limits are shares of its own typical cosine.
 MISMATCH_SHARE = 0.2
 OUTLIER_SHARE = 0.1
 LEAST_TYPICAL = 0.1  # below this, good captions cannot be told from wrong ones
 
 
-def typical_fit(fits: Sequence[np.ndarray]) -> float:
-    return float(np.median(np.concatenate(fits)[:, 0]))
+def typical_fit(fits: Sequence[Fit]) -> float:
+    return float(np.median(np.concatenate([fit.with_image for fit in fits])))
 
 
-def misfits(captions: Sequence[Sequence[Written]], fits: Sequence[np.ndarray]) -> Iterator[Found]:
-    """`fits` is what `caption_fits` gives for each image's captions."""
+def misfits(captions: Sequence[Sequence[Written]], fits: Sequence[Fit]) -> Iterator[Found]:
     typical = typical_fit(fits)
-    in_company = [fit[:, 1] for fit in fits if len(fit) >= 3]
+    in_company = [fit.with_others for fit in fits if len(fit.with_others) >= LEAST_COMPANY]
     agreement = float(np.median(np.concatenate(in_company))) if in_company else 0.0
     for own, fit in zip(captions, fits, strict=True):
-        shortfall = MISMATCH_SHARE - fit[:, 0] / typical
+        image_ids, shortfall = [own[0].image_id], MISMATCH_SHARE - fit.with_image / typical
         if wrong := [caption for caption, short in zip(own, shortfall, strict=True) if short > 0]:
             message = (
                 f"{len(wrong)} of {len(own)} captions may describe another picture: the fit is as low as "
-                f"{fit[:, 0].min():.2f}, where {typical:.2f} is typical."
+                f"{fit.with_image.min():.2f}, where {typical:.2f} is typical."
             )
-            yield Found(Kind.CAPTION_MISMATCH, [own[0].image_id], shortfall.clip(0).sum(), message, wrong)
-        if len(own) < 3 or agreement < LEAST_TYPICAL:
+            score = shortfall.clip(0).sum() * fit.sureness
+            yield Found(Kind.CAPTION_MISMATCH, image_ids, score, message, wrong)
+        if len(own) < LEAST_COMPANY or agreement < LEAST_TYPICAL:
             continue
-        for caption, cosine in zip(own, fit[:, 1], strict=True):
+        for caption, cosine in zip(own, fit.with_others, strict=True):
             if cosine < OUTLIER_SHARE * agreement and caption not in wrong:
-                message = f"It agrees {cosine:.2f} with the other captions, where {agreement:.2f} is typical."
-                yield Found(
-                    Kind.CAPTION_OUTLIER, [caption.image_id], 1 - cosine / agreement, message, [caption]
+                message = (
+                    f"The caption is unlike the image's others: the closest agrees {cosine:.2f}, "
+                    f"where {agreement:.2f} is typical."
                 )
+                yield Found(Kind.CAPTION_OUTLIER, image_ids, 1 - cosine / agreement, message, [caption])

@@ -16,7 +16,7 @@ from worker.context import JobContext
 
 BLANK_CONTRAST = 3
 DARK_BRIGHTNESS = 40
-BLURRED_SHARPNESS = 1.3
+BLURRED_SHARPNESS = 1.35
 TINY_SIDE = 64
 
 

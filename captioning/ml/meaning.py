@@ -4,6 +4,7 @@ It ranks better than the linear joint space, but needs its fitted images at hand
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,11 +45,30 @@ class MeaningMap:
     def _kernel(self, features: np.ndarray) -> np.ndarray:
         return np.exp(SHARPNESS * (unit((features - self._mean) / self._deviation) @ self._keys.T - 1))
 
+    def expected_texts(self, features: np.ndarray) -> np.ndarray:
+        """Short where the map is unsure, as for an image unlike those that it learned from."""
+        return self._kernel(features) @ self._weights
+
     def images(self, features: np.ndarray) -> np.ndarray:
-        return in_blocks(lambda block: unit(self._kernel(block) @ self._weights), features)
+        return in_blocks(lambda block: unit(self.expected_texts(block)), features)
 
     def texts(self, vectors: np.ndarray) -> np.ndarray:
         return unit((vectors - self._text_mean) @ self._whitening)
+
+    def agreement(self, vectors: np.ndarray) -> np.ndarray:
+        """Each text's cosine with the closest of the others. Not whitened, which would stress wording."""
+        centred = unit(vectors - self._text_mean)
+        cosines = centred @ centred.T
+        np.fill_diagonal(cosines, -1)
+        return cosines.max(axis=1)
+
+
+class Fit(NamedTuple):
+    """Of one image's captions."""
+
+    with_image: np.ndarray
+    with_others: np.ndarray
+    sureness: float
 
 
 def caption_fits(
@@ -58,13 +78,10 @@ def caption_fits(
     may_teach: np.ndarray,
     encode: TextEncoding,
     report: Callable[[int], None] = lambda done: None,
-) -> list[np.ndarray]:
-    """For each image, a row for each caption: its cosine with the image, and with the image's other captions.
-
-    The map that scores an image has seen no image of its group, or a wrong caption would vouch for itself.
-    """
+) -> list[Fit]:
+    """An image's map has seen no image of its group, or a wrong caption would vouch for itself."""
     folds = np.unique(groups, return_inverse=True)[1] % FOLDS
-    fits: dict[int, np.ndarray] = {}
+    fits: dict[int, Fit] = {}
     for fold in np.unique(folds):
         taught = np.flatnonzero(may_teach & (folds != fold))
         taught = taught[spread(len(taught), MOST_FITTED)]
@@ -72,8 +89,9 @@ def caption_fits(
         scored = np.flatnonzero(folds == fold)
         for rows in np.array_split(scored, -(-len(scored) // MOST_FITTED)):
             report(len(fits))
-            texts = meaning.texts(encode([text for row in rows for text in captions[row]]))
+            texts = encode([text for row in rows for text in captions[row]])
             by_image = np.split(texts, np.cumsum([len(captions[row]) for row in rows])[:-1])
-            for row, image, own in zip(rows, meaning.images(features[rows]), by_image, strict=True):
-                fits[row] = np.stack([own @ image, (own * unit(own.sum(axis=0) - own)).sum(axis=1)], axis=1)
+            for row, image, own in zip(rows, meaning.expected_texts(features[rows]), by_image, strict=True):
+                sureness = float(np.linalg.norm(image))
+                fits[row] = Fit(meaning.texts(own) @ unit(image), meaning.agreement(own), sureness)
     return [fits[row] for row in range(len(features))]

@@ -103,7 +103,7 @@ def look_of(view: View) -> Look:
 
     def steepness(values: np.ndarray) -> float:
         slopes = np.hypot(cv2.Sobel(values, cv2.CV_32F, 1, 0), cv2.Sobel(values, cv2.CV_32F, 0, 1))
-        return float(np.percentile(slopes, 99)) + 1
+        return float(np.percentile(slopes, 99.9)) + 1  # a lone horizon or aircraft covers under 1%
 
     sharpness = steepness(grey) / steepness(cv2.GaussianBlur(grey, (0, 0), 1.5))
     return Look(float(np.percentile(view.grey, 95)), float(grey.std()), sharpness)

@@ -57,7 +57,9 @@ def typos(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found]:
 
 def _commonest_within(slips: int, word: str, familiar: list[str], uses: Counter[str]) -> str:
     near = process.extract(word, familiar, scorer=OSA.distance, score_cutoff=slips, limit=None)
-    return max((each for each, *_ in near if each != word), key=uses.__getitem__, default="")
+    # A dictionary word comes first, since one of the dataset's own may be a habitual typo.
+    others = (each for each, *_ in near if each != word)
+    return max(others, key=lambda each: (each in spelling.dictionary(), uses[each]), default="")
 
 
 def _split(word: str, uses: Counter[str]) -> str:

@@ -161,12 +161,13 @@ def test_typos_are_judged_by_the_dictionary_the_glossary_and_the_datasets_own_wo
     dataset.glossary = "hesco"
     dataset.save()
     add_photo(*(f"A quadcopter over building {number}." for number in range(5)))
-    image = add_photo("Buidling by a hesco wall.", "A buidling near Kharkov.")
+    image = add_photo("Buidling by a hesco wall.", "A buidling near Kharkov.", "An armored airplane.")
     assert audit("spelling") == [[image.name]]
     decide("spelling", fix="correct")
     assert [each.text for each in image.captions.order_by("id")] == [
         "Building by a hesco wall.",
         "A building near Kharkov.",
+        "An armored airplane.",
     ]
     add_photo("A quadcoptr in flight.")
     audit("spelling")
@@ -203,8 +204,11 @@ def test_lengths_and_counts_are_listed_worst_first(add_photo, audit):
 
 
 def test_each_poor_image_is_listed_under_its_worst_fault(dataset, add_photo, moco, decide, grid):
+    sky = Image.linear_gradient("L").resize((320, 240)).convert("RGB")
+    sky.paste("black", (150, 200, 170, 220))
     pictures = {
         "good": landscape(1),
+        "one sharp thing": sky,
         "blank": Image.new("RGB", (320, 240), "black"),
         "dark": landscape(2).point(lambda level: level // 8),
         "blurred": landscape(3).filter(ImageFilter.GaussianBlur(4)),
@@ -213,6 +217,6 @@ def test_each_poor_image_is_listed_under_its_worst_fault(dataset, add_photo, moc
     for name, picture in pictures.items():
         add_photo(picture=picture, name=name)
     found = {each["kind"]: each["images"] for each in moco("audit", dataset.slug)["findings"]}
-    assert found == {name: [name] for name in pictures if name != "good"}
+    assert found == {name: [name] for name in ("blank", "dark", "blurred", "tiny")}
     decide("dark", fix="exclude")
     assert [image.name for image in grid(status="excluded")] == ["dark"]
