@@ -14,6 +14,7 @@ from captioning.text_vectors import text_vectors
 from captioning.vectors import image_vectors
 from datasets.curation import text_checks
 from datasets.curation.findings import Found, Kind, Written, dismissed_keys, record_findings
+from datasets.curation.typos import typos
 from datasets.models import Caption, Dataset, Split, User
 from datasets.splitting.allocation import join_groups
 from worker.context import JobContext
@@ -67,7 +68,7 @@ def audit(job: JobContext) -> dict[str, Any]:
         *image_checks.leaks(images, same),
         *image_checks.poor_images(images, looks),
         *text_checks.repeated_captions(captions),
-        *text_checks.typos(dataset, captions),
+        *typos(dataset, captions),
         *text_checks.odd_lengths(dataset, captions),
         *text_checks.few_captions(dataset),
     ]

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
-from django.db.models import Count, Prefetch
+from django.db.models import Count, Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
@@ -33,7 +32,9 @@ def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     kinds = [(kind, label, counts[kind]) for kind, label in Kind.choices if kind in counts]
     asked = request.GET.get("kind", "")
     kind = asked if asked in counts else next((kind for kind, *_ in kinds), "")
-    page = Paginator(worklist(dataset, kind, state), PAGE_SIZE).get_page(request.GET.get("page"))
+    findings = list(
+        _after(dataset, request.GET.get("after", ""), worklist(dataset, kind, state))[: PAGE_SIZE + 1]
+    )
     audits = Job.objects.filter(kind="audit", scope=dataset.slug, created_at__gte=dataset.created_at)
     job = audits.first()
     context = {
@@ -44,11 +45,18 @@ def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "state": state,
         "kinds": kinds,
         "kind": kind,
-        "page": page,
-        "cards": [_card(finding) for finding in page],
+        "cards": [_card(finding) for finding in findings[:PAGE_SIZE]],
+        "next_after": findings[-2].pk if len(findings) > PAGE_SIZE else None,
         "dismissed_count": dataset.findings.filter(state=State.DISMISSED).count(),
     }
     return render(request, "audit/worklist.html", context)
+
+
+def _after(dataset: Dataset, finding_id: str, findings: QuerySet[Finding]) -> QuerySet[Finding]:
+    """Page numbers would skip findings, because the list shrinks as it is worked through."""
+    if last := finding_id.isdecimal() and dataset.findings.filter(pk=int(finding_id[:18])).first():
+        return findings.filter(Q(score__lt=last.score) | Q(score=last.score, id__gt=last.pk))
+    return findings
 
 
 @require_POST

@@ -5,10 +5,12 @@ import random
 import pytest
 from PIL import Image, ImageFilter, ImageOps
 
+from captioning.audit import pages
 from captioning.evaluation.jobs import start_evaluation
 from captioning.ml.copies import SAME
 from captioning.ml.pixels import View, sameness
 from datasets.captions import revise_caption
+from datasets.curation.findings import Found, record_findings
 from datasets.models import Caption
 from tests.curation.pictures import jpeg, landscape
 
@@ -172,6 +174,30 @@ def test_typos_are_judged_by_the_dictionary_the_glossary_and_the_datasets_own_wo
     add_photo("A quadcoptr in flight.")
     audit("spelling")
     assert dataset.findings.get(kind="spelling", state="open").evidence["correction"] == "quadcopter"
+
+
+def test_the_words_around_a_typo_choose_its_correction(dataset, add_photo, audit):
+    add_photo(*(f"The road by the field {number}." for number in range(9)), "Now there is a car.")
+    add_photo("Now ther is a bus.", "A roadfield here.")
+    audit("spelling")
+    found = [each.evidence for each in dataset.findings.filter(kind="spelling")]
+    assert {each["word"]: each["correction"] for each in found} == {
+        "ther": "there",
+        "roadfield": "road field",
+    }
+
+
+def test_working_through_a_page_makes_the_next_one_skip_nothing(dataset, add_image, client, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_SIZE", 2)
+    found = [Found("dark", [add_image().pk], score, str(at)) for at, score in enumerate([3, 2, 2, 1, 0])]
+    record_findings(dataset=dataset, kind="dark", found=found)
+    after, seen = "", []
+    while after is not None:
+        page = client.get(f"/datasets/{dataset.slug}/audit/", {"after": after}).context
+        seen += [card["finding"].message for card in page["cards"]]
+        client.post(f"/findings/{page['cards'][-1]['finding'].pk}/", {"dismiss": "on"})
+        after = page["next_after"]
+    assert seen == ["0", "1", "2", "3", "4"]
 
 
 def test_a_dismissed_word_stays_dismissed_in_new_captions(add_photo, audit, decide):

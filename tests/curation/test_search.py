@@ -4,6 +4,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from captioning.ml import likeness, projection
 from captioning.ml.space import unit
+from captioning.search import index
 from datasets.curation.layout import points_of
 from datasets.files import read_image
 
@@ -23,6 +24,14 @@ def test_a_description_finds_an_image_that_has_no_caption(captioned, add_photo, 
     assert set(grid(about="boat")[:3]) == {*captioned["boat"], bare["boat"]}
     assert grid(about="tower", captions="none")[0] == bare["tower"]
     assert set(grid(about="tower", captions="none")) == set(bare.values())
+
+
+def test_a_description_follows_the_captions_when_they_change(captioned, bulk, grid, monkeypatch):
+    monkeypatch.setattr(index, "REFIT_SECONDS", 0)
+    assert set(grid(about="boat")[:2]) == set(captioned["boat"])
+    bulk(action="replace", find="boat", replacement="ferry", mode="word")
+    bulk(action="replace", find="tower", replacement="boat", mode="word")
+    assert set(grid(about="a boat")[:2]) == set(captioned["tower"])
 
 
 def test_a_description_learns_nothing_from_the_test_split(dataset, add_photo, client):

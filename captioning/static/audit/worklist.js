@@ -1,5 +1,5 @@
 // Keys for the worklist. Each presses a button of the finding that has the focus.
-const findings = () => [...document.querySelectorAll(".finding")];
+const STOPS = ".finding, #more";
 let lastDecided = null;
 
 function focusOn(finding) {
@@ -8,13 +8,13 @@ function focusOn(finding) {
 }
 
 function move(from, step) {
-  const all = findings();
-  focusOn(all[from ? all.indexOf(from) + step : 0]);
+  const stops = [...document.querySelectorAll(STOPS)];
+  focusOn(stops[from ? stops.indexOf(from) + step : 0]);
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const finding = event.target.closest(".finding");
+  const finding = event.target.closest(STOPS);
   const key = event.key.toLowerCase();
   if (key === "j" || key === "k") return move(finding, key === "j" ? 1 : -1);
   if (event.repeat || !["f", "d", "u"].includes(key)) return;
@@ -39,4 +39,4 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.target.matches(".finding")) document.querySelector("#unsaved").hidden = Boolean(detail.successful);
 });
 
-findings()[0]?.focus({ preventScroll: true });
+document.querySelector(".finding")?.focus({ preventScroll: true });
