@@ -75,6 +75,10 @@ def assign_roles(
         _settle_image(roles, headers, cells)
     if "caption" not in picked:
         _settle_caption(roles, headers, cells, label_chosen="label" in picked)
+    if "label" not in picked and "label" in roles:
+        # Beside a column of class names, one of numbers only codes them.
+        worded = [i for i in roles["label"] if not all(scalar(cell).isdigit() for cell in cells[i])]
+        roles["label"] = worded or roles["label"]
     if not any(roles.get(role) for role in _CONTENT):
         raise UnclearColumns("No column is clearly the caption, the class or the split.", headers)
     if not all(corner in roles for corner in CORNERS):

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from datasets.formats.columns import UnclearColumns, assign_roles
+from datasets.formats.columns import UnclearColumns, assign_roles, known_roles
 from datasets.formats.json_stream import Item, json_items, json_line
+from datasets.formats.json_tables import table_rows
+from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, ExportedImage, Reading, Unreadable
 from datasets.formats.rows import RowReader
+from datasets.formats.tables import table_entries
 from datasets.formats.text import numbered_lines
 from datasets.formats.values import has_image_suffix, scalar, shown, split_called
 
@@ -29,17 +32,51 @@ def read_json_lines(reading: Reading) -> Iterator[Entry]:
 
 
 def read_json_records(reading: Reading) -> Iterator[Entry]:
-    def items() -> Iterator[Item]:
-        for item in json_items(reading):
-            if item.key and has_image_suffix(item.key.strip()):
-                fields = item.value if isinstance(item.value, dict) else {"caption": item.value}
-                yield item._replace(key=None, value={**fields, "file_name": item.key})
-            elif item.key is None or (item.listed and isinstance(item.value, dict)):
-                yield item
-            elif len(reading.notes) < 10:
-                reading.note(f"Not read: {shown(item.key)}.")
+    others: list[Item] = []
+    has_records = False
 
-    return _entries(reading, items())
+    def items() -> Iterator[Item]:
+        nonlocal has_records
+        for item in json_items(reading):
+            if records := _records_in(item, reading):
+                has_records = True
+                yield from records
+            else:
+                others.append(item)
+
+    yield from _entries(reading, items())
+    if not has_records and (rows := table_rows(others)):
+        yield from table_entries(reading, rows)
+        return
+    for item in others:
+        if item.key is None:
+            reading.report(item.line, _not_a_record(item))
+        elif len(reading.notes) < 10:
+            reading.note(f"Not read: {shown(item.key)}.")
+
+
+def _records_in(item: Item, reading: Reading) -> list[Item]:
+    """The item as records that each name their image; none if it is something else."""
+    key, value = (item.key or "").strip(), item.value
+    if has_image_suffix(key):
+        return [item._replace(key=None, value=_named(key, value))]
+    if isinstance(value, dict) and (item.listed or (key.isdigit() and "image" in known_roles(list(value)))):
+        return [item]
+    if split_called(key) and item.listed and isinstance(value, str):
+        return [item._replace(value={"file_name": value, "split": key})]
+    if split_called(key) and isinstance(value, dict) and all(map(has_image_suffix, value)):
+        return [item._replace(value=_named(name, said)) for name, said in value.items()]
+    if key and parse_name(key).stem in reading.image_stems and not known_roles([key]):
+        return [item._replace(key=None, value=_named(key, value))]
+    return []
+
+
+def _named(name: str, said: Any) -> dict[str, Any]:
+    return {**(said if isinstance(said, dict) else {"caption": said}), "file_name": name}
+
+
+def _not_a_record(item: Item) -> str:
+    return f"{shown(item.value)} is not an object with an image and a caption."
 
 
 def _entries(reading: Reading, items: Iterator[Item]) -> Iterator[Entry]:
@@ -76,7 +113,7 @@ def _objects(reading: Reading, items: Iterator[Item]) -> Iterator[Item]:
         if isinstance(item.value, dict):
             yield item
         else:
-            reading.report(item.line, f"{shown(item.value)} is not an object with an image and a caption.")
+            reading.report(item.line, _not_a_record(item))
 
 
 def metadata_line(image: ExportedImage) -> str:

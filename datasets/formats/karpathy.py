@@ -21,8 +21,8 @@ def read_karpathy(reading: Reading) -> Iterator[Entry]:
         captions: list[Text] = []
         for sentence in record["sentences"]:
             fields = sentence if isinstance(sentence, dict) else {"raw": sentence}
-            text, tokens = fields.get("raw"), fields.get("tokens")
-            if "raw" not in fields and isinstance(tokens, list):
+            text, tokens = values.stated_text(fields), fields.get("tokens")
+            if text is None and "raw" not in fields and isinstance(tokens, list):
                 text = " ".join(map(scalar, tokens))
                 reading.note("Sentences with no “raw” text were joined from their tokens.")
             captions += values.caption(

@@ -1,26 +1,22 @@
 """Turns a row of a table, or a flat JSON record, into an entry."""
 
-import ast
-import json
 import re
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 
 from datasets.formats import values
-from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, header_key
+from datasets.formats.cells import values_in
+from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list
 from datasets.formats.label_studio import file_name
 from datasets.formats.records import Box, Entry, Reading, Text, Texts, Unreadable
 from datasets.formats.values import identifier, scalar, shown
 
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
-_PLURAL_HEADERS = frozenset(["captions", "sentences", "descriptions", "texts", "raw", "labels", "classes"])
 
 
 class RowReader:
     def __init__(self, reading: Reading, headers: Sequence[str], roles: Roles) -> None:
         self.reading, self.roles = reading, roles
-        self.plural = {index for index, name in enumerate(headers) if header_key(name) in _PLURAL_HEADERS}
         reading.headers = list(dict.fromkeys([*reading.headers, *filter(None, headers)]))
         reading.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
         used = {index for found in roles.values() for index in found}
@@ -35,7 +31,8 @@ class RowReader:
             self.reading.report(line, str(error))
 
     def _entry(self, cells: Sequence[object], line: int, split: str) -> Entry:
-        name, image_id = scalar(self._one(cells, "image")), identifier(self._one(cells, "id"))
+        named, image_id = self._one(cells, "image"), identifier(self._one(cells, "id"))
+        name = scalar(named.get("path") if isinstance(named, dict) else named)  # Hugging Face's image column
         if "/data/" in name:  # Label Studio's flat exports
             name = file_name(self.reading, name)
         if not name and not image_id:
@@ -62,17 +59,21 @@ class RowReader:
         return cells[found[0]] if found and found[0] < len(cells) else None
 
     def _all(self, cells: Sequence[object], role: str) -> list[object]:
-        found = []
-        for index in self.roles.get(role, ()):
-            if index < len(cells):
-                found += as_list(_unpacked(cells[index]) if index in self.plural else cells[index])
+        # A row with a caption's id, as in our exports, holds that one caption whatever it looks like.
+        split_up = as_list if identifier(self._one(cells, "caption_id")) else values_in
+        found = [
+            each
+            for index in self.roles.get(role, ())
+            if index < len(cells)
+            for each in split_up(cells[index])
+        ]
         return [each for each in found if scalar(each) or isinstance(each, list | dict)]
 
     def _texts(self, cells: Sequence[object], role: str, image: str, line: int) -> tuple[Text, ...]:
         texts: list[Text] = []
         for value in self._all(cells, role):
             if isinstance(value, dict):
-                value = next((value[key] for key in ("caption", "raw", "text") if key in value), value)
+                value = values.stated_text(value, default=value)
             texts += values.caption(self.reading, value, image=image, line=line)
         return tuple(texts)
 
@@ -90,15 +91,3 @@ class RowReader:
         boxes = [values.box(name, corners) for name in names]
         # No box lies within the first pixel, so such numbers are fractions of the image.
         return tuple(box._replace(relative=max(box.corners or ()) <= 1) for box in boxes)
-
-
-def _unpacked(cell: object) -> object:
-    """pandas writes a list into one cell as Python or JSON text."""
-    if isinstance(cell, str) and cell.strip().startswith(("['", '["')):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    return parse(cell.strip())
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
-    return cell

@@ -28,7 +28,7 @@ def read_delimited(reading: Reading) -> Iterator[Entry]:
         head = list(islice(text, _SAMPLE_ROWS))
         delimiter = delimiter_of(head)
         reading.decimal_commas = delimiter == ";"
-        yield from _entries(reading, delimited_rows(reading, chain(head, text), delimiter))
+        yield from table_entries(reading, delimited_rows(reading, chain(head, text), delimiter))
 
 
 def read_workbook(reading: Reading) -> Iterator[Entry]:
@@ -36,7 +36,7 @@ def read_workbook(reading: Reading) -> Iterator[Entry]:
     read_any = False
     for title, rows in xlsx.sheets(reading):
         try:
-            for entry in _entries(reading, rows, split_called(title)):
+            for entry in table_entries(reading, rows, split_called(title)):
                 read_any = True
                 yield entry
         except UnclearColumns as error:
@@ -80,6 +80,8 @@ def delimited_rows(reading: Reading, lines: Iterator[str], delimiter: str) -> It
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
+                if _swallows_a_row(cells, consumed, delimiter):
+                    raise csv.Error
                 yield number, [_plain(cell) for cell in cells]
                 number += len(consumed)
                 consumed.clear()
@@ -96,6 +98,21 @@ def delimited_rows(reading: Reading, lines: Iterator[str], delimiter: str) -> It
         number += 1
 
 
+def _swallows_a_row(cells: list[str], lines: list[str], delimiter: str) -> bool:
+    """Two stray quotes pair up into one valid cell, which holds the rows between them."""
+    if len(lines) == 1:
+        return False
+    file_columns = [index for index, cell in enumerate(cells) if has_image_suffix(_plain(cell).strip())]
+    later_rows = [row for row in rough_rows(lines[1:], delimiter) if len(row) >= len(cells)]
+    is_cut_early = any("\n" in cell or "\r" in cell for cell in cells[: min(file_columns, default=0)])
+    # Where the name comes after the caption, the last line ends in it anyway.
+    return any(
+        has_image_suffix(row[index])
+        for row in later_rows[: -1 if is_cut_early else None]
+        for index in file_columns
+    )
+
+
 def _plain(cell: str) -> str:
     """Without the apostrophe that guards a formula, or the #0 of a Flickr token file saved as a table."""
     if "#" in cell and (token := _TOKEN_NAME.fullmatch(cell.strip())) and has_image_suffix(token[1]):
@@ -104,11 +121,11 @@ def _plain(cell: str) -> str:
 
 
 def _unquoted(cell: str) -> str:
-    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
+    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', "")
     return cell[1:-1].replace('""', '"') if is_quoted else cell
 
 
-def _entries(reading: Reading, all_rows: Iterable[Row], split: str = "") -> Iterator[Entry]:
+def table_entries(reading: Reading, all_rows: Iterable[Row], split: str = "") -> Iterator[Entry]:
     rows = (row for row in all_rows if any(scalar(cell).strip("\x1a") for cell in row[1]))
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:

@@ -53,6 +53,11 @@ def caption_text(value: object) -> str:
     return text if " " in text else text.replace("\xa0", " ")
 
 
+def stated_text(record: dict[str, object], default: object = None) -> object:
+    """The text of a caption that is given as an object."""
+    return next((record[key] for key in ("raw", "caption", "text") if key in record), default)
+
+
 def caption_fault(value: object, limits: Limits) -> str:
     """Why the value cannot be a caption, to follow its name in a sentence; or nothing."""
     if isinstance(value, list | dict | bool):

@@ -1,14 +1,19 @@
 """The cells of an Excel workbook."""
 
 import datetime
+import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from datasets.formats.records import Reading, Unreadable
 from datasets.formats.sources import over_limit
+from datasets.formats.values import has_image_suffix
+
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 
 
 def sheets(reading: Reading) -> Iterator[tuple[str, Iterator[tuple[int, Sequence[object]]]]]:
@@ -33,8 +38,35 @@ def sheets(reading: Reading) -> Iterator[tuple[str, Iterator[tuple[int, Sequence
 def _rows(sheet: Any) -> Iterator[tuple[int, Sequence[object]]]:
     with _as_unreadable():
         sheet.reset_dimensions()  # some writers state a wrong size, which would cut the sheet short
+        merged = _merged_down(sheet)
+        carried: dict[int, tuple[int, object]] = {}
         for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
-            yield number, [_plain(cell) for cell in cells]
+            row = [_plain(cell) for cell in cells]
+            for column, last_row in merged.get(number, ()):
+                if column < len(row):
+                    carried[column] = last_row, row[column]
+            for column, (last_row, value) in carried.items():
+                # A merged caption is written once, but a merged name or split is about each of its rows.
+                if number <= last_row and column < len(row) and not _is_sentence(value):
+                    row[column] = value
+            yield number, row
+
+
+def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By first row, the column and last row of each cell that is merged with those below it."""
+    from openpyxl.utils import column_index_from_string
+
+    merged, tail = defaultdict(list), b""
+    with sheet._get_source() as source:  # openpyxl's streaming mode does not read merges
+        while chunk := source.read(1 << 20):
+            for letters, first, last in _MERGED_DOWN.findall(tail + chunk):
+                merged[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+            tail = chunk[-100:]
+    return merged
+
+
+def _is_sentence(value: object) -> bool:
+    return isinstance(value, str) and " " in value.strip() and not has_image_suffix(value.strip())
 
 
 def _plain(cell: object) -> object:

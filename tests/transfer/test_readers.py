@@ -1,6 +1,8 @@
+import io
 import json
 import unicodedata
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,6 +58,16 @@ SAME_CAPTIONS = {
     "records.json": RECORDS,
     "wrapped.json": {"version": 1, "data": RECORDS},
     "by-name.json": EXPECTED,
+    "by-split.json": {"train": {"a.jpg": [A]}, "test": {"b.jpg": B}},
+    "pandas-columns.json": {"image": {"4": "a.jpg", "7": "b.jpg"}, "caption": {"7": B, "4": A}},
+    "pandas-index.json": {"0": RECORDS[0], "1": RECORDS[1]},
+    "pandas-split.json": {"columns": ROWS[0], "index": [0, 1], "data": ROWS[1:]},
+    "pandas-values.json": ROWS[1:],
+    "lists.json": {"image": ["a.jpg", "b.jpg"], "caption": [[A], [B]]},
+    "image-objects.json": [{"image": {"bytes": None, "path": n}, "text": t} for n, t in EXPECTED.items()],
+    "karpathy-text.json": {
+        "images": [{"filename": n, "sentences": [{"text": t[0]}]} for n, t in EXPECTED.items()]
+    },
     "Flickr8k.token.txt": f"a.jpg#0\t{A}\nb.jpg#0\t{B}\n",
     "resaved.token.txt": f'a.jpg#0\t{A}\nb.jpg#0\t"Two ""grey"" cars on a road"\n',
     "commas.token.txt": CSV.partition("\n")[2].replace(".jpg", ".jpg#1"),
@@ -92,6 +104,7 @@ def test_every_way_of_saving_gives_the_same_captions(name):
         ("a.csv", CSV.encode() + "c.jpg,café".encode("cp1252"), 4, "mixes UTF-8"),
         ("a.json", '{"images": [\n{"id": 1, "file_name": "a.jpg"},\n{"id": 2, "fi', 3, "cut short"),
         ("a.json", '{"images": [{"id": 1, "x": ' + "[" * 70 + "]" * 70 + "}]}", 1, "limit of 64"),
+        ("a.json", {"image": ["a.jpg", "b.jpg"], "caption": ["Whose?"]}, None, "same rows"),
         ("a.json", "[" * 100_000, 1, "limit of 64"),
         ("a.xlsx", b"PK\x03\x04 broken", None, "not a readable xlsx"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY e "x">]><annotation>&e;</annotation>', None, "entities"),
@@ -115,6 +128,71 @@ def test_a_bad_row_costs_only_itself():
         "g.jpg": ["Two\nlines"],
     }
     assert sorted(problem.line for problem in reading.problems) == [2, 4, 5, 6, 7, 8, 11]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("['One.', \"It's two.\"]", ["One.", "It's two."]),
+        ("['One.' \"It's two.\"\n 'Three.']", ["One.", "It's two.", "Three."]),
+        ('["Caf\\u00e9 \\ud83d\\ude00"]', ["Café 😀"]),
+        ('{"text":["One.","Two."]}', ["One.", "Two."]),
+        ("['Stop'] is on the sign", ["['Stop'] is on the sign"]),
+        ("[photo] A dog", ["[photo] A dog"]),
+        *((missing, []) for missing in ("nan", "NULL", "None", "NA", "[]")),
+    ],
+)
+def test_a_cell_holds_what_the_program_that_saved_it_meant(cell, expected):
+    quoted = '"' + cell.replace('"', '""') + '"'
+    entries, reading = read("a.csv", f"image,caption\na.jpg,{quoted}\n")
+    assert captions(entries) == {"a.jpg": expected}
+    assert [each.message for each in reading.problems] == (
+        [] if expected else ["A caption of a.jpg is empty."]
+    )
+    assert captions(read("a.csv", f"image,caption,caption_id\na.jpg,{quoted},1\n")[0]) == {"a.jpg": [cell]}
+
+
+@pytest.mark.parametrize(
+    ("table", "expected", "lines"),
+    [
+        ('image,caption\na.jpg,"Stop sign\nb.jpg,A pipe of 12"\n', {"b.jpg": ['A pipe of 12"']}, [2]),
+        (
+            'caption,image\n"Stop sign,a.jpg\nA dog,c.jpg\nA pipe of 12",b.jpg\n',
+            {"c.jpg": ["A dog"], "b.jpg": ['A pipe of 12"']},
+            [2],
+        ),
+        ('caption,image\n"Two\nlines",a.jpg\n', {"a.jpg": ["Two\nlines"]}, []),
+        ('image\tcaption\na.jpg\t"Stop" and "Go"\n', {"a.jpg": ['"Stop" and "Go"']}, []),
+    ],
+)
+def test_quotes_that_are_part_of_the_text_swallow_nothing(table, expected, lines):
+    entries, reading = read("a.csv", table)
+    assert (captions(entries), [each.line for each in reading.problems]) == (expected, lines)
+
+
+def test_json_keys_may_be_the_names_of_images_at_hand_without_their_extension():
+    document = {"version": 2, "a": {"caption": A}, "b": [B]}
+    assert captions(read("a.json", document, image_stems={"a", "b"})[0]) == {"a": [A], "b": [B]}
+
+
+def test_json_may_list_the_images_of_each_split():
+    entries, _ = read("a.json", {"train": ["a.jpg"], "validation": ["b.jpg"]})
+    assert [(entry.name, entry.split) for entry in entries] == [("a.jpg", "train"), ("b.jpg", "val")]
+
+
+def test_a_class_number_beside_its_name_is_no_second_class():
+    assert read("a.csv", "file,label,class\na.jpg,0,dog\n")[0][0].labels == (Box("dog"),)
+    assert read("a.csv", "file,label\na.jpg,0\n")[0][0].labels == (Box("0"),)
+
+
+def test_a_name_merged_over_several_rows_names_each_of_them():
+    book = openpyxl.Workbook()
+    for row in [ROWS[0], ["a.jpg", A], [None, B], [None, "Nobody's"]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(file := io.BytesIO())
+    entries, reading = read("a.xlsx", file.getvalue())
+    assert (captions(entries), [each.line for each in reading.problems]) == ({"a.jpg": [A, B]}, [4])
 
 
 def test_chosen_columns_settle_an_unclear_table():
