@@ -48,9 +48,9 @@ _CLIPCAP = {"quick": {}, "standard": _STANDARD, "paper": _PAPER}
 _CAPDEC = {name: {**values, "noise": 0.016} for name, values in _CLIPCAP.items()}
 _MAE = {**_CLIPCAP, "paper": {**_PAPER, "prompts": SHIPPED_PROMPTS}}
 _GREEDY = {"beams": 1, "weight_decay": 0.01}
-_FULL_GRU = {**_GREEDY, "width": 512, "learning_rate": 1e-3}
+_FULL_GRU = {**_GREEDY, "width": 512, "embedding": 128, "learning_rate": 1e-3}
 _CAPS: dict[str, dict[str, Any]] = {
-    "quick": {**_GREEDY, "epochs": 6, "learning_rate": 3e-3},
+    "quick": {**_GREEDY, "epochs": 6, "learning_rate": 5e-3},
     "standard": {**_FULL_GRU, "encoder": RESNETS[1], "capsule_epochs": 100, "epochs": 20},
     "paper": {
         **_FULL_GRU,

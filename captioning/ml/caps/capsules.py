@@ -54,7 +54,8 @@ class CapsuleNetwork(Classifier):
         self.branches = nn.ModuleList(_branch(shape) for _ in range(3))
         # Scaled so that a class capsule starts at a length where squash still has a slope.
         deviation = 0.1 * classes / shape.primary_capsules**0.5
-        size = shape.primary_capsules, PRIMARY_WIDTH, classes * CLASS_WIDTH
+        matrices = shape.capsules_a_place if shape.for_few_images else shape.primary_capsules
+        size = matrices, PRIMARY_WIDTH, classes * CLASS_WIDTH
         self.transforms = nn.Parameter(torch.randn(size) * min(deviation, 0.5))
         self.decoder = nn.Sequential(
             nn.Linear(classes * CLASS_WIDTH, 512), nn.ReLU(), nn.Linear(512, FEATURES), nn.ReLU()
@@ -67,11 +68,11 @@ class CapsuleNetwork(Classifier):
         with self.autocast():
             planes = ((colours - 0.5) * 4).split(1, dim=1)
             grids = [branch(plane) for branch, plane in zip(self.branches, planes, strict=True)]
-        primary = squash(
-            torch.cat(grids, dim=1).permute(0, 2, 3, 1).reshape(len(colours), -1, PRIMARY_WIDTH).float()
-        )
-        votes = (primary.transpose(0, 1) @ self.transforms).unflatten(2, (-1, CLASS_WIDTH))
-        return route(votes.permute(1, 2, 0, 3).contiguous())
+        joined = torch.cat(grids, dim=1).permute(0, 2, 3, 1).float()
+        primary = squash(joined.reshape(-1, len(self.transforms), PRIMARY_WIDTH))
+        votes = (primary.transpose(0, 1) @ self.transforms).unflatten(1, (len(colours), -1))
+        # From (matrix, image, place, class, width).
+        return route(votes.unflatten(3, (-1, CLASS_WIDTH)).permute(1, 3, 0, 2, 4).flatten(2, 3).contiguous())
 
     def scores(self, colours: Tensor) -> Tensor:
         return self(colours).norm(dim=-1)
@@ -103,5 +104,5 @@ def _branch(shape: CapsuleShape) -> nn.Sequential:
     for before, layer in pairwise([Layer(1, 0, 0), *shape.layers]):
         steps.append(nn.Conv2d(before.channels, layer.channels, layer.kernel, layer.stride))
         nn.init.kaiming_normal_(steps[-1].weight, nonlinearity="relu")
-        steps += [nn.BatchNorm2d(layer.channels)] * shape.normalised + [nn.ReLU()]
+        steps += [nn.BatchNorm2d(layer.channels)] * shape.for_few_images + [nn.ReLU()]
     return nn.Sequential(*steps[:-1])  # Primary capsules are squashed instead.

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from captioning.ml.encoders import Cnn
 from captioning.ml.loop import Learner
 
-SMALLEST_CROP = 0.75  # of each side
+SMALLEST_CROP = 0.6  # of each side
+LIGHT_CHANGE = 0.3
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,14 @@ class TunedCnn(Classifier):
 
 
 def _varied(colours: Tensor) -> Tensor:
-    """Each image cropped at random, and every second one mirrored."""
+    """Each image cropped and lit at random, and every second one mirrored."""
     count = len(colours)
     scale = torch.empty(count, 1).uniform_(SMALLEST_CROP, 1)
     mirror = torch.cat([torch.randint(2, (count, 1)) * 2 - 1, torch.ones(count, 1)], dim=1)
     shift = (1 - scale) * (2 * torch.rand(count, 2) - 1)
     placement = torch.cat([torch.diag_embed(scale * mirror), shift[..., None]], dim=2).to(colours.device)
     grid = nn.functional.affine_grid(placement, list(colours.shape), align_corners=False)
-    return nn.functional.grid_sample(colours, grid, align_corners=False)
+    cropped = nn.functional.grid_sample(colours, grid, align_corners=False)
+    contrast, brightness = (1 + LIGHT_CHANGE * (2 * torch.rand(2, count, 1, 1, 1) - 1)).to(colours.device)
+    mean = cropped.mean(dim=(1, 2, 3), keepdim=True)
+    return ((cropped - mean) * contrast + mean * brightness).clamp(0, 1)

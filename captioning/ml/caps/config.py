@@ -22,7 +22,9 @@ class CapsuleShape(NamedTuple):
     side: int
     layers: tuple[Layer, ...]  # of one colour's branch; the last gives its primary capsules
     rebuilt_side: int
-    normalised: bool  # batch normalisation, which the paper lacks, lets a small network learn in minutes
+    # Not in the paper: batch normalisation, and one vote matrix for all places of a primary capsule.
+    # They let it learn from a few thousand images in minutes.
+    for_few_images: bool
 
     def sides(self) -> list[int]:
         sides = [self.side]
@@ -31,8 +33,12 @@ class CapsuleShape(NamedTuple):
         return sides[1:]
 
     @property
+    def capsules_a_place(self) -> int:
+        return 3 * self.layers[-1].channels // PRIMARY_WIDTH
+
+    @property
     def primary_capsules(self) -> int:
-        return 3 * self.sides()[-1] ** 2 * self.layers[-1].channels // PRIMARY_WIDTH
+        return self.sides()[-1] ** 2 * self.capsules_a_place
 
     @property
     def products(self) -> int:
@@ -46,10 +52,10 @@ class CapsuleShape(NamedTuple):
 
 SHAPES = {
     "small": CapsuleShape(
-        79, (Layer(16, 5, 2), Layer(32, 3, 2), Layer(64, 3, 2), Layer(64, 4, 2)), 24, normalised=True
+        79, (Layer(16, 5, 2), Layer(32, 3, 2), Layer(64, 3, 2), Layer(64, 4, 2)), 24, for_few_images=True
     ),
     "paper": CapsuleShape(
-        299, (Layer(96, 15, 4), Layer(96, 5, 2), Layer(256, 9, 1), Layer(256, 9, 2)), 48, normalised=False
+        299, (Layer(96, 15, 4), Layer(96, 5, 2), Layer(256, 9, 1), Layer(256, 9, 2)), 48, for_few_images=False
     ),
 }
 
@@ -65,7 +71,7 @@ class CapsConfig(TrainingConfig):
     capsule_size: str = setting("small", "Capsules", "Size", choices=tuple(SHAPES))
     capsule_epochs: int = setting(30, "Capsules", "Epochs", least=1, most=10_000)
     capsule_batch_size: int = setting(32, "Capsules", "Batch size", "In images.", least=1, most=10_000)
-    capsule_learning_rate: float = setting(2e-3, "Capsules", "Learning rate", least=1e-9, most=1)
+    capsule_learning_rate: float = setting(4e-3, "Capsules", "Learning rate", least=1e-9, most=1)
     capsule_rate_drop: float = setting(
         0.0,
         "Capsules",
@@ -78,9 +84,9 @@ class CapsConfig(TrainingConfig):
     knowledge: bool = setting(
         True, "Decoder", "Use knowledge", "It also learns the entries for the CNN's five best labels."
     )
-    width: int = setting(192, "Decoder", "GRU width", least=8, most=4096)
+    width: int = setting(128, "Decoder", "GRU width", least=8, most=4096)
     layers: int = setting(3, "Decoder", "GRU layers", least=1, most=12)
-    embedding: int = setting(128, "Decoder", "Word embedding", least=8, most=2048)
+    embedding: int = setting(64, "Decoder", "Word embedding", least=8, most=2048)
     dropout: float = setting(0.1, "Decoder", "Dropout", least=0, most=0.9)
 
     def check(self) -> None:
