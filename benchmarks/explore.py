@@ -12,7 +12,6 @@ import json
 import random
 import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -108,17 +107,15 @@ def time_pages(images: int, *, with_description: bool) -> dict[str, float]:
         paths = {"API": api, "grid": grid, "grid, last page of train": f"{grid}?split=train&page=99999"}
         for name, query in {**made["queries"], "word in nearly every image": "a"}.items():
             paths |= {f"API, {name}": f"{api}?q={quote(query)}", f"grid, {name}": f"{grid}?q={quote(query)}"}
-        # Only the worker that searches runs, so that no background job takes the processor.
-        worker = subprocess.Popen(server.command("worker", "--queues", "interactive"), env=server.environment)
         try:
             server.start("--no-workers")
             times = {name: statistics.median(get(path)[0] for _ in range(11)) for name, path in paths.items()}
             if with_description:
+                # Only this worker, and only now, so that nothing takes the processor from a timed page.
+                server.start_worker("interactive")
                 times["description, first"] = answered("a road")
                 times["description, warm"] = statistics.median(answered(f"{n} red trucks") for n in range(9))
         finally:
-            worker.terminate()
-            worker.wait()
             server.close()
     for name, milliseconds in times.items():
         print(f"  {name:<36}{milliseconds:8.0f} ms")
