@@ -123,7 +123,7 @@ def test_a_failed_refresh_rests_and_shows_its_cause(demo, admin, signed_in):
     failed = Job.objects.get(kind="learn")
     keep_learning()
     assert Job.objects.get(kind="learn") == failed
-    assert "Cannot encode" in signed_in(admin).get("/datasets/demo/learning/").text
+    assert "Cannot read" in signed_in(admin).get("/datasets/demo/learning/").text
 
 
 def test_a_new_model_takes_over_only_by_winning_and_can_be_rolled_back(

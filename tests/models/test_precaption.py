@@ -30,7 +30,7 @@ def test_added_images_get_vectors_once(dataset, add_image, monkeypatch):
 
 def test_a_lost_file_is_named(dataset, add_image, moco):
     add_image("a boat", name="lost.jpg", sha256="0" * 64)
-    assert "Cannot encode lost.jpg" in moco("precaption", dataset.slug, RETRIEVAL, status=1)["error"]
+    assert "Cannot read lost.jpg" in moco("precaption", dataset.slug, RETRIEVAL, status=1)["error"]
 
 
 def test_retrieval_never_uses_own_identical_or_held_out_captions(dataset, add_image, moco):
