@@ -18,7 +18,9 @@ def current_model(dataset: Dataset) -> TrainedModel | None:
 
 
 def usable_models(dataset: Dataset) -> list[TrainedModel]:
-    models = dataset.trained_models.filter(ready=True, for_study=False).defer("history", "report")
+    models = dataset.trained_models.filter(ready=True, for_study=False).defer(
+        "history", "report", "knowledge"
+    )
     return [model for model in models if not model.config.is_oracle]
 
 

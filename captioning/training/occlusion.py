@@ -5,6 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from captioning.learning.current_model import usable_models
 from captioning.model_store import load_stored
 from captioning.training.pages import form_page
 from captioning.training.runs import model_of
@@ -21,8 +22,7 @@ from worker.models import Job
 def occlusion_panel(request: HttpRequest, image_id: int) -> HttpResponse:
     """It shows the image's latest map, and asks again while that is being made."""
     image = get_visible(person(request), Image.objects.select_related("dataset"), image_id, least=Role.ADMIN)
-    finished = image.dataset.trained_models.filter(ready=True, for_study=False)
-    models = [each for each in finished.defer("history", "report", "knowledge") if not each.config.is_oracle]
+    models = usable_models(image.dataset)
     for model in models:
         if str(model.pk) == request.POST.get("model"):
             start_job(
