@@ -23,7 +23,7 @@ from datasets.files import read_image
 from datasets.formats.location import without_location
 from datasets.formats.records import ExportedImage
 from datasets.formats.survey import GENERATOR, MANIFEST
-from datasets.models import Dataset, User
+from datasets.models import Dataset, Split, User
 from datasets.snapshots import snapshot_numbered, take_snapshot
 from worker.context import JobContext
 from worker.errors import MocoError
@@ -98,7 +98,7 @@ def run_export(job: JobContext) -> dict[str, Any]:
         }
     else:
         result = _write_download(job, contents)
-    counts = {split: dict(counts) for split, counts in contents.counts.items()}
+    counts = {split: dict(contents.counts[split]) for split in Split.values if split in contents.counts}
     return {
         **result,
         "snapshot": snapshot.number,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import chain, islice
+from pathlib import PurePosixPath
 from typing import Any
 
 from datasets.formats.columns import UnclearColumns, assign_roles, known_roles
@@ -59,20 +60,33 @@ def _records_in(item: Item, reading: Reading) -> list[Item]:
     """The item as records that each name their image; none if it is something else."""
     key, value = (item.key or "").strip(), item.value
     if has_image_suffix(key):
-        return [item._replace(key=None, value=_named(key, value))]
+        return [item._replace(key=None, value=_named(key, value, reading))]
     if isinstance(value, dict) and (item.listed or (key.isdigit() and "image" in known_roles(list(value)))):
         return [item]
     if split_called(key) and item.listed and isinstance(value, str):
         return [item._replace(value={"file_name": value, "split": key})]
     if split_called(key) and isinstance(value, dict) and all(map(has_image_suffix, value)):
-        return [item._replace(value=_named(name, said)) for name, said in value.items()]
-    if key and parse_name(key).stem in reading.image_stems and not known_roles([key]):
-        return [item._replace(key=None, value=_named(key, value))]
+        return [item._replace(value=_named(name, said, reading)) for name, said in value.items()]
+    could_be_class_list = key.isdigit() and not item.listed and not isinstance(value, dict)
+    if (
+        key
+        and parse_name(key).stem in reading.image_stems
+        and not (known_roles([key]) or could_be_class_list)
+    ):
+        return [item._replace(key=None, value=_named(key, value, reading))]
     return []
 
 
-def _named(name: str, said: Any) -> dict[str, Any]:
-    return {**(said if isinstance(said, dict) else {"caption": said}), "file_name": name}
+def _named(name: str, said: Any, reading: Reading) -> dict[str, Any]:
+    """A bare value is a caption, unless it is a number or the file's name says otherwise, as in labels.json."""
+    if not isinstance(said, dict):
+        role = next(
+            iter(known_roles([PurePosixPath(reading.file.path).stem]).keys() & {"label", "split"}), ""
+        )
+        is_sentence = isinstance(said, str) and len(said.split()) > 3
+        unnamed = "number" if isinstance(said, int | float) else "caption"
+        said = {"caption" if is_sentence else role or unnamed: said}
+    return {**said, "file_name": name}
 
 
 def _not_a_record(item: Item) -> str:

@@ -186,6 +186,8 @@ class Surveyor:
         folder = listing.file.rpartition("/")[0]
         if self._found.is_our_export and self._found.images and not listing.per_image:
             entry.folder = entry.split or listing.split
+        elif self._found.is_our_export and entry.folder:
+            entry.folder = ""  # the split's folder, which an export without images does not have
         elif not entry.name or "/" in entry.name or "\\" in entry.name:
             return
         elif not listing.per_image:

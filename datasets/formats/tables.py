@@ -100,7 +100,8 @@ def delimited_rows(reading: Reading, lines: Iterator[str], delimiter: str) -> It
 
 def _swallows_a_row(cells: list[str], lines: list[str], delimiter: str) -> bool:
     """Two stray quotes pair up into one valid cell, which holds the rows between them."""
-    if len(lines) == 1:
+    # Excel and our exports break a cell's lines with LF, and end its row with CRLF.
+    if len(lines) == 1 or (lines[-1].endswith("\r\n") and not lines[0].endswith("\r\n")):
         return False
     file_columns = [index for index, cell in enumerate(cells) if has_image_suffix(_plain(cell).strip())]
     later_rows = [row for row in rough_rows(lines[1:], delimiter) if len(row) >= len(cells)]

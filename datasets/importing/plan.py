@@ -65,7 +65,9 @@ class Planner:
 
     def _matches(self, listing: Listing) -> Iterator[tuple[Entry, Match, bool]]:
         """Each entry with its match, and whether that is among the files being imported."""
-        arguments = listing.entries, listing.file, listing.split
+        # Our export without images gives whole names, which are relative to no folder of its own.
+        has_whole_names = self._survey.is_our_export and not self._survey.images and not listing.per_image
+        arguments = listing.entries, "" if has_whole_names else listing.file, listing.split
         new = self._in_source.match_all(*arguments)
         settled = listing.is_waiting or all(match.paths and not match.is_loose for match in new)
         known = [Match()] * len(new) if settled else self._in_dataset.match_all(*arguments)

@@ -208,8 +208,10 @@ class Import:
         for kind in ("images", "captions"):
             if self._writer and (count := self._writer.ids_replaced[kind]):
                 notes.append(
-                    f"{count:,} {kind} have an id that is already in use, and get a new one in exports."
+                    f"{kind.capitalize()} whose id is already in use get a new one in exports: {count:,}."
                 )
+        if count := counts["captions_merged"]:
+            notes.append(f"Captions that two files both give an image are kept once: {count:,}.")
         if counts["images_awaited"] and not counts["images_added"] + counts["images_known"]:
             notes.append("None of the images is here yet. Import them next, and these will be attached.")
         is_made_from_labels = (

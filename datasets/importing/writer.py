@@ -140,7 +140,9 @@ class Writer:
         """A stored caption accounts for one in the file if any of its versions had that text."""
         wordings = list(stored.captions.get(image.pk, ()))
         rows = []
-        for caption in _once_across_files(statements, lambda e: e.captions, lambda c: _spaced(c.text)):
+        captions = list(_once_across_files(statements, lambda e: e.captions, lambda c: _spaced(c.text)))
+        self._report.counts["captions_merged"] += sum(len(e.captions) for _, e in statements) - len(captions)
+        for caption in captions:
             key = _spaced(caption.text) if wordings else ""
             if owners := [texts for texts in wordings if key in texts]:
                 wordings.remove(min(owners, key=lambda texts: (texts.index(key), len(texts))))

@@ -170,3 +170,14 @@ def test_location_is_stripped_and_the_picture_stays(kind):
     before, after = load_image(original), load_image(stripped)
     assert before.size == after.size
     assert kind == "HEIF" or before.tobytes() == after.tobytes()
+
+
+@pytest.mark.parametrize("format_name", ["coco", "karpathy", "imagefolder", "csv"])
+def test_an_export_comes_back_to_its_own_images_beside_a_folder_named_after_a_split(
+    format_name, load, moco, tmp_path
+):
+    expected = {"a.jpg": ["Outside"], "train/a.jpg": ["Inside"]}
+    load({"a.jpg": 1, "train/a.jpg": 2, "captions_train.json": coco(expected)})
+    moco("export", "d", tmp_path / "out", "--format", format_name)
+    assert moco("import", "d", tmp_path / "out")["captions_known"] == 2
+    assert captions_in("d") == expected

@@ -29,6 +29,7 @@ def test_a_top_folder_is_enough(load):
     assert captions_in("d") == {"01/1.JPG": ["One", "One"], "02/1.JPG": ["Two", "Second"], "02/2.JPG": []}
     assert splits_in("d") == {"01/1.JPG": "train", "02/1.JPG": "test", "02/2.JPG": "unassigned"}
     assert messages(result) == "02/1.JPG is listed in train and test, so it is in test."
+    assert result["notes"] == ["Captions that two files both give an image are kept once: 1."]
     assert Image.objects.values_list("caption_count", "free_slots").get(name="01/1.JPG") == (2, 3)
 
 

@@ -161,6 +161,7 @@ def test_a_cell_holds_what_the_program_that_saved_it_meant(cell, expected):
             {"c.jpg": ["A dog"], "b.jpg": ['A pipe of 12"']},
             [2],
         ),
+        ('image,caption\r\na.jpg,"Like\nb.jpg, but red"\r\n', {"a.jpg": ["Like\nb.jpg, but red"]}, []),
         ('caption,image\n"Two\nlines",a.jpg\n', {"a.jpg": ["Two\nlines"]}, []),
         ('image\tcaption\na.jpg\t"Stop" and "Go"\n', {"a.jpg": ['"Stop" and "Go"']}, []),
     ],
@@ -173,6 +174,15 @@ def test_quotes_that_are_part_of_the_text_swallow_nothing(table, expected, lines
 def test_json_keys_may_be_the_names_of_images_at_hand_without_their_extension():
     document = {"version": 2, "a": {"caption": A}, "b": [B]}
     assert captions(read("a.json", document, image_stems={"a", "b"})[0]) == {"a": [A], "b": [B]}
+
+
+def test_classes_and_numbers_by_image_name_are_not_taken_for_captions():
+    [entry], _ = read("labels.json", {"a.jpg": "cat"})
+    assert (entry.labels, list(entry.captions)) == ((Box("cat"),), [])
+    assert captions(read("labels.json", {"a.jpg": A})[0]) == {"a.jpg": [A]}
+    for document in ({"a.jpg": [40, 20]}, {"1": "cat", "2": "dog"}):
+        entries, reading = read("a.json", document, image_stems={"1", "2"})
+        assert entries == [] and len(reading.problems) == 1
 
 
 def test_json_may_list_the_images_of_each_split():
