@@ -27,7 +27,7 @@ class SubmitSerializer(serializers.Serializer):
         trim_whitespace=False,
         help_text="The suggestion that the text began as, or empty if none. Left out, it is inferred.",
     )
-    seconds = FiniteFloatField(required=False, min_value=0, help_text="Working time.")
+    seconds = FiniteFloatField(required=False, min_value=0, max_value=1_000_000, help_text="Working time.")
 
 
 class AmendSerializer(serializers.Serializer):

@@ -41,7 +41,9 @@ def edit_caption(
     is_deleted = caption.status == Caption.Status.DELETED
     if is_deleted and status != Caption.Status.DELETED and not user.can_review:
         raise MocoError("This caption was deleted. A reviewer can restore it.")
-    if repeat_key(text) != repeat_key(caption.text):
+    # While it was deleted, someone else may have written the same. Imported captions may repeat.
+    comes_back = is_deleted and status != Caption.Status.DELETED and caption.author_id is not None
+    if comes_back or repeat_key(text) != repeat_key(caption.text):
         others = Caption.objects.filter(image=caption.image_id).exclude(status=Caption.Status.DELETED)
         refuse_repeat(text, others)
     if status is None and (is_deleted or _goes_back_to_review(caption, user, text)):

@@ -7,6 +7,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.access import dataset_page, person
+from datasets.annotation.queue import next_returned_caption
 from datasets.annotation.sentences import dataset_sentences
 from datasets.models import Dataset
 from datasets.spelling import glossary_words, misspellings, preferred_terms
@@ -33,6 +34,7 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "maxLength": settings.MOCO_MAX_CAPTION_LENGTH,
         "glossary": glossary,
         "blur": dataset.blur_images,
+        "hasReturnedWork": next_returned_caption(dataset, user) is not None,
     }
     return render(request, "editor/editor.html", {"dataset": dataset, "config": config, "glossary": glossary})
 

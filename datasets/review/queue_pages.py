@@ -1,3 +1,5 @@
+import re
+
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -36,10 +38,8 @@ def _tabs(dataset: Dataset, user: User) -> dict[str, object]:
 def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     user = person(request)
     if request.method == "POST":
-        pairs = (each.partition(":") for each in request.POST.getlist("caption"))
-        versions = {
-            int(pk): int(version) for pk, _, version in pairs if pk.isdecimal() and version.isdecimal()
-        }
+        pairs = (re.fullmatch(r"(\d{1,18}):(\d{1,9})", each) for each in request.POST.getlist("caption"))
+        versions = {int(pair[1]): int(pair[2]) for pair in pairs if pair}
         approved, changed = approve_all(dataset=dataset, user=user, versions=versions)
         messages.success(request, f"Approved {approved} caption{pluralize(approved)}.")
         if changed:

@@ -91,6 +91,29 @@ def test_a_deleted_caption_can_be_restored(add_image, write, reviewer, signed_in
     assert (caption.text, caption.status, caption.version) == ("One.", "submitted", 4)
 
 
+def test_restoring_a_caption_cannot_repeat_one_written_since(
+    add_image, write, reviewer, colleague, signed_in
+):
+    add_image()
+    caption, client = write("One."), signed_in(reviewer)
+    client.post(f"/captions/{caption.pk}/", {"version": 1, "delete": "1"})
+    write("one", colleague)
+    response = client.post(f"/captions/{caption.pk}/", {"version": 2, "restore": 1})
+    assert response.status_code == 400 and "already has that caption" in response.text
+    assert dict(Caption.objects.values_list("text", "status")) == {"One.": "deleted", "one": "submitted"}
+
+
+def test_numbers_beyond_all_reason_are_turned_away(dataset, add_image, claim, annotator, reviewer, signed_in):
+    add_image()
+    body = {"text": "One.", "seconds": 1e308}
+    response = signed_in(annotator).post(f"/api/v1/claims/{claim().pk}/submit/", body, "application/json")
+    assert (response.status_code, list(response.json())) == (400, ["seconds"])
+    page = signed_in(reviewer).post(
+        f"/datasets/{dataset.slug}/review/", {"caption": "9" * 30 + ":1"}, follow=True
+    )
+    assert "Approved 0 captions." in page.text
+
+
 def test_an_annotator_cannot_change_anothers_caption(add_image, write, colleague, signed_in):
     add_image()
     response = signed_in(colleague).post(f"/captions/{write('One.').pk}/", {"version": 1, "text": "Mine."})

@@ -330,6 +330,22 @@ def test_review_by_keys_and_the_way_back_to_the_author(site, scenes, editor, ope
     expect(decisions).to_contain_text("Reworked by its author.")
 
 
+def test_returned_work_comes_before_the_images_still_held(site, scenes, editor, open_page):
+    dataset = scenes(review_percent=100)
+    dataset.write("ann", "As first written.")
+    author = editor(dataset)
+    at_image(author, "2.jpg")
+    page = open_page(site, "rev")
+    page.goto(f"{dataset.url}review/")
+    expect(page.locator(".decision")).to_be_focused()
+    assert page.evaluate("scrollY") == 0
+    page.keyboard.type("rSay more.\n")
+    expect(page.get_by_text("Nothing waits here")).to_be_visible()
+    author.reload()
+    expect(author.locator("#context")).to_have_text("Returned to you: Say more.")
+    at_image(author, "1.jpg")
+
+
 def test_a_reviewers_fix_of_a_changed_caption_shows_both_texts(site, scenes, open_page):
     dataset = scenes(review_percent=100)
     caption = dataset.write("ann", "As first written.")

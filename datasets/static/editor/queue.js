@@ -56,6 +56,11 @@ export class Queue extends EventTarget {
   }
 
   async refresh() {
+    // Someone who still holds images from last time would ask for no more, and meet returned work only later.
+    if (this.config.hasReturnedWork) {
+      await request("POST", this.config.claimsUrl);
+      this.config.hasReturnedWork = false;
+    }
     if (!this.#hasResumed) {
       (await request("GET", this.#claimsUrl)).forEach((claim) => this.#add(claim));
       this.#hasResumed = true;

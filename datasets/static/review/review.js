@@ -60,4 +60,4 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   document.querySelector("#unsaved").hidden = Boolean(detail.successful);
 });
 
-move(null, 0);
+decisions()[0]?.focus({ preventScroll: true });
