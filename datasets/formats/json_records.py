@@ -78,7 +78,7 @@ def _records_in(item: Item, reading: Reading) -> list[Item]:
 
 
 def _named(name: str, said: Any, reading: Reading) -> dict[str, Any]:
-    """A bare value is a caption, unless it is a number or the file's name says otherwise, as in labels.json."""
+    """A bare value is a caption, unless it is a number or in a file such as labels.json."""
     if not isinstance(said, dict):
         role = next(
             iter(known_roles([PurePosixPath(reading.file.path).stem]).keys() & {"label", "split"}), ""
