@@ -3,23 +3,26 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 
 from captioning.captioners import Captioner, find_captioner
-from captioning.evaluation.report import full_report, summary
+from captioning.evaluation.report import full_report, reads_labels, summary
 from captioning.java_options import java_options
 from captioning.metrics import (
     CORE_METRICS,
     METRICS,
     SCORER_VERSION,
+    CaptionSet,
+    Scores,
     align_results,
-    human_scores,
+    leave_one_out,
+    mean_scores,
     read_results,
-    score_captions,
+    score_together,
 )
 from captioning.models import Evaluation, ScoredImage
 from captioning.vectors import without_vectors
@@ -33,6 +36,16 @@ from worker.kinds import job_kind
 from worker.models import Job
 
 BASELINE = "retrieval"
+
+
+class Written(NamedTuple):
+    """An evaluation's captions, before they are scored."""
+
+    evaluation: Evaluation
+    images: list[FrozenImage]
+    captions: list[str]
+    warnings: list[str]
+    captioner: Captioner | None = None
 
 
 @transaction.atomic
@@ -92,51 +105,80 @@ def evaluate(job: JobContext) -> dict[str, Any]:
     if not evaluation.is_finished:
         _score(evaluation, snapshot, images, job)
     default_storage.delete(results_name(evaluation))
-    _add_reference_rows(evaluation, snapshot, images, job)
     result = {key: value for key, value in evaluation.result.items() if key != "by_label"}
     return {"evaluation": evaluation.pk, "snapshot": snapshot.number, **result}
 
 
 def _score(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext) -> None:
-    captioner: Captioner | None = None
-    if evaluation.source == Evaluation.Source.FILE:
-        scored, captions, warnings = _read_results(evaluation, images)
-    else:
-        captioner = find_captioner(evaluation.dataset, evaluation.captioner).load(snapshot, job)
-        evaluation.decoding, evaluation.seed = captioner.decoding, captioner.seed
-        scored, captions = (
-            images,
-            [ranked[0].text if ranked else "" for ranked in captioner.caption(images, job)],
+    """A score means little alone, so people and retrieval join a board that lacks them."""
+    dataset, references = evaluation.dataset, _references(images)
+    content = json.dumps([SCORER_VERSION, [image.id for image in images], references])
+    evaluation.references_hash = hashlib.sha256(content.encode()).hexdigest()
+    evaluation.scorer_version = SCORER_VERSION
+    shared = {name: getattr(evaluation, name) for name in ("split", "references_hash", "scorer_version")}
+    board = dataset.evaluations.filter(**shared)
+    shared |= {"dataset": dataset, "snapshot": snapshot, "job": job.row}
+
+    is_file = evaluation.source == Evaluation.Source.FILE
+    written = [_read_results(evaluation, images) if is_file else _write(evaluation, snapshot, images, job)]
+    has_baseline = evaluation.captioner == BASELINE or board.filter(captioner=BASELINE, snapshot=snapshot)
+    # Encoding a whole dataset can take hours, so then the leaderboard offers retrieval instead.
+    if not (has_baseline or without_vectors(dataset).filter(caption_count__gt=0).exists()):
+        baseline = Evaluation(captioner=BASELINE, label=find_captioner(dataset, BASELINE).label, **shared)
+        try:
+            written.append(_write(baseline, snapshot, images, job))
+        except MocoError as error:
+            job.log(f"Retrieval is left off the leaderboard: {error}")
+    rounds = [] if board.filter(source=Evaluation.Source.PEOPLE) else leave_one_out(references)
+
+    job.progress(0, 0, "Scoring")
+    sets = [CaptionSet(each.captions, _references(each.images)) for each in written]
+    results = score_together(sets + rounds, job.params["metrics"], java=java_options())
+    rows = []
+    for each, scores in zip(written, results, strict=False):
+        report = full_report(each.evaluation, snapshot, each.images, each.captions, scores, each.captioner)
+        report["warnings"] += each.warnings
+        each.evaluation.result = {**report, "missing": len(images) - len(each.images)}
+        rows += _scored_images(each, scores)
+    finished = [each.evaluation for each in written]
+    if rounds:
+        human = {**summary(mean_scores(results[len(sets) :])), "images": len(rounds[0].candidates)}
+        finished.append(
+            Evaluation(source=Evaluation.Source.PEOPLE, label="Human, leave one out", result=human, **shared)
         )
-        empty = sum(not caption.strip() for caption in captions)
-        warnings = [f"Images with no caption from the model, which score zero: {empty:,}."] if empty else []
-    job.progress(0, 0, f"Scoring {evaluation.label}")
-    references = _references(scored)
-    scores = score_captions(captions, references, job.params["metrics"], java=java_options())
-    evaluation.result = full_report(evaluation, snapshot, scored, captions, scores, captioner)
-    evaluation.result["missing"] = len(images) - len(scored)
-    evaluation.result["warnings"] += warnings
-    ciders = scores.per_image["CIDEr"]
-    rows = [
+    with job.writing():
+        for row in finished:
+            row.save()
+        still_here = set(dataset.images.values_list("id", flat=True))
+        ScoredImage.objects.bulk_create([row for row in rows if row.image_id in still_here], batch_size=1000)
+
+
+def _write(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext) -> Written:
+    captioner = find_captioner(evaluation.dataset, evaluation.captioner).load(snapshot, job)
+    evaluation.decoding, evaluation.seed = captioner.decoding, captioner.seed
+    evaluation.oracle |= reads_labels(evaluation)
+    captions = [ranked[0].text if ranked else "" for ranked in captioner.caption(images, job)]
+    empty = sum(not caption.strip() for caption in captions)
+    warnings = [f"Images with no caption from the model, which score zero: {empty:,}."] if empty else []
+    return Written(evaluation, images, captions, warnings, captioner)
+
+
+def _scored_images(written: Written, scores: Scores) -> list[ScoredImage]:
+    references, ciders = _references(written.images), scores.per_image["CIDEr"]
+    return [
         ScoredImage(
-            evaluation=evaluation,
+            evaluation=written.evaluation,
             image_id=image.id,
-            caption=captions[place],
+            caption=written.captions[place],
             references=references[place],
             statistics={name: numbers[place].tolist() for name, numbers in scores.statistics.items()},
             score=ciders[place],
         )
-        for place, image in enumerate(scored)
+        for place, image in enumerate(written.images)
     ]
-    with job.writing():
-        _finish(evaluation, images)
-        still_here = set(evaluation.dataset.images.values_list("id", flat=True))
-        ScoredImage.objects.bulk_create([row for row in rows if row.image_id in still_here], batch_size=1000)
 
 
-def _read_results(
-    evaluation: Evaluation, images: list[FrozenImage]
-) -> tuple[list[FrozenImage], list[str], list[str]]:
+def _read_results(evaluation: Evaluation, images: list[FrozenImage]) -> Written:
     """The images that have a result, their captions, and what did not pair up. Ids are the export's."""
     with default_storage.open(results_name(evaluation)) as file:
         results = read_results(file.read())
@@ -149,40 +191,10 @@ def _read_results(
         (str(exported.get(known.get(id_key(key), 0), storable(key))), storable(text)) for key, text in results
     ]
     aligned = align_results(pairs, dict(zip(by_id, _references(list(by_id.values())), strict=True)))
-    return [by_id[key] for key in aligned.image_ids], aligned.candidates, aligned.warnings
+    return Written(
+        evaluation, [by_id[key] for key in aligned.image_ids], aligned.candidates, aligned.warnings
+    )
 
 
 def _references(images: Sequence[FrozenImage]) -> list[list[str]]:
     return [[caption.text for caption in image.captions] for image in images]
-
-
-def _finish(evaluation: Evaluation, images: list[FrozenImage]) -> None:
-    content = json.dumps([SCORER_VERSION, [image.id for image in images], _references(images)])
-    evaluation.references_hash = hashlib.sha256(content.encode()).hexdigest()
-    evaluation.scorer_version = SCORER_VERSION
-    evaluation.save()
-
-
-def _add_reference_rows(
-    evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext
-) -> None:
-    """A score means little without those of people and of retrieval on the same references."""
-    dataset = evaluation.dataset
-    board = dataset.evaluations.filter(split=evaluation.split, references_hash=evaluation.references_hash)
-    common = {"dataset": dataset, "split": evaluation.split, "snapshot": snapshot, "job": job.row}
-    several = [each for each in _references(images) if len(each) > 1]
-    if several and not board.filter(source=Evaluation.Source.PEOPLE).exists():
-        job.progress(0, 0, "Scoring the references against each other")
-        scores = human_scores(several, job.params["metrics"], java=java_options())
-        people = Evaluation(source=Evaluation.Source.PEOPLE, label="Human, leave one out", **common)
-        people.result = {**summary(scores), "images": len(several)}
-        with job.writing():
-            _finish(people, images)
-    # Encoding a whole dataset can take hours, so then the leaderboard offers it instead.
-    is_cheap = not without_vectors(dataset).filter(caption_count__gt=0).exists()
-    if is_cheap and not board.filter(captioner=BASELINE, snapshot=snapshot).exists():
-        baseline = Evaluation(captioner=BASELINE, label=find_captioner(dataset, BASELINE).label, **common)
-        try:
-            _score(baseline, snapshot, images, job)
-        except MocoError as error:
-            job.log(f"Retrieval is left off the leaderboard: {error}")

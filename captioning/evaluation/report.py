@@ -34,6 +34,10 @@ def few_images_warning(count: int) -> list[str]:
     ]
 
 
+def reads_labels(evaluation: Evaluation) -> bool:
+    return "labels" in (evaluation.captioner, evaluation.decoding.get("starter"))
+
+
 def full_report(
     evaluation: Evaluation,
     snapshot: Snapshot,
@@ -58,7 +62,6 @@ def full_report(
     return {
         **summary(scores),
         "images": len(images),
-        "missing": 0,
         "learned_images": len(images) - len(fresh),
         "scores_without_learned": scores.subset(fresh).scores if 0 < len(fresh) < len(images) else None,
         "diversity": diversity(captions),
@@ -92,10 +95,10 @@ def _warnings(
     evaluation: Evaluation, images: Sequence[FrozenImage], training: Mapping[int, str], learned: int
 ) -> list[str]:
     warnings = few_images_warning(len(images))
-    if evaluation.oracle:
-        warnings.append("This model is an oracle: it read a reference caption of each image.")
-    if "labels" in (evaluation.captioner, evaluation.decoding.get("starter")):
+    if reads_labels(evaluation):
         warnings.append("These captions are made from the images' true labels, not from their pixels.")
+    elif evaluation.oracle:
+        warnings.append("This model is an oracle: it read a reference caption of each image.")
     if learned:
         warnings.append(f"It learned from {learned:,} of these {len(images):,} images, which flatters it.")
     warnings += _leak_warnings(evaluation, images, training)

@@ -7,10 +7,13 @@ from captioning.metrics.java import JavaOptions
 from captioning.metrics.results import Alignment, align_results, read_references, read_results
 from captioning.metrics.scoring import (
     SCORER_VERSION,
+    CaptionSet,
     Scores,
-    human_scores,
+    leave_one_out,
+    mean_scores,
     metric_names,
     score_captions,
+    score_together,
     unavailable_metrics,
 )
 from captioning.metrics.spice import fetch_spice_jars
@@ -22,6 +25,7 @@ __all__ = [
     "METRICS",
     "SCORER_VERSION",
     "Alignment",
+    "CaptionSet",
     "Difference",
     "JavaOptions",
     "ReferenceIndex",
@@ -30,12 +34,14 @@ __all__ = [
     "bootstrap_intervals",
     "diversity",
     "fetch_spice_jars",
-    "human_scores",
+    "leave_one_out",
+    "mean_scores",
     "metric_names",
     "paired_test",
     "read_references",
     "read_results",
     "score_captions",
+    "score_together",
     "share_copied",
     "tokenize",
     "unavailable_metrics",

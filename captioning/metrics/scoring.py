@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class Scores:
         return Scores({name: rows[list(images)] for name, rows in self.statistics.items()}, self.unavailable)
 
 
+class CaptionSet(NamedTuple):
+    candidates: Sequence[str]
+    references: Sequence[Sequence[str]]
+    index: ReferenceIndex | None = None
+
+
 def score_captions(
     candidates: Sequence[str],
     references: Sequence[Sequence[str]],
@@ -50,38 +57,44 @@ def score_captions(
     index: ReferenceIndex | None = None,
 ) -> Scores:
     """Score one raw caption an image against its raw references. Pass `index` to reuse their preparation."""
-    names = metric_names(metrics)
-    core = (index or ReferenceIndex(references)).statistics(candidates)
-    return _with_java_metrics(names, core, candidates, references, java)
+    return score_together([CaptionSet(candidates, references, index)], metrics, java=java)[0]
 
 
-def human_scores(
-    references: Sequence[Sequence[str]],
-    metrics: Iterable[str] = CORE_METRICS,
-    *,
-    java: JavaOptions = _DEFAULT_JAVA,
-) -> Scores:
-    """Each reference in turn scored against the others, over the images that have two or more."""
+def score_together(
+    sets: Sequence[CaptionSet], metrics: Iterable[str] = CORE_METRICS, *, java: JavaOptions = _DEFAULT_JAVA
+) -> list[Scores]:
+    """As `score_captions` on each set. Java is slow to start, so each of its scorers runs once for all."""
     names = metric_names(metrics)
-    images = [list(captions) for captions in references if len(captions) > 1]
-    if not images:
-        return Scores({}, dict.fromkeys(names, "No image has two references. Add a second caption to some."))
-    rounds = min(max(map(len, images)), _MAX_HUMAN_ROUNDS)
-    candidates: list[str] = []
-    others: list[list[str]] = []
-    core = []
-    for turn in range(rounds):
-        rest = [captions.copy() for captions in images]
-        held_out = [captions.pop(turn % len(captions)) for captions in rest]
-        core.append(ReferenceIndex(rest).statistics(held_out))
-        candidates += held_out
-        others += rest
-    joined = {name: np.concatenate([each[name] for each in core]) for name in core[0]}
-    result = _with_java_metrics(names, joined, candidates, others, java)
-    averaged = {
-        name: rows.reshape(rounds, len(images), -1).mean(axis=0) for name, rows in result.statistics.items()
-    }
-    return Scores(averaged, result.unavailable)
+    core = [(each.index or ReferenceIndex(each.references)).statistics(each.candidates) for each in sets]
+    unavailable = {}
+    for name in _JAVA_SCORERS:
+        if name in names and sets:
+            try:
+                for statistics, rows in zip(core, _java_statistics(name, sets, java), strict=True):
+                    statistics[name] = rows
+            except Unavailable as error:
+                unavailable[name] = str(error)
+    return [
+        Scores({name: each[statistics_name(name)] for name in names if name not in unavailable}, unavailable)
+        for each in core
+    ]
+
+
+def mean_scores(results: Sequence[Scores]) -> Scores:
+    """Each image's statistics, averaged over several sets of captions for the same images."""
+    first = results[0]
+    means = {name: np.mean([each.statistics[name] for each in results], axis=0) for name in first.statistics}
+    return Scores(means, first.unavailable)
+
+
+def leave_one_out(references: Sequence[Sequence[str]]) -> list[CaptionSet]:
+    """Each reference in turn against the others, over the images that have two or more."""
+    images = [captions for captions in references if len(captions) > 1]
+    rounds = []
+    for turn in range(min(max(map(len, images), default=0), _MAX_HUMAN_ROUNDS)):
+        rest = [list(captions) for captions in images]
+        rounds.append(CaptionSet([captions.pop(turn % len(captions)) for captions in rest], rest))
+    return rounds
 
 
 def unavailable_metrics(java: JavaOptions = _DEFAULT_JAVA) -> dict[str, str]:
@@ -108,20 +121,15 @@ def metric_names(typed: Iterable[str]) -> list[str]:
     return [name for name in METRICS if name in wanted]
 
 
-def _with_java_metrics(
-    names: list[str],
-    core: dict[str, np.ndarray],
-    candidates: Sequence[str],
-    references: Sequence[Sequence[str]],
-    java: JavaOptions,
-) -> Scores:
-    statistics, unavailable = {}, {}
-    for name in names:
-        if name not in _JAVA_SCORERS:
-            statistics[name] = core[statistics_name(name)]
-            continue
-        try:
-            statistics[name] = _JAVA_SCORERS[name].statistics(candidates, references, java)
-        except Unavailable as error:
-            unavailable[name] = str(error)
-    return Scores(statistics, unavailable)
+def _java_statistics(name: str, sets: Sequence[CaptionSet], java: JavaOptions) -> list[np.ndarray]:
+    """These scorers judge each image alone, so a caption that recurs is asked about once."""
+    asked: dict[tuple[str, tuple[str, ...]], int] = {}
+    places = [
+        [
+            asked.setdefault((candidate, tuple(captions)), len(asked))
+            for candidate, captions in zip(each.candidates, each.references, strict=True)
+        ]
+        for each in sets
+    ]
+    rows = _JAVA_SCORERS[name].statistics([text for text, _ in asked], [own for _, own in asked], java)
+    return [rows[each] for each in places]

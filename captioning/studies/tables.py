@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from itertools import chain
 from typing import Any
 
-import numpy as np
-
+from captioning.evaluation.tables import METRIC_LABELS
 from captioning.java_options import java_options
 from captioning.metrics import (
     METRICS,
+    CaptionSet,
     ReferenceIndex,
     Scores,
     bootstrap_intervals,
+    mean_scores,
     paired_test,
-    score_captions,
+    score_together,
 )
-from captioning.metrics.formulas import JAVA_METRICS
 
 
 @dataclass(frozen=True)
@@ -29,18 +28,13 @@ class Entry:
 
 def score_entries(entries: Sequence[Entry], references: list[list[str]]) -> dict[str, Any]:
     """Each image's statistics are averaged over the seeds; intervals and tests then resample the images."""
-    runs = [run for entry in entries for run in entry.runs]
-    # Java is slow to start, and its metrics score each image alone, so one call serves every run.
-    java = score_captions(list(chain(*runs)), references * len(runs), JAVA_METRICS, java=java_options())
-    by_run = {name: rows.reshape(len(runs), len(references), -1) for name, rows in java.statistics.items()}
     index = ReferenceIndex(references)
-    core = [score_captions(run, references, index=index) for run in runs]
-    by_run |= {name: np.stack([each.statistics[name] for each in core]) for name in core[0].statistics}
-
+    sets = [CaptionSet(run, references, index) for entry in entries for run in entry.runs]
+    results = score_together(sets, METRICS, java=java_options())
     rows, start, first = [], 0, None
     for entry in entries:
-        seeds = slice(start, start := start + len(entry.runs))
-        mean = Scores({name: by_run[name][seeds].mean(axis=0) for name in METRICS if name in by_run})
+        by_seed = results[start : (start := start + len(entry.runs))]
+        mean = mean_scores(by_seed)
         cider = Scores({"CIDEr": mean.statistics["CIDEr"]})
         rows.append(
             {
@@ -49,18 +43,18 @@ def score_entries(entries: Sequence[Entry], references: list[list[str]]) -> dict
                 "models": entry.models,
                 "scores": mean.scores,
                 "intervals": {name: list(ends) for name, ends in bootstrap_intervals(mean).items()},
-                "cider_by_seed": [each.scores["CIDEr"] for each in core[seeds]],
+                "cider_by_seed": [each.scores["CIDEr"] for each in by_seed],
                 "cider_against_first": asdict(paired_test(cider, first)["CIDEr"]) if first else None,
             }
         )
         first = first or cider
-    return {"rows": rows, "unavailable": java.unavailable}
+    return {"rows": rows, "unavailable": results[0].unavailable}
 
 
 def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     """The headings after the rows' labels, and each row's text under them."""
     names = [name for name in METRICS if name in rows[0]["scores"]]  # PostgreSQL reorders JSON keys.
-    headings = [name.replace("Bleu_", "BLEU-").replace("_", "-") for name in names]
+    headings = [METRIC_LABELS[name] for name in names]
     cells = []
     for row in rows:
         by_seed, against = row["cider_by_seed"], row["cider_against_first"]

@@ -7,7 +7,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from captioning.evaluation.classes import ClassReader
 from captioning.evaluation.tables import Table
-from captioning.models import Evaluation
+from captioning.metrics import tokenize
+from captioning.models import Evaluation, ScoredImage
 from datasets.captions import revise_caption
 from datasets.labels.wording import Wording
 from datasets.models import Caption
@@ -129,6 +130,23 @@ def test_a_scorer_that_dies_leaves_the_rest(demo, tiny_encoders, moco, settings)
     assert "CIDEr" in result["scores"] and "METEOR" not in result["scores"]
 
 
+def test_a_first_evaluation_starts_java_once_for_all_its_rows(demo, tiny_encoders, moco, settings, tmp_path):
+    starts, program = tmp_path / "starts", tmp_path / "java"
+    # Each caption matches nothing, and has as many words as the request for it has characters.
+    answer = "{ print length($0), 1" + ", 0" * 21 + " }"
+    program.write_text(f"#!/bin/sh\necho started >> {starts}\nawk '{answer}'\n")
+    program.chmod(0o755)
+    settings.MOCO_JAVA = str(program)
+    for split in ("val", "test"):  # Retrieval joins the board once the vectors are cached.
+        moco("precaption", "demo", "--model=retrieval", f"--split={split}")
+    moco("evaluate", "demo", "--model=labels", "--metrics=meteor")
+    assert starts.read_text() == "started\n"
+    assert [each.result["scores"]["METEOR"] for each in Evaluation.objects.all()] == [0, 0, 0]
+    for row in ScoredImage.objects.all():
+        fields = [" ".join(tokenize(text)) for text in (*row.references, row.caption)]
+        assert row.statistics["METEOR"][0] == len(" ||| ".join(["SCORE", *fields]))
+
+
 def test_scores_on_changed_references_are_kept_apart(demo, score, admin, signed_in):
     old = score(demo, first_references(demo), "old")["evaluation"]
     revise_caption(caption=Caption.objects.filter(image__split="test").latest("id"), user=None, text="Other.")
@@ -166,6 +184,12 @@ def test_template_captions_are_judged_by_the_class_they_name(
     )
     accuracy = {row["Label"]: row["Class accuracy"] for row in csv.DictReader(io.StringIO(text))}
     assert accuracy == {"F16": "1.0", "F18": "0.0", "Mig31": "0.0"}
+
+
+def test_captions_made_from_true_labels_are_never_ranked(demo, moco):
+    result = moco("evaluate", "demo", "--model=labels", NO_JAVA)
+    assert Evaluation.objects.get(pk=result["evaluation"]).unranked_because == "oracle"
+    assert "true labels" in result["warnings"][1]
 
 
 def test_the_longest_class_name_wins():

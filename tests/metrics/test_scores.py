@@ -7,18 +7,19 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from captioning.metrics import (
-    CORE_METRICS,
     METRICS,
     ReferenceIndex,
     align_results,
     bootstrap_intervals,
     diversity,
-    human_scores,
+    leave_one_out,
+    mean_scores,
     metric_names,
     paired_test,
     read_references,
     read_results,
     score_captions,
+    score_together,
     share_copied,
     tokenize,
 )
@@ -165,9 +166,9 @@ def test_the_paired_test_tells_a_real_difference_from_none():
 
 
 def test_human_scores_leave_each_reference_out():
-    result = human_scores([["a b", "a b"], ["c d", "e f"], ["alone"]])
+    result = mean_scores(score_together(leave_one_out([["a b", "a b"], ["c d", "e f"], ["alone"]])))
     assert result.per_image["ROUGE_L"] == [1, 0]
-    assert set(human_scores([["alone"]]).unavailable) == set(CORE_METRICS)
+    assert leave_one_out([["alone"]]) == []
 
 
 def test_diversity_and_copying():
