@@ -8,7 +8,7 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST, require_safe
 
 from captioning.knowledge.files import MOST_BYTES, as_csv, read_entries
-from captioning.knowledge.store import entries_for, make_entry, save_entries
+from captioning.knowledge.store import entries_for, make_entry, only_changed, save_entries
 from captioning.models import KnowledgeEntry
 from captioning.training.pages import form_page
 from datasets.access import dataset_page, person
@@ -79,8 +79,9 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 def fill_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     link, source = reverse("knowledge", args=[dataset.slug]), request.POST.get("source")
     if file := next(iter(request.FILES.getlist("file")), None):
-        saved = save_entries(entries=read_entries(file.name or "The file", file.read(MOST_BYTES + 1)))
-        messages.success(request, f"Saved {saved:,} entries.")
+        entries = read_entries(file.name or "The file", file.read(MOST_BYTES + 1))
+        saved = save_entries(entries=only_changed(entries))
+        messages.success(request, f"Entries saved: {saved:,}. Unchanged: {len(entries) - saved:,}.")
         return redirect(link)
     if source not in ("WordNet", "Wikipedia"):
         raise MocoError("Choose a file, WordNet or Wikipedia.")

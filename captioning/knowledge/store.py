@@ -58,6 +58,16 @@ def save_entries(*, entries: Iterable[KnowledgeEntry]) -> int:
     return len(saved)
 
 
+def only_changed(entries: Iterable[KnowledgeEntry]) -> list[KnowledgeEntry]:
+    """The rest keep their origin, so a download can be edited and uploaded without blocking later fills."""
+
+    def content(entry: KnowledgeEntry) -> tuple[str, ...]:
+        return entry.label, " ".join(entry.sentences), entry.source, entry.licence
+
+    stored = set(map(content, KnowledgeEntry.objects.all()))
+    return [entry for entry in entries if content(entry) not in stored]
+
+
 def entries_for(labels: Collection[str]) -> list[KnowledgeEntry]:
     return list(KnowledgeEntry.objects.filter(key__in={class_key(label) for label in labels}))
 

@@ -30,9 +30,9 @@ def fill_from_wordnet(job: JobContext) -> dict[str, int]:
 
 
 def knowledge_for(config: TrainingConfig, job: JobContext) -> dict[str, list[str]]:
-    """The store as a run takes it. One that has never been filled gets WordNet's definitions first."""
+    """The store as a run takes it. One without WordNet's definitions gets them first, in its gaps."""
     if not (isinstance(config, CapsConfig) and config.knowledge):
         return {}
-    if not KnowledgeEntry.objects.exclude(origin=KnowledgeEntry.Origin.ADMIN).exists():
+    if not KnowledgeEntry.objects.filter(origin=KnowledgeEntry.Origin.WORDNET).exists():
         fill_from_wordnet(job)
     return dict(KnowledgeEntry.objects.values_list("key", "sentences"))

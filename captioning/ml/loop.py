@@ -155,10 +155,10 @@ class Loop(Generic[Trained]):
                 self._validate(epoch + 1)
             now = time.monotonic()
             history.seconds, ticked_at = history.seconds + now - ticked_at, now
-            self.observer.stepped(history)
             if epoch_ended or now - saved_at > CHECKPOINT_SECONDS:
                 self._save()
                 saved_at = time.monotonic()
+            self.observer.stepped(history)  # After saving, since a cancel would lose the whole epoch.
 
     def _batches(self, epoch: int) -> list[list[Lesson]]:
         random = np.random.default_rng([self.schedule.seed, epoch])

@@ -19,7 +19,7 @@ def model_charts(model: TrainedModel) -> dict[str, Any]:
             "scatter",
             "The joint space",
             "First principal component",
-            "Second",
+            "Second principal component",
             {name: points.get(name, []) for name in ("Images", "Augmented", "Captions")},
             height=340,
         ),

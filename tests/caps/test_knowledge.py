@@ -2,6 +2,7 @@ import io
 import json
 import threading
 import time
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
@@ -14,7 +15,9 @@ from django.urls import reverse
 from captioning.knowledge import wikipedia
 from captioning.knowledge.files import read_entries
 from captioning.knowledge.store import split_sentences
+from captioning.knowledge.wordnet import knowledge_for
 from captioning.ml.imagenet import Synset
+from captioning.ml.methods import make_config
 from captioning.models import KnowledgeEntry
 from worker.errors import MocoError
 from worker.models import Job
@@ -181,6 +184,22 @@ def test_an_admins_entry_outlasts_every_fill_and_annotators_read_it(
     KnowledgeEntry.objects.all().delete()
     fill(file=SimpleUploadedFile("knowledge.csv", download))
     assert list(KnowledgeEntry.objects.values_list("label", "sentences", "source", "licence")) == before
+
+
+def test_uploading_an_edited_download_changes_only_what_was_edited(fill, dataset, admin, signed_in):
+    fill(source="WordNet")
+    download = signed_in(admin).get(reverse("knowledge-download", args=[dataset.slug])).content
+    page = fill(file=SimpleUploadedFile("knowledge.csv", download.replace(b"Abacus: a", b"It is a")))
+    assert "Entries saved: 1. Unchanged: 999." in page.text
+    assert KnowledgeEntry.objects.get(origin=KnowledgeEntry.Origin.ADMIN).label == "abacus"
+
+
+def test_a_run_gets_wordnet_for_the_labels_that_wikipedia_left(wiki, fill, add_image):
+    label(add_image, "harbour")
+    fill(source="Wikipedia", contact="team@example.org")
+    job = SimpleNamespace(writing=nullcontext, log=print)
+    knowledge = knowledge_for(make_config("caps"), job)
+    assert (len(knowledge), knowledge["harbour"][0]) == (1001, "A harbor shelters ships.")
 
 
 def workbook(rows):

@@ -50,12 +50,12 @@ def test_a_run_is_repeatable_and_the_seed_matters(make_trainer):
         assert_same_weights(first, other)
 
 
-@pytest.mark.parametrize(("seconds", "resumed_at"), [(300, 4), (0, 6)])
-def test_a_resumed_run_equals_an_unbroken_one(make_trainer, monkeypatch, seconds, resumed_at):
+@pytest.mark.parametrize(("seconds", "stop_at", "resumed_at"), [(300, 7, 4), (300, 8, 8), (0, 7, 7)])
+def test_a_resumed_run_equals_an_unbroken_one(make_trainer, monkeypatch, seconds, stop_at, resumed_at):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", seconds)
     unbroken = make_trainer(epochs=3, checkpoint="unbroken")
     with pytest.raises(KeyboardInterrupt):
-        make_trainer(epochs=3, observer=Notes(stop_at=7)).run()
+        make_trainer(epochs=3, observer=Notes(stop_at)).run()
     resumed = make_trainer(epochs=3, observer=Notes())
     assert_same_weights(resumed.run(), unbroken.run())
     assert resumed.history.epochs == unbroken.history.epochs

@@ -1,3 +1,4 @@
+import base64
 import json
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_clip_heat_maps_depend_on_the_phrase(tmp_path, vision, side):
     )
     assert (first.shape, first.min(), first.max()) == ((side, side), 0, 1)
     assert not np.allclose(first, second)
-    assert overlay(image, first).size == image.size
+    assert load_image(base64.b64decode(overlay(image, first))).size == image.size
 
 
 def test_a_heat_map_is_brightest_where_the_thing_is(tiny_folders):
