@@ -1,5 +1,6 @@
 """Every setting of a training run, with its limits. The form, `--set` and model files all read these."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import Field, asdict, dataclass, field, fields
 from difflib import get_close_matches
@@ -103,6 +104,14 @@ class TrainingConfig:
     def operations(self, *, images: int, captions: int, words: int) -> float:
         """Roughly how many floating-point operations one epoch takes."""
         raise NotImplementedError
+
+    def steps(self, captions: int) -> int:
+        """Roughly how many updates a whole run makes from its captions."""
+        return math.ceil(captions / self.batch_size) * self.epochs
+
+    def warning(self, captions: int) -> str:
+        """Why these settings would train badly on this many captions, if they would."""
+        return self.schedule().warmup_warning(self.steps(captions))
 
     def schedule(self) -> Schedule:
         return Schedule(

@@ -1,6 +1,5 @@
 """How long a run will take, worked out without torch."""
 
-import math
 import time
 from dataclasses import dataclass
 from functools import cache
@@ -53,10 +52,8 @@ def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
         speed = like.report["operations"] * len(like.history["epochs"]) / like.training_seconds
     else:
         speed = _cpu_speed() * _EFFICIENCY
-    steps = math.ceil(captions / config.batch_size) * config.epochs
-    return Estimate(
-        _START_SECONDS + work / speed, images, captions, steps, like, config.schedule().warmup_warning(steps)
-    )
+    seconds = _START_SECONDS + work / speed
+    return Estimate(seconds, images, captions, config.steps(captions), like, config.warning(captions))
 
 
 @cache

@@ -72,7 +72,7 @@ def fit_model(
     trainer = Trainer(config, data, device, model.checkpoint_path, observer)
     model.report |= {
         "device": f"{device}, {str(trainer.network.dtype).removeprefix('torch.')}",
-        "warnings": [warning] if (warning := trainer.schedule.warmup_warning(trainer.history.steps)) else [],
+        "warnings": [warning] if (warning := config.warning(size["captions"])) else [],
     }
     network = trainer.run() if go_on else trainer.best_so_far()
     model.report |= network.report(validation)

@@ -58,6 +58,8 @@ def test_caps_trains_shows_its_capsules_and_works_outside_the_app(train, demo, m
     assert not list(model.checkpoint_path.parent.glob(f"{model.fingerprint}*"))
     page = signed_in(admin).get(model.get_absolute_url())
     assert "Capsules: validation accuracy" in page.text
+    assert "only 2 steps, too few to learn sentences. Raise epochs to 200." in page.text
+    assert not model.config.warning(8000)
     assert page.text.count("data:image/png;base64,") == 2
 
     assert moco("precaption", "demo", f"--model={model.pk}")["suggestions_added"] == 3

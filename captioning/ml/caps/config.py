@@ -1,5 +1,6 @@
 """The settings of `caps`. Imports no torch."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from captioning.ml.schedule import Schedule
 from worker.errors import MocoError
 
 PRIMARY_WIDTH, CLASS_WIDTH = 8, 16
+LEAST_STEPS = 200  # With fewer, the GRU writes strings of common words.
 RESNETS = ("timm:resnet18.a1_in1k", "timm:resnet50.a1_in1k")
 PAPER_CNNS = ("timm:inception_v3.tv_in1k", "timm:vgg16.tv_in1k")
 
@@ -92,6 +94,15 @@ class CapsConfig(TrainingConfig):
     def check(self) -> None:
         if not self.encoder.startswith(TIMM_PREFIX):
             raise MocoError(f"caps needs a CNN from timm, such as {RESNETS[0]}, not {self.encoder!r}.")
+
+    def warning(self, captions: int) -> str:
+        steps = self.steps(captions)
+        if steps >= LEAST_STEPS:
+            return super().warning(captions)
+        return (
+            f"{captions:,} captions give the GRU only {steps:,} steps, too few to learn sentences. "
+            f"Raise epochs to {math.ceil(LEAST_STEPS * self.epochs / steps)}."
+        )
 
     def capsule_schedule(self) -> Schedule:
         return Schedule(
