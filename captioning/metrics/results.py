@@ -9,6 +9,7 @@ from typing import Any
 from worker.errors import MocoError
 
 _IDS_SHOWN = 10
+_NOT_SPACE = re.compile(r"\S")
 
 
 @dataclass(frozen=True)
@@ -88,13 +89,25 @@ def align_results(results: Iterable[tuple[str, str]], references: Mapping[str, S
 def _parse(content: bytes, name: str) -> Any:
     try:
         try:
-            return json.loads(content)
+            text = content.decode(json.detect_encoding(content))
         except UnicodeDecodeError:
-            return json.loads(content.decode("windows-1252"))
+            text = content.decode("windows-1252")
+        return _documents(text)
     except json.JSONDecodeError as error:
-        raise MocoError(f"{name} is not valid JSON: {error.msg} at line {error.lineno}.") from error
+        place = f"line {error.lineno}, column {error.colno}"
+        raise MocoError(f"{name} is not valid JSON: {error.msg} at {place}.") from error
     except (ValueError, RecursionError) as error:
         raise MocoError(f"{name} is not a JSON text file that can be read.") from error
+
+
+def _documents(text: str) -> Any:
+    """The one value of a JSON file, or a list of those of a JSON Lines file."""
+    values: list[Any] = []
+    decoder, place = json.JSONDecoder(), 0
+    while start := _NOT_SPACE.search(text, place):
+        value, place = decoder.raw_decode(text, start.start())
+        values.append(value)
+    return values[0] if len(values) == 1 else values
 
 
 def _id_text(image_id: int | float | str) -> str:

@@ -22,10 +22,18 @@ def test_encodings(encoding):
     assert read_results('[{"image_id": 7.0, "caption": "café"}]'.encode(encoding)) == [("7", "café")]
 
 
+def test_json_lines():
+    lines = b'{"image_id": 1, "caption": "a"}\r\n\r\n{"image_id": 2, "caption": "b"}\r\n'
+    assert read_results(lines) == [("1", "a"), ("2", "b")]
+    with pytest.raises(MocoError, match="at line 4, column 2"):
+        read_results(lines + b"{")
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"[{", "not valid JSON"),
+        (b"", "should be a list"),
         (b"[]", "should be a list"),
         (b'[{"caption": "a"}]', "entry 1 has no “image_id”"),
         (b'[{"image_id": 1, "caption": ["a"]}]', "no “caption” text"),
