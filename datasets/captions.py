@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+import regex
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
@@ -13,12 +14,18 @@ from datasets.models.captions import CaptionState
 from worker.errors import Conflict, MocoError
 
 UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
+# Joiners and direction marks mean something between letters, so they are kept, but are no caption alone.
+_VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]")
+
+
+def one_line(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", UNSTORABLE.sub("", text)).split())
 
 
 def clean_text(text: str) -> str:
     """What people type, as one line in NFC."""
-    text = " ".join(unicodedata.normalize("NFC", UNSTORABLE.sub("", text)).split())
-    if not text:
+    text = one_line(text)
+    if not _VISIBLE.search(text):
         raise MocoError("The caption is empty.")
     if len(text) > settings.MOCO_MAX_CAPTION_LENGTH:
         raise MocoError(

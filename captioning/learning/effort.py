@@ -13,7 +13,7 @@ from captioning.learning.auto import AutoCaptioner
 from datasets.annotation.completion import Phrases, local_phrases
 from datasets.annotation.sentences import LATEST_CAPTIONS, commonest, share_out
 from datasets.annotation.typist import fewest_keys, plain_keys
-from datasets.captions import clean_text, repeat_key
+from datasets.captions import one_line, repeat_key
 from datasets.models import Claim, Dataset, Split, User
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.models.outputs import source_name
@@ -66,7 +66,7 @@ def replay(
         suggestions = [each.text for each in advice.suggestions]
         sources = [local_phrases(share_out(advice.neighbours, texts), suggestions), shared]
         for caption in image.captions:
-            text = clean_text(caption.text)
+            text = one_line(caption.text)
             keys += fewest_keys(text, suggestions, sources)
             plain += plain_keys(text)
             captions += 1

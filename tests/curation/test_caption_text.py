@@ -1,0 +1,17 @@
+import pytest
+
+from datasets.captions import clean_text
+from worker.errors import MocoError
+
+
+@pytest.mark.parametrize(
+    "text", ["\u200b", "\ufeff \u2060\u200f", "\u3164", "\u2800", "\u0301", "\x9b", "\xad"]
+)
+def test_a_caption_that_shows_nothing_is_empty(text):
+    with pytest.raises(MocoError, match="empty"):
+        clean_text(text)
+
+
+@pytest.mark.parametrize("text", ["می\u200cرود", "👩\u200d🚒", "坦克", "7"])
+def test_joiners_and_other_scripts_are_kept(text):
+    assert clean_text(text) == text
