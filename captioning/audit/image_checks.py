@@ -75,12 +75,14 @@ def duplicates(images: Sequence[Audited], copies: Mapping[tuple[str, str], float
     hash_of = {ids[0]: sha256 for sha256, ids in ids_of.items()}
     links = {(ids_of[first][0], ids_of[second][0]): score for (first, second), score in copies.items()}
     best = {pk: score for pair, score in sorted(links.items(), key=lambda link: link[1]) for pk in pair}
+    matches = defaultdict(list)
+    for first, second in copies:
+        matches[ids_of[first][0]].append([first, second])
     for group in join_groups(sorted(best), links):
         ids, score = [pk for first in group for pk in ids_of[hash_of[first]]], max(best[pk] for pk in group)
-        message = (
-            f"{len(ids)} images show the same view. Laid over each other, the closest two agree {score:.0%}."
-        )
-        yield Found(Kind.NEAR_DUPLICATE, ids, score, message)
+        message = f"{len(ids)} images overlap. Laid over each other, the closest two agree {score:.0%}."
+        details = {"links": [pair for pk in group for pair in matches[pk]]}
+        yield Found(Kind.NEAR_DUPLICATE, ids, score, message, details=details)
 
 
 def leaks(images: Sequence[Audited], alike: Sequence[Found]) -> Iterator[Found]:

@@ -85,6 +85,14 @@ def decide(request: HttpRequest, finding_id: int) -> HttpResponse:
 def _card(finding: Finding) -> dict[str, Any]:
     live = Caption.objects.filter(status__in=Caption.LIVE).order_by("id")
     images = fixes.best_first(list(finding.images.all()))
+    choices, copies = fixes.choices(finding, images), {}
+    merged: list[int] = []
+    if finding.kind in COPIES and finding.state == State.OPEN and choices:
+        # What the key would merge comes first, so that it is on the card.
+        copies, kept = fixes.copies_of(finding, images), int(choices[0][0])
+        merged = copies[kept]
+        first = {kept: 0} | dict.fromkeys(merged, 1)
+        images.sort(key=lambda image: first.get(image.pk, 2))
     shown = Image.objects.prefetch_related(Prefetch("captions", live, to_attr="live")).in_bulk(
         [image.pk for image in images[:MOST_IMAGES_SHOWN]]
     )
@@ -94,5 +102,7 @@ def _card(finding: Finding) -> dict[str, Any]:
         "more_images": len(images) - len(shown),
         "side_by_side": finding.kind in (*COPIES, Kind.SPLIT_LEAK),
         "suspects": {pk for pk, _ in finding.evidence["captions"]},
-        "choices": fixes.choices(finding, images)[:MOST_IMAGES_SHOWN],
+        "choices": choices[:MOST_IMAGES_SHOWN],
+        "can_keep": set(copies),
+        "merged": set(merged),
     }

@@ -32,7 +32,7 @@ class Found(NamedTuple):
     score: float
     message: str
     captions: Sequence[Written] = ()
-    details: dict[str, str] | None = None
+    details: dict[str, Any] | None = None
 
     @property
     def evidence(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a reviewer can decide about a finding. Each fix is an activity, and so can be undone."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db import transaction
@@ -30,14 +31,36 @@ def best_first(images: Sequence[Image]) -> list[Image]:
     )
 
 
+def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]:
+    """What a merge into each image would take: those that were matched with that very image.
+
+    A group can be a chain of overlapping frames, whose ends have nothing in common.
+    """
+    with_hash, matched = defaultdict(list), defaultdict(set)
+    for image in images:
+        if not image.excluded:
+            with_hash[image.sha256].append(image.pk)
+    for first, second in finding.evidence.get("links", ()):
+        matched[first].add(second)
+        matched[second].add(first)
+    copies = {}
+    for sha256, ids in with_hash.items():
+        alike = [pk for each in (sha256, *matched[sha256]) for pk in with_hash.get(each, ())]
+        copies |= {pk: [other for other in alike if other != pk] for pk in ids if len(alike) > 1}
+    return copies
+
+
 def choices(finding: Finding, images: Sequence[Image]) -> list[tuple[str, str]]:
     """Each fix's value and label. The first is the usual one."""
     if finding.kind == Kind.SPLIT_LEAK:
         splits = dict.fromkeys(image.split for image in best_first(images))
         return [(split, f"Move all to {split}") for split in splits]
     if finding.kind in COPIES:
+        copies = copies_of(finding, images)
         return [
-            (str(image.pk), f"Merge into {image.name}") for image in best_first(images) if not image.excluded
+            (str(image.pk), f"Merge {len(copies[image.pk]):,} into {image.name}")
+            for image in best_first(images)
+            if image.pk in copies
         ]
     if finding.kind == Kind.SPELLING:
         return [("correct", "Change “{word}” to “{correction}”".format_map(finding.evidence))]
@@ -89,7 +112,7 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
     if finding.kind == Kind.SPLIT_LEAK:
         return list(set_on_images(images, "split", choice))
     if finding.kind in COPIES:
-        others = images.exclude(pk=int(choice))
+        others = images.filter(id__in=among(copies_of(finding, list(images))[int(choice)]))
         captions = Caption.objects.filter(image__in=others).exclude(status=Caption.Status.DELETED)
         moves = [
             Edit(image_id, pk, {"image_id": image_id}, {"image_id": int(choice)})

@@ -65,9 +65,8 @@ class Finding(models.Model):
     score = models.FloatField()  # higher is worse, within a kind
     message = models.TextField()
     images = models.ManyToManyField(Image, related_name="findings")
-    evidence = models.JSONField(
-        default=dict
-    )  # `captions`: [id, digest of its text] pairs; `word`, `correction`
+    # `captions`: [id, digest of its text] pairs; `word`, `correction`; `links`: pairs of hashes that matched
+    evidence = models.JSONField(default=dict)
     state = models.CharField(max_length=10, choices=FindingState, default=FindingState.OPEN)
     fix = models.ForeignKey(Activity, models.SET_NULL, null=True, related_name="findings")
 

@@ -84,6 +84,25 @@ def test_a_merge_keeps_all_captions_and_can_be_undone(dataset, twins, audit, dec
     assert dataset.findings.get(kind="split_leak").state == "open"
 
 
+def test_a_merge_takes_from_a_chain_of_frames_only_those_that_match_the_kept_one(
+    dataset, add_photo, audit, decide, grid, client
+):
+    ground = landscape(1).resize((640, 480))
+    first, second, third = (
+        add_photo(
+            f"Frame {at}.", picture=ground.crop((left, 0, left + 360, 480)), shows="field", name=str(at)
+        )
+        for at, left in enumerate([0, 108, 216])
+    )
+    assert audit("near_duplicate") == [["0", "1", "2"]]
+    page = client.get(f"/datasets/{dataset.slug}/audit/", {"kind": "near_duplicate"})
+    assert page.context["cards"][0]["merged"] == {second.pk}
+    assert "Merge 1 into 0" in page.text
+    assert decide("near_duplicate", fix=first.pk) == ""
+    assert grid(status="excluded") == [second]
+    assert (first.captions.count(), third.captions.get().text) == (2, "Frame 2.")
+
+
 def test_a_leak_is_fixed_by_moving_the_group_and_returns_if_it_is_split_again(
     twins, audit, decide, grid, bulk
 ):
