@@ -21,7 +21,8 @@ def open_images(dataset: Dataset) -> QuerySet[Image]:
     return dataset.images.filter(excluded=False, caption_count__lt=dataset.captions_per_image)
 
 
-def sort_queue(dataset: Dataset, job: JobContext) -> None:
+def sort_queue(dataset: Dataset, job: JobContext) -> bool:
+    """Returns whether the queue now has another order than before."""
     order, waiting = dataset.queue_order, open_images(dataset)
     is_same_order = Learning.of(dataset).sorted_as == order
     if is_same_order and order != QueueOrder.UNSURE:
@@ -29,7 +30,7 @@ def sort_queue(dataset: Dataset, job: JobContext) -> None:
         ahead = waiting.filter(queue_position__lt=0, caption_count=0).count()
         behind = waiting.filter(queue_position=0, caption_count=0)
         if order == QueueOrder.IMPORTED or ahead > FRONT // 4 or not behind.exists():
-            return
+            return False
     front = _front(dataset, waiting, job)
     sorted_before = dataset.images.filter(queue_position__lt=0)
     with job.writing():
@@ -40,6 +41,7 @@ def sort_queue(dataset: Dataset, job: JobContext) -> None:
         )
         Dataset.objects.filter(pk=dataset.pk).update(queue_sorted_at=timezone.now())
         Learning.change(dataset, sorted_as=order)
+    return not is_same_order
 
 
 def _front(dataset: Dataset, waiting: QuerySet[Image], job: JobContext) -> list[int]:
@@ -48,9 +50,9 @@ def _front(dataset: Dataset, waiting: QuerySet[Image], job: JobContext) -> list[
     if dataset.queue_order == QueueOrder.UNSURE:
         best = Suggestion.objects.filter(image=OuterRef("pk")).order_by("rank").values("confidence")[:1]
         unsure = waiting.exclude(split__in=dataset.blind_splits).annotate(confidence=Subquery(best))
-        return list(
-            unsure.order_by(F("confidence").asc(nulls_first=True), "id").values_list("id", flat=True)[:FRONT]
-        )
+        # Images with no suggestion yet go last. In front, they would draw a slow starter through them all.
+        in_order = unsure.order_by(F("confidence").asc(nulls_last=True), "id")
+        return list(in_order.values_list("id", flat=True)[:FRONT])
     chance = random.Random(dataset.pk)
     rows = list(waiting.order_by("id").values_list("id", "sha256", "caption_count"))
     chance.shuffle(rows)

@@ -6,7 +6,7 @@ from bisect import bisect
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Count, F, Max, Sum
+from django.db.models import Count, F, Max, Q, Sum
 from django.urls import reverse
 from django.utils import timezone
 
@@ -91,7 +91,8 @@ def learn(job: JobContext) -> dict[str, Any]:
     judge_new_models(dataset, job)
     state = state_digest(dataset)
     refreshed, is_complete = _refresh(dataset, job) if learning.refresh else (0, True)
-    sort_queue(dataset, job)
+    if sort_queue(dataset, job):
+        is_complete = False  # other images are first now, and a starter has not seen them
     with job.writing():
         if learning.retrain:
             _retrain_if_grown(dataset, learning)
@@ -108,7 +109,9 @@ def _refresh(dataset: Dataset, job: JobContext) -> tuple[int, bool]:
     auto = AutoCaptioner(dataset, images.values(), job)
     if auto.starter and auto.decoding["starter"] != "labels":
         front = open_images(dataset).exclude(split__in=dataset.blind_splits).order_by("queue_position", "id")
-        advised = set(front.filter(suggestions__isnull=False).values_list("id", flat=True))
+        # What an earlier starter wrote is replaced, as when an admin has just set up the endpoint.
+        is_kept = Q(suggestions__automatic=False) | Q(suggestions__model=auto.decoding["starter"])
+        advised = set(front.filter(is_kept).values_list("id", flat=True))
         first = set(front.values_list("id", flat=True)[:STARTER_IMAGES]) - advised
         wanted = [pk for pk in wanted if pk in first]
     # A few at a time where they are slow, so that the first ones reach the editor soon.

@@ -6,10 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from captioning.learning import refresh
 from captioning.models import Learning
 from captioning.starters import endpoint
 from datasets.lifecycle import change_settings
 from datasets.models import Suggestion
+from datasets.suggestions import Suggested, replace_suggestions
 
 ENDPOINT = "--model=endpoint"
 
@@ -78,6 +80,23 @@ def test_the_endpoint_gets_the_image_and_guidelines_at_its_pace(dataset, add_ima
     assert "Count the {boats}." in prompt["text"]
     assert image["image_url"]["url"].startswith("data:image/jpeg;base64,/9j/")
     assert last.at - first.at > 0.1
+
+
+@pytest.mark.parametrize("order", ["imported", "random", "unsure"])
+def test_a_slow_starter_serves_the_front_of_the_queue_and_stops(
+    order, dataset, add_image, chat_server, monkeypatch
+):
+    monkeypatch.setattr(refresh, "STARTER_IMAGES", 2)
+    Learning.change(dataset, endpoint_per_minute=6000)
+    change_settings(dataset=dataset, queue_order=order)
+    images = [add_image() for _ in range(12)]
+    replace_suggestions(by_image={images[0].pk: [Suggested("A dog.", "detector", 0.9, True)]})
+    chat_server.answers = [completion("A road.")] * 12
+    for _ in range(4):
+        refresh.keep_learning()
+    front = dataset.images.order_by("queue_position", "id")[:2]
+    assert [[each.model for each in image.suggestions.all()] for image in front] == [["endpoint"]] * 2
+    assert len(chat_server.requests) <= 4
 
 
 def test_the_endpoint_is_tried_again_after_a_hang_or_a_limit(dataset, add_image, moco, chat_server, settings):
