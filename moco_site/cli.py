@@ -1,6 +1,7 @@
 """The `moco` command: Django's command runner, with hyphenated names and a short help."""
 
 import io
+import json
 import os
 import sys
 from importlib import metadata
@@ -23,6 +24,8 @@ def main() -> None:
     try:
         django.setup()
     except MocoError as error:
+        if "--json" in arguments:
+            print(json.dumps({"error": str(error)}))
         sys.exit(f"Error: {error}")
     if name in ("-h", "--help", "help") and not arguments:
         print(_help())

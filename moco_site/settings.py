@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 import environ
 import platformdirs
@@ -17,17 +18,35 @@ env = environ.Env()
 
 
 def whole_number(name: str, default: int) -> int:
-    try:
-        return int(env.str(name, "") or default)
-    except ValueError:
-        raise MocoError(f"{name} must be a whole number, not {env.str(name)!r}.") from None
+    text = env.str(name, "").strip() or str(default)
+    if not text.isdecimal() or int(text) < 1:
+        raise MocoError(f"{name} must be a whole number from 1 up, not {text!r}.")
+    return int(text)
+
+
+def listed(name: str) -> list[str]:
+    return [each.strip() for each in env.str(name, "").split(",") if each.strip()]
+
+
+def address(name: str, *schemes: str) -> str:
+    """Empty if it is not set. The refusal does not quote it, since it may hold a password."""
+    if url := env.str(name, ""):
+        if not url.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+            raise MocoError(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}.")
+        try:
+            _ = urlsplit(url).port
+        except ValueError:
+            raise MocoError(
+                f"{name} has no valid host and port. In a password, write / as %2F, # as %23 and ? as %3F."
+            ) from None
+    return url
 
 
 MOCO_DATA_DIR = data_folder.prepare(
     Path(env.str("MOCO_DATA_DIR", "") or platformdirs.user_data_dir("moco-studio"))
 )
 MOCO_DEVICE = env.str("MOCO_DEVICE", "")
-MOCO_IMPORT_ROOTS = [Path(root).expanduser().resolve() for root in env.list("MOCO_IMPORT_ROOTS", default=[])]
+MOCO_IMPORT_ROOTS = [Path(root).expanduser().resolve() for root in listed("MOCO_IMPORT_ROOTS")]
 MOCO_WEB_PROCESSES = whole_number("MOCO_WEB_PROCESSES", 2)
 
 MOCO_JAVA = env.str("MOCO_JAVA", "") or "java"
@@ -48,12 +67,18 @@ MOCO_MAX_OPEN_CLAIMS = whole_number("MOCO_MAX_OPEN_CLAIMS", 10)
 
 MOCO_HEARTBEAT_SECONDS = whole_number("MOCO_HEARTBEAT_SECONDS", 5)
 MOCO_WORKER_SILENCE_SECONDS = whole_number("MOCO_WORKER_SILENCE_SECONDS", 90)
+if MOCO_WORKER_SILENCE_SECONDS <= MOCO_HEARTBEAT_SECONDS:
+    raise MocoError("MOCO_WORKER_SILENCE_SECONDS must be more than MOCO_HEARTBEAT_SECONDS.")
 
 DEBUG = False
 SECRET_KEY = env.str("MOCO_SECRET_KEY", "") or data_folder.secret_key(MOCO_DATA_DIR)
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("MOCO_ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *listed("MOCO_ALLOWED_HOSTS")]
 ROOT_URLCONF = "moco_site.urls"
 TIME_ZONE = env.str("MOCO_TIME_ZONE", "") or "UTC"
+try:
+    ZoneInfo(TIME_ZONE)
+except (KeyError, ValueError, OSError):
+    raise MocoError(f"MOCO_TIME_ZONE must be a name such as Europe/Paris, not {TIME_ZONE!r}.") from None
 USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -110,7 +135,7 @@ FORM_RENDERER = "moco_site.form_renderer.FormRenderer"
 
 database: dict[str, Any] = (
     env.db_url("DATABASE_URL")
-    if env.str("DATABASE_URL", "")
+    if address("DATABASE_URL", "postgres", "postgresql", "sqlite")
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": MOCO_DATA_DIR / "moco.sqlite3"}
 )
 if database.get("ENGINE") == "django.db.backends.sqlite3":
@@ -120,8 +145,6 @@ if database.get("ENGINE") == "django.db.backends.sqlite3":
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000",
     }
-elif database.get("ENGINE") != "django.db.backends.postgresql":
-    raise MocoError("DATABASE_URL must start with postgres:// or sqlite://.")
 DATABASES = {"default": {**database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 
 MOCO_FILES = env.str("MOCO_FILES", "") or str(MOCO_DATA_DIR / "files")
@@ -148,7 +171,7 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0
 
-REDIS_URL = env.str("REDIS_URL", "")
+REDIS_URL = address("REDIS_URL", "redis", "rediss", "redis+socket")
 if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL
     CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 2, "max_retries": 0}
@@ -179,10 +202,10 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_VERBOSE = False
 
-MOCO_PUBLIC_URL = env.str("MOCO_PUBLIC_URL", "").rstrip("/")
+MOCO_PUBLIC_URL = address("MOCO_PUBLIC_URL", "https").rstrip("/")
 if MOCO_PUBLIC_URL:
     public = urlsplit(MOCO_PUBLIC_URL)
-    if public.scheme != "https" or not public.hostname or public.path:
+    if not public.hostname or public.path:
         raise MocoError(
             "MOCO_PUBLIC_URL must be an https:// address with no path, such as https://moco.example.org."
         )
