@@ -80,6 +80,8 @@ class ImageFilter(django_filters.FilterSet):
         asked = self.form.cleaned_data
         lookups = {"author__username": asked.get("author"), "origin": asked.get("origin")}
         statuses = [asked["status"]] if asked.get("status") in Caption.Status.values else Caption.LIVE
+        if name != next((each for each in ("author", "origin") if asked.get(each)), "status"):
+            return images  # one of them asks for all three, so that the captions are read once
         captions = Caption.objects.filter(
             status__in=statuses, **{key: each for key, each in lookups.items() if each}
         )
