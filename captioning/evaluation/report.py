@@ -10,7 +10,7 @@ from captioning.metrics import Scores, bootstrap_intervals, diversity, share_cop
 from captioning.models import Evaluation
 from datasets.curation.findings import near_duplicate_groups
 from datasets.labels.wording import wording_of
-from datasets.models import Snapshot
+from datasets.models import Dataset, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots import FrozenImage, read_snapshot
 
@@ -101,7 +101,7 @@ def _warnings(
         warnings.append("This model is an oracle: it read a reference caption of each image.")
     if learned:
         warnings.append(f"It learned from {learned:,} of these {len(images):,} images, which flatters it.")
-    warnings += _leak_warnings(evaluation, images, training)
+    warnings += leak_warnings(evaluation.dataset, images, training)
     sources = [caption.suggestion_model for image in images for caption in image.captions]
     # `auto` passes on what other captioners write, under their names.
     own = sum(bool(source) and evaluation.captioner in (source, "auto") for source in sources)
@@ -112,12 +112,10 @@ def _warnings(
     return warnings
 
 
-def _leak_warnings(
-    evaluation: Evaluation, images: Sequence[FrozenImage], training: Mapping[int, str]
-) -> list[str]:
+def leak_warnings(dataset: Dataset, images: Sequence[FrozenImage], training: Mapping[int, str]) -> list[str]:
     """`training` has each training image's hash by its id. Near copies are those that the audit found."""
     hashes = set(training.values())
-    groups = near_duplicate_groups(evaluation.dataset)
+    groups = near_duplicate_groups(dataset)
     leaking = {pk for group in groups if not training.keys().isdisjoint(group) for pk in group}
     twins = {
         "an identical": [image.name for image in images if image.sha256 in hashes],

@@ -6,12 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
+from captioning.evaluation.tables import download
 from captioning.ml.caps.config import RESNETS
 from captioning.ml.methods import PRESETS
 from captioning.models import Study
 from captioning.studies.designs import DESIGNS
 from captioning.studies.runs import DEFAULT_SEEDS, MOST_SEEDS, start_study
-from captioning.studies.tables import as_cells, row_label
+from captioning.studies.tables import as_cells, as_table, row_label
 from datasets.access import dataset_page, get_visible, person
 from datasets.models import Dataset, Role
 
@@ -54,6 +55,8 @@ def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
     )
     context: dict[str, Any] = {"dataset": study.dataset, "tab": "studies", "study": study, "job": study.job}
     if rows := study.result.get("rows"):
+        if "download" in request.GET:
+            return download(as_table(rows), f"{study.dataset.slug}-{study.name}", request.GET["download"])
         headings, cells = as_cells(rows)
         context |= {
             "headings": headings,

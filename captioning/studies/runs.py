@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from captioning.captioners import RetrievalCaptioner, TrainedCaptioner
+from captioning.evaluation.report import few_images_warning, leak_warnings
 from captioning.examples import require_enough_images, training_and_validation
 from captioning.ml.methods import method_named
 from captioning.models import Study, TrainedModel
@@ -14,6 +15,7 @@ from captioning.studies.tables import Entry, score_entries
 from captioning.training.estimate import learning_captions
 from captioning.training.runs import bind_to_snapshot, draft_run
 from datasets.models import Caption, Dataset, Snapshot, Split, User
+from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots import FrozenImage, read_snapshot, take_snapshot
 from datasets.suggestions import Suggested
 from worker.context import JobContext
@@ -42,7 +44,8 @@ def start_study(
     study = Study(dataset=dataset, name=name, preset=preset, seeds=seeds, changes=dict(changes or {}))
     if not 1 <= seeds <= MOST_SEEDS:
         raise MocoError(f"A study takes from 1 to {MOST_SEEDS} seeds, not {seeds}.")
-    known = {key for variant in study.variants for key in _draft(study, variant, 0).values} - {"seed"}
+    varied = {"seed", *(key for variant in design.variants for key in variant.changes)}
+    known = {key for variant in study.variants for key in _draft(study, variant, 0).values} - varied
     if unknown := study.changes.keys() - known:
         raise MocoError(f"This study cannot set {min(unknown)!r}. It can set: {', '.join(sorted(known))}.")
     require_enough_images(learning_captions(dataset).values("image__sha256").distinct().count())
@@ -77,6 +80,10 @@ def run_study(job: JobContext) -> dict[str, Any]:
     images = _scored_images(study.snapshot, split)
     # Retrieval knows validation images that were carved from `train`, so it sits out the studies that tune.
     entries = [] if design.tunes else _untrained_entries(study.snapshot, images, job)
+    warnings = few_images_warning(len(images))
+    if not design.tunes:
+        training = {image.id: image.sha256 for image in read_snapshot(study.snapshot, LEARNING_SPLITS)}
+        warnings += leak_warnings(study.dataset, images, training)
     trained: list[Entry] = []
     for variant in study.variants:
         models = []
@@ -84,13 +91,15 @@ def run_study(job: JobContext) -> dict[str, Any]:
             number, total = len(trained) * study.seeds + seed + 1, len(study.variants) * study.seeds
             stage = f"Run {number} of {total} ({variant.label}, seed {seed})"
             models.append(_finished_run(study, _draft(study, variant, seed), split, images, job, stage))
+        warnings += [each for each in models[0].report["warnings"] if each not in warnings]
         written = [model.study_captions[split] for model in models]
         trained.append(
             Entry(variant.label, written, [model.pk for model in models], models[0].config.is_oracle)
         )
     job.progress(0, 0, "Scoring")
     references = [[caption.text for caption in image.captions] for image in images]
-    study.result = {"split": split, "images": len(images), **score_entries(trained + entries, references)}
+    table = score_entries(trained + entries, references)
+    study.result = {"split": split, "images": len(images), "warnings": warnings, **table}
     with job.writing():
         study.save(update_fields=["result"])
     return {"study": study.pk, **study.result}
@@ -105,7 +114,7 @@ def _draft(study: Study, variant: Variant, seed: int) -> TrainedModel:
 def _scored_images(snapshot: Snapshot, split: str) -> list[FrozenImage]:
     if split == VALIDATION:
         held_out = training_and_validation(snapshot)[1]
-        images = read_snapshot(snapshot, [Split.TRAIN, Split.UNASSIGNED, Split.VAL])
+        images = read_snapshot(snapshot, [*LEARNING_SPLITS, Split.VAL])
         return [image for image in images if image.captions and image.sha256 in held_out]
     return [image for image in read_snapshot(snapshot, [split]) if image.captions]
 

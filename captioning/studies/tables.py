@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from captioning.evaluation.tables import METRIC_LABELS
+from captioning.evaluation.tables import METRIC_LABELS, Table, metrics_in
 from captioning.java_options import java_options
 from captioning.metrics import (
     METRICS,
@@ -53,7 +53,7 @@ def score_entries(entries: Sequence[Entry], references: list[list[str]]) -> dict
 
 def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     """The headings after the rows' labels, and each row's text under them."""
-    names = [name for name in METRICS if name in rows[0]["scores"]]  # PostgreSQL reorders JSON keys.
+    names = metrics_in([rows[0]["scores"]])
     headings = [METRIC_LABELS[name] for name in names]
     cells = []
     for row in rows:
@@ -67,6 +67,23 @@ def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
             ]
         )
     return [*headings, "95% interval", "Seeds", f"Against {rows[0]['label']}"], cells
+
+
+def as_table(rows: list[dict[str, Any]]) -> Table:
+    """One number a cell, for downloads."""
+    names, against = metrics_in([rows[0]["scores"]]), ("difference", "low", "high", "p_value")
+    header = ["Row", *map(METRIC_LABELS.__getitem__, names), "CIDEr low", "CIDEr high"]
+    header += [f"CIDEr against {rows[0]['label']}", "Difference low", "Difference high", "p"]
+    lines = [
+        [
+            row_label(row),
+            *map(row["scores"].get, names),
+            *row["intervals"]["CIDEr"],
+            *map((row["cider_against_first"] or {}).get, against),
+        ]
+        for row in rows
+    ]
+    return Table(header, lines)
 
 
 def row_label(row: dict[str, Any]) -> str:

@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 from django.urls import reverse
 
@@ -56,8 +58,22 @@ def test_one_click_queues_a_study(demo, admin, signed_in, monkeypatch):
     assert (study.name, study.job.queue, study.job.status) == ("ablation", "training", "queued")
 
 
+def test_a_study_warns_of_what_weakens_it_and_downloads(demo, tiny_encoders, moco, admin, signed_in):
+    twin = demo.images.filter(split="test").earliest("id")
+    twin.sha256 = demo.images.filter(split="train").earliest("id").sha256
+    twin.save()
+    result = moco("study", "demo", "baselines", "--seeds=1", *TINY_RUN, "--set=warmup_steps=5000")
+    client, url = signed_in(admin), reverse("study", args=[result["study"]])
+    page = client.get(url).text
+    assert [page.count(each) for each in ("Only 4 images", twin.name, "longer than the run")] == [1, 1, 1]
+    lines = list(csv.DictReader(client.get(url, {"download": "csv"}).text.splitlines()))
+    first, second = (row["scores"]["CIDEr"] for row in result["rows"][:2])
+    assert float(lines[1]["CIDEr against ClipCap"]) == pytest.approx(second - first, abs=1e-6)
+
+
 def test_bad_studies_are_refused_before_they_start(demo, moco):
     assert "cannot set 'epoch'" in moco("study", "demo", "grid", "--set=epoch=1", status=1)["error"]
+    assert "cannot set 'epsilon'" in moco("study", "demo", "grid", "--set=epsilon=0.2", status=1)["error"]
     assert "from 1 to 20 seeds" in moco("study", "demo", "grid", "--seeds=0", status=1)["error"]
     assert not demo.studies.exists()
 

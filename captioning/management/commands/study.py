@@ -32,6 +32,7 @@ class Command(MocoCommand):
 
     def describe(self, result: dict[str, Any]) -> str:
         notes = [f"{name} is unavailable: {reason}" for name, reason in result["unavailable"].items()]
+        notes += [f"Warning: {warning}" for warning in result["warnings"]]
         return "\n".join(
             [
                 f"Scored on {result['images']:,} {result['split']} images.",
