@@ -43,7 +43,7 @@ def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]
     for first, second in finding.evidence.get("links", ()):
         matched[first].add(second)
         matched[second].add(first)
-    copies = {}
+    copies: dict[int, list[int]] = {}
     for sha256, ids in with_hash.items():
         alike = [pk for each in (sha256, *matched[sha256]) for pk in with_hash.get(each, ())]
         copies |= {pk: [other for other in alike if other != pk] for pk in ids if len(alike) > 1}

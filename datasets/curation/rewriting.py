@@ -12,6 +12,7 @@ Rewrite = Callable[[str], str]
 
 PATTERN_SECONDS = 1.0  # what a pattern may take for one caption, and for all beyond their allowance
 ALLOWANCE_SECONDS = 0.0005  # for each caption
+_INVALID = (regex.error, LookupError, ValueError, OverflowError)  # `regex` has no one error for bad input
 
 
 def replacer(*, find: str, replacement: str, mode: str, match_case: bool) -> Rewrite:
@@ -24,7 +25,7 @@ def replacer(*, find: str, replacement: str, mode: str, match_case: bool) -> Rew
         if mode == "regex" and _unrolled_size(find) > 100_000:
             raise MocoError("The regular expression repeats more often than a caption is long.")
         pattern = regex.compile(source, 0 if match_case else regex.IGNORECASE)
-    except (regex.error, RecursionError) as error:
+    except (*_INVALID, RecursionError) as error:
         raise MocoError(f"The regular expression is not valid: {error}.") from error
 
     def literally(match: regex.Match[str]) -> str:
@@ -45,7 +46,7 @@ def replacer(*, find: str, replacement: str, mode: str, match_case: bool) -> Rew
                 "The regular expression ran past its time limit, so nothing was changed. "
                 "Nested repeats such as (a+)+ are the usual cause."
             ) from None
-        except (regex.error, IndexError) as error:
+        except _INVALID as error:
             raise MocoError(f"The replacement is not valid: {error}.") from error
         seconds_left += ALLOWANCE_SECONDS - (time.thread_time() - began)
         return text

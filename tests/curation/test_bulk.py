@@ -167,3 +167,12 @@ def test_large_work_is_a_job_that_resumes_without_rewriting_twice(
     undo()
     assert Job.objects.get(kind="undo").status == "done"
     assert texts() == ["A car."] * 5
+
+
+@pytest.mark.parametrize(
+    ("find", "replacement"),
+    [("(?a)(?u)a", ""), ("(?V1)(?V0)a", ""), ("a", r"\U99999999"), ("a", r"\U00110000")],
+)
+def test_clashing_flags_and_impossible_characters_are_refused(find, replacement):
+    with pytest.raises(MocoError, match="is not valid"):
+        replacer(find=find, replacement=replacement, mode="regex", match_case=False)("A car on a road.")
