@@ -35,6 +35,8 @@ from worker.models import Job
 FORMAT = "moco-studio-backup"
 FORMAT_VERSION = 1
 MADE_AGAIN = ("renditions", "exports")
+# What zipfile raises depends on which byte is wrong: a flag can turn into "encrypted", or a name into garbage.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
 
 
 def make_backup(path: Path) -> dict[str, Any]:
@@ -98,9 +100,9 @@ def _open_backup(path: Path, refusal: str) -> tuple[zipfile.ZipFile, dict[str, A
     try:
         archive = zipfile.ZipFile(path)
         manifest = json.loads(archive.read("manifest.json"))
-        if manifest["format"] == FORMAT:
+        if manifest["format"] == FORMAT and manifest.keys() >= {"format_version", "release", "migrations"}:
             return archive, manifest
-    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError):
+    except (*_DAMAGE, TypeError):
         pass
     raise MocoError(refusal)
 
@@ -120,11 +122,14 @@ def restore_backup(path: Path) -> dict[str, int]:
                 "Point MOCO_DATA_DIR, or DATABASE_URL, at an empty one."
             )
         try:
+            # Checksums come at the end of each member, which is too late once it is being written.
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} does not match its checksum")
             files = _restore_files(archive)
             for target in targets:
                 MigrationExecutor(connection).migrate([target])
             rows = _restore_tables(archive, executor.loader.project_state(targets).apps)
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
+        except _DAMAGE as error:
             raise MocoError(f"{path} is damaged, and nothing was restored: {error}") from error
         finally:
             call_command("migrate", verbosity=0, interactive=False)

@@ -163,7 +163,7 @@ def _files() -> str:
             f"{len(bad):,} missing or changed: {', '.join(bad[:NAMED])}{', …' * (len(bad) > NAMED)}. "
             "Copy them back from a backup's `files` folder."
         )
-    return f"{len(images):,} images, {len(snapshots):,} snapshots and {len(models):,} models are in order"
+    return f"all in order (images: {len(images):,}, snapshots: {len(snapshots):,}, models: {len(models):,})"
 
 
 def _digest(name: str) -> str | None:
