@@ -35,7 +35,7 @@ from worker.models import Job
 FORMAT = "moco-studio-backup"
 FORMAT_VERSION = 1
 MADE_AGAIN = ("renditions", "exports")
-# What zipfile raises depends on which byte is wrong: a flag can turn into "encrypted", or a name into garbage.
+# What zipfile raises depends on which byte is wrong: a flag can turn into "encrypted", or a name into noise.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
 
 
