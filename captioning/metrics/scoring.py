@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -42,7 +41,8 @@ class Scores:
         return Scores({name: rows[list(images)] for name, rows in self.statistics.items()}, self.unavailable)
 
 
-class CaptionSet(NamedTuple):
+@dataclass(frozen=True)
+class CaptionSet:
     candidates: Sequence[str]
     references: Sequence[Sequence[str]]
     index: ReferenceIndex | None = None

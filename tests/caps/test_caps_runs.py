@@ -75,7 +75,8 @@ def test_knowledge_is_learned_and_never_reaches_references_or_exports(train, dem
     )
     captions = sorted(Caption.objects.values_list("text", flat=True))
     # It outnumbers the captions three to one, so a decoder with one start token would recite it.
-    model = train("capsules=false", "epochs=8", "learning_rate=0.03")
+    model = train("capsules=false", "epochs=20", "batch_size=6", "learning_rate=0.01", "patience=0")
+    assert not model.report["warnings"]
     outside = loaded(model)
     assert model.report["knowledge_sentences"] == 12 * 5 * 3
     assert " Zebras" in outside.network.vocabulary.words
@@ -97,7 +98,7 @@ def test_knowledge_is_learned_and_never_reaches_references_or_exports(train, dem
     ]
     assert sorted(Caption.objects.values_list("text", flat=True)) == captions
     assert any(captions[0] in text for text in seen)
-    assert not any("Zebras" in text for text in seen)
+    assert not [text for text in seen if "Zebras" in text]
 
 
 def test_a_test_images_label_never_reaches_its_features(train, demo, moco, monkeypatch):
