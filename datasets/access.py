@@ -6,11 +6,12 @@ from typing import Any, TypeVar, cast
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from datasets.models import Dataset, Role, User
 from worker.errors import MocoError
+from worker.prepared import Prepared
 
 Page = Callable[..., HttpResponseBase]
 Row = TypeVar("Row", bound=Model)
@@ -22,7 +23,22 @@ def person(request: Any) -> User:
 
 
 def visible_datasets(user: User) -> QuerySet[Dataset]:
-    return Dataset.objects.all() if user.is_admin else Dataset.objects.filter(members=user)
+    return _visible_datasets(user.is_admin, user.pk)
+
+
+def _visible_datasets(is_admin: bool, user: int) -> QuerySet[Dataset]:
+    return Dataset.objects.all() if is_admin else Dataset.objects.filter(members=user)
+
+
+@Prepared
+def _visible_dataset(is_admin: bool, user: int, **lookup: Any) -> QuerySet[Dataset]:
+    return _visible_datasets(is_admin, user).filter(**lookup)
+
+
+def visible_dataset(user: User, **lookup: int | str) -> Dataset:
+    if dataset := _visible_dataset.first(user.is_admin, user=user.pk, **lookup):
+        return dataset
+    raise Http404("No Dataset matches the given query.")
 
 
 def require_role(user: User, least: str) -> None:
@@ -31,7 +47,7 @@ def require_role(user: User, least: str) -> None:
 
 
 def get_dataset(user: User, slug: str, least: str = Role.ANNOTATOR) -> Dataset:
-    dataset = get_object_or_404(visible_datasets(user), slug=slug)
+    dataset = visible_dataset(user, slug=slug)
     require_role(user, least)
     return dataset
 

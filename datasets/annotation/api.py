@@ -1,21 +1,24 @@
 from typing import Any
 
+from django.http import Http404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from datasets.access import get_dataset, get_visible, person
+from datasets.access import get_dataset, person, visible_dataset
 from datasets.annotation.claims import claim_next, end_claims, renew_claims, skip_claim
 from datasets.annotation.payloads import ClaimSerializer, NoWorkSerializer, claim_payload
 from datasets.annotation.queue import NoWork
+from datasets.annotation.reads import claim_by_id
 from datasets.annotation.submitting import amend_claim, submit_claim
 from datasets.api import FiniteFloatField, valid_input
-from datasets.browse.api import CaptionSerializer
+from datasets.browse.api import CaptionSerializer, caption_payload
 from datasets.models import Caption, Claim
 
 RECENT_CLAIMS = 10
+LARGEST_ID = 2**63 - 1
 COMPLETION = OpenApiParameter("completion", bool, description="Include `similar_captions`.")
 
 
@@ -42,14 +45,16 @@ class SkipSerializer(serializers.Serializer):
 
 class ClaimIdsSerializer(serializers.Serializer):
     claim_ids = serializers.ListField(
-        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1), max_length=100
+        child=serializers.IntegerField(min_value=1, max_value=LARGEST_ID), max_length=100
     )
 
 
 def own_claim(request: Request, claim_id: int) -> Claim:
     user = person(request)
-    claim = get_visible(user, Claim.objects.filter(user=user).select_related("dataset"), claim_id)
-    claim.user = user
+    claim = claim_by_id.first(pk=claim_id) if claim_id <= LARGEST_ID else None
+    if claim is None or claim.user_id != user.pk:
+        raise Http404("No Claim matches the given query.")
+    claim.user, claim.dataset = user, visible_dataset(user, pk=claim.dataset_id)
     return claim
 
 
@@ -110,7 +115,7 @@ class Submit(APIView):
         """Submit the caption. Sent again, it gives 200 and the same caption; with other text, 409."""
         claim = own_claim(request, claim_id)
         caption, is_new = submit_claim(claim=claim, **valid_input(SubmitSerializer, request))
-        return Response(CaptionSerializer(caption).data, status=201 if is_new else 200)
+        return Response(caption_payload(caption), status=201 if is_new else 200)
 
 
 class Amend(APIView):
@@ -118,7 +123,7 @@ class Amend(APIView):
     def post(self, request: Request, claim_id: int) -> Response:
         """Change the caption that you submitted to this claim."""
         caption = amend_claim(claim=own_claim(request, claim_id), **valid_input(AmendSerializer, request))
-        return Response(CaptionSerializer(caption).data)
+        return Response(caption_payload(caption))
 
 
 class Skip(APIView):

@@ -12,19 +12,24 @@ from django.utils import timezone
 from datasets import slots
 from datasets.annotation.assignments import team_of
 from datasets.annotation.queue import NoWork, next_image, next_returned_caption, why_no_work
+from datasets.annotation.reads import open_claims_on, suggestions_for, undeleted_captions_of
 from datasets.captions import repeat_key, revise_caption
 from datasets.models import Assignment, Caption, Claim, Dataset, Flag, Image, User
 from worker.errors import MocoError
+from worker.prepared import Prepared
+
+
+@Prepared
+def _own_or_expired(dataset: int, user: int, now: datetime) -> QuerySet[Claim]:
+    wanted = Q(user=user) | Q(expires_at__lt=now)
+    return Claim.objects.filter(wanted, dataset=dataset, state=Claim.State.OPEN).only("expires_at")
 
 
 def claim_next(*, dataset: Dataset, user: User) -> Claim | NoWork:
     now = timezone.now()
-    open_claims = Claim.objects.filter(dataset=dataset, state=Claim.State.OPEN)
-    expiries = list(
-        open_claims.filter(Q(user=user) | Q(expires_at__lt=now)).values_list("expires_at", flat=True)
-    )
+    expiries = [claim.expires_at for claim in _own_or_expired(dataset=dataset.pk, user=user.pk, now=now)]
     if any(expiry < now for expiry in expiries):
-        end_claims(claims=open_claims.filter(expires_at__lt=now))
+        end_claims(claims=dataset.claims.filter(expires_at__lt=now))
     if sum(expiry >= now for expiry in expiries) >= settings.MOCO_MAX_OPEN_CLAIMS:
         return NoWork.LIMIT
     claim = _claim(dataset, user)
@@ -65,20 +70,18 @@ def _offer(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
     """The image's suggestions, with those that another slot began from marked `taken` and put last."""
     if image.split in dataset.blind_splits:
         return []
-    suggestions = list(image.suggestions.values("text", "model", "confidence"))
+    suggestions = suggestions_for(image=image.pk)
     written, taken = set(), set()
     if suggestions and (image.caption_count or dataset.captions_per_image > 1):
-        for text, source in image.captions.exclude(status=Caption.Status.DELETED).values_list(
-            "text", "suggestion_text"
-        ):
-            written.add(repeat_key(text))
-            taken.add(repeat_key(source))
-        for offered in image.claims.filter(state=Claim.State.OPEN).values_list("suggestions", flat=True):
-            taken.update(repeat_key(each["text"]) for each in offered[:1])
+        for caption in undeleted_captions_of(image=image.pk):
+            written.add(repeat_key(caption.text))
+            taken.add(repeat_key(caption.suggestion_text))
+        for claim in open_claims_on(image=image.pk):
+            taken.update(repeat_key(each["text"]) for each in claim.suggestions[:1])
     offer = [
-        {**each, "taken": key in taken}
+        {"text": each.text, "model": each.model, "confidence": each.confidence, "taken": key in taken}
         for each in suggestions
-        if (key := repeat_key(each["text"])) not in written
+        if (key := repeat_key(each.text)) not in written
     ]
     return sorted(offer, key=lambda each: each["taken"])
 

@@ -4,17 +4,15 @@ from typing import Any
 
 from rest_framework import serializers
 
+from datasets.annotation.reads import labels_of, undeleted_captions_of
 from datasets.annotation.sentences import similar_captions
-from datasets.models import Caption, Claim, Label
-
-MAX_BOXES = 500
+from datasets.models import Claim
 
 
 def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, Any]:
     """Built by hand because a serializer would double the cost of a claim. ClaimSerializer describes it."""
     image, caption = claim.image, claim.caption
-    others = Caption.objects.filter(image=image).exclude(status=Caption.Status.DELETED)
-    labels = Label.objects.filter(image=image).order_by("id")[:MAX_BOXES]
+    others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits
     return {
         "id": claim.pk,
@@ -31,7 +29,7 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
         "blind": is_blind,
         "suggestions": [] if is_blind else claim.suggestions,
         "similar_captions": similar_captions(image) if with_completion and not is_blind else [],
-        "other_captions": [text for pk, text in others.values_list("id", "text") if pk != claim.caption_id],
+        "other_captions": [other.text for other in others if other.pk != claim.caption_id],
         "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
     }
 

@@ -1,12 +1,12 @@
 """Which image a person gets next, and why there may be none."""
 
-from collections.abc import Iterator
 from enum import StrEnum
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from datasets.models import Assignment, Caption, Claim, Dataset, Flag, Image, User
+from worker.prepared import Prepared
 
 
 class NoWork(StrEnum):
@@ -29,45 +29,73 @@ class NoWork(StrEnum):
         }[self.value]
 
 
-def next_returned_caption(dataset: Dataset, user: User) -> Caption | None:
+@Prepared
+def _returned_caption(dataset: int, user: int) -> QuerySet[Caption]:
     returned = Caption.objects.filter(author=user, status=Caption.Status.RETURNED)
-    if not returned.exists():  # the usual case, and much cheaper to ask
-        return None
     held = Q(state=Claim.State.OPEN)
     passed_over = Q(state=Claim.State.SKIPPED, created_at__gt=OuterRef("changed_at"))
     claimed = Claim.objects.filter(held | passed_over, user=user, image=OuterRef("image"))
     waiting = returned.filter(~Exists(claimed), image__dataset=dataset, image__excluded=False)
-    return waiting.select_related("image").order_by("id").first()
+    return waiting.order_by("id")[:1]
+
+
+def next_returned_caption(dataset: Dataset, user: User) -> Caption | None:
+    return _returned_caption.first(dataset=dataset.pk, user=user.pk)
 
 
 def next_image(dataset: Dataset, user: User) -> Image | None:
-    free = _open_to(dataset, user).filter(free_slots__gt=0).order_by("queue_position", "id")
-    return next(filter(None, (images.first() for images in _places_to_look(free, dataset, user))), None)
-
-
-def _places_to_look(free: QuerySet[Image], dataset: Dataset, user: User) -> Iterator[QuerySet[Image]]:
-    mine = Assignment.objects.filter(user=user)
-    if mine.exists():
-        yield free.filter(id__in=mine.values("image_id"))
-    unassigned = free.filter(~Exists(Assignment.objects.filter(image=OuterRef("pk"))))
+    distinct, ids = dataset.distinct_authors, {"dataset": dataset.pk, "user": user.pk}
+    if _any_assignment(user=user.pk) and (image := _assigned_image.first(distinct, **ids)):
+        return image
     # Going on from the last claim saves reading past every image that this person has already captioned.
-    earlier = Claim.objects.filter(dataset=dataset, user=user, is_rework=False).exclude(
+    last = _last_claim.first(**ids)
+    if last and not (dataset.queue_sorted_at and dataset.queue_sorted_at > last.created_at):
+        position = last.position  # type: ignore[attr-defined]
+        after = (
+            {"queue_position__gt": position} if position else {"queue_position": 0, "id__gt": last.image_id}
+        )
+        if image := _unassigned_image.first(distinct, **ids, **after):
+            return image
+    return _unassigned_image.first(distinct, **ids)
+
+
+@Prepared
+def _any_assignment(user: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(user=user)[:1]
+
+
+@Prepared
+def _last_claim(dataset: int, user: int) -> QuerySet[Claim]:
+    claims = Claim.objects.filter(dataset=dataset, user=user, is_rework=False).exclude(
         state=Claim.State.ENDED
     )
-    last = earlier.values_list("image_id", "image__queue_position", "created_at").last()
-    if last and not (dataset.queue_sorted_at and dataset.queue_sorted_at > last[2]):
-        image_id, position, _ = last
-        after = Q(queue_position__gt=position) if position else Q(queue_position=0, id__gt=image_id)
-        yield unassigned.filter(after)
-    yield unassigned
+    return (
+        claims.only("image", "created_at").annotate(position=F("image__queue_position")).order_by("-id")[:1]
+    )
 
 
-def _open_to(dataset: Dataset, user: User) -> QuerySet[Image]:
+@Prepared
+def _assigned_image(distinct_authors: bool, dataset: int, user: int) -> QuerySet[Image]:
+    own = Assignment.objects.filter(user=user).values("image_id")
+    return _first_free(_open_to(distinct_authors, dataset, user).filter(id__in=own))
+
+
+@Prepared
+def _unassigned_image(distinct_authors: bool, dataset: int, user: int, **after: int) -> QuerySet[Image]:
+    assigned = Exists(Assignment.objects.filter(image=OuterRef("pk")))
+    return _first_free(_open_to(distinct_authors, dataset, user).filter(~assigned, **after))
+
+
+def _first_free(images: QuerySet[Image]) -> QuerySet[Image]:
+    return images.filter(free_slots__gt=0).order_by("queue_position", "id")[:1]
+
+
+def _open_to(distinct_authors: bool, dataset: int, user: int) -> QuerySet[Image]:
     image = OuterRef("pk")
     seen = Claim.objects.filter(image=image, user=user, state__in=[Claim.State.OPEN, Claim.State.SKIPPED])
     flagged = Flag.objects.filter(image=image, resolved_at=None)
     images = Image.objects.filter(~Exists(seen), ~Exists(flagged), dataset=dataset, excluded=False)
-    if dataset.distinct_authors:
+    if distinct_authors:
         written = Caption.objects.filter(image=image, author=user).exclude(status=Caption.Status.DELETED)
         images = images.filter(~Exists(written))
     return images
@@ -78,7 +106,7 @@ def why_no_work(dataset: Dataset, user: User) -> NoWork:
     unfinished = Q(caption_count__lt=dataset.captions_per_image)
     if not images.filter(unfinished).exists():
         return NoWork.FINISHED if images.exists() else NoWork.EMPTY
-    if _open_to(dataset, user).filter(unfinished).exists():
+    if _open_to(dataset.distinct_authors, dataset.pk, user.pk).filter(unfinished).exists():
         return NoWork.CLAIMED
     holds_some = dataset.claims.filter(user=user, state=Claim.State.OPEN).exists()
     return NoWork.HOLDING if holds_some else NoWork.DONE

@@ -9,9 +9,10 @@ from rapidfuzz import fuzz
 from datasets import slots
 from datasets.annotation.claims import end_claims, lock_person
 from datasets.annotation.editing import edit_caption, refuse_repeat
+from datasets.annotation.reads import claim_by_id, undeleted_captions_of
 from datasets.captions import clean_text, repeat_key
 from datasets.models import Caption, Claim, Image, Origin
-from worker.errors import Conflict
+from worker.errors import Conflict, MocoError
 
 EDITED_SIMILARITY = 70  # of 100, for callers who do not say which suggestion they began from
 
@@ -23,9 +24,12 @@ def submit_claim(
     """Returns the caption, and whether this call made it. `started_from` is a suggestion's text, or ""."""
     text, user, dataset = clean_text(text), claim.user, claim.dataset
     lock_person(user)
-    slots.lock(Image.objects.filter(pk=claim.image_id))
-    stored = Claim.objects.filter(pk=claim.pk)
-    state, answer, caption_id = stored.values_list("state", "answer", "caption_id").get()
+    image = Image.objects.filter(pk=claim.image_id)
+    slots.lock(image)
+    stored = claim_by_id.first(pk=claim.pk)  # as it is now that the locks are held
+    if stored is None:
+        raise MocoError("This image has been purged.")
+    state, answer, caption_id = stored.state, stored.answer, stored.caption_id or 0
     if state == Claim.State.SUBMITTED:
         caption = Caption.objects.get(pk=caption_id)
         if text != answer:
@@ -40,7 +44,7 @@ def submit_claim(
             raise Conflict("This caption was changed in the meantime.", current=caption.text, yours=text)
         caption = edit_caption(caption=caption, user=user, text=text, expected_version=caption.version)
     else:
-        others = list(Caption.objects.filter(image=claim.image_id).exclude(status=Caption.Status.DELETED))
+        others = undeleted_captions_of(image=claim.image_id)
         refuse_repeat(text, others)
         filling = [other for other in others if other.status != Caption.Status.LATE]
         has_room = len(filling) < dataset.captions_per_image and not (
@@ -56,8 +60,7 @@ def submit_claim(
             seconds=seconds,
             **_provenance(text, claim.suggestions, started_from),
         )
-    stored.update(state=Claim.State.SUBMITTED, answer=text, caption=caption)
-    image = Image.objects.filter(pk=claim.image_id)
+    Claim.objects.filter(pk=claim.pk).update(state=Claim.State.SUBMITTED, answer=text, caption=caption)
     if state == Claim.State.OPEN and not claim.is_rework and caption.status == Caption.Status.SUBMITTED:
         image.update(caption_count=F("caption_count") + 1)  # the claim's slot passes to the caption
     else:

@@ -1,6 +1,10 @@
-from django.db.models import Prefetch, QuerySet
+from typing import Any
+
+from django.db.models import QuerySet
 from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from datasets.access import get_dataset, person, visible_datasets
 from datasets.api import ById
@@ -22,9 +26,24 @@ class CaptionSerializer(serializers.ModelSerializer):
         fields = ["id", "image", "text", "status", "origin", "author", "version"]
 
 
+def caption_payload(caption: Caption) -> dict[str, Any]:
+    """Built by hand, like a page of images, because serializers double the cost. They describe the answers."""
+    author = caption.author and caption.author.username
+    values = (
+        caption.pk,
+        caption.image_id,
+        caption.text,
+        caption.status,
+        caption.origin,
+        author,
+        caption.version,
+    )
+    return dict(zip(CaptionSerializer.Meta.fields, values, strict=True))
+
+
 class ImageSerializer(serializers.ModelSerializer):
-    url = serializers.CharField(source="view_url", read_only=True)
-    captions = CaptionSerializer(source="live_captions", many=True, read_only=True)
+    url = serializers.CharField(read_only=True)
+    captions = CaptionSerializer(many=True, read_only=True)
 
     class Meta:
         model = Image
@@ -54,6 +73,24 @@ class ImageList(generics.ListAPIView):
     def get_queryset(self) -> QuerySet[Image]:
         if getattr(self, "swagger_fake_view", False):
             return self.queryset
-        dataset = get_dataset(person(self.request), self.kwargs["slug"])
-        live = Caption.objects.filter(status__in=Caption.LIVE).select_related("author").order_by("id")
-        return dataset.images.prefetch_related(Prefetch("captions", live, to_attr="live_captions"))
+        return get_dataset(person(self.request), self.kwargs["slug"]).images.all()
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        images = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
+        shown = ("id", "name", "split", "width", "height")
+        rows = {
+            image.pk: {
+                **{name: getattr(image, name) for name in shown},
+                "url": image.view_url,
+                "captions": [],
+            }
+            for image in images
+        }
+        live = Caption.objects.filter(image__in=list(rows), status__in=Caption.LIVE).order_by("id")
+        fields = CaptionSerializer.Meta.fields
+        for values in live.values_list(
+            *("author__username" if name == "author" else name for name in fields)
+        ):
+            caption = dict(zip(fields, values, strict=True))
+            rows[caption["image"]]["captions"].append(caption)
+        return self.get_paginated_response(list(rows.values()))

@@ -1,10 +1,12 @@
 import hashlib
 import secrets
 
+from django.db.models import QuerySet
 from rest_framework import authentication, exceptions
 
 from datasets.models import User
 from moco_site.models import ApiToken
+from worker.prepared import Prepared
 
 
 def _digest(token: str) -> str:
@@ -17,10 +19,13 @@ def create_token(*, user: User) -> str:
     return token
 
 
+@Prepared
+def _owner(digest: str) -> QuerySet[User]:
+    return User.objects.filter(is_active=True, pk__in=ApiToken.objects.filter(digest=digest).values("user"))
+
+
 class TokenAuthentication(authentication.TokenAuthentication):
-    def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
-        try:
-            token = ApiToken.objects.select_related("user").get(digest=_digest(key), user__is_active=True)
-        except ApiToken.DoesNotExist:
-            raise exceptions.AuthenticationFailed("This token is unknown or was revoked.") from None
-        return token.user, token
+    def authenticate_credentials(self, key: str) -> tuple[User, None]:
+        if user := _owner.first(digest=_digest(key)):
+            return user, None
+        raise exceptions.AuthenticationFailed("This token is unknown or was revoked.")

@@ -1,5 +1,6 @@
 """What the supervisor runs: `web DESCRIPTOR` or `worker QUEUE`."""
 
+import gc
 import os
 import signal
 import sys
@@ -37,6 +38,7 @@ class WebServer(BaseApplication):
     def load(self) -> Any:
         application = get_wsgi_application()
         get_resolver().check()  # imports every view now, so that the first request does not wait for it
+        gc.freeze()  # What is loaded by now stays, so the collector need not walk it again and again.
         return application
 
 
