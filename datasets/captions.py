@@ -3,19 +3,17 @@
 import re
 import unicodedata
 
-import regex
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from datasets import slots
+from datasets.formats.values import VISIBLE
 from datasets.models import Caption, Image, Revision, User
 from datasets.models.captions import CaptionState
 from worker.errors import Conflict, MocoError
 
 UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
-# Joiners and direction marks mean something between letters, so they are kept, but are no caption alone.
-_VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]")
 
 
 def one_line(text: str) -> str:
@@ -25,7 +23,7 @@ def one_line(text: str) -> str:
 def clean_text(text: str) -> str:
     """What people type, as one line in NFC."""
     text = one_line(text)
-    if not _VISIBLE.search(text):
+    if not VISIBLE.search(text):
         raise MocoError("The caption is empty.")
     if len(text) > settings.MOCO_MAX_CAPTION_LENGTH:
         raise MocoError(

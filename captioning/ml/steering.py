@@ -10,6 +10,7 @@ from captioning.ml.examples import Candidate, Examples
 
 FIT_WEIGHT = 0.6
 WORDS_WEIGHT = 0.4  # of the share of typed words that a caption has
+TRUSTED_IMAGES = 100
 SHORTLIST = 200
 _STEM = 5  # letters, so that "truck" is found in "trucks"
 
@@ -20,7 +21,7 @@ def _stems(text: str) -> set[str]:
 
 class CaptionFinder:
     def __init__(self, memory: Examples, encode: TextEncoding) -> None:
-        self.space = joint_space(memory, encode)
+        self.space, self.images = joint_space(memory, encode), len(memory)
         self.images_of: dict[str, set[str]] = {}
         for sha256, captions in zip(memory.hashes, memory.captions, strict=True):
             for text in captions:
@@ -38,7 +39,9 @@ class CaptionFinder:
         written_vectors: np.ndarray | None,
     ) -> list[Candidate]:
         """Different captions, best first: other images' from the memory, and a model's (`written`)."""
-        target = self.space.texts(query) + FIT_WEIGHT * self.space.images(features)
+        # A map fitted on a handful of images says little about a new one.
+        trust = min(self.images / TRUSTED_IMAGES, 1)
+        target = self.space.texts(query) + trust * FIT_WEIGHT * self.space.images(features)
         closeness = self.vectors @ target
         rows = [
             row for row in np.argsort(-closeness)[:SHORTLIST] if self.images_of[self.texts[row]] != {sha256}

@@ -27,6 +27,7 @@ def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    logging.set_verbosity_error()  # Its load reports alarm people; `pretrained_model` checks what matters.
     with loading(name):
         with suppress(OSError, ValueError):
             return kind.from_pretrained(name, local_files_only=True, **options)

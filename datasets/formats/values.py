@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+import regex
+
 from datasets.formats.images import IMAGE_SUFFIXES
 from datasets.formats.records import Box, Limits, Reading, Text, Unreadable, finite
 
@@ -19,6 +21,8 @@ _SPLIT_WORDS = {
 }
 _SPLIT_NAME = re.compile(rf"({'|'.join(_SPLIT_WORDS)})[-_ ]?(?:\d{{4}}|set|data|images)?")
 MAX_NAME_LENGTH = 1000
+# Joiners and direction marks mean something between letters, so they are kept, but are no caption alone.
+VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]")
 
 
 def storable(text: str) -> str:
@@ -67,7 +71,7 @@ def caption_fault(value: object, limits: Limits) -> str:
         return f"has {len(text):,} characters; the limit is {limits.caption_length:,}."
     if text in _SPREADSHEET_ERRORS:
         return f"is the spreadsheet error {text}. Type it again as text."
-    return "" if text else "is empty."
+    return "" if VISIBLE.search(text) else "is empty."
 
 
 def caption(reading: Reading, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:

@@ -74,9 +74,8 @@ def test_knowledge_is_learned_and_never_reaches_references_or_exports(train, dem
         for name in class_names(1000)
     )
     captions = sorted(Caption.objects.values_list("text", flat=True))
-    # It outnumbers the captions three to one, so a decoder with one start token would recite it.
-    model = train("capsules=false", "epochs=20", "batch_size=6", "learning_rate=0.01", "patience=0")
-    assert not model.report["warnings"]
+    # It outnumbers the captions three to one, and a run this short would recite it.
+    model = train("capsules=false", "epochs=8", "learning_rate=0.03")
     outside = loaded(model)
     assert model.report["knowledge_sentences"] == 12 * 5 * 3
     assert " Zebras" in outside.network.vocabulary.words

@@ -72,8 +72,12 @@ class CapsNetwork(Network):
         scale = np.concatenate([np.full_like(b[0], b.var(axis=0).mean() ** 0.5 + 1e-6) for b in blocks])
         knowledge = _knowledge(config, data, run)
         sentences = [*examples.texts, *(text for texts in knowledge for text in texts)]
+        vocabulary = WordVocabulary.learn(sentences)
+        in_captions = {token for text in examples.texts for token in vocabulary.encode(text)}
+        writable = (in_captions | {vocabulary.end}).difference(vocabulary.never_written)
         facts |= {
-            "words": WordVocabulary.learn(sentences).words,
+            "words": vocabulary.words,
+            "never_written": [token for token in range(len(vocabulary.words)) if token not in writable],
             "knowledge_sentences": len(sentences) - len(examples.texts),
         }
         torch.manual_seed(config.seed)  # The stages drew random numbers, unless they were resumed.
@@ -133,7 +137,7 @@ class CapsNetwork(Network):
                 beams=self.config.beams,
                 max_tokens=self.config.max_tokens,
                 end=self.vocabulary.end,
-                never=torch.tensor(self.vocabulary.never_written),
+                never=torch.tensor(self.facts["never_written"]),
             )
         ]
         return as_candidates(found, self.vocabulary)
@@ -150,7 +154,7 @@ class CapsNetwork(Network):
 
     @torch.no_grad()
     def report(self, validation: Examples) -> dict[str, Any]:
-        report = {key: value for key, value in self.facts.items() if key != "words"}
+        report = {key: value for key, value in self.facts.items() if key not in ("words", "never_written")}
         if capsules := self.eyes.capsules:
             shown = validation.take(range(min(len(validation), RECONSTRUCTIONS)))
             colours = capsules.colours([square(load(), capsules.side) for load in shown.pictures])

@@ -16,7 +16,7 @@ from captioning.ml.examples import Examples, TrainingData
 from captioning.ml.loop import History, Loop, Run
 from captioning.ml.schedule import Schedule
 
-REMEMBERED = 3  # a study's seeds
+REMEMBERED = 6  # capsules and a fine-tuned CNN, for each of a study's three seeds
 
 # A study's rows differ in the decoder, and would each train the same capsules.
 _finished: dict[Hashable, tuple[History, dict[str, Tensor]]] = {}

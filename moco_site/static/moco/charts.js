@@ -21,7 +21,7 @@ export function drawCharts() {
 function scale(values, start, end) {
   let low = values.reduce((least, value) => Math.min(least, value), values[0] ?? 0);
   let high = values.reduce((most, value) => Math.max(most, value), values[0] ?? 1);
-  if (low === high) high = low + 1;
+  if (low === high) high = low + (Number.isInteger(low) ? 1 : Math.abs(low) / 10);
   const rough = Math.max((high - low) / 5, values.every(Number.isInteger) ? 1 : 0);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= rough);
