@@ -27,7 +27,7 @@ class CaptionSerializer(serializers.ModelSerializer):
 
 
 def caption_payload(caption: Caption) -> dict[str, Any]:
-    """Built by hand, like a page of images, because serializers double the cost. They describe the answers."""
+    """Built by hand, like a page of images, since serializers double the cost. They only describe it."""
     author = caption.author and caption.author.username
     values = (
         caption.pk,

@@ -98,7 +98,7 @@ export class Writing {
         element("span", {}, element("bdi", {}, text), " ", element("small", {}, details.filter(Boolean).join(" · "))),
       );
     });
-    const none = blind ? "This image is captioned blind: no suggestions." : "No suggestions yet. Later images will have them once a model has caught up.";
+    const none = blind ? "This image is captioned blind: no suggestions." : "No suggestions for this image yet.";
     if (this.task && !items.length && !this.task.claim.caption) items.push(element("span", { class: "muted small" }, none));
     byId("suggestions").replaceChildren(...items.map((item) => element("li", {}, item)));
     this.#markSource();

@@ -68,5 +68,5 @@ def remove_index(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("datasets", "0006_curation")]
+    dependencies = [("datasets", "0001_initial")]
     operations = [migrations.RunPython(create_index, remove_index)]
