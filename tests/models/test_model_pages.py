@@ -76,13 +76,13 @@ def test_prompt_sets_are_checked_drawn_and_deleted(demo, client):
 def test_a_cancelled_run_carries_on_or_keeps_its_best(
     demo, tiny_encoders, client, moco, monkeypatch, route, epochs
 ):
-    def cancel_in_the_second_epoch(self, history):
-        if len(history.epochs) == 2:
-            raise Cancelled
+    def cancel_after_the_first_epoch(self, history):
         self.save(history)
+        if history.epochs:
+            raise Cancelled
 
     with monkeypatch.context() as patch:
-        patch.setattr(_RowObserver, "stepped", cancel_in_the_second_epoch)
+        patch.setattr(_RowObserver, "stepped", cancel_after_the_first_epoch)
         moco("train", "demo", "--method=clipcap", *TINY_RUN, status=1)
     model = demo.trained_models.get()
     assert "has not finished" in moco("precaption", "demo", "--model", model.pk, status=1)["error"]
