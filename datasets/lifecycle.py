@@ -5,7 +5,8 @@ from django.db import transaction
 from django.utils.text import slugify
 
 from datasets import slots
-from datasets.models import Dataset
+from datasets.models import Dataset, Image
+from worker.database import refresh_statistics
 from worker.errors import MocoError
 
 
@@ -38,3 +39,4 @@ def change_settings(*, dataset: Dataset, **values: object) -> None:
     dataset.refresh_from_db()
     if dataset.captions_per_image != old_target:
         slots.recount(dataset.images.all())
+        refresh_statistics(Image)

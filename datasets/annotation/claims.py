@@ -55,7 +55,12 @@ def _claim(dataset: Dataset, user: User) -> Claim | None:
 def lock_person(user: User) -> None:
     """Keeps two requests of one person from each finding that the other has not happened."""
     if connection.features.has_select_for_update:
-        list(User.objects.filter(pk=user.pk).select_for_update(no_key=True).values_list("id"))
+        _locked_person(pk=user.pk)
+
+
+@Prepared
+def _locked_person(pk: int) -> QuerySet[User]:
+    return User.objects.filter(pk=pk).select_for_update(no_key=True).only("id")
 
 
 def _take_slot(image_id: int) -> bool:

@@ -44,6 +44,7 @@ def next_returned_caption(dataset: Dataset, user: User) -> Caption | None:
 
 
 def next_image(dataset: Dataset, user: User) -> Image | None:
+    """Call it in the transaction that takes the slot."""
     distinct, ids = dataset.distinct_authors, {"dataset": dataset.pk, "user": user.pk}
     if _any_assignment(user=user.pk) and (image := _assigned_image.first(distinct, **ids)):
         return image
@@ -54,9 +55,9 @@ def next_image(dataset: Dataset, user: User) -> Image | None:
         after = (
             {"queue_position__gt": position} if position else {"queue_position": 0, "id__gt": last.image_id}
         )
-        if image := _unassigned_image.first(distinct, **ids, **after):
+        if image := _unassigned_image.first(distinct, True, **ids, **after):
             return image
-    return _unassigned_image.first(distinct, **ids)
+    return _unassigned_image.first(distinct, True, **ids) or _unassigned_image.first(distinct, False, **ids)
 
 
 @Prepared
@@ -81,9 +82,13 @@ def _assigned_image(distinct_authors: bool, dataset: int, user: int) -> QuerySet
 
 
 @Prepared
-def _unassigned_image(distinct_authors: bool, dataset: int, user: int, **after: int) -> QuerySet[Image]:
+def _unassigned_image(
+    distinct_authors: bool, skip_busy: bool, dataset: int, user: int, **after: int
+) -> QuerySet[Image]:
     assigned = Exists(Assignment.objects.filter(image=OuterRef("pk")))
-    return _first_free(_open_to(distinct_authors, dataset, user).filter(~assigned, **after))
+    images = _open_to(distinct_authors, dataset, user).filter(~assigned, **after)
+    # On PostgreSQL, people who claim together would otherwise all queue for one image, and all but one retry.
+    return _first_free(images.select_for_update(skip_locked=True, no_key=True) if skip_busy else images)
 
 
 def _first_free(images: QuerySet[Image]) -> QuerySet[Image]:

@@ -11,10 +11,11 @@ from datasets.formats.sources import Source, is_within, open_source
 from datasets.importing import uploads
 from datasets.importing.report import problem_line
 from datasets.importing.run import Import, Options, configured_limits
-from datasets.models import Dataset, Image, Split, UploadedFile, User
+from datasets.models import Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
 from datasets.signals import images_added
 from datasets.splitting.assign import split_dataset
 from worker.context import JobContext
+from worker.database import refresh_statistics
 from worker.errors import MocoError
 from worker.jobs import start_job
 from worker.kinds import job_kind
@@ -70,6 +71,7 @@ def run_import(job: JobContext) -> dict[str, Any]:
         raise MocoError(f"Nothing could be imported. {causes}")
     if options.dry_run:
         return report.as_result()
+    refresh_statistics(Image, Caption, Label, Suggestion)
     new = work.dataset.images.filter(pk__gt=job.state["last_image"])
     if (percent := job.params["test_percent"]) and new.filter(split=Split.UNASSIGNED).exists():
         shares = {Split.UNASSIGNED.value: 100 - percent, Split.TEST.value: percent}
