@@ -3,6 +3,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from datasets import bulk
 from datasets.captions import repeat_key
 from datasets.models import Suggestion
 
@@ -26,9 +27,14 @@ def replace_suggestions(*, by_image: Mapping[int, Iterable[Suggested]]) -> int:
             if key := repeat_key(candidate.text):
                 different.setdefault(key, candidate)
         best = list(different.values())[:MAX_SUGGESTIONS]
-        rows += [Suggestion(image_id=image_id, rank=rank, **each._asdict()) for rank, each in enumerate(best)]
+        rows += [
+            # A model's confidence can be a NumPy number, which database drivers do not take.
+            (image_id, rank, text, model, None if confidence is None else float(confidence), automatic)
+            for rank, (text, model, confidence, automatic) in enumerate(best)
+        ]
     Suggestion.objects.filter(image_id__in=list(by_image)).delete()
-    return len(Suggestion.objects.bulk_create(rows))
+    bulk.insert_rows(Suggestion, ["image_id", "rank", *Suggested._fields], rows)
+    return len(rows)
 
 
 @transaction.atomic

@@ -56,6 +56,9 @@ def main(role: str, argument: str) -> None:
         django.setup()
         from worker.celery import run_worker
 
+        # By default, collecting garbage takes a fifth of an import's time.
+        gc.freeze()
+        gc.set_threshold(20_000)
         run_worker(queue=argument)
 
 
