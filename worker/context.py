@@ -80,6 +80,12 @@ class JobContext:
         if self.this_attempt().filter(cancel_requested=True).exists():
             raise Cancelled
 
+    def sleep_until(self, moment: float) -> None:
+        """Wait for a time of `time.monotonic`, and stop if cancelled meanwhile."""
+        while (wait := moment - time.monotonic()) > 0:
+            time.sleep(min(wait, 1))
+            self.check_cancelled()
+
     def log(self, message: str) -> None:
         line = f"{timezone.localtime():%H:%M:%S}  {storable(message)}\n"
         self._update(log=Right(Concat("log", Value(line), output_field=TextField()), LOG_CHARACTERS))

@@ -119,9 +119,7 @@ class _Client:
         address = settings.MOCO_WIKIPEDIA_API
         request = urllib.request.Request(f"{address}?{urlencode(query)}", headers={"User-Agent": self.agent})
         for attempt in range(TRIES):
-            while (wait := self.free_at - time.monotonic()) > 0:
-                time.sleep(min(wait, 1))
-                self.job.check_cancelled()
+            self.job.sleep_until(self.free_at)
             asked = ""
             try:
                 with urllib.request.urlopen(request, timeout=_TIME_LIMIT) as response:

@@ -103,9 +103,7 @@ class EndpointCaptioner(Captioner):
     def _send(self, request: urllib.request.Request, job: JobContext) -> bytes:
         opener = urllib.request.build_opener(_NoRedirects)
         for attempt in range(TRIES):
-            while (wait := self._free_at - time.monotonic()) > 0:
-                time.sleep(min(wait, 1))
-                job.check_cancelled()
+            job.sleep_until(self._free_at)
             self._free_at = time.monotonic() + 60 / self.learning.endpoint_per_minute
             pause = FIRST_PAUSE_SECONDS * 2**attempt
             try:
