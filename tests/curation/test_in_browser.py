@@ -23,6 +23,12 @@ ids = list(dataset.images.order_by("id").values_list("id", flat=True))
 save_layout(dataset=dataset, image_ids=ids, places=np.array([[number, number] for number in range(6)]))
 record_findings(dataset=dataset, kind="dark", found=[Found("dark", [pk], -pk, "Dark.") for pk in ids[3:]])
 """
+# Presses U in the very moment that the second decision shows.
+UNDO_AT_ONCE = """() => new MutationObserver((_, observer) => {
+  if (!document.querySelector(".finding.dismissed")) return;
+  observer.disconnect();
+  document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key: "u", bubbles: true }));
+}).observe(document.body, { childList: true, subtree: true })"""
 
 
 def test_lasso_bulk_undo_and_worklist_keys(server, open_page):
@@ -64,6 +70,11 @@ def test_lasso_bulk_undo_and_worklist_keys(server, open_page):
     expect(decisions).to_have_text(["fixed", "dismissed"])
     expect(findings.last).to_be_focused()
     page.keyboard.press("u")
+    expect(decisions).to_have_text(["fixed"])
+    expect(findings.nth(1)).to_be_focused()
+    page.evaluate(UNDO_AT_ONCE)
+    with page.expect_response(lambda answer: "undo=on" in (answer.request.post_data or "")):
+        page.keyboard.press("d")
     expect(decisions).to_have_text(["fixed"])
     expect(findings.nth(1)).to_be_focused()
     page.keyboard.type("jf")
