@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from datasets.access import get_dataset, person, visible_dataset
-from datasets.annotation.claims import claim_next, end_claims, renew_claims, skip_claim
+from datasets.annotation.claims import claim_next, end_claims, renew_claims, resumed_claims, skip_claim
 from datasets.annotation.payloads import ClaimSerializer, NoWorkSerializer, claim_payload
 from datasets.annotation.queue import NoWork
 from datasets.annotation.reads import claim_by_id
@@ -70,12 +70,15 @@ class Claims(APIView):
     def get(self, request: Request, slug: str) -> Response:
         """Your open claims, oldest first; or the last ten that you submitted, newest first."""
         user = person(request)
-        claims = get_dataset(user, slug).claims.filter(user=user).select_related("image", "caption")
+        dataset = get_dataset(user, slug)
         if request.query_params.get("state") == Claim.State.SUBMITTED:
-            kept = claims.filter(state=Claim.State.SUBMITTED).exclude(caption__status=Caption.Status.DELETED)
-            claims = kept.order_by("-id")[:RECENT_CLAIMS]
+            submitted = dataset.claims.filter(user=user, state=Claim.State.SUBMITTED)
+            kept = submitted.exclude(caption__status=Caption.Status.DELETED).select_related(
+                "image", "caption"
+            )
+            claims = list(kept.order_by("-id")[:RECENT_CLAIMS])
         else:
-            claims = claims.filter(state=Claim.State.OPEN).order_by("id")
+            claims = resumed_claims(dataset=dataset, user=user)
         return Response([_payload(request, claim) for claim in claims])
 
     @extend_schema(

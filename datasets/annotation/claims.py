@@ -91,6 +91,17 @@ def _offer(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
     return sorted(offer, key=lambda each: each["taken"])
 
 
+def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:
+    """The person's open claims. One that was taken before its image had suggestions gets them now."""
+    held = dataset.claims.filter(user=user, state=Claim.State.OPEN)
+    claims = list(held.select_related("image", "caption").order_by("id"))
+    for claim in claims:
+        if not (claim.suggestions or claim.is_rework) and (offer := _offer(dataset, claim.image)):
+            claim.suggestions = offer
+            held.filter(pk=claim.pk).update(suggestions=offer)
+    return claims
+
+
 def _free_abandoned_work(dataset: Dataset) -> bool:
     """Open up what waits for people who have left the team, and say whether there was any."""
     team = team_of(dataset)

@@ -228,3 +228,19 @@ def test_spelling_knows_the_glossary_and_leaves_names_alone(dataset, annotator, 
     text = "Teh quadcopter's grey, gray, colour and color near a Sukhoi on a muddy raod, with a quadcopter."
     found = signed_in(annotator).post(f"/datasets/{dataset.slug}/caption/spelling/", {"text": text}).json()
     assert found == {"teh": "the", "raod": "road"}
+
+
+def test_a_claim_taken_before_precaptioning_gets_suggestions_when_resumed(
+    dataset, add_image, claim, annotator, signed_in
+):
+    early, offered = add_image(), add_image()
+    suggest(offered, "A bus.")
+    held, _ = claim(), claim()
+    suggest(early, "A car.")
+    suggest(offered, "A tram.")
+    client = signed_in(annotator)
+
+    resumed = client.get(f"/api/v1/datasets/{dataset.slug}/claims/").json()
+    assert [each["suggestions"][0]["text"] for each in resumed] == ["A car.", "A bus."]
+    submitted = client.post(f"/api/v1/claims/{held.pk}/submit/", {"text": "A car."}, "application/json")
+    assert submitted.json()["origin"] == Origin.ACCEPTED
