@@ -1,4 +1,4 @@
-"""One server for all editor and review tests; each test gets a dataset of its own on it."""
+"""One server for each file of editor and review tests; each test gets a dataset of its own on it."""
 
 import itertools
 from types import SimpleNamespace

@@ -1,0 +1,35 @@
+"""What the editor and review tests do and check again and again."""
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+MARKUP = "<img src=x onerror=alert(1)> <b>bold</b> שלום עולם"
+
+
+def rewrite(page, text):
+    page.keyboard.press("Escape")
+    page.keyboard.type(text)
+
+
+def at_image(page, name):
+    expect(page.locator("#image-name")).to_have_text(name)
+
+
+def saved(page):
+    expect(page.locator("#status")).to_have_text("Saved")
+
+
+def serious_faults(page):
+    violations = Axe().run(page).response["violations"]
+    return [
+        (each["id"], each["nodes"][0]["html"])
+        for each in violations
+        if each["impact"] in ("serious", "critical")
+    ]
+
+
+def end_all_claims(site, dataset):
+    site.python(
+        "from datasets.annotation.claims import end_claims\n"
+        f"end_claims(claims=Claim.objects.filter(dataset__slug={dataset.slug!r}))"
+    )
