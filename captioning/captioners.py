@@ -18,8 +18,10 @@ from captioning.ml import retrieval
 from captioning.ml.config import DEFAULT_ENCODER
 from captioning.model_store import load_stored
 from captioning.models import TrainedModel
+from captioning.models.trained import finished_models
 from datasets.models import Dataset, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
+from datasets.pages import as_id
 from datasets.snapshots import FrozenImage, read_snapshot
 from datasets.suggestions import Suggested
 from worker.context import JobContext
@@ -61,12 +63,9 @@ def register(choice: Choice) -> None:
 
 def list_captioners(dataset: Dataset) -> list[Choice]:
     """The named captioners, then the dataset's finished models, newest first."""
-    models = dataset.trained_models.filter(ready=True, for_study=False).defer(
-        "history", "report", "knowledge"
-    )
     return [
         *sorted(_REGISTERED.values(), key=lambda each: (each.name not in _FIRST, each.name)),
-        *map(model_choice, models),
+        *map(model_choice, finished_models(dataset)),
     ]
 
 
@@ -74,8 +73,7 @@ def find_captioner(dataset: Dataset, name: str) -> Choice:
     """A model trained on another dataset may be named too."""
     if name in _REGISTERED:
         return _REGISTERED[name]
-    is_id = name.isdecimal() and len(name) < 19
-    model = TrainedModel.objects.filter(pk=int(name)).first() if is_id else None
+    model = TrainedModel.objects.filter(pk=as_id(name)).first()
     if model is None:
         names = ", ".join(choice.name for choice in list_captioners(dataset))
         raise MocoError(f"There is no model {name!r}. Choose from: {names}.")

@@ -1,6 +1,5 @@
 """The rules for caption text, and the one way to change a caption."""
 
-import re
 import unicodedata
 
 from django.conf import settings
@@ -8,16 +7,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from datasets import slots
-from datasets.formats.values import VISIBLE
+from datasets.formats.values import VISIBLE, storable
 from datasets.models import Caption, Image, Revision, User
 from datasets.models.captions import CaptionState
 from worker.errors import Conflict, MocoError
 
-UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
-
 
 def one_line(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", UNSTORABLE.sub("", text)).split())
+    return " ".join(storable(text).split())
 
 
 def clean_text(text: str) -> str:

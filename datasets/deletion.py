@@ -24,7 +24,7 @@ BATCH = 200
 def start_deletion(*, dataset: Dataset, confirmation: str, user: User) -> Job:
     if confirmation.strip() != dataset.slug:
         raise MocoError(f"Nothing was deleted. To confirm, type {dataset.slug}.")
-    for job in Job.objects.filter(scope=dataset.slug, status__in=[Job.Status.QUEUED, Job.Status.RUNNING]):
+    for job in Job.objects.filter(scope=dataset.slug, status__in=Job.ACTIVE):
         cancel_job(job=job)
     dataset.members.clear()
     title, params = f"Delete {dataset.name}", {"dataset": dataset.pk}

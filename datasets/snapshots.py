@@ -55,16 +55,13 @@ class FrozenImage(NamedTuple):
 
 def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None) -> Snapshot:
     """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
-    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
-        with one_moment():
-            content_hash, counts = write_rows(current_images(dataset), file)
-        draft = Snapshot(dataset=dataset, content_hash=content_hash, counts=counts, created_by=user)
-        if not default_storage.exists(draft.file_name):
-            default_storage.save(draft.file_name, File(file))
+    with one_moment():
+        draft = store_images(dataset, current_images(dataset))
+    draft.created_by = user
     with transaction.atomic():
         # The lock gives two snapshots taken at once different numbers.
         Dataset.objects.select_for_update(no_key=connection.vendor == "postgresql").get(pk=dataset.pk)
-        snapshot = dataset.snapshots.filter(content_hash=content_hash).first()
+        snapshot = dataset.snapshots.filter(content_hash=draft.content_hash).first()
         if snapshot is None or (name and snapshot.name not in ("", name)):
             snapshot = draft
             snapshot.number = (dataset.snapshots.aggregate(last=Max("number"))["last"] or 0) + 1
@@ -92,8 +89,17 @@ def read_snapshot(snapshot: Snapshot, splits: Collection[str] | None = None) -> 
                 yield image
 
 
-def write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, dict[str, dict[str, int]]]:
-    """Write a snapshot's file, and return its content hash and counts."""
+def store_images(dataset: Dataset, images: Iterable[FrozenImage]) -> Snapshot:
+    """Store a snapshot's file, and return its row unsaved."""
+    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
+        content_hash, counts = _write_rows(images, file)
+        draft = Snapshot(dataset=dataset, content_hash=content_hash, counts=counts)
+        if not default_storage.exists(draft.file_name):
+            default_storage.save(draft.file_name, File(file))
+    return draft
+
+
+def _write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, dict[str, dict[str, int]]]:
     digest = hashlib.sha256()
     counts: dict[str, dict[str, int]] = defaultdict(lambda: {"images": 0, "captioned": 0, "captions": 0})
     with gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=1, mtime=0) as packed:

@@ -65,7 +65,7 @@ def cancel_job(*, job: Job) -> None:
 @transaction.atomic
 def retry_job(*, job: Job) -> None:
     """Queue a failed or cancelled job again. It keeps its saved place."""
-    retried = Job.objects.filter(pk=job.pk, status__in=[Job.Status.FAILED, Job.Status.CANCELLED]).update(
+    retried = Job.objects.filter(pk=job.pk, status__in=Job.STOPPED).update(
         status=Job.Status.QUEUED,
         foreground=False,
         cancel_requested=False,

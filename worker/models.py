@@ -21,12 +21,13 @@ class Job(models.Model):
         FAILED = "failed"
         CANCELLED = "cancelled"
 
+    ACTIVE = (Status.QUEUED, Status.RUNNING)
+    STOPPED = (Status.FAILED, Status.CANCELLED)
+
     kind = models.CharField(max_length=50)
     queue = models.CharField(max_length=20)
     title = models.TextField()
-    scope = models.CharField(
-        max_length=100, blank=True, db_index=True
-    )  # what it belongs to: a dataset's slug
+    scope = models.CharField(max_length=100, blank=True, db_index=True)  # its dataset's slug
     params = models.JSONField(default=dict)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     foreground = models.BooleanField(default=False)  # run by a command, not by a worker
@@ -61,11 +62,11 @@ class Job(models.Model):
 
     @property
     def is_active(self) -> bool:
-        return self.status in (self.Status.QUEUED, self.Status.RUNNING)
+        return self.status in self.ACTIVE
 
     @property
     def can_retry(self) -> bool:
-        return self.status in (self.Status.FAILED, self.Status.CANCELLED)
+        return self.status in self.STOPPED
 
     @property
     def seconds_taken(self) -> float | None:

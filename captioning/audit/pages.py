@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Count, Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from captioning.audit.jobs import start_audit
 from datasets.access import dataset_page, get_visible, person
@@ -13,6 +13,7 @@ from datasets.curation import fixes
 from datasets.curation.changes import undo_next_batch
 from datasets.curation.findings import COPIES, Kind, State, worklist
 from datasets.models import Caption, Dataset, Finding, Image, Role
+from datasets.pages import as_id, form_page
 from worker.errors import MocoError
 from worker.models import Job
 
@@ -21,7 +22,7 @@ MOST_IMAGES_SHOWN = 8
 
 
 @dataset_page(Role.REVIEWER)
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     user = person(request)
     if request.method == "POST":
@@ -54,7 +55,7 @@ def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 def _after(dataset: Dataset, finding_id: str, findings: QuerySet[Finding]) -> QuerySet[Finding]:
     """Page numbers would skip findings, because the list shrinks as it is worked through."""
-    if last := finding_id.isdecimal() and dataset.findings.filter(pk=int(finding_id[:18])).first():
+    if last := dataset.findings.filter(pk=as_id(finding_id)).first():
         return findings.filter(Q(score__lt=last.score) | Q(score=last.score, id__gt=last.pk))
     return findings
 

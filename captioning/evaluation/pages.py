@@ -3,7 +3,6 @@
 import numpy as np
 from django.contrib import messages
 from django.core.files.storage import default_storage
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
@@ -17,6 +16,7 @@ from captioning.models import Evaluation, ScoredImage
 from datasets.access import dataset_page, get_visible, person
 from datasets.exporting.results import coco_results
 from datasets.models import Dataset, Label, Role
+from datasets.pages import as_id, page_of
 from worker.errors import MocoError
 
 IMAGES_A_PAGE = 20
@@ -72,7 +72,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         "without_learned": without and [without[name] for name in metrics],
         "label_header": by_label.header,
         "label_rows": by_label.texts(3, "–"),
-        "page": Paginator(images, IMAGES_A_PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, images, IMAGES_A_PAGE),
     }
     return render(request, "evaluation/evaluation.html", context)
 
@@ -95,8 +95,8 @@ def _scores_of(rows: list[ScoredImage]) -> Scores:
 @dataset_page(Role.ADMIN)
 @require_safe
 def compare(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    ids = [request.GET.get(name, "") for name in ("first", "second")]
-    if not all(each.isdecimal() for each in ids) or ids[0] == ids[1]:
+    ids = [as_id(request.GET.get(name, "")) for name in ("first", "second")]
+    if not all(ids) or ids[0] == ids[1]:
         raise MocoError("Choose two different evaluations on the leaderboard.")
     first, second = (get_object_or_404(dataset.evaluations.exclude(references_hash=""), pk=pk) for pk in ids)
     if first.references_hash != second.references_hash:

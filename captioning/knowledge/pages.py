@@ -1,6 +1,5 @@
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -10,10 +9,10 @@ from django.views.decorators.http import require_POST, require_safe
 from captioning.knowledge.files import MOST_BYTES, as_csv, read_entries
 from captioning.knowledge.store import entries_for, make_entry, only_changed, save_entries
 from captioning.models import KnowledgeEntry
-from captioning.training.pages import form_page
 from datasets.access import dataset_page, person
 from datasets.labels.english import class_key
 from datasets.models import Dataset, Role
+from datasets.pages import form_page, page_of, posted
 from worker.errors import MocoError
 from worker.jobs import start_job
 from worker.models import Job
@@ -48,7 +47,7 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     query, opened = (request.GET.get(name, "").replace("\0", "") for name in ("q", "label"))
     entry = next(iter(entries_for([opened])), None)
     initial = {**vars(entry), "sentences": "\n".join(entry.sentences)} if entry else {"label": opened}
-    form = EntryForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = EntryForm(posted(request), initial=initial)
     if entry and "delete" in request.POST:
         entry.delete()
         messages.success(request, f"Deleted the entry for {entry.label}.")
@@ -64,7 +63,7 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     entries = KnowledgeEntry.objects.filter(key__contains=class_key(query))
     context = {
         "dataset": dataset,
-        "page": Paginator(entries, 25).get_page(request.GET.get("page")),
+        "page": page_of(request, entries, 25),
         "query": query,
         "entry": entry,
         "form": form,

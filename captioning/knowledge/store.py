@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from django.db import transaction
 
 from captioning.models import KnowledgeEntry
-from datasets.captions import UNSTORABLE
+from datasets.captions import one_line
 from datasets.labels.english import class_key
 from worker.errors import MocoError
 
@@ -21,15 +21,15 @@ _SENTENCE_END = re.compile(
 
 
 def split_sentences(text: str) -> list[str]:
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := _one_line(part))]
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := one_line(part))]
 
 
 def make_entry(
     label: str, sentences: Iterable[str], source: str, licence: str, origin: int
 ) -> KnowledgeEntry:
     """Checked, and not yet saved."""
-    label, source, licence = map(_one_line, (label, source, licence))
-    lines = list(dict.fromkeys(filter(None, map(_one_line, sentences))))
+    label, source, licence = map(one_line, (label, source, licence))
+    lines = list(dict.fromkeys(filter(None, map(one_line, sentences))))
     if not label:
         raise MocoError("The label is empty.")
     if not 1 <= len(lines) <= MOST_SENTENCES:
@@ -70,7 +70,3 @@ def only_changed(entries: Iterable[KnowledgeEntry]) -> list[KnowledgeEntry]:
 
 def entries_for(labels: Collection[str]) -> list[KnowledgeEntry]:
     return list(KnowledgeEntry.objects.filter(key__in={class_key(label) for label in labels}))
-
-
-def _one_line(text: str) -> str:
-    return " ".join(UNSTORABLE.sub("", text).split())

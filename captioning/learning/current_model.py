@@ -4,6 +4,7 @@ from captioning.captioners import TrainedCaptioner
 from captioning.examples import training_and_validation
 from captioning.metrics import score_captions
 from captioning.models import TrainedModel, Verdict
+from captioning.models.trained import finished_models
 from datasets.models import Dataset, Split, User
 from datasets.snapshots import read_snapshot
 from worker.context import JobContext
@@ -18,10 +19,7 @@ def current_model(dataset: Dataset) -> TrainedModel | None:
 
 
 def usable_models(dataset: Dataset) -> list[TrainedModel]:
-    models = dataset.trained_models.filter(ready=True, for_study=False).defer(
-        "history", "report", "knowledge"
-    )
-    return [model for model in models if not model.config.is_oracle]
+    return [model for model in finished_models(dataset) if not model.config.is_oracle]
 
 
 def choose_model(*, dataset: Dataset, model: TrainedModel | None, user: User) -> None:

@@ -19,6 +19,7 @@ from captioning.models import Learning
 from datasets.access import dataset_page, get_dataset, person, require_role
 from datasets.api import valid_input
 from datasets.models import Dataset, Role
+from datasets.pages import as_id, posted
 from worker.models import Job
 from worker.views import JobSerializer
 
@@ -83,11 +84,11 @@ def _is_web_address(url: str) -> bool:
 
 @dataset_page(Role.ADMIN)
 def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = LearningForm(request.POST or None, instance=Learning.of(dataset))
+    form = LearningForm(posted(request), instance=Learning.of(dataset))
     if form.is_valid():
         Learning.change(dataset, caught_up_with="", **form.cleaned_data)
         # A refresh that failed would otherwise wait before it tries the new settings.
-        Job.objects.filter(kind="learn", scope=dataset.slug, status__in=["failed", "cancelled"]).delete()
+        Job.objects.filter(kind="learn", scope=dataset.slug, status__in=Job.STOPPED).delete()
         messages.success(request, "The settings are saved.")
         return redirect("learning", dataset.slug)
     context = {
@@ -105,7 +106,7 @@ def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_POST
 def choose_current(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     chosen = request.POST.get("model", "")
-    model = get_object_or_404(dataset.trained_models, pk=chosen) if chosen.isdecimal() else None
+    model = get_object_or_404(dataset.trained_models, pk=as_id(chosen)) if chosen else None
     choose_model(dataset=dataset, model=model, user=person(request))
     messages.success(request, f"Suggestions now come from retrieval{f' and {model}' if model else ' alone'}.")
     return redirect("learning", dataset.slug)

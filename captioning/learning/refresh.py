@@ -15,6 +15,7 @@ from captioning.learning.auto import AutoCaptioner, starter_name
 from captioning.learning.current_model import current_model, judge_new_models
 from captioning.learning.ordering import open_images, sort_queue
 from captioning.models import Learning
+from captioning.models.trained import finished_models
 from captioning.training.estimate import learning_captions
 from captioning.training.runs import start_training
 from captioning.vectors import without_vectors
@@ -55,7 +56,7 @@ def state_digest(dataset: Dataset) -> str:
     by_split = (
         open_images(dataset).values_list("split").annotate(Count("id"), Sum("id"), Sum("caption_count"))
     )
-    models = list(dataset.trained_models.filter(ready=True, for_study=False).values_list("id", flat=True))
+    models = list(finished_models(dataset).values_list("id", flat=True))
     settings = dataset.queue_order, dataset.blind_splits
     return _digest(knowledge_digest(dataset), sorted(by_split), models, settings)
 
@@ -165,7 +166,7 @@ def _save(
 def _retrain_if_grown(dataset: Dataset, learning: Learning) -> None:
     captions = learning_captions(dataset).count()
     has_grown = captions >= max(RETRAIN_FROM_CAPTIONS, RETRAIN_GROWTH * learning.retrained_at_captions)
-    if not has_grown or dataset.trained_models.filter(job__status__in=["queued", "running"]).exists():
+    if not has_grown or dataset.trained_models.filter(job__status__in=Job.ACTIVE).exists():
         return
     model = current_model(dataset)
     Learning.change(dataset, retrained_at_captions=captions)

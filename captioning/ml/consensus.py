@@ -1,14 +1,14 @@
 """Ranks captions by agreement with those of similar images, and by fit to the image. Plain NumPy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from captioning.metrics import ReferenceIndex, tokenize
+from captioning.metrics import ReferenceIndex
 from captioning.ml.examples import Candidate, Examples
-from captioning.ml.retrieval import nearest
-from captioning.ml.space import JointSpace, fit_space, unit
+from captioning.ml.retrieval import different, nearest
+from captioning.ml.space import JointSpace, TextEncoding, fit_space, unit
 
 NEIGHBOURS = 200
 SHARPNESS = 1.0  # of the kernel, exp(SHARPNESS × (cosine − 1))
@@ -16,8 +16,6 @@ RIDGE = 0.3
 LENDERS = 40  # the neighbours whose captions are candidates
 FIT_WEIGHT = 0.5  # of the cosine in the joint space, beside an agreement that is 1 at best
 MOST_FITTED_IMAGES = 4000
-
-TextEncoding = Callable[[Sequence[str]], np.ndarray]
 
 
 class Neighbours(NamedTuple):
@@ -91,11 +89,7 @@ class Consensus:
             weights = np.repeat(near.weights / sizes[near.rows], sizes[near.rows])
             expected = terms.weighted_cider(candidates, references, weights)
             scores = expected / expected.max(initial=1e-9) + FIT_WEIGHT * (vectors[candidates] @ image)
-            different: dict[tuple[str, ...], Candidate] = {}
-            for place in np.argsort(-scores, kind="stable"):
-                # The expected CIDEr, which runs to 10, on a scale where 1 gives a half.
-                confidence = float(max(expected[place], 0) / (1 + max(expected[place], 0)))
-                different.setdefault(tuple(tokenize(pool[place])), Candidate(pool[place], confidence))
-                if len(different) == count:
-                    break
-            yield list(different.values())
+            # The expected CIDEr, which runs to 10, on a scale where 1 gives a half.
+            confidences = (expected.clip(0) / (1 + expected.clip(0))).tolist()
+            order = np.argsort(-scores, kind="stable")
+            yield different((Candidate(pool[place], confidences[place]) for place in order), count)

@@ -9,15 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from captioning.ml.likeness import in_blocks, spread
-from captioning.ml.space import unit
+from captioning.ml.space import TextEncoding, unit
 
 SHARPNESS = 2.0  # of the kernel, exp(SHARPNESS × (cosine − 1))
 RIDGE = 0.3
 MOST_FITTED = 3000
 LEAST_FITTED = 5
 FOLDS = 10
-
-TextEncoding = Callable[[Sequence[str]], np.ndarray]
 
 
 class MeaningMap:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -34,6 +34,16 @@ def nearest(
             yield rows, similarity[rows]
 
 
+def different(ranked: Iterable[Candidate], count: int | None = None) -> list[Candidate]:
+    """The first `count` that differ in more than case and punctuation."""
+    found: dict[tuple[str, ...], Candidate] = {}
+    for candidate in ranked:
+        found.setdefault(tuple(tokenize(candidate.text)), candidate)
+        if len(found) == count:
+            break
+    return list(found.values())
+
+
 class Retriever:
     def __init__(self, memory: Examples) -> None:
         self.memory = memory
@@ -62,13 +72,10 @@ class Retriever:
                 continue
             # The CIDEr that each caption would score if the neighbours' captions were the references.
             expected = self.index.cider_matrix(texts) @ np.array(list(weights.values()))
-            different: dict[tuple[str, ...], Candidate] = {}
-            for row in np.argsort(-expected, kind="stable"):
-                candidate = Candidate(texts[row], min(float(expected[row]) / 10, 1.0))
-                different.setdefault(tuple(tokenize(texts[row])), candidate)
-                if len(different) == count:
-                    break
-            yield list(different.values())
+            order = np.argsort(-expected, kind="stable")
+            yield different(
+                (Candidate(texts[row], min(float(expected[row]) / 10, 1.0)) for row in order), count
+            )
 
     def most_typical(self) -> str:
         """The one caption that agrees best with all the others: a baseline that never looks at an image."""

@@ -1,10 +1,13 @@
 """The joint space, in which an image and its captions are close. Plain NumPy."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 _PENALTIES = np.logspace(-2, 2, 13)  # times the number of features
+
+TextEncoding = Callable[[Sequence[str]], np.ndarray]
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from captioning.metrics import tokenize
-from captioning.ml.consensus import TextEncoding, joint_space
+from captioning.ml.consensus import joint_space
 from captioning.ml.examples import Candidate, Examples
+from captioning.ml.retrieval import different
+from captioning.ml.space import TextEncoding
 
 FIT_WEIGHT = 0.6
 WORDS_WEIGHT = 0.4  # of the share of typed words that a caption has
@@ -52,8 +54,6 @@ class CaptionFinder:
         typed = _stems(words)
         for text in scores:
             scores[text] += WORDS_WEIGHT * len(typed & _stems(text)) / max(len(typed), 1)
-        different: dict[tuple[str, ...], Candidate] = {}
-        for text in sorted(scores, key=scores.__getitem__, reverse=True):
-            confidence = max(scores[text], 0) / (1 + FIT_WEIGHT + WORDS_WEIGHT)
-            different.setdefault(tuple(tokenize(text)), Candidate(text, confidence))
-        return list(different.values())
+        best = 1 + FIT_WEIGHT + WORDS_WEIGHT
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+        return different(Candidate(text, max(scores[text], 0) / best) for text in ranked)

@@ -76,6 +76,11 @@ class TrainedModel(models.Model):
         return stopped and self.best_epoch is not None and not (self.ready or self.for_study)
 
 
+def finished_models(dataset: Dataset) -> models.QuerySet[TrainedModel]:
+    """Those that people can choose, newest first, without their bulky fields."""
+    return dataset.trained_models.filter(ready=True, for_study=False).defer("history", "report", "knowledge")
+
+
 class PromptSet(models.Model):
     """Sentences that span MAE's subspace."""
 

@@ -2,18 +2,18 @@ from django import forms
 from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from captioning.captioners import DEFAULT_CAPTIONER, list_captioners
 from captioning.precaption.jobs import start_precaption
 from datasets.access import dataset_page, person
 from datasets.models import Dataset, Role, Split, Suggestion
+from datasets.pages import form_page, posted
 from worker.models import Job
 
 SHOWN = 20
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def precaption_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     class PrecaptionForm(forms.Form):
@@ -30,7 +30,7 @@ def precaption_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             ],
         )
 
-    form = PrecaptionForm(request.POST if request.method == "POST" else None)
+    form = PrecaptionForm(posted(request))
     if form.is_valid():
         start_precaption(dataset=dataset, user=person(request), **form.cleaned_data)
         return redirect("precaption", dataset.slug)

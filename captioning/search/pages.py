@@ -3,18 +3,18 @@
 import numpy as np
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from datasets.access import dataset_page, person
 from datasets.curation.id_lists import ids_of
 from datasets.curation.layout import SIDE, points_of
 from datasets.models import Dataset, Role, Split
+from datasets.pages import form_page
 from worker.jobs import start_job
 from worker.models import Job
 
 
 @dataset_page(Role.REVIEWER)
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     user = person(request)
     if request.method == "POST":

@@ -1,10 +1,9 @@
 from typing import Any
 
 from django import forms
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
 from captioning.evaluation.tables import download
 from captioning.ml.caps.config import RESNETS
@@ -15,6 +14,7 @@ from captioning.studies.runs import DEFAULT_SEEDS, MOST_SEEDS, start_study
 from captioning.studies.tables import as_cells, as_table, row_label
 from datasets.access import dataset_page, get_visible, person
 from datasets.models import Dataset, Role
+from datasets.pages import form_page, page_of, posted
 
 
 class StudyForm(forms.Form):
@@ -29,18 +29,16 @@ class StudyForm(forms.Form):
     )
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = StudyForm(request.POST if request.method == "POST" else None)
+    form = StudyForm(posted(request))
     if form.is_valid():
         cnns = form.cleaned_data.pop("cnns")
         changes = {"encoder": cnns} if cnns and DESIGNS[form.cleaned_data["name"]].for_each_cnn else {}
         job = start_study(dataset=dataset, user=person(request), changes=changes, **form.cleaned_data)
         return redirect(job.link)
-    page = Paginator(dataset.studies.select_related("job").defer("result"), 30).get_page(
-        request.GET.get("page")
-    )
+    page = page_of(request, dataset.studies.select_related("job").defer("result"), 30)
     return render(
         request,
         "captioning/studies.html",

@@ -7,12 +7,12 @@ from django.db import transaction
 
 from captioning.captioners import RetrievalCaptioner, TrainedCaptioner
 from captioning.evaluation.report import few_images_warning, leak_warnings
-from captioning.examples import require_enough_images, training_and_validation
+from captioning.examples import training_and_validation
 from captioning.ml.methods import method_named
 from captioning.models import Study, TrainedModel
 from captioning.studies.designs import DESIGNS, Variant
 from captioning.studies.tables import Entry, score_entries
-from captioning.training.estimate import learning_captions
+from captioning.training.estimate import require_learning_images
 from captioning.training.runs import bind_to_snapshot, draft_run
 from datasets.models import Caption, Dataset, Snapshot, Split, User
 from datasets.models.dataset import LEARNING_SPLITS
@@ -48,7 +48,7 @@ def start_study(
     known = {key for variant in study.variants for key in _draft(study, variant, 0).values} - varied
     if unknown := study.changes.keys() - known:
         raise MocoError(f"This study cannot set {min(unknown)!r}. It can set: {', '.join(sorted(known))}.")
-    require_enough_images(learning_captions(dataset).values("image__sha256").distinct().count())
+    require_learning_images(dataset)
     test_images = dataset.images.filter(split=Split.TEST, excluded=False, captions__status__in=Caption.LIVE)
     if not (design.tunes or test_images.exists()):
         raise MocoError(

@@ -34,10 +34,15 @@ def learning_captions(dataset: Dataset) -> QuerySet[Caption]:
     return Caption.objects.filter(status__in=Caption.LIVE, image__in=images)
 
 
+def require_learning_images(dataset: Dataset) -> int:
+    """Returns how many different captioned images a model can learn from."""
+    count = learning_captions(dataset).values("image__sha256").distinct().count()
+    require_enough_images(count)
+    return count
+
+
 def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
-    rows = learning_captions(dataset)
-    images = rows.values("image__sha256").distinct().count()
-    require_enough_images(images)
+    rows, images = learning_captions(dataset), require_learning_images(dataset)
     share = 1 if dataset.images.filter(split=Split.VAL, caption_count__gt=0).exists() else 0.9
     images, captions = round(images * share), round(rows.count() * share)
     length = np.mean([len(text.split()) + 1 for text in rows.values_list("text", flat=True)[:500]])

@@ -7,11 +7,11 @@ from django.shortcuts import render
 
 from captioning.learning.current_model import usable_models
 from captioning.model_store import load_stored
-from captioning.training.pages import form_page
 from captioning.training.runs import model_of
 from captioning.vectors import load_picture
 from datasets.access import get_visible, person
 from datasets.models import Image, Role
+from datasets.pages import form_page
 from worker.context import JobContext
 from worker.jobs import start_job
 from worker.kinds import job_kind

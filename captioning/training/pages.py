@@ -3,10 +3,9 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from captioning.ml.methods import METHODS, PRESETS, make_config
 from captioning.model_store import open_stored
@@ -18,9 +17,8 @@ from captioning.training.runs import delete_model, keep_best_epoch, start_traini
 from captioning.training.uploads import upload_model
 from datasets.access import dataset_page, get_visible, person
 from datasets.models import Dataset, Role
+from datasets.pages import form_page, page_of, posted
 from worker.errors import MocoError
-
-form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
 def get_model(request: HttpRequest, model_id: int) -> TrainedModel:
@@ -38,7 +36,7 @@ def model_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             upload_model(dataset=dataset, file=request.FILES.getlist("file")[0], user=person(request))
         )
     models = dataset.trained_models.filter(for_study=False).select_related("job").defer("knowledge")
-    page = Paginator(models, 30).get_page(request.GET.get("page"))
+    page = page_of(request, models, 30)
     return render(request, "captioning/models.html", {"dataset": dataset, "page": page})
 
 
@@ -50,9 +48,7 @@ def train_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if not choice.is_valid():
         return redirect("train", dataset.slug)
     method, preset = choice.cleaned_data["method"], choice.cleaned_data["preset"]
-    form = SettingsForm(
-        request.POST if request.method == "POST" else None, dataset=dataset, method=method, preset=preset
-    )
+    form = SettingsForm(posted(request), dataset=dataset, method=method, preset=preset)
     only_estimate = "HX-Request" in request.headers
     if form.is_valid() and not only_estimate:
         job = start_training(

@@ -10,10 +10,10 @@ from django.shortcuts import redirect, render
 from captioning.ml.config import DRAWN_PROMPTS, SHIPPED_PROMPTS
 from captioning.ml.prompts import draw_prompts, shipped_prompts
 from captioning.training.estimate import learning_captions
-from captioning.training.pages import form_page
 from captioning.training.prompt_sets import BUILT_IN
 from datasets.access import dataset_page
 from datasets.models import Dataset, Role
+from datasets.pages import form_page, posted
 
 MOST_PROMPTS = 2000
 
@@ -53,9 +53,7 @@ def prompt_sets_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         prompts = draw_prompts(learning_captions(dataset).values_list("text", flat=True).iterator())
     else:
         prompts = shipped_prompts()
-    form = PromptSetForm(
-        request.POST if request.method == "POST" else None, initial={**initial, "prompts": "\n".join(prompts)}
-    )
+    form = PromptSetForm(posted(request), initial={**initial, "prompts": "\n".join(prompts)})
     if form.is_valid():
         name, prompts = form.cleaned_data["name"], form.cleaned_data["prompts"]
         dataset.prompt_sets.update_or_create(name=name, defaults={"prompts": prompts})

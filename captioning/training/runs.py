@@ -8,12 +8,11 @@ from typing import Any
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from captioning.examples import require_enough_images
 from captioning.knowledge.wordnet import knowledge_for
 from captioning.ml.description import FORMAT_VERSION
 from captioning.ml.methods import make_config
 from captioning.models import TrainedModel
-from captioning.training.estimate import learning_captions
+from captioning.training.estimate import require_learning_images
 from captioning.training.prompt_sets import prompts_for
 from datasets.models import Dataset, Snapshot, User
 from datasets.snapshots import take_snapshot
@@ -52,7 +51,7 @@ def start_training(
     foreground: bool = False,
 ) -> Job:
     model = draft_run(dataset, method, preset, changes)
-    require_enough_images(learning_captions(dataset).values("image__sha256").distinct().count())
+    require_learning_images(dataset)
     model.created_by = user
     model.save()
     return start_model_job(model, kind="train", verb="Train", foreground=foreground)

@@ -6,10 +6,11 @@ from django.template.defaultfilters import filesizeformat
 
 from captioning.ml.config import MaeConfig, PrefixConfig
 from captioning.models import TrainedModel
-from captioning.training.pages import form_page, get_model
+from captioning.training.pages import get_model
 from captioning.training.trying import Picture, as_picture, start_try
 from datasets.access import person
 from datasets.files import read_image
+from datasets.pages import as_id, form_page
 from worker.errors import MocoError
 from worker.models import Job
 
@@ -31,9 +32,8 @@ class TryForm(forms.Form):
 @form_page
 def try_page(request: HttpRequest, model_id: int) -> HttpResponse:
     model = get_model(request, model_id)
-    number = request.GET.get("job", "")
     tries = Job.objects.filter(kind="try-model", params__model=model.pk)
-    job = tries.filter(pk=int(number)).first() if number.isdecimal() and len(number) < 19 else None
+    job = tries.filter(pk=as_id(request.GET.get("job", ""))).first()
     form = (
         TryForm(request.POST, request.FILES)
         if request.method == "POST"

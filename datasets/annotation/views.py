@@ -10,6 +10,7 @@ from datasets.access import dataset_page, person
 from datasets.annotation.queue import next_returned_caption
 from datasets.annotation.sentences import dataset_sentences
 from datasets.models import Dataset
+from datasets.pages import as_id
 from datasets.spelling import glossary_words, misspellings, preferred_terms
 
 EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add theirs; each takes the slug
@@ -49,6 +50,5 @@ def spelling(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @dataset_page()
 @require_safe
 def phrases(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    after = request.GET.get("after", "")
-    sentences, last = dataset_sentences(dataset, int(after) if after.isdecimal() else 0)
+    sentences, last = dataset_sentences(dataset, as_id(request.GET.get("after", "")))
     return JsonResponse({"sentences": sentences, "last": last})

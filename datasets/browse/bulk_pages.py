@@ -20,6 +20,7 @@ from datasets.curation.actions import Options, plan, title_of
 from datasets.curation.bulk_work import do_in_bulk, extent
 from datasets.curation.id_lists import among, ids_of
 from datasets.models import Dataset, Role, Split
+from datasets.pages import as_id
 from worker.errors import MocoError
 from worker.models import Job
 
@@ -113,7 +114,7 @@ def _options(request: HttpRequest, action: str) -> Options:
 
 def _selection(request: HttpRequest, dataset: Dataset) -> list[int]:
     if "everything" not in request.POST:
-        ids = [int(each) for each in request.POST.getlist("image") if each.isdecimal() and len(each) < 19]
+        ids = list(filter(None, map(as_id, request.POST.getlist("image"))))
         if not ids:
             raise MocoError("Select some images first.")
         return ids_of(dataset.images.filter(id__in=among(ids))).tolist()

@@ -10,6 +10,7 @@ from datasets.deletion import start_deletion
 from datasets.demo.jobs import start_demo
 from datasets.lifecycle import change_settings, create_dataset
 from datasets.models import Dataset, Role
+from datasets.pages import posted
 from worker.models import Job
 from worker.views import visible_jobs
 
@@ -18,7 +19,7 @@ def home(request: HttpRequest) -> HttpResponse:
     user = person(request)
     if request.method == "POST":
         require_role(user, Role.ADMIN)
-    form = NewDatasetForm(request.POST or None)
+    form = NewDatasetForm(posted(request))
     if form.is_valid():
         return redirect("import", create_dataset(name=form.cleaned_data["name"]).slug)
     cards = [
@@ -42,8 +43,7 @@ def demo(request: HttpRequest) -> HttpResponse:
 @require_safe
 def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     splits = progress_by_split(dataset)
-    active = [Job.Status.QUEUED, Job.Status.RUNNING]
-    jobs = visible_jobs(request.user).filter(scope=dataset.slug, status__in=active)
+    jobs = visible_jobs(request.user).filter(scope=dataset.slug, status__in=Job.ACTIVE)
     context = {
         "dataset": dataset,
         "splits": splits,
@@ -57,7 +57,7 @@ def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 @dataset_page(Role.ADMIN)
 def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = SettingsForm(request.POST or None, instance=Dataset.objects.get(pk=dataset.pk))
+    form = SettingsForm(posted(request), instance=Dataset.objects.get(pk=dataset.pk))
     if form.is_valid():
         dataset.members.set(form.cleaned_data.pop("members"))
         change_settings(dataset=dataset, **form.cleaned_data)

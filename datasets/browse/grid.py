@@ -3,11 +3,9 @@
 from typing import Any
 
 from django import forms
-from django.core.paginator import Paginator
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from datasets.access import dataset_page, person
 from datasets.annotation.assignments import team_of
@@ -16,6 +14,7 @@ from datasets.browse.filters import ImageFilter, filters_in
 from datasets.curation.id_lists import ids_of
 from datasets.curation.text_index import best_match
 from datasets.models import Caption, Dataset, Image, Split
+from datasets.pages import form_page, page_of
 from worker.errors import MocoError
 
 PAGE_SIZE = 60
@@ -24,7 +23,7 @@ LINKED_FILTERS = ("words", "width", "height", "lasso")
 
 
 @dataset_page()
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     user = person(request)
     if request.method == "POST":
@@ -40,7 +39,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         ids = search.result.get("images", [])
     elif filters.is_valid():
         ids = ids_of(filters.qs).tolist()
-    page = Paginator(ids, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, ids, PAGE_SIZE)
     form = filters.form
     for name in LINKED_FILTERS:
         form.fields[name].widget = forms.HiddenInput()

@@ -19,6 +19,7 @@ from django.utils import timezone
 from datasets.browse.filters import filters_in
 from datasets.formats.images import rendition
 from datasets.models import Dataset, User
+from datasets.pages import as_id
 from worker.context import storable
 from worker.errors import MocoError
 from worker.jobs import start_job
@@ -39,12 +40,8 @@ def _searches(dataset: Dataset, user: User) -> QuerySet[Job]:
     return Job.objects.filter(kind=SEARCH_JOB, scope=dataset.slug, created_by=user)
 
 
-def _number(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) < 19 else 0
-
-
 def earlier_search(dataset: Dataset, user: User, number: str) -> Job:
-    if job := _searches(dataset, user).filter(pk=_number(number)).first():
+    if job := _searches(dataset, user).filter(pk=as_id(number)).first():
         return job
     raise MocoError("That search is no longer kept. Search again.")
 
@@ -54,7 +51,7 @@ def search_for(dataset: Dataset, user: User, query: Mapping[str, Any]) -> Job:
     if about := storable(query.get("about", "")).strip():
         subject = {"about": about[: settings.MOCO_MAX_CAPTION_LENGTH]}
     elif query.get("like"):
-        if (image := dataset.images.filter(pk=_number(query["like"])).first()) is None:
+        if (image := dataset.images.filter(pk=as_id(query["like"])).first()) is None:
             raise MocoError(f"{dataset.name} does not have the image to compare with.")
         subject = {"like": image.sha256}
     else:

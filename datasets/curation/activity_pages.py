@@ -1,7 +1,6 @@
 """The activity log."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -10,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from datasets.access import dataset_page, get_visible, person
 from datasets.curation.bulk_work import extent, undo
 from datasets.models import Activity, Dataset, Role
+from datasets.pages import page_of
 from worker.models import Job
 from worker.views import visible_jobs
 
@@ -20,7 +20,7 @@ PAGE_SIZE = 30
 @require_safe
 def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     activities = dataset.activities.select_related("user", "undone_by").order_by("-id")
-    page = Paginator(activities, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, activities, PAGE_SIZE)
     jobs = visible_jobs(request.user).filter(kind__in=["bulk", "undo"], scope=dataset.slug).defer("params")
     # The last one's failure shows until something else is done.
     since = (

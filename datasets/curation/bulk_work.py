@@ -35,7 +35,7 @@ def do_in_bulk(
 
 
 def undo(*, activity: Activity, user: User) -> Activity | Job:
-    running = Job.objects.filter(kind="bulk", status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
+    running = Job.objects.filter(kind="bulk", status__in=Job.ACTIVE)
     if running.filter(state__activity=activity.pk).exists():
         raise MocoError("This is still being done. Wait for it, or cancel its job first.")
     if activity.undone_at is None and activity.image_count + activity.caption_count >= BATCH:

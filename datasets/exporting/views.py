@@ -5,13 +5,14 @@ from django.core.files.storage import default_storage
 from django.db.models import Count, Sum
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
 from datasets.access import dataset_page, person
 from datasets.exporting.contents import Options
 from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export
 from datasets.exporting.layouts import LAYOUTS
 from datasets.models import Dataset, Role, Split
+from datasets.pages import form_page, posted
 from worker.errors import MocoError
 from worker.models import Job
 
@@ -30,11 +31,11 @@ class ExportForm(forms.Form):
         self.fields["snapshot"].choices = [("", "As it is now"), *snapshots]  # type: ignore[attr-defined]
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     initial = {"format": "coco", "splits": Split.values, "snapshot": request.GET.get("snapshot")}
-    form = ExportForm(dataset, request.POST if request.method == "POST" else None, initial=initial)
+    form = ExportForm(dataset, posted(request), initial=initial)
     if form.is_valid():
         chosen = dict(form.cleaned_data)
         snapshot, splits = chosen.pop("snapshot"), set(chosen.pop("splits"))

@@ -7,10 +7,9 @@ from uuid import UUID, uuid4
 from django import forms
 from django.conf import settings
 from django.core.files import File
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from datasets.access import dataset_page, person
 from datasets.formats.columns import CHOICES
@@ -18,6 +17,7 @@ from datasets.formats.sources import is_clutter, is_within
 from datasets.importing import uploads
 from datasets.importing.jobs import start_import
 from datasets.models import Dataset, Role, Split
+from datasets.pages import form_page, page_of, posted
 from worker.errors import MocoError
 from worker.models import Job
 
@@ -37,7 +37,7 @@ class PlacementForm(forms.Form):
     )
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
@@ -95,14 +95,14 @@ def receive_upload(request: HttpRequest, dataset: Dataset, upload: UUID) -> Http
     return JsonResponse({"received": len(files)})
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id, kind="import", scope=dataset.slug)
     report = job.result or ({} if job.is_active else job.state.get("report", {}))
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
     initial = {"split": job.params["options"].get("split"), "test_percent": job.params["test_percent"]}
-    form = PlacementForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = PlacementForm(posted(request), initial=initial)
     is_preview = job.params["options"].get("dry_run")
     if form.is_valid() and is_preview:
         columns = job.params["options"].get("columns", {})
@@ -125,7 +125,7 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
         "is_preview": is_preview,
         "form": form,
         "tables": [{**table, "columns": _columns_of(table)} for table in tables],
-        "page": Paginator(report.get("problems", []), 100).get_page(request.GET.get("page")),
+        "page": page_of(request, report.get("problems", []), 100),
     }
     return render(request, "datasets/importing/report.html", context)
 

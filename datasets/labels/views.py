@@ -1,23 +1,23 @@
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, Min
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from datasets.access import dataset_page, person
+from datasets.captions import one_line
 from datasets.formats.values import storable
 from datasets.labels.conversion import class_names_by_image, start_conversion
 from datasets.labels.english import class_key
 from datasets.labels.wording import ClassName, Wording, save_wording, wording_of
 from datasets.models import Dataset, Label, Role
+from datasets.pages import form_page, page_of
 from worker.errors import MocoError
 from worker.models import Job
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     wording, error = wording_of(dataset), ""
@@ -46,17 +46,14 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "template": request.POST.get("template", wording.template),
         "error": error,
         "examples": _examples(dataset, wording),
-        "page": Paginator(_classes(dataset, wording), 200).get_page(request.GET.get("page")),
+        "page": page_of(request, _classes(dataset, wording), 200),
         "job": jobs.filter(params__dry_run=False).first(),
     }
     return render(request, "datasets/labels/labels.html", context)
 
 
 def _posted_wording(request: HttpRequest, stored: Wording, template: str = "") -> Wording:
-    columns = [
-        [" ".join(storable(value).split()) for value in request.POST.getlist(name)]
-        for name in ClassName._fields
-    ]
+    columns = [map(one_line, request.POST.getlist(name)) for name in ClassName._fields]
     rows = zip(request.POST.getlist("class"), *columns, strict=False)
     names = {storable(class_name): ClassName._make(fields) for class_name, *fields in rows}
     template = template or storable(request.POST.get("template", ""))

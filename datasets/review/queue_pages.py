@@ -2,7 +2,6 @@ import re
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -11,6 +10,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from datasets.access import dataset_page, get_visible, person
 from datasets.models import Caption, Claim, Dataset, Image, Role, User
+from datasets.pages import page_of
 from datasets.review.decisions import approve_all, decide, open_flags, resolve_flags, waiting_captions
 from worker.errors import Conflict, MocoError
 
@@ -50,7 +50,7 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     queue = queue if queue in QUEUES else "sample"
     waiting = waiting_captions(dataset, user, queue)
     image_ids = waiting.order_by("image_id").values_list("image_id", flat=True).distinct()
-    page = Paginator(image_ids, IMAGES_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, image_ids, IMAGES_A_PAGE)
     shown = Caption.objects.exclude(status=Caption.Status.DELETED).select_related("author").order_by("id")
     context = {
         "queue": queue,
@@ -89,7 +89,7 @@ def flagged(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     skips = dataset.claims.filter(state=Claim.State.SKIPPED, image__flags=None).exclude(answer="")
     context = {
         "queue": "flagged",
-        "page": Paginator(images, IMAGES_A_PAGE).get_page(request.GET.get("page")),
+        "page": page_of(request, images, IMAGES_A_PAGE),
         "skips": skips.select_related("image", "user").order_by("-id")[:20],
     }
     return render(request, "review/flagged.html", _tabs(dataset, person(request)) | context)

@@ -6,10 +6,10 @@ from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
 
 from datasets.access import dataset_page
 from datasets.models import Dataset, Label, Role, Split
+from datasets.pages import form_page, posted
 from datasets.splitting.assign import SPLITS, split_counts, split_dataset
 from worker.errors import MocoError
 
@@ -46,13 +46,13 @@ class SplitForm(forms.Form):
         ).notes
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def splits_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     counts = split_counts(dataset)
     total, unassigned = sum(counts.values()), counts.get(Split.UNASSIGNED, 0)
     initial = {"only_unassigned": 0 < unassigned < total}
-    form = SplitForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = SplitForm(posted(request), initial=initial)
     if form.is_valid():
         try:
             notes = form.deal(dataset)

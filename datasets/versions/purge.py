@@ -1,9 +1,5 @@
 """Removing an image for good: from the dataset, its snapshots, its downloads and storage."""
 
-import tempfile
-
-from django.conf import settings
-from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import F
@@ -12,7 +8,7 @@ from datasets import slots
 from datasets.exporting.jobs import discard_downloads
 from datasets.files import delete_image
 from datasets.models import Dataset, Image, Snapshot, Vector
-from datasets.snapshots import read_snapshot, write_rows
+from datasets.snapshots import read_snapshot, store_images
 
 
 def purge_image(*, image: Image) -> list[Image]:
@@ -39,12 +35,8 @@ def _rewrite_snapshots(dataset: Dataset, content_hash: str, image_id: int) -> No
     old = Snapshot(dataset=dataset, content_hash=content_hash)
     if next((each.id for each in read_snapshot(old) if each.id >= image_id), None) != image_id:
         return
-    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
-        new_hash, counts = write_rows((each for each in read_snapshot(old) if each.id != image_id), file)
-        new = Snapshot(dataset=dataset, content_hash=new_hash)
-        if not default_storage.exists(new.file_name):
-            default_storage.save(new.file_name, File(file))
+    new = store_images(dataset, (each for each in read_snapshot(old) if each.id != image_id))
     dataset.snapshots.filter(content_hash=content_hash).update(
-        content_hash=new_hash, counts=counts, purged_images=F("purged_images") + 1
+        content_hash=new.content_hash, counts=new.counts, purged_images=F("purged_images") + 1
     )
     default_storage.delete(old.file_name)

@@ -1,14 +1,14 @@
 from collections import Counter
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from datasets.access import dataset_page, get_visible, person
-from datasets.formats.values import storable
+from datasets.captions import one_line
 from datasets.models import Dataset, Image, Role, Snapshot
+from datasets.pages import as_id, form_page, page_of
 from datasets.snapshots import snapshot_numbered, take_snapshot
 from datasets.versions.diff import KINDS, Change, changes
 from datasets.versions.purge import purge_image
@@ -17,11 +17,11 @@ from worker.errors import MocoError
 CHANGES_KEPT = 5000
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@form_page
 @dataset_page(Role.ADMIN)
 def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
-        name = " ".join(storable(request.POST.get("name", "")).split())
+        name = one_line(request.POST.get("name", ""))
         if len(name) > 200:
             raise MocoError("A snapshot's name has at most 200 characters.")
         count = dataset.snapshots.count()
@@ -30,7 +30,7 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         messages.success(request, f"{snapshot} was taken." if is_new else f"The dataset equals {snapshot}.")
         return redirect("snapshots", dataset.slug)
     snapshots = list(dataset.snapshots.select_related("created_by"))
-    page = Paginator(snapshots, 30).get_page(request.GET.get("page"))
+    page = page_of(request, snapshots, 30)
     rows = [(each, sum(map(Counter, each.counts.values()), Counter[str]())) for each in page]
     context = {"dataset": dataset, "snapshots": snapshots, "page": page, "rows": rows}
     return render(request, "datasets/versions/snapshots.html", context)
@@ -54,16 +54,15 @@ def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "counts": [(each, counts[each]) for each in KINDS if counts[each]],
         "total": counts.total(),
         "is_cut": len(kept) < (counts[kind] if kind else counts.total()),
-        "page": Paginator(kept, 100).get_page(request.GET.get("page")),
+        "page": page_of(request, kept, 100),
     }
     return render(request, "datasets/versions/diff.html", context)
 
 
 def _chosen(request: HttpRequest, dataset: Dataset, side: str) -> Snapshot:
-    number = request.GET.get(side, "")
-    if not (number.isascii() and number.isdigit() and len(number) < 10):
+    if not (number := as_id(request.GET.get(side, ""))):
         raise MocoError("Choose two snapshots to compare.")
-    return snapshot_numbered(dataset, int(number))
+    return snapshot_numbered(dataset, number)
 
 
 @require_POST

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 
 from datasets.access import admin_page, person
 from datasets.models import Role, User
+from datasets.pages import posted
 from moco_site.accounts import people
 from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm
 from moco_site.accounts.tokens import create_token
@@ -48,7 +49,7 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
     if people.has_admin() or not constant_time_compare(token, people.setup_token()):
         context = {"title": "This link is no longer valid", "message": "Sign in with your name and password."}
         return render(request, "message.html", context, status=404)
-    form = FirstAdminForm(request.POST or None)
+    form = FirstAdminForm(posted(request))
     if form.is_valid():
         name, password = form.cleaned_data["username"], form.cleaned_data["password"]
         try:
@@ -61,7 +62,7 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
 
 @admin_page
 def people_list(request: HttpRequest) -> HttpResponse:
-    form = NewPersonForm(request.POST or None)
+    form = NewPersonForm(posted(request))
     if form.is_valid():
         values = form.cleaned_data
         try:
@@ -86,7 +87,7 @@ def people_list(request: HttpRequest) -> HttpResponse:
 def person_detail(request: HttpRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     initial = {"role": user.role, "is_active": user.is_active, "datasets": user.datasets.all()}
-    form = PersonForm(request.POST or None, initial=initial)
+    form = PersonForm(posted(request), initial=initial)
     if form.is_valid():
         people.change_person(user=user, **form.cleaned_data)
         messages.success(request, f"Saved {user}.")

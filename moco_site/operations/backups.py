@@ -133,9 +133,7 @@ def restore_backup(path: Path) -> dict[str, int]:
             raise MocoError(f"{path} is damaged, and nothing was restored: {error}") from error
         finally:
             call_command("migrate", verbosity=0, interactive=False)
-    Job.objects.filter(status__in=[Job.Status.QUEUED, Job.Status.RUNNING]).update(
-        status=Job.Status.CANCELLED, finished_at=timezone.now()
-    )
+    Job.objects.filter(status__in=Job.ACTIVE).update(status=Job.Status.CANCELLED, finished_at=timezone.now())
     return {"datasets": Dataset.objects.count(), "people": User.objects.count(), "rows": rows, "files": files}
 
 
