@@ -10,6 +10,8 @@ from captioning.metrics.formulas import METEOR_COLUMNS
 from captioning.metrics.java import JavaOptions, Unavailable, bundled_jar, find_java, run_java
 from captioning.metrics.tokenizer import tokenize
 
+_PARAPHRASES = "paraphrase-en.gz"
+
 
 def requirements(options: JavaOptions) -> tuple[str, Path]:
     return find_java(options.java, metric="METEOR"), bundled_jar("meteor/meteor-1.5.jar")
@@ -24,9 +26,11 @@ def statistics(
         for candidate, captions in zip(candidates, references, strict=True)
     )
     with tempfile.TemporaryDirectory() as folder:
+        # Left to itself, METEOR cannot find this file in a folder with a space or an accent in its name.
+        Path(folder, _PARAPHRASES).symlink_to(jar.parent / "data" / _PARAPHRASES)
         output = run_java(
             java,
-            ["-Xmx2G", "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"],
+            ["-Xmx2G", "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm", "-a", _PARAPHRASES],
             metric="METEOR",
             folder=Path(folder),
             time_limit=options.time_limit,

@@ -1,9 +1,11 @@
+import shutil
 import zipfile
+from pathlib import Path
 
 import psutil
 import pytest
 
-from captioning.metrics import JavaOptions, fetch_spice_jars, score_captions, unavailable_metrics
+from captioning.metrics import JavaOptions, fetch_spice_jars, meteor, score_captions, unavailable_metrics
 from captioning.metrics.spice import CORENLP_JARS
 from worker.errors import MocoError
 
@@ -63,6 +65,16 @@ def test_line_breaks_and_separators_do_not_shift_meteor(java):
     references = [["a dog\nruns"], ["a bird"], ["fish", "<!z ||| w>"], ["the cat sits"]]
     scores = score_captions(candidates, references, ["METEOR"]).per_image["METEOR"]
     assert [scores[0], scores[1], scores[3]] == pytest.approx([1, 0, 1])
+
+
+@pytest.mark.slow
+def test_meteor_runs_from_a_folder_with_a_space_and_an_accent(java, tmp_path, monkeypatch):
+    installed, moved = meteor.bundled_jar("meteor/meteor-1.5.jar"), tmp_path / "mes données"
+    moved.mkdir()
+    (moved / "data").symlink_to(installed.parent / "data")
+    monkeypatch.setattr(meteor, "bundled_jar", lambda _: Path(shutil.copy(installed, moved)))
+    result = score_captions(["a red car"], [["a red car"]], ["METEOR"])
+    assert (result.unavailable, result.scores) == ({}, {"METEOR": 1})
 
 
 def test_spice_answers_are_matched_by_id(stand_in_java, jars):
