@@ -1,6 +1,7 @@
 """Writes many rows without the model instances and CASE expressions of bulk_create and bulk_update."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from django.db import connection, models
@@ -21,13 +22,21 @@ def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
     quote = connection.ops.quote_name
     column_of = {field.attname: field.column or field.attname for field in model._meta.concrete_fields}
     names = [column_of[name] for name in (*columns, *(field.attname for field in others))]
-    start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, names))}) VALUES "
-    placeholders = f"({', '.join(['%s'] * len(names))})"
+    start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, names))})"
     with connection.cursor() as cursor:
         for first in range(0, len(rows), _ROWS_A_STATEMENT):
             batch = rows[first : first + _ROWS_A_STATEMENT]
-            values = [value for row in batch for value in (*row, *defaults)]
-            cursor.execute(start + ", ".join([placeholders] * len(batch)), values)
+            if connection.vendor == "sqlite":
+                # The defaults are sent once. PostgreSQL would not know the types of such a list's values.
+                source = f"SELECT *{', %s' * len(defaults)} FROM ({_values(len(batch), len(columns))})"
+                cursor.execute(f"{start} {source}", [*defaults, *chain.from_iterable(batch)])
+            else:
+                values = [value for row in batch for value in (*row, *defaults)]
+                cursor.execute(f"{start} {_values(len(batch), len(names))}", values)
+
+
+def _values(rows: int, columns: int) -> str:
+    return "VALUES " + ",".join([f"({','.join(['%s'] * columns)})"] * rows)
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

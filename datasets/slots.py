@@ -13,6 +13,23 @@ def lock(images: QuerySet[Image]) -> None:
         list(images.select_for_update(of=["self"], no_key=True).order_by("id").values_list("id"))
 
 
+# These two are plain SQL, because on SQLite everyone else waits while a claim or a submit builds its query.
+def take(image_id: int) -> bool:
+    """Whether a slot was free."""
+    return _update("SET free_slots = free_slots - 1 WHERE id = %s AND free_slots > 0", image_id)
+
+
+def fill(image_id: int) -> None:
+    """A slot that was taken passes to a live caption."""
+    _update("SET caption_count = caption_count + 1 WHERE id = %s", image_id)
+
+
+def _update(clauses: str, image_id: int) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE {Image._meta.db_table} {clauses}", [image_id])
+        return cursor.rowcount > 0
+
+
 def _count(rows: QuerySet) -> Coalesce:
     counted = rows.filter(image=OuterRef("pk")).order_by().values("image").annotate(n=Count("*")).values("n")
     return Coalesce(Subquery(counted), 0)

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import json
 import tempfile
 from collections import defaultdict
@@ -79,7 +80,7 @@ def snapshot_numbered(dataset: Dataset, number: int) -> Snapshot:
 
 def read_snapshot(snapshot: Snapshot, splits: Collection[str] | None = None) -> Iterator[FrozenImage]:
     """Its images in id order, with or without captions."""
-    with default_storage.open(snapshot.file_name) as file, gzip.open(file) as lines:
+    with default_storage.open(snapshot.file_name) as file, gzip.open(file, "rt", encoding="utf-8") as lines:
         for line in lines:
             *fields, labels, captions = json.loads(line)
             image = FrozenImage._make(
@@ -102,9 +103,12 @@ def store_images(dataset: Dataset, images: Iterable[FrozenImage]) -> Snapshot:
 def _write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, dict[str, dict[str, int]]]:
     digest = hashlib.sha256()
     counts: dict[str, dict[str, int]] = defaultdict(lambda: {"images": 0, "captioned": 0, "captions": 0})
-    with gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=1, mtime=0) as packed:
+    encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False).encode
+    with io.BufferedWriter(
+        gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0), 1 << 16
+    ) as packed:
         for image in images:
-            line = json.dumps(image, separators=(",", ":"), sort_keys=True).encode() + b"\n"
+            line = encode(image).encode() + b"\n"
             digest.update(line)
             packed.write(line)
             counts[image.split]["images"] += 1
@@ -126,7 +130,7 @@ def current_images(dataset: Dataset) -> Iterator[FrozenImage]:
         ):
             labels[image_id].append(FrozenLabel._make(fields))
         live = Caption.objects.filter(status__in=Caption.LIVE, **in_batch).order_by("image_id", "id")
-        for image_id, *fields in live.values_list("image_id", *FrozenCaption._fields):
-            captions[image_id].append(FrozenCaption._make(fields))
+        for fields in live.values_list("image_id", *FrozenCaption._fields):
+            captions[fields[0]].append(FrozenCaption._make(fields[1:]))
         for row in batch:
             yield FrozenImage._make([*row, labels[row[0]], captions[row[0]]])

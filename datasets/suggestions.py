@@ -5,6 +5,7 @@ from django.db import transaction
 
 from datasets import bulk
 from datasets.captions import repeat_key
+from datasets.id_lists import among
 from datasets.models import Suggestion
 
 MAX_SUGGESTIONS = 5
@@ -32,7 +33,7 @@ def replace_suggestions(*, by_image: Mapping[int, Iterable[Suggested]]) -> int:
             (image_id, rank, text, model, None if confidence is None else float(confidence), automatic)
             for rank, (text, model, confidence, automatic) in enumerate(best)
         ]
-    Suggestion.objects.filter(image_id__in=list(by_image)).delete()
+    Suggestion.objects.filter(image_id__in=among(by_image)).delete()
     bulk.insert_rows(Suggestion, ["image_id", "rank", *Suggested._fields], rows)
     return len(rows)
 
@@ -41,7 +42,7 @@ def replace_suggestions(*, by_image: Mapping[int, Iterable[Suggested]]) -> int:
 def merge_suggestions(*, by_image: Mapping[int, list[Suggested]]) -> None:
     """Put these first. An image's other suggestions stay, except earlier ones from the same model."""
     merged = {image_id: list(new) for image_id, new in by_image.items()}
-    stored = Suggestion.objects.filter(image_id__in=list(by_image))
+    stored = Suggestion.objects.filter(image_id__in=among(by_image))
     for image_id, *fields in stored.values_list("image_id", *Suggested._fields):
         if (old := Suggested._make(fields)).model not in {each.model for each in by_image[image_id]}:
             merged[image_id].append(old)
@@ -52,7 +53,7 @@ def merge_suggestions(*, by_image: Mapping[int, list[Suggested]]) -> None:
 def refresh_suggestions(*, by_image: Mapping[int, list[Suggested]]) -> None:
     """Replace the automatic ones. Those that someone imported or asked a model for stay first."""
     chosen: dict[int, list[Suggested]] = {image_id: [] for image_id in by_image}
-    stored = Suggestion.objects.filter(image_id__in=list(by_image), automatic=False)
+    stored = Suggestion.objects.filter(image_id__in=among(by_image), automatic=False)
     for image_id, *fields in stored.values_list("image_id", *Suggested._fields):
         chosen[image_id].append(Suggested._make(fields))
     replace_suggestions(by_image={image_id: chosen[image_id] + new for image_id, new in by_image.items()})

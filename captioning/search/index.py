@@ -11,7 +11,7 @@ from captioning.ml.likeness import Compactor, spread
 from captioning.ml.meaning import LEAST_FITTED, MOST_FITTED, MeaningMap
 from captioning.text_vectors import text_vectors
 from captioning.vectors import cached_vectors, image_vectors, start_vectors
-from datasets.curation.id_lists import among, ids_of
+from datasets.id_lists import among, ids_of
 from datasets.models import Caption, Dataset, Image, Split
 from worker.context import JobContext
 from worker.errors import MocoError

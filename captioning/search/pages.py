@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from datasets.access import dataset_page, person
-from datasets.curation.id_lists import ids_of
 from datasets.curation.layout import SIDE, points_of
+from datasets.id_lists import ids_of
 from datasets.models import Dataset, Role, Split
 from datasets.pages import form_page
 from worker.jobs import start_job

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from datasets import slots
@@ -48,7 +48,7 @@ def _claim(dataset: Dataset, user: User) -> Claim | None:
             image = next_image(dataset, user)
             if image is None:
                 return None
-            if _take_slot(image.pk):  # if not, someone else was first, and we look again
+            if slots.take(image.pk):  # if not, someone else was first, and we look again
                 return Claim.objects.create(image=image, suggestions=_offer(dataset, image), **values)
 
 
@@ -61,10 +61,6 @@ def lock_person(user: User) -> None:
 @Prepared
 def _locked_person(pk: int) -> QuerySet[User]:
     return User.objects.filter(pk=pk).select_for_update(no_key=True).only("id")
-
-
-def _take_slot(image_id: int) -> bool:
-    return bool(Image.objects.filter(pk=image_id, free_slots__gt=0).update(free_slots=F("free_slots") - 1))
 
 
 def _expiry(dataset: Dataset) -> datetime:
@@ -131,7 +127,7 @@ def renew_claims(*, dataset: Dataset, user: User, claim_ids: Collection[int]) ->
     claims = Claim.objects.filter(dataset=dataset, user=user, id__in=claim_ids)
     slots.lock(Image.objects.filter(id__in=claims.values("image_id")))
     for claim in claims.filter(state=Claim.State.ENDED):
-        if _may_resume(dataset, claim) and (claim.is_rework or _take_slot(claim.image_id)):
+        if _may_resume(dataset, claim) and (claim.is_rework or slots.take(claim.image_id)):
             claims.filter(pk=claim.pk).update(state=Claim.State.OPEN)
     held = claims.filter(state=Claim.State.OPEN)
     held.update(expires_at=_expiry(dataset))

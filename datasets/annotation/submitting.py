@@ -3,10 +3,9 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
 from rapidfuzz import fuzz
 
-from datasets import slots
+from datasets import bulk, slots
 from datasets.annotation.claims import end_claims, lock_person
 from datasets.annotation.editing import edit_caption, refuse_repeat
 from datasets.annotation.reads import claim_by_id, undeleted_captions_of
@@ -60,9 +59,10 @@ def submit_claim(
             seconds=seconds,
             **_provenance(text, claim.suggestions, started_from),
         )
-    Claim.objects.filter(pk=claim.pk).update(state=Claim.State.SUBMITTED, answer=text, caption=caption)
+    answered = (Claim.State.SUBMITTED.value, text, caption.pk, claim.pk)
+    bulk.update_rows(Claim, ["state", "answer", "caption_id"], [answered])
     if state == Claim.State.OPEN and not claim.is_rework and caption.status == Caption.Status.SUBMITTED:
-        image.update(caption_count=F("caption_count") + 1)  # the claim's slot passes to the caption
+        slots.fill(claim.image_id)
     else:
         slots.recount(image)
     return caption, True

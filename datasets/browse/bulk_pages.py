@@ -18,7 +18,7 @@ from datasets.browse import ranking
 from datasets.browse.filters import filtered_images
 from datasets.curation.actions import Options, plan, title_of
 from datasets.curation.bulk_work import do_in_bulk, extent
-from datasets.curation.id_lists import among, ids_of
+from datasets.id_lists import among, ids_of
 from datasets.models import Dataset, Role, Split
 from datasets.pages import as_id
 from worker.errors import MocoError

@@ -11,8 +11,8 @@ from datasets.access import dataset_page, person
 from datasets.annotation.assignments import team_of
 from datasets.browse import ranking
 from datasets.browse.filters import ImageFilter, filters_in
-from datasets.curation.id_lists import ids_of
 from datasets.curation.text_index import best_match
+from datasets.id_lists import ids_of
 from datasets.models import Caption, Dataset, Image, Split
 from datasets.pages import form_page, page_of
 from worker.errors import MocoError

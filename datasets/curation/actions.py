@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 
 from datasets.captions import clean_text
 from datasets.curation.changes import Edit
-from datasets.curation.id_lists import among
 from datasets.curation.rewriting import Rewrite, replacer, tidy
+from datasets.id_lists import among
 from datasets.models import Caption, Image
 from worker.errors import MocoError
 

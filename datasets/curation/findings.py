@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from datasets.bulk import insert_rows, update_rows
-from datasets.curation.id_lists import among
+from datasets.id_lists import among
 from datasets.models import Dataset, Finding, Image, Split
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.splitting.assign import KEEP_TOGETHER

@@ -8,8 +8,8 @@ from django.db import transaction
 from datasets.curation.actions import change_status, rewrite_captions, send_back, set_on_images
 from datasets.curation.changes import Edit, apply_edits
 from datasets.curation.findings import COPIES, Kind, State, digest, is_leak
-from datasets.curation.id_lists import among
 from datasets.curation.rewriting import replacer
+from datasets.id_lists import among
 from datasets.models import Activity, Caption, Finding, Image, Split, User
 from worker.errors import MocoError
 

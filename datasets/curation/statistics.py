@@ -8,7 +8,7 @@ import regex
 from django.db.models import Count
 
 from datasets.browse.filters import WORD_COUNT
-from datasets.curation.id_lists import among, ids_of
+from datasets.id_lists import among, ids_of
 from datasets.labels.english import FUNCTION_WORDS
 from datasets.models import Caption, Dataset, Label, Split
 

@@ -19,15 +19,17 @@ Opener = Callable[[str], IO[bytes]]
 
 @contextmanager
 def into_zip(file: IO[bytes]) -> Iterator[Opener]:
-    with zipfile.ZipFile(file, "w") as archive:
+    """Members have a fixed date, so that the zip's bytes repeat too."""
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
 
         def open_member(name: str) -> IO[bytes]:
-            member = zipfile.ZipInfo(name)  # with a fixed date, so that the zip's bytes repeat too
-            member.compress_type = zipfile.ZIP_STORED if has_image_suffix(name) else zipfile.ZIP_DEFLATED
-            member.external_attr = 0o100644 << 16
-            return archive.open(member, "w", force_zip64=not has_image_suffix(name))
+            if has_image_suffix(name):
+                return archive.open(zipfile.ZipInfo(name), "w")  # stored as it is
+            return archive.open(name, "w", force_zip64=True)
 
         yield open_member
+        for member in archive.infolist():
+            member.external_attr = 0o100644 << 16
 
 
 @contextmanager

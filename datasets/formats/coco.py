@@ -8,13 +8,12 @@ from typing import Any
 
 from datasets.formats import values
 from datasets.formats.json_stream import Item, json_items
-from datasets.formats.records import Box, Entry, ExportedImage, Reading, Text, Texts, Unreadable
+from datasets.formats.records import Box, Entry, ExportedImage, Reading, Texts, Unreadable
 from datasets.formats.values import identifier, scalar, shown
 
 _CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
-_encode = json.JSONEncoder(
-    separators=(",", ":")
-).encode  # ASCII, as pycocotools reads in the locale's encoding
+# ASCII, as pycocotools reads in the locale's encoding.
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def read_coco(reading: Reading) -> Iterator[Entry]:
@@ -60,7 +59,7 @@ class _Sections:
             raise Unreadable(
                 f"{earlier.name} and {name} both have the id {image_id}, so its annotations were left out."
             )
-        metadata = {key: text for key in _CARRIED if (text := scalar(record.get(key)))}
+        metadata = {key: text for key in _CARRIED if key in record and (text := scalar(record[key]))}
         split = values.stated_split(self.reading, record.get("split"), line)
         self.images[image_id] = Entry(
             name, line, image_id, split=split, metadata=_encode(metadata) if metadata else ""
@@ -72,11 +71,12 @@ class _Sections:
             raise Unreadable(f"The annotation {shown(record)} has no “image_id”.")
         self.first_lines.setdefault(image_id, line)
         if "caption" in record:
-            text, caption_id = record["caption"], identifier(record.get("id"))
-            if values.caption_fault(text, self.reading.limits):
-                self.doubtful.append((image_id, Item(caption_id, text, line, listed=True)))
+            caption_id = identifier(record.get("id"))
+            text, fault = values.checked_caption(record["caption"], self.reading.limits)
+            if fault:
+                self.doubtful.append((image_id, Item(caption_id, record["caption"], line, listed=True)))
             else:
-                self.captions[image_id] += Texts.pack(Text(values.caption_text(text), caption_id))
+                self.captions[image_id] += Texts.pack(text, caption_id)
         if "category_id" in record:
             category, corners = sys.intern(identifier(record["category_id"])), record.get("bbox")
             if corners and isinstance(corners, list):

@@ -13,6 +13,7 @@ from datasets.formats.text import open_text
 
 _CHUNK = 1 << 20
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff\x1a]")
+_BEFORE_RECORD = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=\{)")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -93,6 +94,9 @@ class _Cursor:
         self.expect(opening)
         while self.peek() != closing:
             yield
+            while comma := _BEFORE_RECORD.match(self._buffer, self._position):  # the usual case, in one step
+                self._position = comma.end()
+                yield
             if self.peek() != closing:
                 self.expect(",")
         self.expect(closing)

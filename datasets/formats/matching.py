@@ -58,6 +58,8 @@ class NameIndex:
 
     def match_all(self, entries: Sequence[Entry], file: str, split: str = "") -> list[Match]:
         """Match the entries of the file at the path `file`. Those with no name are looked up by their id."""
+        if not self._paths:
+            return [Match()] * len(entries)
         base = file.rpartition("/")[0]
         matches = [self._match(entry, base, entry.split or split) for entry in entries]
         inexact = {

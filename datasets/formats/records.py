@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import IO, Any, NamedTuple
 
 from worker.errors import MocoError
@@ -52,11 +53,11 @@ class Texts:
 
     @classmethod
     def of(cls, texts: Iterable[Text]) -> "Texts":
-        return cls("".join(map(cls.pack, texts)))
+        return cls("".join(starmap(cls.pack, texts)))
 
     @staticmethod
-    def pack(text: Text) -> str:
-        return f"{text.text}\0{text.id}\0"
+    def pack(text: str, id: str) -> str:
+        return f"{text}\0{id}\0"
 
     def __iter__(self) -> Iterator[Text]:
         parts = self.packed.split("\0")

@@ -40,6 +40,8 @@ def scalar(value: object) -> str:
 
 
 def identifier(value: object) -> str:
+    if isinstance(value, int):
+        return str(value)[:MAX_NAME_LENGTH]
     text = scalar(value)[:MAX_NAME_LENGTH]
     return text.removesuffix(".0") if text.endswith(".0") and text[:-2].isdigit() else text
 
@@ -50,36 +52,32 @@ def shown(value: object) -> str:
     return f"“{text}”" if len(text) <= 80 else f"“{text[:77]}…”"
 
 
-def caption_text(value: object) -> str:
-    """As written, less the space around it."""
-    text = scalar(value).replace("\r\n", "\n").replace("\r", "\n")
-    # Text pasted from a web page can have no-break spaces in place of all its spaces.
-    return text if " " in text else text.replace("\xa0", " ")
-
-
 def stated_text(record: dict[str, object], default: object = None) -> object:
     """The text of a caption that is given as an object."""
     return next((record[key] for key in ("raw", "caption", "text") if key in record), default)
 
 
-def caption_fault(value: object, limits: Limits) -> str:
-    """Why the value cannot be a caption, to follow its name in a sentence; or nothing."""
-    if isinstance(value, list | dict | bool):
-        return f"is not text: {shown(value)}."
-    text = caption_text(value)
+def checked_caption(value: object, limits: Limits) -> tuple[str, str]:
+    """The text as written, less the space around it; and why it cannot be a caption, to follow its name."""
+    if isinstance(value, (list, dict, bool)):
+        return "", f"is not text: {shown(value)}."
+    text = scalar(value).replace("\r\n", "\n").replace("\r", "\n")
+    if " " not in text:  # text pasted from a web page can have no-break spaces in place of all its spaces
+        text = text.replace("\xa0", " ")
     if len(text) > limits.caption_length:
-        return f"has {len(text):,} characters; the limit is {limits.caption_length:,}."
+        return "", f"has {len(text):,} characters; the limit is {limits.caption_length:,}."
     if text in _SPREADSHEET_ERRORS:
-        return f"is the spreadsheet error {text}. Type it again as text."
-    return "" if VISIBLE.search(text) else "is empty."
+        return "", f"is the spreadsheet error {text}. Type it again as text."
+    return (text, "") if VISIBLE.search(text) else ("", "is empty.")
 
 
 def caption(reading: Reading, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
     """The one caption; or none, with the reason reported."""
-    if fault := caption_fault(value, reading.limits):
+    text, fault = checked_caption(value, reading.limits)
+    if fault:
         reading.report(line, f"{f'Caption {id}' if id else 'A caption'} of {image} {fault}")
         return []
-    return [Text(caption_text(value), id)]
+    return [Text(text, id)]
 
 
 def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: bool = False) -> Box:
@@ -102,8 +100,9 @@ def split_called(name: str) -> str:
 
 
 def stated_split(reading: Reading, value: object, line: int | None) -> str:
-    text = scalar(value)
-    if text and not split_called(text):
+    if not (text := scalar(value)):
+        return ""
+    if not split_called(text):
         reading.report(line, f"The split {shown(text)} is not train, val or test, so it was left out.")
     return split_called(text)
 

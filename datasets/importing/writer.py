@@ -12,6 +12,7 @@ from datasets.captions import repeat_key
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
 from datasets.formats.survey import Listing
+from datasets.id_lists import among
 from datasets.importing.report import Report
 from datasets.importing.waiting import Statement
 from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Split, Suggestion, WaitingEntry
@@ -49,7 +50,7 @@ class Writer:
         rows = self._images.filter(name__in=[each.name for each in arrivals])
         if not self._dry_run:
             slots.lock(rows)
-        images = {image.name: image for image in rows.all()}
+        images = {image.name: image for image in rows.defer("created_at")}
         stored = _Stored([image.pk for image in images.values()])
         pairs = [(self._image(each, images.get(each.name)), each) for each in arrivals]
         new = [image for image, _ in pairs if image.pk is None]
@@ -71,7 +72,7 @@ class Writer:
         bulk.insert_rows(Caption, ["image_id", "text", "external_id", "origin"], captions)
         bulk.insert_rows(Label, ["image_id", "name", "xmin", "ymin", "xmax", "ymax"], labels)
         merge_suggestions(by_image=suggestions)
-        slots.recount(Image.objects.filter(pk__in={row[0] for row in captions}))
+        slots.recount(Image.objects.filter(pk__in=among({row[0] for row in captions})))
         waited = [entry.stored_id for each in arrivals for _, entry in each.statements if entry.stored_id]
         WaitingEntry.objects.filter(pk__in=waited).delete()
 
@@ -115,21 +116,24 @@ class Writer:
         if split != image.listed_split and (not moved_by_hand or image.split == Split.UNASSIGNED):
             image.split = split
             self._report.counts["splits_set"] += 1
-        listing, entry = said.get(split) or next(iter(said.values()), (Listing(image.name, []), Entry("")))
-        names = " and ".join(name for name in Split.values if name in listed)
-        if len(listed) > 1:
-            message = f"{image.name} is listed in {names}, so it is in {image.split}."
-            self._report.problem(listing.file, entry.line, message)
-        elif split not in (image.listed_split, image.split):
-            message = f"{image.name} is listed in {names}, but stays in {image.split}, where it was put."
-            self._report.problem(listing.file, entry.line, message)
+        if len(listed) > 1 or split not in (image.listed_split, image.split):
+            listing, entry = said.get(split) or next(
+                iter(said.values()), (Listing(image.name, []), Entry(""))
+            )
+            names = " and ".join(name for name in Split.values if name in listed)
+            end = (
+                f"so it is in {image.split}"
+                if len(listed) > 1
+                else f"but stays in {image.split}, where it was put"
+            )
+            self._report.problem(listing.file, entry.line, f"{image.name} is listed in {names}, {end}.")
         image.listed_split = split
 
     def _claim(self, external_id: str, used: set[int | str], kind: str) -> str:
-        if id_key(external_id) in used:
+        if (key := id_key(external_id)) in used:
             self.ids_replaced[kind] += 1
             return ""
-        used.add(id_key(external_id))
+        used.add(key)
         return external_id
 
     def _update(self, images: list[Image]) -> None:
@@ -139,7 +143,7 @@ class Writer:
     def _new_captions(self, image: Image, statements: list[Statement], stored: "_Stored") -> list[tuple]:
         """A stored caption accounts for one in the file if any of its versions had that text."""
         wordings = list(stored.captions.get(image.pk, ()))
-        rows = []
+        rows, imported = [], Origin.IMPORTED.value
         captions = list(_once_across_files(statements, lambda e: e.captions, lambda c: _spaced(c.text)))
         self._report.counts["captions_merged"] += sum(len(e.captions) for _, e in statements) - len(captions)
         for caption in captions:
@@ -149,7 +153,7 @@ class Writer:
                 self._report.counts["captions_known"] += 1
             else:
                 external_id = caption.id and self._claim(caption.id, self._caption_ids, "captions")
-                rows.append((image.pk, caption.text, external_id, Origin.IMPORTED.value))
+                rows.append((image.pk, caption.text, external_id, imported))
         return rows
 
 
@@ -157,7 +161,7 @@ class _Stored:
     """What a batch's images have already. Each kind is fetched only if the import has any of it."""
 
     def __init__(self, image_ids: list[int]) -> None:
-        self._image_ids = image_ids
+        self._image_ids = among(image_ids)
 
     @cached_property
     def captions(self) -> dict[int, list[list[str]]]:
@@ -213,12 +217,13 @@ def _once_across_files(
     key_of: Callable[[Item], Hashable],
 ) -> Iterable[Item]:
     """What one file repeats is kept as often as it stands there. What two files both say is kept once."""
-    if len(statements) == 1:
-        return items_of(statements[0][1])
+    said = [(listing, items) for listing, entry in statements if (items := items_of(entry))]
+    if len(said) <= 1:
+        return said[0][1] if said else ()
     seen: Counter[tuple[Listing, Hashable]] = Counter()
     kept: dict[tuple[Hashable, int], Item] = {}
-    for listing, entry in statements:
-        for item in items_of(entry):
+    for listing, items in said:
+        for item in items:
             key = key_of(item)
             seen[listing, key] += 1
             kept.setdefault((key, seen[listing, key]), item)

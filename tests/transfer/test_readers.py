@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from datasets.formats import json_stream
 from datasets.formats.recognition import FORMATS
 from datasets.formats.records import Box, Limits
-from datasets.formats.values import caption_fault
+from datasets.formats.values import checked_caption
 from tests.transfer.files import as_bytes, coco, read, workbook
 
 A, B = "A café, seen from above", 'Two "grey" cars on a road'
@@ -328,4 +328,4 @@ def test_a_value_of_the_wrong_type_gives_a_report_and_never_a_traceback(sample, 
 
 
 def test_a_caption_of_invisible_characters_is_empty():
-    assert [caption_fault(text, Limits()) for text in ("\u200b\u200e", "a\u200bb")] == ["is empty.", ""]
+    assert [checked_caption(text, Limits())[1] for text in ("\u200b\u200e", "a\u200bb")] == ["is empty.", ""]
