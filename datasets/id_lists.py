@@ -4,23 +4,27 @@ import json
 from collections.abc import Iterable
 
 import numpy as np
+from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import Aggregate, QuerySet, TextField
+from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
-
-
-class _Joined(Aggregate):
-    function = "GROUP_CONCAT"
-    output_field = TextField()
-
-    def as_postgresql(self, compiler, connection):  # type: ignore[no-untyped-def]
-        return self.as_sql(compiler, connection, template="STRING_AGG(%(expressions)s::text, ',')")
 
 
 def ids_of(rows: QuerySet) -> np.ndarray:
     """In rising order."""
-    joined = rows.order_by().aggregate(ids=_Joined("id"))["ids"]
-    return np.sort(np.fromstring(joined or "", dtype=np.int64, sep=","))
+    try:
+        select = RawSQL(*rows.order_by().values("id").query.sql_with_params())
+    except EmptyResultSet:
+        return np.array([], dtype=np.int64)
+    return np.sort(ids_from(select))
+
+
+def ids_from(select: RawSQL) -> np.ndarray:
+    """The column `id` of a query, in no set order."""
+    joined = "GROUP_CONCAT(id)" if connection.vendor == "sqlite" else "STRING_AGG(id::text, ',')"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {joined} FROM ({select.sql}) AS found", select.params)
+        return np.fromstring(cursor.fetchone()[0] or "", dtype=np.int64, sep=",")
 
 
 def among(ids: Iterable[int]) -> RawSQL:

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 from datasets.access import dataset_page, person, require_role
 from datasets.annotation.assignments import assign_images, team_of
 from datasets.browse import ranking
-from datasets.browse.filters import filtered_images
+from datasets.browse.filters import filtered_ids
 from datasets.curation.actions import Options, plan, title_of
 from datasets.curation.bulk_work import do_in_bulk, extent
 from datasets.id_lists import among, ids_of
@@ -122,4 +122,4 @@ def _selection(request: HttpRequest, dataset: Dataset) -> list[int]:
         # The answer that the person saw, since a new search could give another.
         search = ranking.earlier_search(dataset, person(request), request.POST.get("search", ""))
         return ids_of(dataset.images.filter(id__in=among(search.result.get("images", [])))).tolist()
-    return ids_of(filtered_images(dataset, request.GET)).tolist()
+    return filtered_ids(dataset, request.GET)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import django_filters
+import numpy as np
 from django import forms
 from django.core.validators import RegexValidator
 from django.db.models import F, QuerySet, Value
@@ -11,7 +12,7 @@ from django.db.models.functions import Length, Replace
 
 from datasets.curation.layout import inside, points_of
 from datasets.curation.text_index import images_with_text
-from datasets.id_lists import among
+from datasets.id_lists import among, ids_from, ids_of
 from datasets.models import Caption, Dataset, Finding, Image, Label, Origin, Split
 from worker.errors import MocoError
 
@@ -108,10 +109,22 @@ def filters_in(query: Mapping[str, Any]) -> dict[str, str]:
 
 
 def filtered_images(dataset: Dataset, query: Mapping[str, Any]) -> Images:
+    return _valid_filters(dataset, query).qs
+
+
+def filtered_ids(dataset: Dataset, query: Mapping[str, Any]) -> list[int]:
+    """In rising order. Joining a common word's matches here takes half as long as in the database."""
+    filters = _valid_filters(dataset, query)
+    text = filters.form.cleaned_data.pop("q")
+    ids = ids_of(filters.qs)
+    return (ids[np.isin(ids, ids_from(images_with_text(text)))] if text else ids).tolist()
+
+
+def _valid_filters(dataset: Dataset, query: Mapping[str, Any]) -> ImageFilter:
     filters = ImageFilter(query, dataset.images.all())
     if not filters.is_valid():
         faults = (
             f"{filters.form[name].label}: {' '.join(errors)}" for name, errors in filters.errors.items()
         )
         raise MocoError(f"The filter is not valid. {' '.join(faults)}")
-    return filters.qs
+    return filters

@@ -10,9 +10,8 @@ from django.shortcuts import redirect, render
 from datasets.access import dataset_page, person
 from datasets.annotation.assignments import team_of
 from datasets.browse import ranking
-from datasets.browse.filters import ImageFilter, filters_in
+from datasets.browse.filters import ImageFilter, filtered_ids, filters_in
 from datasets.curation.text_index import best_match
-from datasets.id_lists import ids_of
 from datasets.models import Caption, Dataset, Image, Split
 from datasets.pages import form_page, page_of
 from worker.errors import MocoError
@@ -38,7 +37,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         search = ranking.search_for(dataset, user, request.GET)
         ids = search.result.get("images", [])
     elif filters.is_valid():
-        ids = ids_of(filters.qs).tolist()
+        ids = filtered_ids(dataset, request.GET)
     page = page_of(request, ids, PAGE_SIZE)
     form = filters.form
     for name in LINKED_FILTERS:

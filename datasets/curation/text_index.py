@@ -47,20 +47,20 @@ def _phrases(query: str) -> list[tuple[list[str], bool]]:
     return [(words, bool(bare) and len(words[-1]) >= SHORTEST_PREFIX) for words, bare in found if words]
 
 
-def images_with_text(query: str) -> RawSQL | list[int]:
+def images_with_text(query: str) -> RawSQL:
     """The ids of the images with a live caption that has every word and "quoted phrase" of the query."""
     if not (phrases := _phrases(query)):
-        return []
+        return RawSQL("SELECT 0 AS id WHERE 1 = 0", [])
     # Folding has removed all quotes and operators, so the words cannot be taken for query syntax.
     if connection.vendor == "sqlite":
         match = " ".join(f'"{" ".join(words)}"{"*" * is_open}' for words, is_open in phrases)
         # A row's id holds its image's id, which saves a look-up for every matching caption.
-        return RawSQL("SELECT rowid >> 32 FROM caption_index WHERE caption_index MATCH %s", [match])
+        return RawSQL("SELECT rowid >> 32 AS id FROM caption_index WHERE caption_index MATCH %s", [match])
     match = " & ".join(
         " <-> ".join(f"'{word}'" for word in words) + ":*" * is_open for words, is_open in phrases
     )
     return RawSQL(
-        "SELECT image_id FROM datasets_caption WHERE status IN ('submitted', 'approved') "
+        "SELECT image_id AS id FROM datasets_caption WHERE status IN ('submitted', 'approved') "
         "AND moco_words(text) @@ to_tsquery('simple', %s)",
         [match],
     )
