@@ -1,9 +1,10 @@
-"""Flickr8k's token files and split lists, and Flickr30k's pipe-separated results.csv."""
+"""An image on each line: Flickr8k tokens, Flickr30k results.csv, plain lists of captions, and split lists."""
 
 import re
 from collections.abc import Iterator
 
 from datasets.formats import values
+from datasets.formats.images import IMAGE_SUFFIXES
 from datasets.formats.records import Entry, Reading, Texts, Unreadable
 from datasets.formats.text import numbered_lines
 from datasets.formats.values import scalar, shown
@@ -12,6 +13,12 @@ TOKEN_LINE = re.compile(r"([^\t#]{1,1000})#\d+(?:[\t ]+(.*))?$")
 PIPE_HEADER = re.compile(r"image_name\s*\|\s*comment_number\s*\|\s*comment", re.IGNORECASE)
 # The published file has one row without its second pipe.
 _PIPE_LINE = re.compile(r"([^|]+)\|\s*\d+(?:\s*\||\s|$)(.*)")
+_SUFFIX = "|".join(map(re.escape, sorted(IMAGE_SUFFIXES)))
+NAMED_LINE = re.compile(rf"([^\t,;|]{{1,1000}}?(?:{_SUFFIX}))(?::?[ \xa0]+|:?$)(.*)", re.IGNORECASE)
+
+
+def read_named_lines(reading: Reading) -> Iterator[Entry]:
+    return _read(reading, NAMED_LINE, "name.jpg, a space and the caption")
 
 
 def read_tokens(reading: Reading) -> Iterator[Entry]:

@@ -20,6 +20,7 @@ from datasets.formats.values import has_image_suffix, split_of_file
 
 HEAD_BYTES = 65536
 _NAMES_AN_IMAGE = re.compile(rf"\w({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
+_SENTENCE = re.compile(r"(\d+ )?[^\W\d_]\S* \S+ \S|[\u3040-\u9fff]{4}")
 TEXT_SUFFIXES = (".txt", ".caption", ".captions")
 
 
@@ -35,13 +36,14 @@ FORMATS = {
     "karpathy": Format("Karpathy JSON", karpathy.read_karpathy),
     "flickr8k": Format("Flickr8k tokens", flickr.read_tokens),
     "flickr30k": Format("Flickr30k", flickr.read_pipes),
+    "lines": Format("A name and a caption on each line", flickr.read_named_lines),
     "split-list": Format("Split list", flickr.read_split_list),
     "csv": Format("Table", tables.read_delimited),
     "xlsx": Format("Excel table", tables.read_workbook),
     "jsonl": Format("JSON Lines", json_records.read_json_lines),
     "json": Format("JSON records", json_records.read_json_records),
     "label-studio": Format("Label Studio", label_studio.read_label_studio),
-    "sidecars": Format("Text beside each image", sidecars.read_sidecar, per_image=True),
+    "sidecars": Format("A file beside each image", sidecars.read_sidecar, per_image=True),
     "voc": Format("Pascal VOC", voc.read_voc, per_image=True),
     "yolo": Format("YOLO", yolo.read_yolo, per_image=True),
 }
@@ -85,6 +87,10 @@ def _text_format(path: str, lines: list[str]) -> str | None:
     if sum(has_image_suffix(found[1]) for found in tokens) > len(lines) / 3:
         # A spreadsheet that saves the file doubles its quotes, and may add columns.
         return "csv" if any(re.search(r'\t".*""|\t.*\t', line) for line in lines) else "flickr8k"
+    # Lists of classes or boxes have numbers after the name, and tables a separator.
+    named = [found for line in lines if (found := flickr.NAMED_LINE.match(line))]
+    if sum(bool(_SENTENCE.match(found[2])) and "\t" not in found[2] for found in named) > len(lines) / 2:
+        return "lines"
     if path.endswith(".txt") and not any(re.search(r"[,;\t|]", line) for line in lines):
         bare_names = split_of_file(path) and not any(" " in line for line in lines)
         if bare_names or all(map(has_image_suffix, lines[:-1] or lines)):
@@ -130,7 +136,10 @@ def _json_format(reading: Reading, lines: list[str]) -> str:
             if "image" in roles and section != "licenses":
                 return "json"
     one_record = len(lines) == 1 and {"image", "caption"} <= set(known_roles(top_keys))
-    return "jsonl" if one_record and "images" not in top_keys else "json"
+    one_record &= "images" not in top_keys
+    if "caption" in known_roles(top_keys) and has_namesake(reading) and ("url" in top_keys or not one_record):
+        return "sidecars"
+    return "jsonl" if one_record else "json"
 
 
 def read_entries(reading: Reading, format_name: str) -> list[Entry]:

@@ -1,3 +1,4 @@
+import json
 import unicodedata
 
 import pytest
@@ -240,3 +241,25 @@ def test_every_kind_of_image_comes_in_upright(load):
         name: (width, height) for name, width, height in Image.objects.values_list("name", "width", "height")
     }
     assert sizes == dict.fromkeys(kinds, (40, 20)) | {"turned.jpg": (20, 40)}
+
+
+def test_json_beside_each_image_gives_its_captions_once(load):
+    record = {"url": "https://example.org/other.jpg", "caption": "A red car", "width": 40}
+    result = load(
+        {
+            **{"a.jpg": 1, "a.json": record, "a.txt": "A red car"},
+            **{"b.jpg": 2, "b.json": json.dumps(record | {"caption": "A bus"})},
+            **{"c.jpg": 3, "c.json": {"captions": ["One", {"text": "Two"}]}},
+            **{"d.jpg": 4, "d.json": {"text": "A tram", "description": "A train"}},
+        }
+    )
+    expected = {"a.jpg": ["A red car"], "b.jpg": ["A bus"], "c.jpg": ["One", "Two"], "d.jpg": []}
+    assert captions_in("d") == expected
+    assert messages(result) == "More than one key could be the caption: “text”, “description”."
+
+
+@pytest.mark.parametrize("after", ["3", "10,20,30,40,0 5,5,9,9,1", "tank"])
+def test_classes_and_boxes_after_a_name_are_not_taken_for_captions(load, after):
+    result = load({"a.jpg": 1, "b.jpg": 2, "list.txt": f"a.jpg {after}\nb.jpg {after}\n"})
+    assert captions_in("d") == {"a.jpg": [], "b.jpg": []}
+    assert [problem["file"] for problem in result["problems"]] == ["list.txt"]

@@ -74,6 +74,9 @@ SAME_CAPTIONS = {
     "commas.token.txt": CSV.partition("\n")[2].replace(".jpg", ".jpg#1"),
     "no-break-spaces.csv": CSV.replace(" ", "\xa0"),
     "studio-min.json": [{"image": f"/data/upload/1/0a1b2c3d-{n}", "caption": t} for n, t in EXPECTED.items()],
+    "spaces.txt": f"a.jpg {A}\nb.jpg  {B}\n",
+    "colons.txt": f"a.jpg: {A}\r\n\r\nb.jpg: {B}".encode("cp1252"),
+    "spaced-commas.txt": CSV.partition("\n")[2].replace(".jpg,", ".jpg , "),
     "results.csv": f"image_name| comment_number| comment\na.jpg| 0| {A}\nb.jpg| 4   {B}\n",
     "studio.json": [task("a.jpg", A), task("b.jpg", B)],
 }
