@@ -10,12 +10,12 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from worker.errors import Conflict, MocoError
+from worker.views import referring_page
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -32,8 +32,7 @@ class ShowRefusals(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if not isinstance(exception, MocoError):
             return None
-        back = request.headers.get("Referer", "")
-        if request.method == "POST" and url_has_allowed_host_and_scheme(back, {request.get_host()}):
+        if request.method == "POST" and (back := referring_page(request)):
             messages.error(request, str(exception))
             return HttpResponseClientRedirect(back) if "HX-Request" in request.headers else redirect(back)
         context = {"title": "That did not work", "message": str(exception)}

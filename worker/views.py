@@ -6,6 +6,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 from rest_framework import generics, serializers
@@ -17,6 +18,13 @@ from worker.models import Job, Worker, silence_cutoff
 
 def visible_jobs(user: Any) -> QuerySet[Job]:
     return Job.objects.all() if user.is_admin else Job.objects.filter(created_by=user)
+
+
+def referring_page(request: HttpRequest) -> str:
+    """Empty unless it is one of ours."""
+    page = request.headers.get("Referer", "")
+    is_ours = "://" in page and url_has_allowed_host_and_scheme(page, {request.get_host()})
+    return page if is_ours else ""
 
 
 @require_safe
@@ -48,14 +56,14 @@ def job_progress(request: HttpRequest, job_id: int) -> HttpResponse:
 def job_cancel(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(visible_jobs(request.user), pk=job_id)
     cancel_job(job=job)
-    return redirect(job)
+    return redirect(referring_page(request) or job)
 
 
 @require_POST
 def job_retry(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(visible_jobs(request.user), pk=job_id)
     retry_job(job=job)
-    return redirect(job)
+    return redirect(referring_page(request) or job)
 
 
 @require_safe

@@ -114,3 +114,10 @@ def test_time_left_follows_the_pace(job_of, monkeypatch):
 
     finished(job_of(work))
     assert seen == [30]
+
+
+@pytest.mark.parametrize("site", ["testserver", "example.org"])
+def test_cancelling_leads_back_to_the_page_of_the_button(site, job_of, admin, signed_in):
+    job, page = job_of(finished), f"http://{site}/models/1/"
+    response = signed_in(admin).post(f"/jobs/{job.pk}/cancel/", headers={"Referer": page})
+    assert response.url == (page if site == "testserver" else job.get_absolute_url())
