@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.live import write_scenes
+from tests.live import wait_until, write_scenes
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +59,7 @@ def test_a_backup_taken_while_people_work_is_whole(old, machine, tmp_path):
 
     (thread := threading.Thread(target=work)).start()
     try:
+        wait_until(lambda: statuses)
         old.moco("backup", backup := tmp_path / "backup.zip")
     finally:
         stop.set()

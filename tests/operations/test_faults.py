@@ -1,13 +1,16 @@
 """Faults, each against real processes."""
 
 import json
+import os
 import shlex
+import signal
 import subprocess
 import sys
 import threading
 import time
 from contextlib import contextmanager
 from http.client import HTTPException
+from pathlib import Path
 
 import psutil
 import pytest
@@ -32,11 +35,18 @@ Learning.change(Dataset.objects.get(slug="scenes"), refresh=False)
 
 def kill(server, *arguments):
     """kill -9 the processes of one of the supervisor's children."""
-    family = psutil.Process(server.process.pid).children(recursive=True)
-    victims = [each for each in family if set(arguments) <= set(each.cmdline())]
-    assert victims
-    for each in victims:
-        each.kill()
+    children = psutil.Process(server.process.pid).children()
+    (child,) = (each for each in children if set(arguments) <= set(each.cmdline()))
+    os.killpg(child.pid, signal.SIGKILL)
+
+
+def start_holding_jobs(server):
+    server.environment["PYTHONPATH"] = str(Path(__file__).with_name("held_jobs"))
+    return server.start()
+
+
+def is_held(job):
+    return job["stage"] == "Held"
 
 
 class Annotators:
@@ -95,10 +105,15 @@ def test_killing_the_web_server_loses_no_acknowledged_caption(server):
     token = server.admin_token()
     server.python(QUEUE_OF_IMAGES)
     with annotating(server.start("--no-workers"), token) as team:
-        for _ in range(2):
+
+        def kill_cuts_a_request():
+            before = len(team.failures)
             kill(server, "web")
             team.wait_for_more()
-    assert team.failures
+            return len(team.failures) > before
+
+        for _ in range(2):
+            wait_until(kill_cuts_a_request)
 
 
 def test_a_killed_import_resumes_while_people_annotate(server, tmp_path):
@@ -111,13 +126,11 @@ def test_a_killed_import_resumes_while_people_annotate(server, tmp_path):
     lines = (f"{number:03}.jpg,Caption {n} of {number}\n" for number in range(3000) for n in range(20))
     (folder / "captions.csv").write_text("file_name,caption\n" + "".join(lines))
 
-    def imported():
-        _, page = server.request("GET", "/api/v1/datasets/scenes/images/?page_size=1", token=token)
-        return page["results"] and page["results"][0]["captions"]
-
-    with annotating(server.start(), token, clients=1) as team:
+    with annotating(start_holding_jobs(server), token, clients=1) as team:
         job_id = server.moco("import", "scenes", folder, "--queue")["job"]
-        wait_until(imported, 240)
+        server.job(job_id, token, is_held)
+        _, page = server.request("GET", "/api/v1/datasets/scenes/images/?page_size=1", token=token)
+        assert page["results"][0]["captions"]
         kill(server, "worker", "default")
         assert server.job(job_id, token)["status"] == "done"
     assert team.failures == []
@@ -134,19 +147,18 @@ def test_killed_precaptioning_and_training_resume_while_people_annotate(server, 
     server.python(QUEUE_OF_IMAGES)
     server.moco("import", "scenes", write_scenes(tmp_path / "scenes", captioned=60, bare=4))
     server.python(NO_REFRESH)
-    server.start()
+    start_holding_jobs(server)
 
     precaption = server.moco("precaption", "scenes", "--model=retrieval", "--queue")["job"]
-    server.job(precaption, token, lambda job: job["stage"] == "Encoding images" and job["done"])
+    server.job(precaption, token, is_held)
     kill(server, "worker", "models")
     assert server.job(precaption, token)["result"] == {"suggestions_added": 20, "images": 4}
 
-    settings = ["--set=epochs=40", "--set=patience=40", "--set=width=32", "--set=layers=1"]
+    settings = ["--set=epochs=12", "--set=patience=12", "--set=width=32", "--set=layers=1"]
     training = server.moco("train", "scenes", "--method=clipcap", *settings, "--queue")["job"]
-    server.job(
-        training, token, lambda job: job["stage"] == "Training steps" and job["done"] > job["total"] / 8
-    )
+    server.job(training, token, lambda job: job["stage"] in ("Training steps", "Held"))
     with annotating(server, token, clients=1) as team:
+        server.job(training, token, is_held)
         kill(server, "worker", "training")
     assert server.job(training, token)["status"] == "done"
     assert team.failures == []
@@ -157,7 +169,7 @@ def test_killed_precaptioning_and_training_resume_while_people_annotate(server, 
         "epochs = [each['epoch'] for each in TrainedModel.objects.get().history['epochs']]\n"
         "print(json.dumps([Suggestion.objects.count(), [job.attempt for job in jobs], epochs, jobs[0].log]))"
     )
-    assert (suggestions, attempts, epochs) == (20, [2, 2], list(range(1, 41)))
+    assert (suggestions, attempts, epochs) == (20, [2, 2], list(range(1, 13)))
     assert "resum" in log.lower()
 
 
@@ -192,7 +204,7 @@ def test_work_goes_on_through_redis_and_postgresql_outages(postgres, redis, mach
 
 
 SLOW_WORKER = """
-import django, sys, time; django.setup()
+import django, sys; django.setup()
 from worker.celery import app, run_worker
 from worker.kinds import job_kind
 app.conf.broker_transport_options["visibility_timeout"] = 1
@@ -200,7 +212,7 @@ app.conf.task_acks_late = True  # the worst case: Redis takes a running job's me
 @job_kind("slow")
 def slow(job):
     print("ran", flush=True)
-    time.sleep(8)
+    sys.stdin.readline()
 run_worker(queue="default")
 """
 
@@ -218,15 +230,17 @@ def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
 
     def start_worker():
         command = [sys.executable, "-c", SLOW_WORKER]
-        workers.append(subprocess.Popen(command, env=server.environment, stdout=subprocess.PIPE, text=True))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        workers.append(subprocess.Popen(command, env=server.environment, text=True, **pipes))
 
     try:
         start_worker()
         assert workers[0].stdout.readline() == "ran\n"
-        time.sleep(1.5)
+        time.sleep(1.5)  # past the timeout
         broker.delete("unacked_mutex")
         start_worker()  # on starting, it puts overdue messages back and takes them
         wait_until(lambda: not broker.llen("default") and not broker.hlen("unacked"))
+        print("finish", file=workers[0].stdin, flush=True)
         wait_until(lambda: server.python("print(json.dumps(Job.objects.get().status))") == "done")
     finally:
         for worker in workers:
