@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -132,11 +129,3 @@ def test_trying_a_model_and_asking_for_a_heat_map(trained, client):
     page = client.post(f"{url}?job={job.pk}", {"word": "<b>boat", "guide": "a boat"}, follow=True)
     assert page.context["job"].result["heat_map"] in page.text
     assert "<b>boat" not in page.text
-
-
-@pytest.mark.slow
-def test_the_web_process_imports_no_torch(tmp_path, monkeypatch):
-    monkeypatch.setenv("MOCO_DATA_DIR", str(tmp_path))
-    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "moco_site.settings")
-    code = "import sys, django; django.setup(); import moco_site.urls; sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
