@@ -71,6 +71,7 @@ def test_the_endpoint_gets_the_image_and_guidelines_at_its_pace(dataset, add_ima
     for _ in range(3):
         add_image()
     chat_server.answers = [completion('"Two\nboats."'), (400, {}, "too large"), completion("A road.")]
+    began = time.monotonic()
     moco("precaption", dataset.slug)  # with no captions yet, the default is the endpoint
     assert suggested() == [("Two boats.", "endpoint"), ("A road.", "endpoint")]
     assert Suggestion.objects.first().confidence == pytest.approx(0.6065, abs=1e-4)
@@ -79,7 +80,7 @@ def test_the_endpoint_gets_the_image_and_guidelines_at_its_pace(dataset, add_ima
     assert (first.path, first.headers["Authorization"]) == ("/v1/chat/completions", "Bearer k")
     assert "Count the {boats}." in prompt["text"]
     assert image["image_url"]["url"].startswith("data:image/jpeg;base64,/9j/")
-    assert last.at - first.at > 0.1
+    assert last.at - began >= 0.2
 
 
 @pytest.mark.parametrize("order", ["imported", "random", "unsure"])
