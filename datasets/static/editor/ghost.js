@@ -1,4 +1,4 @@
-// The grey text after the caret. Tab takes a word of it, and → all of it.
+// The grey text after the caret. Tab takes a word of it, → all of it, and a tap goes up to the tapped word.
 import { element } from "../moco/dom.js";
 import { continuation, localPhrases, Phrases } from "./completion.js";
 import { isComposing } from "./keys.js";
@@ -17,6 +17,7 @@ export class Ghost {
   constructor(box, phrasesUrl) {
     Object.assign(this, { box, phrasesUrl, mirror: document.getElementById("mirror") });
     box.addEventListener("keydown", (event) => this.#pressed(event));
+    this.mirror.addEventListener("mousedown", (event) => event.preventDefault()); // the caret stays in the text
     box.addEventListener("compositionstart", () => (this.#composing = true));
     box.addEventListener("compositionend", () => (this.#composing = false));
     box.addEventListener("scroll", () => (this.mirror.scrollTop = box.scrollTop));
@@ -38,7 +39,8 @@ export class Ghost {
     const isOn = this.#claim && !this.#claim.blind && !this.#composing && document.activeElement === this.box;
     this.#pieces = isOn && selectionStart === value.length ? continuation(value, this.#sources()) : [];
     if (!this.#pieces.join("").trim()) this.#pieces = [];
-    this.mirror.replaceChildren(value, element("span", {}, this.#pieces.join("")));
+    const words = this.#pieces.map((piece, index) => element("i", { onclick: () => this.#take(index + 1) }, piece));
+    this.mirror.replaceChildren(value, element("span", {}, ...words));
     this.mirror.scrollTop = this.box.scrollTop;
     this.box.placeholder = this.#pieces.length ? "" : "Describe the image";
   }
@@ -54,6 +56,10 @@ export class Ghost {
     this.update();
     if (!this.#pieces.length) return;
     event.preventDefault();
+    this.#take(count);
+  }
+
+  #take(count) {
     document.execCommand("insertText", false, this.#pieces.slice(0, count).join(""));
   }
 

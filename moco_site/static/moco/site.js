@@ -5,6 +5,10 @@ drawCharts();
 document.addEventListener("htmx:afterSwap", drawCharts);
 window.addEventListener("resize", drawCharts);
 
+// On a narrow screen the sidebar is a strip that scrolls sideways.
+const tab = document.querySelector(".sidebar [aria-current]");
+if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
+
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
