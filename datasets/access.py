@@ -38,7 +38,7 @@ def _visible_dataset(is_admin: bool, user: int, **lookup: Any) -> QuerySet[Datas
 def visible_dataset(user: User, **lookup: int | str) -> Dataset:
     if dataset := _visible_dataset.first(user.is_admin, user=user.pk, **lookup):
         return dataset
-    raise Http404("No Dataset matches the given query.")
+    raise Http404("There is no such dataset, or it is not shared with you.")
 
 
 def require_role(user: User, least: str) -> None:

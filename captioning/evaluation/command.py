@@ -21,8 +21,10 @@ class ScoringCommand(MocoCommand):
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = [f"{result['images']:,} images; 95% intervals in brackets"]
-        for name, score in result["scores"].items():
-            low, high = result["intervals"][name]
+        for name in filter(
+            result["scores"].__contains__, METRICS
+        ):  # PostgreSQL reorders a JSON object's keys
+            score, (low, high) = result["scores"][name], result["intervals"][name]
             lines.append(f"{name:<8} {score:.6f}  [{low:.3f}, {high:.3f}]")
         lines += [f"{name:<8} unavailable. {reason}" for name, reason in result["unavailable"].items()]
         if result.get("class_accuracy") is not None:

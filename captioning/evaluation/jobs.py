@@ -63,7 +63,9 @@ def start_evaluation(
     """Give `model`, or `results`: a name for an outside model, and its COCO results file."""
     has_captions = dataset.images.filter(split=split, excluded=False, captions__status__in=Caption.LIVE)
     if not (snapshot or has_captions.exists()):
-        raise MocoError(f"The {split} split has no captions to score against. Split the dataset first.")
+        raise MocoError(
+            f"The {split} split has no captions to score against. Put captioned images in it first."
+        )
     evaluation = Evaluation(dataset=dataset, split=split, snapshot=snapshot)
     if results:
         evaluation.source, evaluation.label = Evaluation.Source.FILE, storable(results[0])

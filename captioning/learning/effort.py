@@ -31,7 +31,7 @@ def start_replay(*, dataset: Dataset, split: str, user: User | None = None, fore
     if split not in HELD_OUT:
         raise MocoError("Only `val` and `test` can be replayed: suggestions learn from the other splits.")
     if not dataset.images.filter(split=split, excluded=False, caption_count__gt=0).exists():
-        raise MocoError(f"The {split} split has no captions to replay. Split the dataset first.")
+        raise MocoError(f"The {split} split has no captions to replay. Put captioned images in it first.")
     return start_job(
         kind="effort",
         title=f"Replay the {split} captions of {dataset.name}",

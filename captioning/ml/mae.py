@@ -33,7 +33,7 @@ def principal_components(prompts: np.ndarray, count: int) -> np.ndarray:
     if (available := int((spread > _DEPENDENT).sum())) < count:
         raise MocoError(
             f"The prompts have only {available} principal components, and {count} are asked for. "
-            "Lower `components`, or use more different prompts."
+            "Lower components, or use more different prompts."
         )
     axes = axes[:count]
     return (axes * np.where(axes @ mean < 0, -1, 1)[:, None]).astype(np.float32)

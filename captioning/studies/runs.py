@@ -52,7 +52,7 @@ def start_study(
     test_images = dataset.images.filter(split=Split.TEST, excluded=False, captions__status__in=Caption.LIVE)
     if not (design.tunes or test_images.exists()):
         raise MocoError(
-            "This study is scored on the test split, which has no captions. Split the dataset first."
+            "This study is scored on the test split, which has no captions. Put captioned images in it first."
         )
     study.save()
     job = start_job(

@@ -6,14 +6,14 @@ from typing import Any
 from django import forms
 
 from captioning.ml.methods import METHODS, PRESETS, make_config
-from captioning.training.prompt_sets import prompt_set_names
+from captioning.training.prompt_sets import prompt_set_names, prompts_for
 from datasets.models import Dataset
 from worker.errors import MocoError
 
 
 class SettingsForm(forms.Form):
     def __init__(self, data: Any, *, dataset: Dataset, method: str, preset: str) -> None:
-        self.method, self.preset = method, preset
+        self.dataset, self.method, self.preset = dataset, method, preset
         super().__init__(data, initial=make_config(method, preset).values())
         self.settings = METHODS[method].config.settings()
         for name, spec in self.settings.items():
@@ -29,6 +29,7 @@ class SettingsForm(forms.Form):
     def clean(self) -> None:
         try:
             self.config = make_config(self.method, self.preset, self.cleaned_data)
+            prompts_for(self.dataset, self.config)
         except MocoError as error:
             raise forms.ValidationError(str(error)) from error
 

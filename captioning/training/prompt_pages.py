@@ -19,7 +19,11 @@ MOST_PROMPTS = 2000
 
 
 class PromptSetForm(forms.Form):
-    name = forms.SlugField(max_length=60, help_text="Saving under the name of one of your sets replaces it.")
+    name = forms.SlugField(
+        max_length=60,
+        help_text="Saving under the name of one of your sets replaces it.",
+        error_messages={"invalid": "Use letters, digits, - and _, with no spaces."},
+    )
     prompts = forms.CharField(widget=forms.Textarea({"rows": 22}), help_text="One sentence a line.")
 
     def clean_name(self) -> str:

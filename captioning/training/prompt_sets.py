@@ -19,6 +19,11 @@ def prompts_for(dataset: Dataset, config: TrainingConfig) -> list[str]:
     if config.prompts == SHIPPED_PROMPTS:
         return shipped_prompts()
     if stored := dataset.prompt_sets.filter(name=config.prompts).first():
+        if config.method == "mae-pca" and config.mapping and len(stored.prompts) <= config.components:
+            raise MocoError(
+                f"{config.components} components need more than {config.components} prompts, and "
+                f"{stored.name} has {len(stored.prompts)}. Lower components, or add prompts."
+            )
         return stored.prompts
     raise MocoError(
         f"There is no prompt set {config.prompts!r}. Choose from {', '.join(prompt_set_names(dataset))}."

@@ -53,7 +53,7 @@ def own_claim(request: Request, claim_id: int) -> Claim:
     user = person(request)
     claim = claim_by_id.first(pk=claim_id) if claim_id <= LARGEST_ID else None
     if claim is None or claim.user_id != user.pk:
-        raise Http404("No Claim matches the given query.")
+        raise Http404("You have no such claim.")
     claim.user, claim.dataset = user, visible_dataset(user, pk=claim.dataset_id)
     return claim
 

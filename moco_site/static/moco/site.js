@@ -5,6 +5,9 @@ drawCharts();
 document.addEventListener("htmx:afterSwap", drawCharts);
 window.addEventListener("resize", drawCharts);
 
+// This makes a reload ask for the page, instead of sending its form again.
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
+
 // On a narrow screen the sidebar is a strip that scrolls sideways.
 const tab = document.querySelector(".sidebar [aria-current]");
 if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
