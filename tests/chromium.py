@@ -43,7 +43,9 @@ def open_page(chromium):
         contexts.append(context)
         context.on("request", check_request)
         context.on("console", check_message)
-        context.on("weberror", lambda event: faults.append(f"Script error: {event.error.stack}"))
+        context.on(
+            "weberror", lambda event: faults.append(f"Script error: {event.error.stack or event.error}")
+        )
         context.on("response", lambda reply: reply.status == 500 and faults.append(f"500 from {reply.url}"))
         page = context.new_page()
         if name:

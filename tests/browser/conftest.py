@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.browser.steps import open_editor
 from tests.live import PASSWORD, Server
 
 PEOPLE = f"""
@@ -66,13 +67,7 @@ def scenes(site):
 
 @pytest.fixture
 def editor(site, open_page):
-    """Opens the editor, and waits until it holds its claims ahead."""
-
-    def open_(dataset, name="ann", **options):
-        page = open_page(site, name, **options)
-        page.goto(dataset.editor)
-        page.wait_for_load_state("networkidle")
-        page.locator("#canvas img").wait_for()
-        return page
+    def open_(dataset, name="ann", claims=3, **options):
+        return open_editor(open_page(site, name, **options), dataset, claims)
 
     return open_

@@ -6,6 +6,24 @@ from playwright.sync_api import expect
 MARKUP = "<img src=x onerror=alert(1)> <b>bold</b> שלום עולם"
 
 
+def open_editor(page, dataset, claims=3):
+    """Waits until the editor could go on offline: it loads the image of each claim that it holds."""
+    images = set()
+
+    def is_last_image(request):
+        if "/view.jpg" in request.url:
+            images.add(request.url)
+        return len(images) == claims
+
+    with page.expect_request_finished(is_last_image), page.expect_request_finished(is_phrases):
+        page.goto(dataset.editor)
+    return page
+
+
+def is_phrases(request):
+    return "/phrases/" in request.url
+
+
 def rewrite(page, text):
     page.keyboard.press("Escape")
     page.keyboard.type(text)

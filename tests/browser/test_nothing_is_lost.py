@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import MARKUP, at_image, end_all_claims, rewrite, saved, serious_faults
+from tests.browser.steps import MARKUP, at_image, end_all_claims, open_editor, rewrite, saved, serious_faults
 from tests.chromium import sign_in
 from tests.live import wait_until
 
@@ -57,8 +57,7 @@ def test_text_survives_ten_minutes_offline_even_when_its_slot_goes(site, scenes,
     dataset = scenes(captions_per_image=1)
     page = open_page(site, "ann")
     page.clock.install()
-    page.goto(dataset.editor)
-    page.wait_for_load_state("networkidle")
+    open_editor(page, dataset)
     at_image(page, "1.jpg")
     page.context.set_offline(True)
     for number in (1, 2, 3):
@@ -86,9 +85,17 @@ def test_text_survives_ten_minutes_offline_even_when_its_slot_goes(site, scenes,
 def test_a_submit_whose_answer_is_lost_is_saved_once(scenes, editor):
     dataset = scenes()
     page = editor(dataset)
-    page.route("**/submit/", lambda route: (route.fetch(), route.abort()), times=1)
+
+    def lose_the_answer(route):
+        route.fetch()
+        page.context.set_offline(True)
+        route.abort()
+
+    page.route("**/submit/", lose_the_answer, times=1)
     page.keyboard.press("Enter")
-    expect(page.locator("#status")).to_contain_text("Offline")
+    expect(page.locator("#status")).to_have_text("Offline: 1 kept on this device")
+    assert dataset.captions() == {"1.jpg": ["A road in scene 1."]}
+    page.context.set_offline(False)
     saved(page)
     assert dataset.captions() == {"1.jpg": ["A road in scene 1."]}
 

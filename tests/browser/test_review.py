@@ -26,7 +26,7 @@ def test_review_by_keys_and_the_way_back_to_the_author(site, scenes, editor, ope
     expect(page.get_by_text("Approved 2 captions.")).to_be_visible()
     assert dataset.captions()["2.jpg"] == ["A wide road in scene 2. Fixed."]
 
-    author = editor(dataset, "مريم")
+    author = editor(dataset, "مريم", claims=2)
     at_image(author, "3.jpg")
     expect(author.locator("#context")).to_have_text(f"Returned to you: {MARKUP}")
     expect(author.locator("#text")).to_have_value(MARKUP)

@@ -30,11 +30,12 @@ def test_a_new_user_goes_from_images_to_an_export(server, open_page, tmp_path):
     press("Create admin")
     page.get_by_label("Name of a new dataset").fill("Drone photos")
     press("Create dataset")
+    page.wait_for_url("**/import/")  # and for the script that uploads
 
     page.locator("#folder").set_input_files(write_scenes(tmp_path / "photos", captioned=20, bare=3))
-    expect(page.locator("#counts")).to_contain_text("23images to add")
+    expect(page.locator("#counts")).to_contain_text("23images to add", **MINUTES)
     press("Import")
-    expect(page.locator("#counts")).to_contain_text("100captions added")
+    expect(page.locator("#counts")).to_contain_text("100captions added", **MINUTES)
 
     go("Pre-caption")
     press("Pre-caption")
@@ -72,11 +73,14 @@ def test_a_new_user_goes_from_images_to_an_export(server, open_page, tmp_path):
     go("Export")
     page.get_by_label("Include the images").check()
     press("Export")
+    download = page.get_by_role("link", name="Download")
+    expect(download).to_be_visible(**MINUTES)
     with page.expect_download() as export:
-        page.get_by_role("link", name="Download").click()
+        download.click()
     zipfile.ZipFile(export.value.path()).extractall(out := tmp_path / "export")
 
     go("Overview")
+    page.wait_for_url("**/drone-photos/")
     rows = [row.split() for row in page.locator("#splits tbody tr").all_inner_texts()]
     shown = {row[0]: (int(row[-3]), int(row[-2])) for row in rows}
     assert shown == {"train": (16, 80), "test": (4, 20), "unassigned": (2, 2)}
