@@ -2,11 +2,14 @@ import pytest
 from django.urls import reverse
 
 from captioning import vectors
+from captioning.captioners import RetrievalCaptioner
 from captioning.examples import training_and_validation
 from datasets.models import Caption, Dataset, Suggestion, Vector
 from datasets.signals import images_added
 from datasets.snapshots import take_snapshot
 from tests.tiny_models import TINY_RUN
+from worker.errors import MocoError
+from worker.jobs import retry_job
 from worker.models import Job
 
 pytestmark = pytest.mark.usefixtures("tiny_encoders")
@@ -52,6 +55,25 @@ def test_retrieval_ranks_by_consensus(dataset, add_image, moco):
     other = add_image("an unrelated thing entirely")
     moco("precaption", dataset.slug, RETRIEVAL)
     assert suggested(other)[::3] == ["a boat on the lake", "purple smoke rises"]
+
+
+def test_a_stopped_job_goes_on_after_the_images_that_it_saved(dataset, add_image, moco, monkeypatch):
+    images = [add_image(text) for text in ("a boat", "a road", "a field")]
+    caption, asked = RetrievalCaptioner.caption, []
+
+    def stop_at_the_second(captioner, part, job):
+        asked.append(part[0].id)
+        if len(asked) == 2:
+            raise MocoError("Stopped.")
+        return caption(captioner, part, job)
+
+    monkeypatch.setattr(RetrievalCaptioner, "saved_at_once", 1)
+    monkeypatch.setattr(RetrievalCaptioner, "caption", stop_at_the_second)
+    moco("precaption", dataset.slug, RETRIEVAL, status=1)
+    retry_job(job=Job.objects.get())
+    assert asked == [images[place].pk for place in (0, 1, 1, 2)]
+    assert Job.objects.get().result == {"suggestions_added": 6, "images": 3}
+    assert Suggestion.objects.count() == 6
 
 
 def test_refusals_say_what_to_do(dataset, add_image, moco):
