@@ -1,5 +1,6 @@
 """Model files in Django's storage, which need not be a local disk."""
 
+import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from django.conf import settings
+from django.core.files import File
 from django.core.files.storage import default_storage
 
 from worker.errors import MocoError
@@ -29,6 +31,14 @@ def local_copy(source: IO[bytes]) -> Iterator[Path]:
         with path.open("wb") as copy:
             shutil.copyfileobj(source, copy)
         yield path
+
+
+def store(name: str, path: Path) -> str:
+    """Returns the file's SHA-256."""
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        default_storage.save(name, File(file))
+    return sha256
 
 
 def open_stored(name: str) -> IO[bytes]:

@@ -4,8 +4,6 @@ import time
 from dataclasses import asdict
 
 from django.conf import settings
-from django.core.files import File
-from django.core.files.storage import default_storage
 
 from captioning.examples import as_examples, labels_outside_test, training_and_validation
 from captioning.ml.devices import pick_device
@@ -13,7 +11,7 @@ from captioning.ml.examples import TrainingData
 from captioning.ml.loop import History, Observer
 from captioning.ml.model_file import save_model
 from captioning.ml.training import SAMPLES, Trainer
-from captioning.model_store import scratch_path
+from captioning.model_store import scratch_path, store
 from captioning.models import TrainedModel
 from worker.context import JobContext
 
@@ -79,8 +77,7 @@ def fit_model(
     with scratch_path() as path:
         save_model(path, network, training)
         observer.save(trainer.history)  # An attempt that has been replaced stops here.
-        with path.open("rb") as file:
-            default_storage.save(model.file_name, File(file))
+        model.report["sha256"] = store(model.file_name, path)
     model.ready = True
     observer.save(trainer.history)
     model.remove_checkpoint()

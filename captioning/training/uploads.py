@@ -1,11 +1,10 @@
 """Taking in a model file that was trained elsewhere."""
 
 from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from captioning.ml.description import read_description
-from captioning.model_store import load_stored, local_copy
+from captioning.model_store import load_stored, local_copy, store
 from captioning.models import TrainedModel
 from captioning.training.runs import model_of, start_model_job
 from datasets.demo.scenes import draw_scene
@@ -19,8 +18,8 @@ def upload_model(*, dataset: Dataset, file: File, user: User | None = None) -> T
     """The header is checked now. The model is ready once a worker has loaded it and made it write."""
     with local_copy(file) as path:
         config = read_description(path).config
-    model = TrainedModel(dataset=dataset, method=config.method, values=config.values(), created_by=user)
-    default_storage.save(model.file_name, file)
+        model = TrainedModel(dataset=dataset, method=config.method, values=config.values(), created_by=user)
+        model.report["sha256"] = store(model.file_name, path)
     with transaction.atomic():
         model.save()
         start_model_job(model, kind="check-model", verb="Check")
@@ -36,7 +35,7 @@ def check_model(job: JobContext) -> dict[str, int]:
         model.caption(draw_scene(0).jpeg, guide="a scene" if row.config.is_oracle else "")
     except (ValueError, IndexError, TypeError, RuntimeError) as error:
         raise MocoError(f"The model file is damaged: {error}") from error
-    row.report = {
+    row.report |= {
         "images": len(model.description.learned_hashes),
         "captions": len(model.description.learned_captions),
     }

@@ -150,14 +150,14 @@ def _weights() -> str:
 def _files() -> str:
     images = dict(Image.objects.values_list("sha256", "name"))
     snapshots = {snapshot.file_name: snapshot for snapshot in Snapshot.objects.select_related("dataset")}
-    models = list(TrainedModel.objects.filter(ready=True).only("key"))
+    models = list(TrainedModel.objects.filter(ready=True).only("key", "report"))
     bad = [name for sha256, name in images.items() if _digest(original_name(sha256)) != sha256]
     bad += [
         f"snapshot {snapshot.number} of {snapshot.dataset.slug}"
         for name, snapshot in snapshots.items()
         if _digest(name) != snapshot.content_hash
     ]
-    bad += [f"model {model.pk}" for model in models if not default_storage.exists(model.file_name)]
+    bad += [f"model {model.pk}" for model in models if _digest(model.file_name) != model.report["sha256"]]
     if bad:
         raise MocoError(
             f"{len(bad):,} missing or changed: {', '.join(bad[:NAMED])}{', …' * (len(bad) > NAMED)}. "

@@ -51,6 +51,8 @@ def test_training_from_the_form_with_an_edited_prompt_set(demo, tiny_encoders, c
 def test_the_form_checks_values_and_warns_before_it_starts(demo, client):
     assert "Epochs: Ensure this value is greater" in client.post(TRAIN, settings_form(epochs=0)).text
     assert "multiple of 8" in client.post(TRAIN, settings_form(width=20)).text
+    demo.prompt_sets.create(name="few", prompts=["a boat", "a car"])
+    assert "and few has 2" in client.post(TRAIN, settings_form(prompts="few", components=2)).text
     estimate = client.post(TRAIN, settings_form(warmup_steps=5000), headers={"HX-Request": "true"})
     assert "longer than the run" in estimate.text
     assert not demo.trained_models.exists()

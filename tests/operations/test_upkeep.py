@@ -1,3 +1,4 @@
+import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
@@ -5,6 +6,7 @@ from django.utils import timezone
 from datasets.files import original_name
 from datasets.models import Caption, Dataset
 from datasets.snapshots import take_snapshot
+from tests.services import free_port
 from worker.models import Job, Worker
 
 
@@ -25,6 +27,26 @@ def test_the_doctor_finds_a_changed_file_and_a_missing_java(dataset, add_image, 
     finally:
         default_storage.delete(original_name(image.sha256))
     assert (status, "changed.jpg" in message) == ("failed", True)
+
+
+def test_the_doctor_finds_a_changed_model(trained, moco):
+    assert messages(moco("doctor"))["files"][0] == "ok"
+    default_storage.save(trained.file_name, ContentFile(b"rot"))
+    assert f"model {trained.pk}" in messages(moco("doctor", status=1))["files"][1]
+
+
+@pytest.mark.slow
+def test_the_doctor_names_each_service_that_is_down(machine, tmp_path):
+    (tmp_path / "a-file").touch()
+    server = machine(
+        "server",
+        DATABASE_URL=f"postgres://moco@127.0.0.1:{free_port()}/moco",
+        REDIS_URL=f"redis://127.0.0.1:{free_port()}/0",
+        MOCO_FILES=str(tmp_path / "a-file"),
+    )
+    found = messages(server.moco("doctor", status=1))
+    assert [found[name][0] for name in ("database", "broker", "storage")] == ["failed"] * 3
+    assert "refused" in found["database"][1] and "refused" in found["broker"][1]
 
 
 def test_the_doctor_finds_the_other_datasets_package(database, moco, monkeypatch):

@@ -35,6 +35,7 @@ def test_a_releases_backup_restores_whole(release, server, tmp_path):
         tables = [name for name in archive.namelist() if name.startswith("tables/")]
         stored = {Path(name).stem: len(archive.read(name).splitlines()) - 1 for name in tables}
     assert server.python(ROW_COUNTS).items() >= stored.items()
+    assert server.moco("doctor")["ok"]
 
     server.moco("export", "demo", tmp_path / "out", "--snapshot", expected["snapshot"])
     files = (tmp_path / "out/annotations").iterdir()
