@@ -33,7 +33,8 @@ class Child:
 
     def start(self) -> None:
         self.started = time.monotonic()
-        # A session of its own keeps the terminal's Ctrl-C away, and lets one signal reach its descendants.
+        # A group of its own keeps the terminal's Ctrl-C away, and lets one signal reach its descendants.
+        # Not a session: Linux shares the processor equally between those, whatever their priority.
         # It watches its standard input, which closes if the supervisor is killed. -P keeps a `datasets`
         # folder in the working directory from hiding the package.
         self.process = subprocess.Popen(
@@ -41,7 +42,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
             pass_fds=self.descriptors,
-            start_new_session=True,
+            process_group=0,
         )
 
     def send(self, number: int) -> None:
