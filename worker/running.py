@@ -1,6 +1,5 @@
 """Takes a job and runs it to one of its ends."""
 
-import errno
 import logging
 import traceback
 from contextlib import suppress
@@ -11,6 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from worker.context import Cancelled, JobContext, ProgressListener, Superseded, storable
+from worker.disk import free_reserve, is_disk_full, keep_reserve
 from worker.errors import MocoError
 from worker.kinds import KINDS
 from worker.models import Job
@@ -41,6 +41,7 @@ def _run(job: JobContext) -> None:
         if job.row.kind not in KINDS:
             raise MocoError(f"This worker does not know jobs of kind {job.row.kind!r}. Update it.")
         job.log(f"Started on {job.row.worker}" + (f", attempt {job.row.attempt}" * (job.row.attempt > 1)))
+        keep_reserve()
         result = KINDS[job.row.kind].function(job)
         _finish(job, Job.Status.DONE, result=result or {}, done=F("total"))
     except (Cancelled, KeyboardInterrupt):
@@ -51,7 +52,9 @@ def _run(job: JobContext) -> None:
             logger.warning("Job %s lost the database: %s", job.id, error)
             connection.close()
             return
-        if not isinstance(error, MocoError) and not _is_disk_full(error):
+        if is_disk_full(error):
+            free_reserve()
+        elif not isinstance(error, MocoError):
             job.log(traceback.format_exc())
         _finish(job, Job.Status.FAILED, error=storable(cause_of(error)))
 
@@ -60,19 +63,12 @@ def _finish(job: JobContext, status: str, **fields: Any) -> None:
     job.this_attempt().update(status=status, finished_at=timezone.now(), seconds_left=None, **fields)
 
 
-def _is_disk_full(error: Exception) -> bool:
-    if isinstance(error, OSError) and error.errno:
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    # Databases and safetensors have only their words for it.
-    return any(words in str(error) for words in ("disk is full", "No space left on device"))
-
-
 def cause_of(error: Exception) -> str:
     if isinstance(error, MocoError):
         return str(error)
     if isinstance(error, MemoryError):
         return "The machine ran out of memory."
-    if _is_disk_full(error):
+    if is_disk_full(error):
         return "The disk is full. Free some space and try again."
     if isinstance(error, OperationalError) or type(error) is DatabaseError:
         return f"The database cannot be used: {' '.join(str(error).split())}"

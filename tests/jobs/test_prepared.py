@@ -16,7 +16,7 @@ def test_a_prepared_query_is_built_once_and_gives_the_querysets_rows(add_image, 
         rows = Image.objects.filter(excluded=excluded, name=name, created_at__lt=before)
         return rows.annotate(slug=F("dataset__slug"))
 
-    prepared, soon = Prepared(images), timezone.now() + timedelta(seconds=5)
+    prepared, soon = Prepared(images), timezone.now() + timedelta(days=1)
     (found,) = prepared(False, name=first.name, before=soon)
     assert (found, found.metadata, found.created_at) == (first, {"a": [1]}, first.created_at)
     assert (found.excluded is False, found.slug) == (True, dataset.slug)

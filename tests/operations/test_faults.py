@@ -249,23 +249,41 @@ def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
     assert server.python("print(Job.objects.get().attempt)") == 1
 
 
-@pytest.mark.parametrize("step", ["import", "export"])
-def test_a_full_disk_fails_the_job_and_leaves_no_half_written_file(step, machine, tmp_path):
-    (small := tmp_path / "small").mkdir()
-    mount = f"mount -t tmpfs -o size=200k none {shlex.quote(str(small))}"
+DISK_FULL = "The disk is full. Free some space and try again."
+
+
+def on_a_small_disk(folder, size, server, arguments, afterwards):
+    """Runs a command, then the shell line `afterwards`, with `folder` a private disk. Returns their lines."""
+    folder.mkdir()
+    mount = f"mount -t tmpfs -o size={size} none {shlex.quote(str(folder))}"
     if subprocess.run(["sh", "-c", f"unshare -rm {mount}"], capture_output=True).returncode:
         pytest.skip("This system cannot mount a small private disk")
-    folder = write_scenes(tmp_path / "scenes", captioned=30)
+    shell = ["unshare", "-rm", "sh", "-c", f'{mount}; "$@"; {afterwards}', "sh"]
+    command = [*shell, *server.command(*arguments, "--json")]
+    return subprocess.run(command, env=server.environment, capture_output=True, text=True).stdout.splitlines()
+
+
+@pytest.mark.parametrize("step", ["import", "export"])
+def test_a_full_disk_fails_the_job_and_leaves_no_half_written_file(step, machine, tmp_path):
+    small, folder = tmp_path / "small", write_scenes(tmp_path / "scenes", captioned=30)
     if step == "import":
         server, arguments = machine("server", MOCO_FILES=str(small)), ["import", "scenes", folder]
     else:
         server, arguments = machine("server"), ["export", "scenes", small / "out", "--with-images"]
         server.moco("import", "scenes", folder)
-    script = f'{mount}; "$@"; find {shlex.quote(str(small))} -type f -exec sha256sum {{}} +'
-    command = ["unshare", "-rm", "sh", "-c", script, "sh", *server.command(*arguments, "--json")]
-    answer, *files = subprocess.run(
-        command, env=server.environment, capture_output=True, text=True
-    ).stdout.splitlines()
-    assert json.loads(answer) == {"error": "The disk is full. Free some space and try again."}
+    hashes = f"find {shlex.quote(str(small))} -type f -exec sha256sum {{}} +"
+    answer, *files = on_a_small_disk(small, "200k", server, arguments, hashes)
+    assert json.loads(answer) == {"error": DISK_FULL}
     assert all(line.endswith("/" + line[:64]) for line in files)  # a whole image is named by its hash
     assert bool(files) == (step == "import")
+
+
+def test_a_job_that_fills_the_databases_disk_still_records_why_it_failed(machine, tmp_path):
+    server, table = machine("server"), tmp_path / "captions.csv"
+    rows = (f"{number}.jpg,Caption {number} of an image that has not come" for number in range(30_000))
+    table.write_text("\n".join(["image,caption", *rows]))
+    data = server.folder / "data"
+    show = "import sqlite3, sys; print(*next(sqlite3.connect(sys.argv[1]).execute(sys.argv[2])))"
+    job = [sys.executable, "-c", show, str(data / "moco.sqlite3"), "SELECT status, error FROM worker_job"]
+    lines = on_a_small_disk(data, "6m", server, ["import", "d", table], shlex.join(job))
+    assert lines == [json.dumps({"error": DISK_FULL}), f"failed {DISK_FULL}"]
