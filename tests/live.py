@@ -82,7 +82,7 @@ class Server:
         """A second start uses the first one's port."""
         with self.log.open("w") as log:
             command = self.command("serve", "--port", self.port, *arguments)
-            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+            self.process = self._launch(command, log)
 
         def announced():
             assert self.process.poll() is None, self.log.read_text()
@@ -96,7 +96,11 @@ class Server:
     def start_worker(self, queues):
         with self.log.open("a") as log:
             command = self.command("worker", "--queues", queues)
-            self.workers.append(subprocess.Popen(command, env=self.environment, stdout=log, stderr=log))
+            self.workers.append(self._launch(command, log))
+
+    def _launch(self, command, log):
+        # In the tests' own session, its low-priority workers would get little time beside other tests.
+        return subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, start_new_session=True)
 
     def admin_token(self):
         self.moco("user", "add", "ada", "--role", "admin", "--password-stdin", stdin=PASSWORD)
