@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from captioning.evaluation.tables import metrics_in
 from captioning.metrics import METRICS, metric_names
 from worker.commands import MocoCommand
 from worker.errors import MocoError
@@ -21,9 +22,7 @@ class ScoringCommand(MocoCommand):
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = [f"{result['images']:,} images; 95% intervals in brackets"]
-        for name in filter(
-            result["scores"].__contains__, METRICS
-        ):  # PostgreSQL reorders a JSON object's keys
+        for name in metrics_in([result["scores"]]):  # PostgreSQL reorders a JSON object's keys
             score, (low, high) = result["scores"][name], result["intervals"][name]
             lines.append(f"{name:<8} {score:.6f}  [{low:.3f}, {high:.3f}]")
         lines += [f"{name:<8} unavailable. {reason}" for name, reason in result["unavailable"].items()]

@@ -27,7 +27,7 @@ from captioning.metrics import (
 from captioning.models import Evaluation, ScoredImage
 from captioning.vectors import without_vectors
 from datasets.exporting.ids import exported_ids, id_key, images_by_exported_id
-from datasets.models import Caption, Dataset, Snapshot, Split, User
+from datasets.models import Dataset, Snapshot, Split, User
 from datasets.snapshots import FrozenImage, read_snapshot, take_snapshot
 from worker.context import JobContext, storable
 from worker.errors import MocoError
@@ -61,8 +61,7 @@ def start_evaluation(
     foreground: bool = False,
 ) -> Job:
     """Give `model`, or `results`: a name for an outside model, and its COCO results file."""
-    has_captions = dataset.images.filter(split=split, excluded=False, captions__status__in=Caption.LIVE)
-    if not (snapshot or has_captions.exists()):
+    if not (snapshot or dataset.has_captions_in(split)):
         raise MocoError(
             f"The {split} split has no captions to score against. Put captioned images in it first."
         )

@@ -30,7 +30,7 @@ HELD_OUT = (Split.VAL.value, Split.TEST.value)
 def start_replay(*, dataset: Dataset, split: str, user: User | None = None, foreground: bool = False) -> Job:
     if split not in HELD_OUT:
         raise MocoError("Only `val` and `test` can be replayed: suggestions learn from the other splits.")
-    if not dataset.images.filter(split=split, excluded=False, caption_count__gt=0).exists():
+    if not dataset.has_captions_in(split):
         raise MocoError(f"The {split} split has no captions to replay. Put captioned images in it first.")
     return start_job(
         kind="effort",

@@ -14,7 +14,7 @@ from captioning.studies.designs import DESIGNS, Variant
 from captioning.studies.tables import Entry, score_entries
 from captioning.training.estimate import require_learning_images
 from captioning.training.runs import bind_to_snapshot, draft_run
-from datasets.models import Caption, Dataset, Snapshot, Split, User
+from datasets.models import Dataset, Snapshot, Split, User
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots import FrozenImage, read_snapshot, take_snapshot
 from datasets.suggestions import Suggested
@@ -49,8 +49,7 @@ def start_study(
     if unknown := study.changes.keys() - known:
         raise MocoError(f"This study cannot set {min(unknown)!r}. It can set: {', '.join(sorted(known))}.")
     require_learning_images(dataset)
-    test_images = dataset.images.filter(split=Split.TEST, excluded=False, captions__status__in=Caption.LIVE)
-    if not (design.tunes or test_images.exists()):
+    if not (design.tunes or dataset.has_captions_in(Split.TEST)):
         raise MocoError(
             "This study is scored on the test split, which has no captions. Put captioned images in it first."
         )

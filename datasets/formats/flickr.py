@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from datasets.formats import values
-from datasets.formats.images import IMAGE_SUFFIXES
+from datasets.formats.images import IMAGE_SUFFIX_PATTERN
 from datasets.formats.records import Entry, Reading, Texts, Unreadable
 from datasets.formats.text import numbered_lines
 from datasets.formats.values import scalar, shown
@@ -13,8 +13,9 @@ TOKEN_LINE = re.compile(r"([^\t#]{1,1000})#\d+(?:[\t ]+(.*))?$")
 PIPE_HEADER = re.compile(r"image_name\s*\|\s*comment_number\s*\|\s*comment", re.IGNORECASE)
 # The published file has one row without its second pipe.
 _PIPE_LINE = re.compile(r"([^|]+)\|\s*\d+(?:\s*\||\s|$)(.*)")
-_SUFFIX = "|".join(map(re.escape, sorted(IMAGE_SUFFIXES)))
-NAMED_LINE = re.compile(rf"([^\t,;|]{{1,1000}}?(?:{_SUFFIX}))(?::?[ \xa0]+|:?$)(.*)", re.IGNORECASE)
+NAMED_LINE = re.compile(
+    rf"([^\t,;|]{{1,1000}}?(?:{IMAGE_SUFFIX_PATTERN}))(?::?[ \xa0]+|:?$)(.*)", re.IGNORECASE
+)
 
 
 def read_named_lines(reading: Reading) -> Iterator[Entry]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from datasets.formats import coco, flickr, json_records, karpathy, label_studio, sidecars, tables, voc, yolo
 from datasets.formats.columns import header_key, known_roles
-from datasets.formats.images import IMAGE_SUFFIXES
+from datasets.formats.images import IMAGE_SUFFIX_PATTERN
 from datasets.formats.json_stream import json_items
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, Reader, Reading, Unreadable
@@ -19,7 +19,7 @@ from datasets.formats.text import beginning
 from datasets.formats.values import has_image_suffix, split_of_file
 
 HEAD_BYTES = 65536
-_NAMES_AN_IMAGE = re.compile(rf"\w({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
+_NAMES_AN_IMAGE = re.compile(rf"\w({IMAGE_SUFFIX_PATTERN})\b", re.IGNORECASE)
 _SENTENCE = re.compile(r"(\d+ )?[^\W\d_]\S* \S+ \S|[\u3040-\u9fff]{4}")
 TEXT_SUFFIXES = (".txt", ".caption", ".captions")
 
@@ -135,9 +135,9 @@ def _json_format(reading: Reading, lines: list[str]) -> str:
                 return "coco"
             if "image" in roles and section != "licenses":
                 return "json"
-    one_record = len(lines) == 1 and {"image", "caption"} <= set(known_roles(top_keys))
-    one_record &= "images" not in top_keys
-    if "caption" in known_roles(top_keys) and has_namesake(reading) and ("url" in top_keys or not one_record):
+    top_roles = set(known_roles(top_keys))
+    one_record = len(lines) == 1 and {"image", "caption"} <= top_roles and "images" not in top_keys
+    if "caption" in top_roles and has_namesake(reading) and ("url" in top_keys or not one_record):
         return "sidecars"
     return "jsonl" if one_record else "json"
 

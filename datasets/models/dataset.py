@@ -60,3 +60,6 @@ class Dataset(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.slug])
+
+    def has_captions_in(self, split: str) -> bool:
+        return self.images.filter(split=split, excluded=False, caption_count__gt=0).exists()

@@ -169,9 +169,7 @@ def _files() -> str:
 def _digest(name: str) -> str | None:
     try:
         with default_storage.open(name) as stored:
-            file, digest = gzip.open(stored) if name.endswith(".gz") else stored, hashlib.sha256()  # noqa: SIM115
-            while chunk := file.read(1 << 20):
-                digest.update(chunk)
-            return digest.hexdigest()
+            file = gzip.open(stored) if name.endswith(".gz") else stored  # noqa: SIM115
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
         return None
