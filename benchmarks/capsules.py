@@ -16,11 +16,11 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "moco_site.settings")
 django.setup()
 
 # ruff: noqa: E402
-from captioning.ml.examples import Examples
-from captioning.model_store import load_stored
+from captioning.embeddings.images import load_picture
+from captioning.ml.data import Examples
 from captioning.models import TrainedModel
-from captioning.vectors import load_picture
-from datasets.snapshots import read_snapshot
+from captioning.training.storage import load_stored
+from datasets.snapshots.services import read_snapshot
 
 
 def main() -> None:

@@ -24,23 +24,23 @@ django.setup()
 # ruff: noqa: E402
 from django.conf import settings
 
-from captioning.ml.config import DEFAULT_ENCODER
-from captioning.ml.copies import find_copies
+from captioning.embeddings.images import image_vectors
+from captioning.embeddings.texts import text_vectors
+from captioning.ml.analysis.duplicates import find_copies
+from captioning.ml.analysis.pixels import View, signature
+from captioning.ml.data import LOAD_SIDE
 from captioning.ml.devices import pick_device
-from captioning.ml.encoders import image_encoder
-from captioning.ml.examples import LOAD_SIDE
-from captioning.ml.meaning import MeaningMap, caption_fits
-from captioning.ml.pixels import View, signature
-from captioning.text_vectors import text_vectors
-from captioning.vectors import image_vectors
-from datasets.access import dataset_named
-from datasets.files import RENDITION_SIDES, read_image, read_rendition
-from datasets.formats.images import load_image, rendition
+from captioning.ml.encoders.loading import image_encoder
+from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.retrieval.kernel_ridge import KernelRidgeMap, caption_fits
+from datasets.core.permissions import dataset_named
+from datasets.core.storage import RENDITION_SIDES, read_image, read_rendition
 from datasets.models import Caption
-from datasets.splitting.allocation import join_groups
-from worker.jobs import start_job
-from worker.kinds import job_kind
-from worker.running import run_job
+from datasets.splits.allocation import join_groups
+from moco_common.images import load_image, rendition
+from worker.registry import job_kind
+from worker.runner import run_job
+from worker.services import start_job
 
 PLANTED = 200
 SWAPPED_SHARE = 0.05
@@ -91,7 +91,7 @@ def planted_copies(hashes, job) -> tuple[dict[str, float], dict[str, int]]:
     return figures, {sha256: group_of[row] for row, sha256 in enumerate(hashes)}
 
 
-def swap_auroc(features, captions, groups, may_teach, encode) -> float:
+def swap_auroc(features, captions, groups, train_mask, encode) -> float:
     """The map learns from the damaged captions, as it would in an audit."""
     chance = random.Random(0)
     places = [(row, at) for row, own in enumerate(captions) for at in range(len(own))]
@@ -100,7 +100,7 @@ def swap_auroc(features, captions, groups, may_teach, encode) -> float:
     for (row, at), (other_row, other_at) in zip(chosen, [*chosen[1:], chosen[0]], strict=True):
         damaged[row][at] = captions[other_row][other_at]
     fits = np.concatenate(
-        [fit.with_image for fit in caption_fits(features, damaged, groups, may_teach, encode)]
+        [fit.with_image for fit in caption_fits(features, damaged, groups, train_mask, encode)]
     )
     is_swapped = np.array(list(map(set(chosen).__contains__, places)))
     return float((fits[is_swapped][:, None] < fits[~is_swapped]).mean())
@@ -109,7 +109,7 @@ def swap_auroc(features, captions, groups, may_teach, encode) -> float:
 def recall_at_10(features, captions, is_test, encode) -> float:
     """Among the test images, which the map has never seen and knows by their pixels alone."""
     train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    meaning = MeaningMap(features[train], [captions[row] for row in train], encode)
+    meaning = KernelRidgeMap(features[train], [captions[row] for row in train], encode)
     queries = meaning.texts(encode([text for row in test for text in captions[row]]))
     cosines = queries @ meaning.images(features[test]).T
     own = np.repeat(np.arange(len(test)), [len(captions[row]) for row in test])

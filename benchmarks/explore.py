@@ -43,10 +43,10 @@ def fill(images: int) -> None:
     from django.db import transaction
     from django.test import Client
 
-    from captioning.ml.config import DEFAULT_ENCODER
-    from datasets.bulk import insert_rows
+    from captioning.ml.encoders.names import DEFAULT_ENCODER
+    from datasets.core.spelling import dictionary
     from datasets.models import Caption, Dataset, Image, User, Vector
-    from datasets.spelling import dictionary
+    from worker.db.bulk import insert_rows
 
     chance, words = random.Random(0), list(dictionary())[300:5300]
     weights = list(itertools.accumulate(1 / (rank + 5) for rank in range(len(words))))
@@ -124,10 +124,10 @@ def time_pages(images: int, *, with_description: bool) -> dict[str, float]:
 
 def duplicate_search_megabytes(images: int) -> float:
     """The step that looks at all pairs. Comparing pixels afterwards holds a fixed number of thumbnails."""
-    from captioning.ml.copies import likely_pairs
-    from captioning.ml.space import unit
+    from captioning.ml.analysis.duplicates import likely_pairs
+    from captioning.ml.encoders.vectors import l2_normalize
 
-    features, signatures = made_up_vectors(images, 768), unit(made_up_vectors(images, 128))
+    features, signatures = made_up_vectors(images, 768), l2_normalize(made_up_vectors(images, 128))
     began = time.perf_counter()
     pairs = likely_pairs(features, signatures, lambda *progress: None)
     peak = (

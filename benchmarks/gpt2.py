@@ -19,11 +19,12 @@ from transformers import GPT2LMHeadModel
 from transformers.pytorch_utils import Conv1D
 
 from captioning.ml.devices import pick_device, training_attention
-from captioning.ml.methods import make_config
-from captioning.ml.packing import grow_tree
-from captioning.ml.prefix_network import PrefixLesson, PrefixNetwork
-from captioning.ml.search import beam_search
-from captioning.ml.space import clip_space, unit
+from captioning.ml.encoders.joint_space import identity_space
+from captioning.ml.encoders.vectors import l2_normalize
+from captioning.ml.methods.prefix.beam_search import beam_search
+from captioning.ml.methods.prefix.model import PrefixModel, PrefixSample
+from captioning.ml.methods.prefix.packing import build_tree
+from captioning.ml.registry import make_config
 
 SIZE, CAPTIONS_AN_IMAGE, NEW_TOKENS = 640, 5, 14
 
@@ -47,7 +48,7 @@ def report(task: str, count: int, unit_name: str, ours: float, theirs: float, ri
 
 
 @torch.no_grad()
-def compare_search(network: PrefixNetwork, plain: GPT2LMHeadModel, images: int, repeats: int) -> None:
+def compare_search(network: PrefixModel, plain: GPT2LMHeadModel, images: int, repeats: int) -> None:
     """Neither side may end a caption, so both write the same number of tokens."""
     device, end = network.device, network.vocabulary.end
     prefixes = network.eval().mapper(torch.randn(images, SIZE, device=device))
@@ -68,9 +69,9 @@ def compare_search(network: PrefixNetwork, plain: GPT2LMHeadModel, images: int, 
         report("Beam 5", images, "images", timed(ours), timed(theirs), "transformers.generate")
 
 
-def compare_training(network: PrefixNetwork, plain: GPT2LMHeadModel, batch_size: int, repeats: int) -> None:
+def compare_training(network: PrefixModel, plain: GPT2LMHeadModel, batch_size: int, repeats: int) -> None:
     device, end, random = network.device, network.vocabulary.end, np.random.default_rng(0)
-    vectors = unit(random.normal(size=(batch_size // CAPTIONS_AN_IMAGE, SIZE)))
+    vectors = l2_normalize(random.normal(size=(batch_size // CAPTIONS_AN_IMAGE, SIZE)))
     captions = [
         [random.integers(end, size=random.integers(8, 19)).tolist() for _ in range(CAPTIONS_AN_IMAGE)]
         for _ in vectors
@@ -78,9 +79,9 @@ def compare_training(network: PrefixNetwork, plain: GPT2LMHeadModel, batch_size:
     mapper = copy.deepcopy(network.train().mapper)
 
     def ours(images: int) -> torch.Tensor:
-        lessons = [PrefixLesson(vectors[row], grow_tree(captions[row], end)) for row in range(images)]
+        samples = [PrefixSample(vectors[row], build_tree(captions[row], end)) for row in range(images)]
         with training_attention(device):
-            return network.loss(lessons)[0]
+            return network.loss(samples)[0]
 
     def theirs(images: int) -> torch.Tensor:
         """A prefix for every caption, padding to the batch's longest, and logits at every position."""
@@ -127,7 +128,7 @@ def main() -> None:
         make_config("clipcap", "paper", {"precision": options.precision}),
         pick_device(options.device),
     )
-    network = PrefixNetwork(config, device, clip_space(SIZE), None, [])
+    network = PrefixModel(config, device, identity_space(SIZE), None, [])
     plain = GPT2LMHeadModel.from_pretrained(config.decoder).eval().requires_grad_(False).to(device)
     for module in (plain.transformer.wte, *(each for each in plain.modules() if isinstance(each, Conv1D))):
         module.to(network.dtype)  # as ours are, so that the rival pays for no conversions either

@@ -25,7 +25,7 @@ import hashlib, random
 import numpy as np
 from benchmarks.workload import caption
 from captioning.ml.config import DEFAULT_ENCODER
-from captioning.text_vectors import TEXT_ENCODER
+from captioning.embeddings.texts import TEXT_ENCODER
 dataset = Dataset.objects.create(slug="work", name="Work")
 chance, numbers = random.Random(0), np.random.default_rng(0)
 images = Image.objects.bulk_create(
@@ -54,18 +54,18 @@ def speed() -> None:
 def learning_curve(slug: str, split: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "moco_site.settings"
     django.setup()
-    from captioning.learning.auto import AutoCaptioner
-    from captioning.learning.effort import replay
+    from captioning.captioners.auto import AutoCaptioner
+    from captioning.embeddings.images import image_vectors
     from captioning.metrics import score_captions
-    from captioning.ml.variety import most_varied
-    from captioning.vectors import image_vectors
-    from datasets.access import dataset_named
+    from captioning.ml.analysis.coreset import select_coreset
+    from captioning.suggestions.jobs.effort import replay
+    from datasets.core.permissions import dataset_named
     from datasets.models.dataset import LEARNING_SPLITS
-    from datasets.snapshots import current_images
+    from datasets.snapshots.services import current_images
     from worker.context import JobContext
-    from worker.jobs import start_job
-    from worker.kinds import job_kind
-    from worker.running import run_job
+    from worker.registry import job_kind
+    from worker.runner import run_job
+    from worker.services import start_job
 
     dataset = dataset_named(slug)
     assert not dataset.trained_models.exists(), "A trained model would have seen every training image."
@@ -82,7 +82,7 @@ def learning_curve(slug: str, split: str) -> None:
             saved = replay(auto, known, held_out, job)["keystrokes_saved"]
             return score_captions(firsts, references).scores["CIDEr"], saved, len(set(firsts)) / len(firsts)
 
-        varied = most_varied(image_vectors([image.sha256 for image in training], job), len(training), 200)
+        varied = select_coreset(image_vectors([image.sha256 for image in training], job), len(training), 200)
         for count in (50, 200):
             runs = [figures(random.Random(seed).sample(training, count)) for seed in range(SEEDS)]
             report(f"{count}, random (mean of {SEEDS})", *map(mean, zip(*runs, strict=True)))

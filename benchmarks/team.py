@@ -104,7 +104,7 @@ def page_time(client: Client, path: str) -> float:
 def raise_target(server: Server, target: int) -> None:
     """The 500 open images would be used up in seconds, so each gets more slots."""
     server.python(
-        "from datasets.lifecycle import change_settings\n"
+        "from datasets.core.services import change_settings\n"
         f"change_settings(dataset=Dataset.objects.get(), captions_per_image={target})"
     )
 

@@ -73,7 +73,7 @@ def prepare(server: Server, images: int, people: int) -> list[str]:
     return server.python(f"""
 from django.contrib.auth.hashers import make_password
 from captioning.models import Learning
-from datasets.lifecycle import change_settings
+from datasets.core.services import change_settings
 from moco_site.accounts.tokens import create_token
 dataset, password = Dataset.objects.get(), make_password({PASSWORD!r})
 change_settings(dataset=dataset, captions_per_image=1)

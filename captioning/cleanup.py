@@ -4,8 +4,8 @@ from django.core.files.storage import default_storage
 from django.dispatch import receiver
 
 from captioning.evaluation.jobs import results_name
+from datasets.core.signals import dataset_deleting
 from datasets.models import Dataset
-from datasets.signals import dataset_deleting
 
 
 @receiver(dataset_deleting)

@@ -1,12 +1,11 @@
 from django.urls import include, path
 
 TOPICS = [
-    "precaption",
+    "suggestions",
     "training",
     "studies",
     "knowledge",
     "evaluation",
-    "learning",
     "audit",
     "search",
 ]

@@ -4,14 +4,14 @@ from django.apps import AppConfig
 
 # Importing these registers their job kinds and signal receivers.
 REGISTERING_MODULES = [
-    "curation.bulk_work",
-    "curation.findings",
+    "curation.jobs",
+    "curation.services.findings",
     "curation.text_index",
-    "deletion",
+    "core.deletion",
     "demo.jobs",
     "exporting.jobs",
     "importing.jobs",
-    "labels.conversion",
+    "labels.jobs",
 ]
 
 

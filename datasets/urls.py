@@ -7,8 +7,8 @@ TOPICS = [
     "exporting",
     "importing",
     "labels",
-    "splitting",
-    "versions",
+    "splits",
+    "snapshots",
     "review",
 ]
 

@@ -6,8 +6,8 @@ import os
 import sys
 from importlib import metadata
 
+from moco_common.errors import MocoError
 from moco_site import APPS
-from worker.errors import MocoError
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 
 def prepare(folder: Path) -> Path:

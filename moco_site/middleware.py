@@ -14,7 +14,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from worker.errors import Conflict, MocoError
+from moco_common.errors import Conflict, MocoError
 from worker.views import referring_page
 
 

@@ -11,8 +11,8 @@ import environ
 import platformdirs
 from csp.constants import NONE, SELF
 
+from moco_common.errors import MocoError
 from moco_site import data_folder
-from worker.errors import MocoError
 
 env = environ.Env()
 
@@ -117,9 +117,14 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
 ]
 
+# A wheel carries templates/ and static/ inside this package, where Django finds them by itself.
+package = Path(__file__).parent
+checkout = [] if (package / "templates").is_dir() else [package.parent]
+
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [root / "templates" for root in checkout],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -166,8 +171,9 @@ FILE_UPLOAD_TEMP_DIR = MOCO_DATA_DIR / "tmp"
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
 
-# Static files are served from the installed packages, so there is no collect step.
+# Static files are served from where they are installed, so there is no collect step.
 STATIC_URL = "/static/"
+STATICFILES_DIRS = [root / "static" for root in checkout]
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0
 

@@ -10,14 +10,14 @@ from django.core.management import call_command
 from django.db import transaction
 from django.test import Client
 
-from datasets import slots
+from datasets.core import slots
+from datasets.core.services import create_dataset
+from datasets.core.storage import store_image
 from datasets.demo import jobs as demo_jobs
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
-from datasets.files import store_image
-from datasets.lifecycle import create_dataset
 from datasets.models import Caption, Dataset, Origin, Role, Split, User
 from tests.live import Server
-from worker.running import run_job
+from worker.runner import run_job
 
 pytest_plugins = ["tests.chromium", "tests.options", "tests.tiny_models"]
 

@@ -69,7 +69,7 @@ class Server:
         """Run code against this server's database, with the models imported. Returns the JSON it prints."""
         prelude = (
             "import django, json; django.setup()\n"
-            "from worker.database import migrate_if_needed; migrate_if_needed()\n"
+            "from worker.db.connection import migrate_if_needed; migrate_if_needed()\n"
             "from datasets.models import *; from worker.models import *\n"
         )
         done = subprocess.run(

@@ -5,9 +5,10 @@ import string
 
 import pytest
 
-from captioning.ml.config import DEFAULT_ENCODER, PrefixConfig
-from captioning.vectors import start_vectors
-from datasets.signals import images_added
+from captioning.embeddings.images import start_vectors
+from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.methods.prefix.config import PrefixConfig
+from datasets.core.signals import images_added
 
 # `moco train` arguments for a run of about a second.
 TINY_RUN = ["--set=epochs=2", "--set=width=32", "--set=layers=1", "--set=max_tokens=12", "--set=beams=2"]
@@ -72,15 +73,15 @@ def tiny_cnn(tmp_path_factory):
 @pytest.fixture
 def tiny_encoders(tiny_folders, monkeypatch):
     """The default encoders' names lead to the tiny folders."""
-    from captioning.ml import encoders
+    from captioning.ml.encoders import image
 
     folders = {DEFAULT_ENCODER: tiny_folders / "dinov2", PrefixConfig.text_encoder: tiny_folders / "bert"}
-    load = encoders._loaded
+    load = image._loaded
     monkeypatch.setattr(
-        encoders, "_loaded", lambda kind, name, device: load(kind, str(folders.get(name, name)), device)
+        image, "_loaded", lambda kind, name, device: load(kind, str(folders.get(name, name)), device)
     )
     yield
-    encoders.corpus_vectors.cache_clear()
+    image.corpus_vectors.cache_clear()
 
 
 @pytest.fixture

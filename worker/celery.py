@@ -9,9 +9,9 @@ from celery.signals import worker_ready
 from django.utils import timezone
 
 from worker.hardware import describe_device
+from worker.heartbeat import heartbeat, process_name
 from worker.models import Worker
-from worker.presence import heartbeat, process_name
-from worker.running import run_job
+from worker.runner import run_job
 
 app = Celery("moco")
 app.config_from_object("django.conf:settings", namespace="CELERY")

@@ -11,10 +11,10 @@ from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from worker.database import migrate_if_needed
-from worker.errors import MocoError
+from moco_common.errors import MocoError
+from worker.db.connection import migrate_if_needed
 from worker.models import Job
-from worker.running import cause_of, run_job
+from worker.runner import cause_of, run_job
 
 
 class MocoCommand(BaseCommand):

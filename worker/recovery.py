@@ -6,8 +6,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from worker.jobs import send_on_commit
 from worker.models import Job, Worker, silence_cutoff
+from worker.services import send_on_commit
 
 MAX_CRASHES = 3
 RESEND_AFTER = timedelta(seconds=10)

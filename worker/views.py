@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 from rest_framework import generics, serializers
 
-from worker.jobs import cancel_job, retry_job
-from worker.kinds import QUEUES
 from worker.models import Job, Worker, silence_cutoff
+from worker.registry import QUEUES
+from worker.services import cancel_job, retry_job
 
 
 def visible_jobs(user: Any) -> QuerySet[Job]:

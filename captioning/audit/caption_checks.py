@@ -4,24 +4,24 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from captioning.ml.meaning import Fit
-from datasets.curation.findings import Found, Kind, Written
+from captioning.ml.retrieval.kernel_ridge import Fit
+from datasets.curation.services.findings import Found, Kind, Written
 
-LEAST_TEACHERS = 30
-LEAST_COMPANY = 3  # of two captions that disagree, either may be the odd one
+MIN_TEACHERS = 30
+MIN_COMPANY = 3  # of two captions that disagree, either may be the odd one
 # Cosines depend on how varied a dataset is, so the limits are shares of its own typical cosine.
 MISMATCH_SHARE = 0.2
 OUTLIER_SHARE = 0.1
-LEAST_TYPICAL = 0.1  # below this, good captions cannot be told from wrong ones
+MIN_TYPICAL = 0.1  # below this, good captions cannot be told from wrong ones
 
 
 def typical_fit(fits: Sequence[Fit]) -> float:
     return float(np.median(np.concatenate([fit.with_image for fit in fits])))
 
 
-def misfits(captions: Sequence[Sequence[Written]], fits: Sequence[Fit]) -> Iterator[Found]:
+def find_mismatches(captions: Sequence[Sequence[Written]], fits: Sequence[Fit]) -> Iterator[Found]:
     typical = typical_fit(fits)
-    in_company = [fit.with_others for fit in fits if len(fit.with_others) >= LEAST_COMPANY]
+    in_company = [fit.with_others for fit in fits if len(fit.with_others) >= MIN_COMPANY]
     agreement = float(np.median(np.concatenate(in_company))) if in_company else 0.0
     for own, fit in zip(captions, fits, strict=True):
         image_ids, shortfall = [own[0].image_id], MISMATCH_SHARE - fit.with_image / typical
@@ -30,9 +30,9 @@ def misfits(captions: Sequence[Sequence[Written]], fits: Sequence[Fit]) -> Itera
                 f"{len(wrong)} of {len(own)} captions may describe another picture: the fit is as low as "
                 f"{fit.with_image.min():.2f}, where {typical:.2f} is typical."
             )
-            score = shortfall.clip(0).sum() * fit.sureness
+            score = shortfall.clip(0).sum() * fit.confidence
             yield Found(Kind.CAPTION_MISMATCH, image_ids, score, message, wrong)
-        if len(own) < LEAST_COMPANY or agreement < LEAST_TYPICAL:
+        if len(own) < MIN_COMPANY or agreement < MIN_TYPICAL:
             continue
         for caption, cosine in zip(own, fit.with_others, strict=True):
             if cosine < OUTLIER_SHARE * agreement and caption not in wrong:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from captioning.ml.copies import find_copies
-from captioning.ml.pixels import Look, View, look_of, signature
-from datasets.curation.findings import Found, Kind, is_leak
-from datasets.files import read_rendition
-from datasets.formats.images import load_image
-from datasets.splitting.allocation import join_groups
+from captioning.ml.analysis.duplicates import find_copies
+from captioning.ml.analysis.pixels import ImageQuality, View, measure_quality, signature
+from datasets.core.storage import read_rendition
+from datasets.curation.services.findings import Found, Kind, is_leak
+from datasets.splits.allocation import join_groups
+from moco_common.images import load_image
 from worker.context import JobContext
 
 BLANK_CONTRAST = 3
@@ -20,7 +20,7 @@ BLURRED_SHARPNESS = 1.35
 TINY_SIDE = 64
 
 
-class Audited(NamedTuple):
+class AuditedImage(NamedTuple):
     id: int
     sha256: str
     split: str
@@ -32,21 +32,21 @@ def _view(sha256: str) -> View:
     return View.of(load_image(read_rendition(sha256, "thumb")))
 
 
-def examine(
+def inspect_images(
     hashes: Sequence[str], features: np.ndarray, job: JobContext
-) -> tuple[dict[str, Look], dict[tuple[str, str], float]]:
+) -> tuple[dict[str, ImageQuality], dict[tuple[str, str], float]]:
     """How each file looks, and the pairs of files that show one view."""
     looks, signatures = {}, []
     for done, sha256 in enumerate(hashes):
         job.progress(done, len(hashes), "Looking at images")
         view = _view(sha256)
-        looks[sha256] = look_of(view)
+        looks[sha256] = measure_quality(view)
         signatures.append(signature(view))
     copies = find_copies(features, np.array(signatures), lambda row: _view(hashes[row]), job.progress)
     return looks, {(hashes[first], hashes[second]): score for (first, second), score in copies.items()}
 
 
-def poor_images(images: Sequence[Audited], looks: Mapping[str, Look]) -> Iterator[Found]:
+def low_quality_images(images: Sequence[AuditedImage], looks: Mapping[str, ImageQuality]) -> Iterator[Found]:
     """Only an image's worst fault: one that is blank or tiny has no sharp edges either."""
     for image in images:
         look, side = looks[image.sha256], min(image.width, image.height)
@@ -64,7 +64,7 @@ def poor_images(images: Sequence[Audited], looks: Mapping[str, Look]) -> Iterato
             yield Found(Kind.BLURRED, [image.id], BLURRED_SHARPNESS - look.sharpness, message)
 
 
-def duplicates(images: Sequence[Audited], copies: Mapping[tuple[str, str], float]) -> Iterator[Found]:
+def duplicates(images: Sequence[AuditedImage], copies: Mapping[tuple[str, str], float]) -> Iterator[Found]:
     ids_of = defaultdict(list)
     for image in images:
         ids_of[image.sha256].append(image.id)
@@ -85,7 +85,7 @@ def duplicates(images: Sequence[Audited], copies: Mapping[tuple[str, str], float
         yield Found(Kind.NEAR_DUPLICATE, ids, score, message, details=details)
 
 
-def leaks(images: Sequence[Audited], alike: Sequence[Found]) -> Iterator[Found]:
+def leaks(images: Sequence[AuditedImage], alike: Sequence[Found]) -> Iterator[Found]:
     split_of = {image.id: image.split for image in images}
     # Identical files rank above the closest copies.
     ranked = sorted(alike, key=lambda found: (found.kind == Kind.DUPLICATE, found.score))

@@ -9,22 +9,22 @@ import numpy as np
 from django.urls import reverse
 
 from captioning.audit import caption_checks
-from captioning.ml.meaning import caption_fits
-from captioning.text_vectors import text_vectors
-from captioning.vectors import image_vectors
+from captioning.embeddings.images import image_vectors
+from captioning.embeddings.texts import text_vectors
+from captioning.ml.retrieval.kernel_ridge import caption_fits
 from datasets.curation import text_checks
-from datasets.curation.findings import Found, Kind, Written, dismissed_keys, record_findings
+from datasets.curation.services.findings import Found, Kind, Written, dismissed_keys, record_findings
 from datasets.curation.typos import typos
 from datasets.models import Caption, Dataset, Split, User
-from datasets.splitting.allocation import join_groups
+from datasets.splits.allocation import join_groups
+from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.errors import MocoError
-from worker.jobs import start_job
-from worker.kinds import job_kind
 from worker.models import Job
+from worker.registry import job_kind
+from worker.services import start_job
 
 if TYPE_CHECKING:
-    from captioning.audit.image_checks import Audited
+    from captioning.audit.image_checks import AuditedImage
 
 
 class CannotCheck(Exception):
@@ -50,14 +50,16 @@ def audit(job: JobContext) -> dict[str, Any]:
 
     dataset = Dataset.objects.get(pk=job.params["dataset"])
     included = dataset.images.filter(excluded=False).order_by("id")
-    images = [image_checks.Audited(*row) for row in included.values_list(*image_checks.Audited._fields)]
+    images = [
+        image_checks.AuditedImage(*row) for row in included.values_list(*image_checks.AuditedImage._fields)
+    ]
     if not images:
         raise MocoError(f"{dataset.name} has no images to audit.")
     live = Caption.objects.filter(image__in=included, status__in=Caption.LIVE).order_by("id")
     captions = [Written(*row) for row in live.values_list(*Written._fields).iterator()]
     hashes = list(dict.fromkeys(image.sha256 for image in images))
 
-    looks, copies = image_checks.examine(hashes, image_vectors(hashes, job), job)
+    looks, copies = image_checks.inspect_images(hashes, image_vectors(hashes, job), job)
     dismissed = dismissed_keys(dataset)
     alike = list(image_checks.duplicates(images, copies))
     # Dismissing identical files means "keep both", and they can still leak.
@@ -66,7 +68,7 @@ def audit(job: JobContext) -> dict[str, Any]:
     found = [
         *alike,
         *image_checks.leaks(images, same),
-        *image_checks.poor_images(images, looks),
+        *image_checks.low_quality_images(images, looks),
         *text_checks.repeated_captions(captions),
         *typos(dataset, captions),
         *text_checks.odd_lengths(dataset, captions),
@@ -74,7 +76,7 @@ def audit(job: JobContext) -> dict[str, Any]:
     ]
     notes = []
     try:
-        found += _misfits(images, captions, alike, job)
+        found += _find_mismatches(images, captions, alike, job)
     except CannotCheck as reason:
         notes.append(f"Captions were not compared with their images or with each other: {reason}.")
     for kind in Kind.values:
@@ -83,8 +85,8 @@ def audit(job: JobContext) -> dict[str, Any]:
     return {"images": len(images), "notes": notes}
 
 
-def _misfits(
-    images: Sequence["Audited"], captions: Sequence[Written], alike: Sequence[Found], job: JobContext
+def _find_mismatches(
+    images: Sequence["AuditedImage"], captions: Sequence[Written], alike: Sequence[Found], job: JobContext
 ) -> list[Found]:
     written = defaultdict(list)
     for caption in captions:
@@ -93,10 +95,10 @@ def _misfits(
     group_of = {pk: group[0] for group in joined for pk in group}
     images = [image for image in images if image.id in written]
     groups = np.array([group_of[image.id] for image in images])
-    may_teach = np.array([image.split != Split.TEST for image in images], dtype=bool)
-    if (teachers := len(set(groups[may_teach]))) < caption_checks.LEAST_TEACHERS:
+    train_mask = np.array([image.split != Split.TEST for image in images], dtype=bool)
+    if (teachers := len(set(groups[train_mask]))) < caption_checks.MIN_TEACHERS:
         raise CannotCheck(
-            f"that takes {caption_checks.LEAST_TEACHERS} different captioned images outside the test split, "
+            f"that takes {caption_checks.MIN_TEACHERS} different captioned images outside the test split, "
             f"and there are {teachers}"
         )
     own = [written[image.id] for image in images]
@@ -104,10 +106,10 @@ def _misfits(
         image_vectors([image.sha256 for image in images], job),
         [[caption.text for caption in each] for each in own],
         groups,
-        may_teach,
+        train_mask,
         partial(text_vectors, job=job),
         lambda done: job.progress(done, len(images), "Comparing captions with images"),
     )
-    if caption_checks.typical_fit(fits) < caption_checks.LEAST_TYPICAL:
+    if caption_checks.typical_fit(fits) < caption_checks.MIN_TYPICAL:
         raise CannotCheck("the captions so far are too few, or too alike, to learn what describes an image")
-    return list(caption_checks.misfits(own, fits))
+    return list(caption_checks.find_mismatches(own, fits))

@@ -1,12 +1,12 @@
 from django.urls import path
 
-from captioning.audit import pages
+from captioning.audit import views
+from datasets.core.navigation import add_tab
 from datasets.models import Role
-from datasets.navigation import add_tab
 
 add_tab("Audit", "audit", group="Data", order=4, least=Role.REVIEWER)
 
 urlpatterns = [
-    path("datasets/<slug:slug>/audit/", pages.audit_page, name="audit"),
-    path("findings/<int:finding_id>/", pages.decide, name="finding"),
+    path("datasets/<slug:slug>/audit/", views.audit_page, name="audit"),
+    path("findings/<int:finding_id>/", views.decide, name="finding"),
 ]

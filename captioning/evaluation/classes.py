@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from datasets.labels.wording import Wording
 from datasets.models import Origin
-from datasets.snapshots import FrozenImage
+from datasets.snapshots.services import FrozenImage
 
 LONGEST_NAME = 8  # words
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from captioning.evaluation.tables import metrics_in
 from captioning.metrics import METRICS, metric_names
+from moco_common.errors import MocoError
 from worker.commands import MocoCommand
-from worker.errors import MocoError
 
 
 class ScoringCommand(MocoCommand):

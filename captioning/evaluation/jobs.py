@@ -9,9 +9,11 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from captioning.captioners import Captioner, find_captioner
+from captioning.captioners.base import Captioner
+from captioning.captioners.registry import find_captioner
+from captioning.embeddings.images import without_vectors
+from captioning.evaluation.java_options import java_options
 from captioning.evaluation.report import full_report, reads_labels, summary
-from captioning.java_options import java_options
 from captioning.metrics import (
     CORE_METRICS,
     METRICS,
@@ -25,15 +27,14 @@ from captioning.metrics import (
     score_together,
 )
 from captioning.models import Evaluation, ScoredImage
-from captioning.vectors import without_vectors
 from datasets.exporting.ids import exported_ids, id_key, images_by_exported_id
 from datasets.models import Dataset, Snapshot, Split, User
-from datasets.snapshots import FrozenImage, read_snapshot, take_snapshot
+from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
+from moco_common.errors import MocoError
 from worker.context import JobContext, storable
-from worker.errors import MocoError
-from worker.jobs import start_job
-from worker.kinds import job_kind
 from worker.models import Job
+from worker.registry import job_kind
+from worker.services import start_job
 
 BASELINE = "retrieval"
 

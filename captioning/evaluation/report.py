@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from captioning.captioners import Captioner
+from captioning.captioners.base import Captioner
 from captioning.evaluation.classes import ClassReader
 from captioning.metrics import Scores, bootstrap_intervals, diversity, share_copied
 from captioning.models import Evaluation
-from datasets.curation.findings import near_duplicate_groups
+from datasets.curation.services.findings import near_duplicate_groups
 from datasets.labels.wording import wording_of
 from datasets.models import Dataset, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
-from datasets.snapshots import FrozenImage, read_snapshot
+from datasets.snapshots.services import FrozenImage, read_snapshot
 
 FEW_IMAGES = 100
 

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
-from captioning.knowledge.store import make_entry, split_sentences
+from captioning.knowledge.services import make_entry, split_sentences
 from captioning.models import KnowledgeEntry
 from datasets.formats import xlsx
 from datasets.formats.columns import header_key
@@ -12,10 +12,10 @@ from datasets.formats.records import Reading, SourceFile, Unreadable
 from datasets.formats.tables import DELIMITERS, Row, as_text_cell, delimited_rows, rough_rows
 from datasets.formats.text import open_text
 from datasets.formats.values import scalar
-from datasets.labels.english import class_key
-from worker.errors import MocoError
+from moco_common.english import class_key
+from moco_common.errors import MocoError
 
-MOST_BYTES = 20 * 1000**2
+MAX_BYTES = 20 * 1000**2
 _HEADERS = {
     "label": ("label", "class", "name", "term"),
     "text": ("text", "sentence", "sentences", "description", "definition"),
@@ -26,8 +26,8 @@ _HEADERS = {
 
 def read_entries(name: str, data: bytes) -> list[KnowledgeEntry]:
     """Rows with one label are joined. A faulty row refuses the whole file."""
-    if len(data) > MOST_BYTES:
-        raise MocoError(f"The file is over the limit of {MOST_BYTES // 1000**2} MB.")
+    if len(data) > MAX_BYTES:
+        raise MocoError(f"The file is over the limit of {MAX_BYTES // 1000**2} MB.")
     reading = Reading(SourceFile(name, len(data), lambda: io.BytesIO(data)))
     try:
         is_workbook = data.startswith(b"PK\x03\x04")

@@ -1,15 +1,15 @@
 from django.urls import path
 
-from captioning.knowledge import pages
+from captioning.knowledge import views
 from datasets.annotation.views import EDITOR_ROUTES
 
 EDITOR_ROUTES["knowledgeUrl"] = "knowledge-labels"
 
 urlpatterns = [
-    path("datasets/<slug:slug>/models/knowledge/", pages.knowledge_page, name="knowledge"),
-    path("datasets/<slug:slug>/models/knowledge/fill/", pages.fill_knowledge, name="knowledge-fill"),
+    path("datasets/<slug:slug>/models/knowledge/", views.knowledge_page, name="knowledge"),
+    path("datasets/<slug:slug>/models/knowledge/fill/", views.fill_knowledge, name="knowledge-fill"),
     path(
-        "datasets/<slug:slug>/models/knowledge/download/", pages.download_knowledge, name="knowledge-download"
+        "datasets/<slug:slug>/models/knowledge/download/", views.download_knowledge, name="knowledge-download"
     ),
-    path("datasets/<slug:slug>/models/knowledge/labels/", pages.label_knowledge, name="knowledge-labels"),
+    path("datasets/<slug:slug>/models/knowledge/labels/", views.label_knowledge, name="knowledge-labels"),
 ]

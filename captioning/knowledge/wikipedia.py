@@ -12,14 +12,14 @@ from urllib.parse import urlencode
 
 from django.conf import settings
 
-from captioning.knowledge.store import LONGEST_SENTENCE, make_entry, save_entries, split_sentences
-from captioning.ml.imagenet import synsets
+from captioning.knowledge.services import LONGEST_SENTENCE, make_entry, save_entries, split_sentences
+from captioning.ml.encoders.imagenet import synsets
 from captioning.models import KnowledgeEntry, WikipediaPage
 from datasets.labels.wording import wording_of
 from datasets.models import Dataset, Label
+from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.errors import MocoError
-from worker.kinds import job_kind
+from worker.registry import job_kind
 
 LICENCE = "CC BY-SA 4.0"
 SENTENCES = 3

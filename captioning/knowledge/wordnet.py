@@ -1,12 +1,12 @@
 """Filling the store offline, from the WordNet definitions of ImageNet's classes. This imports timm."""
 
-from captioning.knowledge.store import make_entry, save_entries
-from captioning.ml.caps.config import CapsConfig
+from captioning.knowledge.services import make_entry, save_entries
 from captioning.ml.config import TrainingConfig
-from captioning.ml.imagenet import synsets
+from captioning.ml.encoders.imagenet import synsets
+from captioning.ml.methods.caps.config import CapsConfig
 from captioning.models import KnowledgeEntry
 from worker.context import JobContext
-from worker.kinds import job_kind
+from worker.registry import job_kind
 
 SOURCE, LICENCE = "WordNet 3.0, Princeton University", "WordNet 3.0 licence"
 

@@ -9,7 +9,7 @@ import numpy as np
 from captioning.metrics.rouge import rouge_l
 from captioning.metrics.terms import CiderTerms, length_penalty
 from captioning.metrics.tokenizer import tokenize
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 ORDERS = 4
 

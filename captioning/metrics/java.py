@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 # METEOR prints and parses numbers in the machine's locale, and reads text in its encoding.
 _FIXED_LOCALE = ("-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8")

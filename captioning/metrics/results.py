@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 _IDS_SHOWN = 10
 _NOT_SPACE = re.compile(r"\S")

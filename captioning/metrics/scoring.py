@@ -9,7 +9,7 @@ from captioning.metrics import meteor, spice
 from captioning.metrics.formulas import CORE_METRICS, METRICS, score_from, statistics_name
 from captioning.metrics.index import ReferenceIndex
 from captioning.metrics.java import JavaOptions, Unavailable
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 # Raise the last number whenever a change could move a score.
 SCORER_VERSION = "pycocoevalcap-1.2/moco-1"

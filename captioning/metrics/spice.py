@@ -15,7 +15,7 @@ import numpy as np
 
 from captioning.metrics.java import JavaOptions, Unavailable, bundled_jar, find_java, run_java
 from captioning.metrics.tokenizer import tokenize
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 CORENLP_URL = "https://nlp.stanford.edu/software/stanford-corenlp-full-2015-12-09.zip"
 CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")

@@ -7,7 +7,7 @@ import numpy as np
 
 from captioning.metrics.formulas import score_from
 from captioning.metrics.scoring import Scores
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 _BATCH = 100  # Samples drawn at once, which bounds memory on large test sets.
 

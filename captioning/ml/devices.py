@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 
 def pick_device(name: str = "") -> torch.device:

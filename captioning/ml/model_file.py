@@ -6,49 +6,49 @@ from pathlib import Path
 
 import torch
 
-from captioning.ml.checkpoints import read_tensors, write_tensors
-from captioning.ml.description import Description, read_description
+from captioning.ml.data import LOAD_SIDE, Candidate, Examples
 from captioning.ml.devices import pick_device
-from captioning.ml.examples import LOAD_SIDE, Candidate, Examples
-from captioning.ml.methods import METHODS
-from captioning.ml.network import Network
-from datasets.formats.images import load_image
-from worker.errors import MocoError
+from captioning.ml.metadata import ModelMetadata, read_metadata
+from captioning.ml.methods.base import CaptionModel
+from captioning.ml.registry import METHODS
+from captioning.ml.training.checkpoints import read_tensors, write_tensors
+from moco_common.errors import MocoError
+from moco_common.images import load_image
 
 
 @dataclass(frozen=True)
 class Model:
-    network: Network
-    description: Description
+    network: CaptionModel
+    description: ModelMetadata
 
     def candidates(self, image: str | Path | bytes, guide: str = "") -> list[Candidate]:
         """Captions for an image file, best first. An MAE model can be steered by a few words of `guide`."""
         data = image if isinstance(image, bytes) else Path(image).read_bytes()
-        example = self.network.looked_at(
+        example = self.network.encode_images(
             [load_image(data, max_side=LOAD_SIDE)], hashlib.sha256(data).hexdigest()
         )
-        return self.network.write(example, [guide] if guide else None)[0]
+        return self.network.generate(example, [guide] if guide else None)[0]
 
     def caption(self, image: str | Path | bytes, guide: str = "") -> str:
         return self.candidates(image, guide)[0].text
 
 
-def save_model(path: Path, network: Network, learned: Examples) -> None:
-    facts, arrays = network.fitted()
+def save_model(path: Path, network: CaptionModel, learned: Examples) -> None:
+    facts, arrays = network.extra_state()
     groups = {
         "weights": network.weights(),
         "fitted": {name: torch.tensor(array) for name, array in arrays.items()},
     }
-    write_tensors(path, groups, Description(network.config, facts, learned.hashes, learned.texts).as_json())
+    write_tensors(path, groups, ModelMetadata(network.config, facts, learned.hashes, learned.texts).as_json())
 
 
 def load_model(path: str | Path, device: str = "") -> Model:
-    description = read_description(Path(path))
+    description = read_metadata(Path(path))
     config, chosen = description.config, pick_device(device)
     groups, _ = read_tensors(Path(path))
     try:
         arrays = {name: tensor.numpy() for name, tensor in groups["fitted"].items()}
-        network = METHODS[config.method].network.restore(config, description.facts, arrays, chosen)
+        network = METHODS[config.method].model_class.restore(config, description.facts, arrays, chosen)
         network.load_weights(groups["weights"])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise MocoError(f"The model file is damaged: {' '.join(str(error).split())[:300]}") from error

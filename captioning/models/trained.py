@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 
 from captioning.ml.config import TrainingConfig
-from captioning.ml.methods import method_named
+from captioning.ml.registry import method_named
 from datasets.models import Dataset, Snapshot, User
 from worker.models import Job
 

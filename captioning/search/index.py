@@ -7,17 +7,18 @@ from functools import partial
 import numpy as np
 from django.db.models import Count, Max, QuerySet
 
-from captioning.ml.likeness import Compactor, spread
-from captioning.ml.meaning import LEAST_FITTED, MOST_FITTED, MeaningMap
-from captioning.text_vectors import text_vectors
-from captioning.vectors import cached_vectors, image_vectors, start_vectors
-from datasets.id_lists import among, ids_of
+from captioning.embeddings.images import cached_vectors, image_vectors, start_vectors
+from captioning.embeddings.texts import text_vectors
+from captioning.ml.analysis.similarity import Reducer
+from captioning.ml.encoders.vectors import evenly_spaced
+from captioning.ml.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelRidgeMap
 from datasets.models import Caption, Dataset, Image, Split
+from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.errors import MocoError
+from worker.db.id_lists import among, ids_of
 
 KEPT_DATASETS = 2
-MOST_ENCODED_NOW = 300  # more would keep everyone else's searches and steering waiting
+MAX_ENCODED_NOW = 300  # more would keep everyone else's searches and steering waiting
 REFIT_SECONDS = 900
 
 
@@ -28,7 +29,7 @@ class SearchIndex:
         job.progress(0, 0, "Loading image vectors")
         vectors = cached_vectors([sha256 for _, sha256, _ in rows])
         missing = list({sha256 for _, sha256, excluded in rows if sha256 not in vectors and not excluded})
-        if len(missing) > MOST_ENCODED_NOW:
+        if len(missing) > MAX_ENCODED_NOW:
             start_vectors(None, dataset)
             raise MocoError(
                 f"{len(missing):,} images have no vectors yet. "
@@ -39,25 +40,25 @@ class SearchIndex:
             raise MocoError(f"{dataset.name} has no images to search.")
         self.ids = np.array([pk for pk, _, _ in rows])
         self.features = np.array([vectors[sha256] for _, sha256, _ in rows])
-        self.compactor = Compactor.fit(self.features)
-        self.looks = self.compactor(self.features)
-        self._meaning: tuple[MeaningMap, np.ndarray] | None = None
+        self.reducer = Reducer.fit(self.features)
+        self.looks = self.reducer(self.features)
+        self._meaning: tuple[KernelRidgeMap, np.ndarray] | None = None
         self._captions: dict[int, list[str]] = {}
         self._next_look = 0.0
 
     def likeness(self, features: np.ndarray) -> np.ndarray:
-        return self.looks @ self.compactor(features)[0]
+        return self.looks @ self.reducer(features)[0]
 
     def fit_to(self, text_vector: np.ndarray, job: JobContext) -> np.ndarray:
         if time.monotonic() >= self._next_look:
             if (captions := self._teaching_captions()) != self._captions:
                 self._captions, self._meaning = captions, None
             # A small dataset gains much from each caption, and is quick to fit again.
-            self._next_look = time.monotonic() + REFIT_SECONDS * len(captions) / MOST_FITTED
+            self._next_look = time.monotonic() + REFIT_SECONDS * len(captions) / MAX_FITTED
         if self._meaning is None:
             job.progress(0, 0, "Learning from the captions")
             features = self.features[np.searchsorted(self.ids, list(self._captions))]
-            meaning = MeaningMap(features, list(self._captions.values()), partial(text_vectors, job=job))
+            meaning = KernelRidgeMap(features, list(self._captions.values()), partial(text_vectors, job=job))
             self._meaning = meaning, meaning.images(self.features)
         meaning, images = self._meaning
         return images @ meaning.texts(text_vector)
@@ -66,15 +67,15 @@ class SearchIndex:
         captioned = self.dataset.images.filter(excluded=False, caption_count__gt=0).exclude(split=Split.TEST)
         ids = np.intersect1d(ids_of(captioned), self.ids)
         live = Caption.objects.filter(
-            image__in=among(ids[spread(len(ids), MOST_FITTED)]), status__in=Caption.LIVE
+            image__in=among(ids[evenly_spaced(len(ids), MAX_FITTED)]), status__in=Caption.LIVE
         )
         captions = defaultdict(list)
         for image_id, text in live.order_by("image_id", "id").values_list("image_id", "text"):
             captions[image_id].append(text)
-        if len(captions) < LEAST_FITTED:
+        if len(captions) < MIN_FITTED:
             raise MocoError(
                 f"Search by description learns from this dataset's captions. "
-                f"It needs {LEAST_FITTED} captioned images outside the test split, and has {len(captions)}."
+                f"It needs {MIN_FITTED} captioned images outside the test split, and has {len(captions)}."
             )
         return captions
 

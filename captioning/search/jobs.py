@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from django.conf import settings
 
-from captioning.ml.config import DEFAULT_ENCODER
-from captioning.ml.likeness import Compactor
-from captioning.ml.projection import STEPS, project
+from captioning.embeddings.images import image_vectors
+from captioning.embeddings.texts import encode_texts
+from captioning.ml.analysis.projection import STEPS, project
+from captioning.ml.analysis.similarity import Reducer
+from captioning.ml.encoders.names import DEFAULT_ENCODER
 from captioning.search.index import index_of
-from captioning.text_vectors import encode_texts
-from captioning.vectors import image_vectors
 from datasets.browse.filters import filtered_images
-from datasets.browse.ranking import MOST_RESULTS, SEARCH_JOB
-from datasets.curation.layout import save_layout
-from datasets.formats.images import load_image
+from datasets.browse.services import MAX_RESULTS, SEARCH_JOB
+from datasets.curation.services.map_layout import save_layout
 from datasets.models import Dataset
+from moco_common.errors import MocoError
+from moco_common.images import load_image
 from worker.context import JobContext
-from worker.errors import MocoError
-from worker.kinds import job_kind
+from worker.registry import job_kind
 
 
 @job_kind(SEARCH_JOB, queue="interactive")
@@ -33,12 +33,12 @@ def search(job: JobContext) -> dict[str, Any]:
     else:
         scores = index.likeness(_encode_picture(job.params["picture"]))
     allowed = filtered_images(dataset, job.params["filters"]) if job.params["filters"] else None
-    return {"images": index.best(scores, allowed, MOST_RESULTS)}
+    return {"images": index.best(scores, allowed, MAX_RESULTS)}
 
 
 def _encode_picture(jpeg: str) -> np.ndarray:
     from captioning.ml.devices import pick_device
-    from captioning.ml.encoders import image_encoder
+    from captioning.ml.encoders.loading import image_encoder
 
     encoder = image_encoder(DEFAULT_ENCODER, pick_device(settings.MOCO_DEVICE))
     return encoder.encode_images([load_image(base64.b64decode(jpeg))])
@@ -52,7 +52,7 @@ def draw_map(job: JobContext) -> dict[str, int]:
         raise MocoError(f"{dataset.name} has no images to put on a map.")
     features = image_vectors(list(hashes.values()), job)
     places = project(
-        Compactor.fit(features)(features), lambda step: job.progress(step, STEPS, "Arranging images")
+        Reducer.fit(features)(features), lambda step: job.progress(step, STEPS, "Arranging images")
     )
     with job.writing():
         save_layout(dataset=dataset, image_ids=list(hashes), places=places)

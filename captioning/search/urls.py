@@ -1,9 +1,9 @@
 from django.urls import path
 
-from captioning.search import pages
+from captioning.search import views
+from datasets.core.navigation import add_tab
 from datasets.models import Role
-from datasets.navigation import add_tab
 
 add_tab("Map", "map", group="Data", order=2, least=Role.REVIEWER)
 
-urlpatterns = [path("datasets/<slug:slug>/map/", pages.map_page, name="map")]
+urlpatterns = [path("datasets/<slug:slug>/map/", views.map_page, name="map")]

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from captioning.ml.caps.config import PAPER_CNNS, RESNETS
-from captioning.ml.config import GUIDES, TIMM_PREFIX
+from captioning.ml.encoders.names import TIMM_PREFIX
+from captioning.ml.methods.caps.config import PAPER_CNNS, RESNETS
+from captioning.ml.methods.prefix.config import GUIDES
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 from django.urls import path
 
-from captioning.studies import pages
-from datasets.navigation import add_tab
+from captioning.studies import views
+from datasets.core.navigation import add_tab
 
 add_tab("Studies", "studies", group="Models", order=40)
 
 urlpatterns = [
-    path("datasets/<slug:slug>/studies/", pages.study_list, name="studies"),
-    path("studies/<int:study_id>/", pages.study_page, name="study"),
+    path("datasets/<slug:slug>/studies/", views.study_list, name="studies"),
+    path("studies/<int:study_id>/", views.study_page, name="study"),
 ]

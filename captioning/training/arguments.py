@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 
-from captioning.ml.methods import PRESETS
+from captioning.ml.registry import PRESETS
 
 
 def add_setting_arguments(parser: ArgumentParser) -> None:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from django.db.models import QuerySet
 
-from captioning.examples import require_enough_images
+from captioning.embeddings.images import without_vectors
 from captioning.ml.config import TrainingConfig
 from captioning.models import TrainedModel
-from captioning.vectors import without_vectors
-from datasets.models import Caption, Dataset, Split
-from datasets.models.dataset import LEARNING_SPLITS
+from captioning.training.selectors import require_training_images, training_captions
+from datasets.models import Dataset, Split
 
 _ENCODER_OPERATIONS = 12e9  # DINOv2-small on one image; CLIP's RN50x4 takes about three times as many
 _EFFICIENCY = 0.6  # of training, against a bare matrix product
@@ -29,20 +27,8 @@ class Estimate:
     warning: str
 
 
-def learning_captions(dataset: Dataset) -> QuerySet[Caption]:
-    images = dataset.images.filter(excluded=False, split__in=LEARNING_SPLITS)
-    return Caption.objects.filter(status__in=Caption.LIVE, image__in=images)
-
-
-def require_learning_images(dataset: Dataset) -> int:
-    """Returns how many different captioned images a model can learn from."""
-    count = learning_captions(dataset).values("image__sha256").distinct().count()
-    require_enough_images(count)
-    return count
-
-
 def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
-    rows, images = learning_captions(dataset), require_learning_images(dataset)
+    rows, images = training_captions(dataset), require_training_images(dataset)
     share = 1 if dataset.images.filter(split=Split.VAL, caption_count__gt=0).exists() else 0.9
     images, captions = round(images * share), round(rows.count() * share)
     length = np.mean([len(text.split()) + 1 for text in rows.values_list("text", flat=True)[:500]])

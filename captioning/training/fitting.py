@@ -5,25 +5,25 @@ from dataclasses import asdict
 
 from django.conf import settings
 
-from captioning.examples import as_examples, labels_outside_test, training_and_validation
+from captioning.ml.data import TrainingData
 from captioning.ml.devices import pick_device
-from captioning.ml.examples import TrainingData
-from captioning.ml.loop import History, Observer
 from captioning.ml.model_file import save_model
-from captioning.ml.training import SAMPLES, Trainer
-from captioning.model_store import scratch_path, store
+from captioning.ml.train import SAMPLES, CaptionTrainer
+from captioning.ml.training.trainer import Callback, History
 from captioning.models import TrainedModel
+from captioning.training.data import as_examples, labels_outside_test, training_and_validation
+from captioning.training.storage import scratch_path, store
 from worker.context import JobContext
 
 _CURVE_SECONDS = 2
 
 
-class _RowObserver(Observer):
+class _ProgressCallback(Callback):
     def __init__(self, model: TrainedModel, job: JobContext, stage: str) -> None:
         self.model, self.job, self.stage = model, job, stage
         self.shown_place, self.shown_at = ("", 0), 0.0
 
-    def stepped(self, history: History) -> None:
+    def on_step(self, history: History) -> None:
         place = history.stage, len(history.epochs)
         if place != self.shown_place or time.monotonic() - self.shown_at > _CURVE_SECONDS:
             self.shown_place, self.shown_at = place, time.monotonic()
@@ -66,8 +66,8 @@ def fit_model(
     data = TrainingData(
         training, validation, model.prompts, labels_outside_test(model.snapshot), model.knowledge
     )
-    observer = _RowObserver(model, job, stage)
-    trainer = Trainer(config, data, device, model.checkpoint_path, observer)
+    callback = _ProgressCallback(model, job, stage)
+    trainer = CaptionTrainer(config, data, device, model.checkpoint_path, callback)
     model.report |= {
         "device": f"{device}, {str(trainer.network.dtype).removeprefix('torch.')}",
         "warnings": [warning] if (warning := config.warning(size["captions"])) else [],
@@ -76,8 +76,8 @@ def fit_model(
     model.report |= network.report(validation)
     with scratch_path() as path:
         save_model(path, network, training)
-        observer.save(trainer.history)  # An attempt that has been replaced stops here.
+        callback.save(trainer.history)  # An attempt that has been replaced stops here.
         model.report["sha256"] = store(model.file_name, path)
     model.ready = True
-    observer.save(trainer.history)
+    callback.save(trainer.history)
     model.remove_checkpoint()

@@ -7,14 +7,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from datasets.access import get_dataset, person, visible_dataset
-from datasets.annotation.claims import claim_next, end_claims, renew_claims, resumed_claims, skip_claim
-from datasets.annotation.payloads import ClaimSerializer, NoWorkSerializer, claim_payload
-from datasets.annotation.queue import NoWork
-from datasets.annotation.reads import claim_by_id
-from datasets.annotation.submitting import amend_claim, submit_claim
-from datasets.api import FiniteFloatField, valid_input
+from datasets.annotation.selectors.claims import claim_by_id
+from datasets.annotation.selectors.queue import NoWork
+from datasets.annotation.serializers import ClaimSerializer, NoWorkSerializer, claim_payload
+from datasets.annotation.services.claims import (
+    claim_next,
+    end_claims,
+    renew_claims,
+    resumed_claims,
+    skip_claim,
+)
+from datasets.annotation.services.submissions import amend_claim, submit_claim
 from datasets.browse.api import CaptionSerializer, caption_payload
+from datasets.core.api import FiniteFloatField, valid_input
+from datasets.core.permissions import get_dataset, person, visible_dataset
 from datasets.models import Caption, Claim
 
 RECENT_CLAIMS = 10

@@ -1,4 +1,4 @@
-"""Completing a caption from weighted sentences. static/editor/completion.js is its twin.
+"""Completing a caption from weighted sentences. static/annotation/completion.js is its twin.
 
 The editor runs that one, and `moco effort` this one. A test holds them to the same answers.
 """
@@ -12,7 +12,7 @@ BACKOFF = 10.0  # the weight that a shorter context keeps, for each different wo
 NEIGHBOUR_WEIGHT = 2000.0  # all similar images' captions together count as this many of the dataset's
 SUGGESTION_WEIGHT = 3.0
 END_WEIGHT = 0.2  # offering nothing saves no key, so the end has to be much the likeliest
-MOST_WORDS = 30
+MAX_WORDS = 30
 START, END = "\n", ""
 
 # Chinese and Japanese have no spaces, so each of their characters is a word.
@@ -58,7 +58,7 @@ def continuation(text: str, sources: list[Phrases]) -> Iterator[str]:
     chance, best, kept = 1.0, 0.0, 0
     for piece, share in pieces:
         chance *= share
-        if chance * MOST_WORDS < best or len(more) == MOST_WORDS:
+        if chance * MAX_WORDS < best or len(more) == MAX_WORDS:
             break
         more.append(piece)
         if chance * len(more) > best:

@@ -1,8 +1,8 @@
 from django.urls import path
 
 from datasets.annotation import api, views
+from datasets.core.navigation import add_tab
 from datasets.models import Role
-from datasets.navigation import add_tab
 
 add_tab("Caption", "editor", group="Work", order=10, least=Role.ANNOTATOR)
 

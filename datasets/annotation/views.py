@@ -6,12 +6,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
-from datasets.access import dataset_page, person
-from datasets.annotation.queue import next_returned_caption
-from datasets.annotation.sentences import dataset_sentences
+from datasets.annotation.selectors.queue import next_returned_caption
+from datasets.annotation.selectors.sentences import dataset_sentences
+from datasets.core.permissions import dataset_page, person
+from datasets.core.spelling import glossary_words, misspellings, preferred_terms
+from datasets.core.views import as_id
 from datasets.models import Dataset
-from datasets.pages import as_id
-from datasets.spelling import glossary_words, misspellings, preferred_terms
 
 EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add theirs; each takes the slug
 
@@ -37,7 +37,9 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "blur": dataset.blur_images,
         "hasReturnedWork": next_returned_caption(dataset, user) is not None,
     }
-    return render(request, "editor/editor.html", {"dataset": dataset, "config": config, "glossary": glossary})
+    return render(
+        request, "annotation/editor.html", {"dataset": dataset, "config": config, "glossary": glossary}
+    )
 
 
 @dataset_page()

@@ -6,9 +6,9 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.access import get_dataset, person, visible_datasets
-from datasets.api import ById
 from datasets.browse.filters import ImageFilter
+from datasets.core.api import ById
+from datasets.core.permissions import get_dataset, person, visible_datasets
 from datasets.models import Caption, Dataset, Image
 
 

@@ -10,11 +10,11 @@ from django.core.validators import RegexValidator
 from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Length, Replace
 
-from datasets.curation.layout import inside, points_of
+from datasets.curation.services.map_layout import inside, points_of
 from datasets.curation.text_index import images_with_text
-from datasets.id_lists import among, ids_from, ids_of
 from datasets.models import Caption, Dataset, Finding, Image, Label, Origin, Split
-from worker.errors import MocoError
+from moco_common.errors import MocoError
+from worker.db.id_lists import among, ids_from, ids_of
 
 Images = QuerySet[Image]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import regex
 
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 Rewrite = Callable[[str], str]
 

@@ -8,11 +8,11 @@ import regex
 from django.db.models import Count
 
 from datasets.browse.filters import WORD_COUNT
-from datasets.id_lists import among, ids_of
-from datasets.labels.english import FUNCTION_WORDS
 from datasets.models import Caption, Dataset, Label, Split
+from moco_common.english import FUNCTION_WORDS
+from worker.db.id_lists import among, ids_of
 
-MOST_IMAGES_READ = 10_000
+MAX_IMAGES_READ = 10_000
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
 
 
@@ -45,7 +45,7 @@ class Statistics:
     def __init__(self, dataset: Dataset) -> None:
         self.images = dataset.images.filter(excluded=False)
         ids = ids_of(self.images.filter(caption_count__gt=0))
-        self.every = max(1, -(-len(ids) // MOST_IMAGES_READ))  # one captioned image in this many is read
+        self.every = max(1, -(-len(ids) // MAX_IMAGES_READ))  # one captioned image in this many is read
         self.texts: dict[str, SplitText] = defaultdict(SplitText)
         self._written: dict[int, list[tuple[str | None, set[str]]]] = defaultdict(list)
         captions = Caption.objects.filter(image__in=among(ids[:: self.every]), status__in=Caption.LIVE)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import regex
 from django.template.defaultfilters import pluralize
 
-from datasets.captions import repeat_key
-from datasets.curation.findings import Found, Kind, Written
+from datasets.core.captions import repeat_key
+from datasets.curation.services.findings import Found, Kind, Written
 from datasets.models import Dataset, Split
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")

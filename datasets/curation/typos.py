@@ -9,8 +9,8 @@ from django.template.defaultfilters import pluralize
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from datasets import spelling
-from datasets.curation.findings import Found, Kind, Written
+from datasets.core import spelling
+from datasets.curation.services.findings import Found, Kind, Written
 from datasets.models import Dataset
 
 OWN_WORD_USES = 5  # different captions that make an unknown word one of the dataset's own

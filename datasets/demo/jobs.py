@@ -1,15 +1,15 @@
 from typing import Any
 
-from datasets import slots
+from datasets.core import slots
+from datasets.core.services import create_dataset
+from datasets.core.signals import images_added
+from datasets.core.storage import store_image
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
-from datasets.files import store_image
-from datasets.lifecycle import create_dataset
 from datasets.models import Caption, Dataset, Image, Label, Origin, Split, User
-from datasets.signals import images_added
 from worker.context import JobContext
-from worker.jobs import start_job
-from worker.kinds import job_kind
 from worker.models import Job
+from worker.registry import job_kind
+from worker.services import start_job
 
 SIZES = {Split.TRAIN: 64, Split.VAL: 8, Split.TEST: 16, Split.UNASSIGNED: 24}  # the last are left to caption
 GUIDELINES = """Write one full sentence about what you see.

@@ -8,7 +8,7 @@ from typing import Any
 from datasets.exporting.ids import exported_id, high_ids, kept_id
 from datasets.formats.records import ExportedCaption, ExportedImage
 from datasets.models import Caption, Snapshot
-from datasets.snapshots import FrozenCaption, FrozenImage, read_snapshot
+from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
 
 
 @dataclass(frozen=True)

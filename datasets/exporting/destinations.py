@@ -12,7 +12,7 @@ from typing import IO
 from datasets.formats.sources import is_within
 from datasets.formats.survey import GENERATOR, MANIFEST
 from datasets.formats.values import has_image_suffix
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 Opener = Callable[[str], IO[bytes]]
 

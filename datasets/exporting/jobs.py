@@ -14,22 +14,22 @@ from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from datasets.access import dataset_named
+from datasets.core.permissions import dataset_named
+from datasets.core.storage import read_image
 from datasets.exporting.card import dataset_card
 from datasets.exporting.contents import Contents, Options
 from datasets.exporting.destinations import Opener, into_path, into_zip
 from datasets.exporting.layouts import LAYOUTS
-from datasets.files import read_image
 from datasets.formats.location import without_location
 from datasets.formats.records import ExportedImage
 from datasets.formats.survey import GENERATOR, MANIFEST
 from datasets.models import Dataset, Split, User
-from datasets.snapshots import snapshot_numbered, take_snapshot
+from datasets.snapshots.services import snapshot_numbered, take_snapshot
+from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.errors import MocoError
-from worker.jobs import start_job
-from worker.kinds import job_kind
 from worker.models import Job
+from worker.registry import job_kind
+from worker.services import start_job
 
 DOWNLOADS_KEPT = 10
 

@@ -13,8 +13,8 @@ from datasets.formats import coco, json_records, karpathy, sidecars, tables
 from datasets.formats.records import ExportedImage
 from datasets.formats.values import without_suffix
 from datasets.models import Suggestion
-from datasets.snapshots import read_snapshot
-from worker.errors import MocoError
+from datasets.snapshots.services import read_snapshot
+from moco_common.errors import MocoError
 
 Files = Iterator[tuple[str, Iterable[str]]]  # each file's name and the pieces of its text
 

@@ -7,13 +7,13 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
-from datasets.access import dataset_page, person
+from datasets.core.permissions import dataset_page, person
+from datasets.core.views import form_page, posted
 from datasets.exporting.contents import Options
 from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export
 from datasets.exporting.layouts import LAYOUTS
 from datasets.models import Dataset, Role, Split
-from datasets.pages import form_page, posted
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 from worker.models import Job
 
 
@@ -52,7 +52,7 @@ def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "splits": [counts.get(split, {"split": split, "images": 0, "texts": 0}) for split in Split.values],
         "exports": [(job, default_storage.exists(download_name(dataset, job.pk))) for job in jobs],
     }
-    return render(request, "datasets/exporting/export.html", context)
+    return render(request, "exporting/export.html", context)
 
 
 @require_safe

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from datasets.formats import values
-from datasets.formats.images import IMAGE_SUFFIX_PATTERN
 from datasets.formats.records import Entry, Reading, Texts, Unreadable
 from datasets.formats.text import numbered_lines
 from datasets.formats.values import scalar, shown
+from moco_common.images import IMAGE_SUFFIX_PATTERN
 
 TOKEN_LINE = re.compile(r"([^\t#]{1,1000})#\d+(?:[\t ]+(.*))?$")
 PIPE_HEADER = re.compile(r"image_name\s*\|\s*comment_number\s*\|\s*comment", re.IGNORECASE)

@@ -7,8 +7,8 @@ import zlib
 
 from PIL import ExifTags, Image, ImageOps
 
-from datasets.formats.images import inspect_image
-from worker.errors import MocoError
+from moco_common.errors import MocoError
+from moco_common.images import inspect_image
 
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\xff\xd0-\xd7\x01])")
 _JPEG_KEPT = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from datasets.formats import coco, flickr, json_records, karpathy, label_studio, sidecars, tables, voc, yolo
 from datasets.formats.columns import header_key, known_roles
-from datasets.formats.images import IMAGE_SUFFIX_PATTERN
 from datasets.formats.json_stream import json_items
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, Reader, Reading, Unreadable
 from datasets.formats.sources import DAMAGE, over_limit
 from datasets.formats.text import beginning
 from datasets.formats.values import has_image_suffix, split_of_file
+from moco_common.images import IMAGE_SUFFIX_PATTERN
 
 HEAD_BYTES = 65536
 _NAMES_AN_IMAGE = re.compile(rf"\w({IMAGE_SUFFIX_PATTERN})\b", re.IGNORECASE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import starmap
 from typing import IO, Any, NamedTuple
 
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 
 @dataclass(frozen=True)

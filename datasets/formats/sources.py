@@ -18,7 +18,7 @@ import charset_normalizer
 
 from datasets.formats.records import Limits, Problem, SourceFile, Unreadable
 from datasets.formats.values import MAX_NAME_LENGTH, shown, storable
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 # What reading a file can raise when it, or the archive around it, is damaged.
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)

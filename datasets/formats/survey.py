@@ -9,7 +9,6 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from datasets.formats import yolo
-from datasets.formats.images import looks_like_image
 from datasets.formats.matching import parse_name
 from datasets.formats.recognition import (
     FORMATS,
@@ -23,6 +22,7 @@ from datasets.formats.recognition import (
 from datasets.formats.records import Box, Entry, Limits, Problem, Reading, SourceFile, Unreadable
 from datasets.formats.sources import DAMAGE, Source
 from datasets.formats.values import has_image_suffix, split_called, split_of_file, split_of_folders
+from moco_common.images import looks_like_image
 
 MANIFEST = "manifest.json"
 GENERATOR = "MOCO Studio"

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 import regex
 
-from datasets.formats.images import IMAGE_SUFFIXES
 from datasets.formats.records import Box, Limits, Reading, Text, Unreadable, finite
+from moco_common.images import IMAGE_SUFFIXES
 
 _UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff\ufeff]")
 _SPREADSHEET_ERRORS = frozenset(["#NAME?", "#VALUE!", "#REF!", "#N/A", "#DIV/0!", "#NUM!", "#ERROR!"])

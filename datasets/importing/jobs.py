@@ -7,19 +7,19 @@ from django.core.exceptions import ValidationError
 from django.db.models import Max
 from django.urls import reverse
 
+from datasets.core.signals import images_added
 from datasets.formats.sources import Source, is_within, open_source
 from datasets.importing import uploads
 from datasets.importing.report import problem_line
 from datasets.importing.run import Import, Options, configured_limits
 from datasets.models import Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
-from datasets.signals import images_added
-from datasets.splitting.assign import split_dataset
+from datasets.splits.services import split_dataset
+from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.database import refresh_statistics
-from worker.errors import MocoError
-from worker.jobs import start_job
-from worker.kinds import job_kind
+from worker.db.connection import refresh_statistics
 from worker.models import Job
+from worker.registry import job_kind
+from worker.services import start_job
 
 
 def start_import(

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.db import connection
 
+from datasets.core.services import change_settings, create_dataset
+from datasets.core.storage import store_image
 from datasets.exporting.ids import images_by_exported_id
-from datasets.files import store_image
-from datasets.formats.images import inspect_image
 from datasets.formats.records import Limits, SourceFile
 from datasets.formats.sources import DAMAGE, Source, over_limit
 from datasets.formats.survey import Surveyor
@@ -21,10 +21,10 @@ from datasets.importing.plan import Plan, Planner, Target
 from datasets.importing.report import Report
 from datasets.importing.waiting import Statement, keep_waiting, waiting_listings
 from datasets.importing.writer import Arrival, Writer
-from datasets.lifecycle import change_settings, create_dataset
 from datasets.models import Caption, Dataset, Image, Label
+from moco_common.errors import MocoError
+from moco_common.images import inspect_image
 from worker.context import JobContext
-from worker.errors import MocoError
 
 # A batch is one transaction, and on SQLite annotators wait for it.
 BATCH_IMAGES = 250

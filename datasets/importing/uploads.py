@@ -16,7 +16,7 @@ from datasets.formats.records import Limits
 from datasets.formats.sources import Source, is_archive, open_archive
 from datasets.formats.values import MAX_NAME_LENGTH, storable
 from datasets.models import Dataset, UploadedFile
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 KEPT_FOR = timedelta(days=7)
 

@@ -1,7 +1,7 @@
 from django.urls import path
 
+from datasets.core.navigation import add_tab
 from datasets.importing import views
-from datasets.navigation import add_tab
 
 add_tab("Import", "import", group="Data", order=10)
 

@@ -11,14 +11,14 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from datasets.access import dataset_page, person
+from datasets.core.permissions import dataset_page, person
+from datasets.core.views import form_page, page_of, posted
 from datasets.formats.columns import CHOICES
 from datasets.formats.sources import is_clutter, is_within
 from datasets.importing import uploads
 from datasets.importing.jobs import start_import
 from datasets.models import Dataset, Role, Split
-from datasets.pages import form_page, page_of, posted
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 from worker.models import Job
 
 
@@ -56,7 +56,7 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "waiting": dataset.waiting.count(),
         "imports": imports.filter(params__options__dry_run=False).defer("log", "result", "state")[:10],
     }
-    return render(request, "datasets/importing/import.html", context)
+    return render(request, "importing/import.html", context)
 
 
 def _chosen_source(request: HttpRequest) -> dict[str, Any]:
@@ -127,7 +127,7 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
         "tables": [{**table, "columns": _columns_of(table)} for table in tables],
         "page": page_of(request, report.get("problems", []), 100),
     }
-    return render(request, "datasets/importing/report.html", context)
+    return render(request, "importing/report.html", context)
 
 
 def _columns_of(table: dict[str, Any]) -> list[tuple[str, str]]:

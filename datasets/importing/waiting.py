@@ -5,10 +5,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
-from datasets import bulk
 from datasets.formats.records import Box, Entry, Text, Texts
 from datasets.formats.survey import Listing
 from datasets.models import Dataset, WaitingEntry
+from worker.db import bulk
 
 Statement = tuple[Listing, Entry]
 

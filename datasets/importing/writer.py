@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from datasets import bulk, slots
-from datasets.captions import repeat_key
+from datasets.core import slots
+from datasets.core.captions import repeat_key
+from datasets.core.suggestions import MAX_SUGGESTIONS, Suggested, merge_suggestions
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
 from datasets.formats.survey import Listing
-from datasets.id_lists import among
 from datasets.importing.report import Report
 from datasets.importing.waiting import Statement
 from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Split, Suggestion, WaitingEntry
-from datasets.suggestions import MAX_SUGGESTIONS, Suggested, merge_suggestions
-from worker.errors import MocoError
+from moco_common.errors import MocoError
+from worker.db import bulk
+from worker.db.id_lists import among
 
 Item = TypeVar("Item")
 IMPORTED_MODEL = "imported"

@@ -1,7 +1,7 @@
 from django.urls import path
 
+from datasets.core.navigation import add_tab
 from datasets.labels import views
-from datasets.navigation import add_tab
 
 add_tab("Labels", "labels", group="Data", order=20)
 

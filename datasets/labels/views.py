@@ -5,15 +5,15 @@ from django.db.models import Count, Min
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from datasets.access import dataset_page, person
-from datasets.captions import one_line
+from datasets.core.captions import one_line
+from datasets.core.permissions import dataset_page, person
+from datasets.core.views import form_page, page_of
 from datasets.formats.values import storable
-from datasets.labels.conversion import class_names_by_image, start_conversion
-from datasets.labels.english import class_key
+from datasets.labels.jobs import class_names_by_image, start_conversion
 from datasets.labels.wording import ClassName, Wording, save_wording, wording_of
 from datasets.models import Dataset, Label, Role
-from datasets.pages import form_page, page_of
-from worker.errors import MocoError
+from moco_common.english import class_key
+from moco_common.errors import MocoError
 from worker.models import Job
 
 
@@ -28,7 +28,7 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             error = str(refusal)
         if "HX-Request" in request.headers:
             preview = {"examples": _examples(dataset, wording), "error": error}
-            return render(request, "datasets/labels/_preview.html", preview)
+            return render(request, "labels/_preview.html", preview)
         if not error:
             save_wording(dataset=dataset, wording=wording)
             if (action := request.POST.get("action")) in ("captions", "suggestions"):
@@ -49,7 +49,7 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "page": page_of(request, _classes(dataset, wording), 200),
         "job": jobs.filter(params__dry_run=False).first(),
     }
-    return render(request, "datasets/labels/labels.html", context)
+    return render(request, "labels/labels.html", context)
 
 
 def _posted_wording(request: HttpRequest, stored: Wording, template: str = "") -> Wording:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from datasets.labels import english
-from datasets.labels.english import class_key
 from datasets.models import Dataset, Label, LabelWording
-from worker.errors import MocoError
+from moco_common import english
+from moco_common.english import class_key
+from moco_common.errors import MocoError
 
 PLACEHOLDER = "{labels}"
 PLAIN_TEMPLATE = "This image includes {labels}."

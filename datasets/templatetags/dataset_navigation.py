@@ -4,14 +4,14 @@ from django import template
 from django.http import HttpRequest
 from django.urls import reverse
 
-from datasets.access import person
+from datasets.core.navigation import GROUPS, TABS
+from datasets.core.permissions import person
 from datasets.models import Dataset
-from datasets.navigation import GROUPS, TABS
 
 register = template.Library()
 
 
-@register.inclusion_tag("datasets/_sidebar.html")
+@register.inclusion_tag("core/_sidebar.html")
 def dataset_sidebar(request: HttpRequest, dataset: Dataset, tab: str = "") -> dict[str, Any]:
     """`tab` names the current tab's route, for a page whose address is not below it."""
     links = [

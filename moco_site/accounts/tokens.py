@@ -6,7 +6,7 @@ from rest_framework import authentication, exceptions
 
 from datasets.models import User
 from moco_site.models import ApiToken
-from worker.prepared import Prepared
+from worker.db.prepared import Prepared
 
 
 def _digest(token: str) -> str:

@@ -13,14 +13,14 @@ from django.urls import reverse_lazy
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_POST
 
-from datasets.access import admin_page, person
+from datasets.core.permissions import admin_page, person
+from datasets.core.views import posted
 from datasets.models import Role, User
-from datasets.pages import posted
-from moco_site.accounts import people
+from moco_common.errors import MocoError
+from moco_site.accounts import services
 from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm
 from moco_site.accounts.tokens import create_token
 from moco_site.models import ApiToken
-from worker.errors import MocoError
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
 
@@ -29,7 +29,7 @@ class SignIn(auth_views.LoginView):
     template_name = "accounts/login.html"
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(has_admin=people.has_admin(), **kwargs)
+        return super().get_context_data(has_admin=services.has_admin(), **kwargs)
 
 
 class ChoosePassword(auth_views.PasswordResetConfirmView):
@@ -46,14 +46,14 @@ class ChoosePassword(auth_views.PasswordResetConfirmView):
 @login_not_required
 @transaction.atomic
 def first_admin(request: HttpRequest, token: str) -> HttpResponse:
-    if people.has_admin() or not constant_time_compare(token, people.setup_token()):
+    if services.has_admin() or not constant_time_compare(token, services.setup_token()):
         context = {"title": "This link is no longer valid", "message": "Sign in with your name and password."}
         return render(request, "message.html", context, status=404)
     form = FirstAdminForm(posted(request))
     if form.is_valid():
         name, password = form.cleaned_data["username"], form.cleaned_data["password"]
         try:
-            login(request, people.add_person(name=name, role=Role.ADMIN, password=password), BACKEND)
+            login(request, services.add_person(name=name, role=Role.ADMIN, password=password), BACKEND)
             return redirect("home")
         except MocoError as error:
             form.add_error(None, str(error))
@@ -66,7 +66,7 @@ def people_list(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         values = form.cleaned_data
         try:
-            user = people.add_person(
+            user = services.add_person(
                 name=values["username"],
                 role=values["role"],
                 password=values["password"] or None,
@@ -89,7 +89,7 @@ def person_detail(request: HttpRequest, user_id: int) -> HttpResponse:
     initial = {"role": user.role, "is_active": user.is_active, "datasets": user.datasets.all()}
     form = PersonForm(posted(request), initial=initial)
     if form.is_valid():
-        people.change_person(user=user, **form.cleaned_data)
+        services.change_person(user=user, **form.cleaned_data)
         messages.success(request, f"Saved {user}.")
         return redirect("people" if user != request.user else "home")
     return render(request, "accounts/person.html", {"form": form, "person": user})
@@ -102,7 +102,7 @@ def password_reset(request: HttpRequest, user_id: int) -> HttpResponse:
 
 
 def _show_password_link(request: HttpRequest, user: User) -> HttpResponse:
-    link = request.build_absolute_uri(people.password_link(user))
+    link = request.build_absolute_uri(services.password_link(user))
     return render(request, "accounts/password_link.html", {"person": user, "link": link})
 
 

@@ -24,12 +24,12 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from datasets.files import original_name
+from datasets.core.storage import original_name
 from datasets.models import Dataset, Image, User
+from moco_common.errors import MocoError
 from moco_site import APPS
 from moco_site.operations.tables import dump_table, load_table, stored_models
-from worker.database import migration_lock, one_moment
-from worker.errors import MocoError
+from worker.db.connection import migration_lock, one_moment
 from worker.models import Job
 
 FORMAT = "moco-studio-backup"

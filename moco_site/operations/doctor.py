@@ -15,18 +15,18 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from kombu.utils.url import maybe_sanitize_url
 
-from captioning.java_options import java_options
+from captioning.captioners.pretrained import has_local_weights
+from captioning.embeddings.texts import TEXT_ENCODER
+from captioning.evaluation.java_options import java_options
 from captioning.metrics import unavailable_metrics
-from captioning.ml.config import DEFAULT_ENCODER
+from captioning.ml.encoders.names import DEFAULT_ENCODER
 from captioning.models import TrainedModel
-from captioning.starters.local import has_local_weights
-from captioning.text_vectors import TEXT_ENCODER
-from datasets.files import original_name
+from datasets.core.storage import original_name
 from datasets.models import Image, Snapshot
-from worker.database import migrate_if_needed
-from worker.errors import MocoError
-from worker.kinds import QUEUES
+from moco_common.errors import MocoError
+from worker.db.connection import migrate_if_needed
 from worker.models import Worker, silence_cutoff
+from worker.registry import QUEUES
 
 LOW_DISK_BYTES = 2 * 1000**3
 NAMED = 10

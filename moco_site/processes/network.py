@@ -4,7 +4,7 @@ import contextlib
 import errno
 import socket
 
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 

@@ -17,8 +17,8 @@ from django.conf import settings
 from django.db import Error, connection
 
 from worker import recovery
-from worker.kinds import PERIODIC
-from worker.presence import process_name
+from worker.heartbeat import process_name
+from worker.registry import PERIODIC
 
 logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 5

@@ -1,7 +1,7 @@
 import pytest
 
-from datasets.annotation.claims import claim_next
-from datasets.annotation.submitting import submit_claim
+from datasets.annotation.services.claims import claim_next
+from datasets.annotation.services.submissions import submit_claim
 from datasets.models import User
 
 

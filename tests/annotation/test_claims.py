@@ -3,15 +3,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from datasets.annotation.assignments import assign_images
-from datasets.annotation.claims import end_claims, renew_claims, skip_claim
-from datasets.annotation.queue import NoWork
-from datasets.annotation.submitting import amend_claim, submit_claim
-from datasets.lifecycle import change_settings
+from datasets.annotation.selectors.queue import NoWork
+from datasets.annotation.services.assignments import assign_images
+from datasets.annotation.services.claims import end_claims, renew_claims, skip_claim
+from datasets.annotation.services.submissions import amend_claim, submit_claim
+from datasets.core.services import change_settings
+from datasets.core.suggestions import Suggested, replace_suggestions
 from datasets.models import Caption, Claim, Origin
-from datasets.review.decisions import decide, resolve_flags
-from datasets.suggestions import Suggested, replace_suggestions
-from worker.errors import Conflict, MocoError
+from datasets.review.services import decide, resolve_flags
+from moco_common.errors import Conflict, MocoError
 
 
 def expire(claim):

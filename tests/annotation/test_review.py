@@ -1,15 +1,15 @@
 import pytest
 
-from datasets.annotation.queue import NoWork
-from datasets.annotation.submitting import submit_claim
-from datasets.captions import history
-from datasets.lifecycle import change_settings
+from datasets.annotation.selectors.queue import NoWork
+from datasets.annotation.services.submissions import submit_claim
+from datasets.core.captions import history
+from datasets.core.services import change_settings
+from datasets.core.suggestions import Suggested, replace_suggestions
 from datasets.models import Caption, Origin
-from datasets.review.decisions import approve_all, decide, waiting_captions
-from datasets.review.team import tally_team
-from datasets.suggestions import Suggested, replace_suggestions
+from datasets.review.services import approve_all, decide, waiting_captions
+from datasets.review.views.team import tally_team
 from datasets.templatetags.word_diff import word_diff
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 
 def test_returned_work_comes_first_and_keeps_its_slot(dataset, add_image, claim, write, reviewer, colleague):

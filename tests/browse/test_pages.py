@@ -2,10 +2,10 @@ import io
 
 from PIL import Image as Picture
 
-from datasets.browse.progress import progress_by_split, total_progress
-from datasets.captions import revise_caption
+from datasets.browse.selectors import progress_by_split, total_progress
+from datasets.core.captions import revise_caption
 from datasets.models import Assignment, Caption, Dataset
-from datasets.snapshots import read_snapshot, take_snapshot
+from datasets.snapshots.services import read_snapshot, take_snapshot
 
 
 def test_the_demo_is_marked_and_drawn_once(demo, moco, admin, signed_in):

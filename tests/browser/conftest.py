@@ -18,7 +18,7 @@ print(json.dumps({{user.username: create_token(user=user) for user in people}}))
 """
 DATASET = """
 from datasets.demo.scenes import draw_scene
-from datasets.files import store_image
+from datasets.core.storage import store_image
 dataset = Dataset.objects.create(slug={slug!r}, **{{"name": "Scenes", **{settings!r}}})
 dataset.members.set(User.objects.all())
 for number in range(1, {images} + 1):

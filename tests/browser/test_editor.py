@@ -181,7 +181,7 @@ def test_the_browser_and_the_replay_complete_alike(site, open_page):
     page.goto("/login/")
     in_browser = page.evaluate(
         """async ([shared, near, suggestions, typed]) => {
-            const { Phrases, localPhrases, continuation } = await import("/static/editor/completion.js");
+            const { Phrases, localPhrases, continuation } = await import("/static/annotation/completion.js");
             const sources = [localPhrases(near, suggestions), new Phrases().add(shared)];
             return typed.map((text) => continuation(text, sources));
         }""",
@@ -194,7 +194,7 @@ def test_the_browser_and_the_replay_complete_alike(site, open_page):
 
 def test_the_knowledge_entry_for_a_label_shows_as_text(site, scenes, editor):
     site.python(
-        "from captioning.knowledge.store import make_entry, save_entries\n"
+        "from captioning.knowledge.services import make_entry, save_entries\n"
         "save_entries(entries=[make_entry('<i>car</i>', ['<b>Four</b> wheels.'], 'Our manual', 'CC0', 3)])"
     )
     page = editor(scenes())

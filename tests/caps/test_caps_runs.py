@@ -8,19 +8,19 @@ from django.core.files.storage import default_storage
 from django.urls import reverse
 from PIL import Image
 
-from captioning.ml import encoders
-from captioning.ml.caps import stages
-from captioning.ml.caps.network import CapsNetwork
-from captioning.ml.imagenet import class_names
-from captioning.ml.loop import Loop
+from captioning.ml.encoders import image as encoders
+from captioning.ml.encoders.imagenet import class_names
+from captioning.ml.explain.occlusion import occlusion
+from captioning.ml.methods.caps import classifier_training
+from captioning.ml.methods.caps.model import CapsModel
 from captioning.ml.model_file import load_model
-from captioning.ml.occlusion import occlusion
+from captioning.ml.training.trainer import Trainer
 from captioning.models import KnowledgeEntry, ScoredImage
-from datasets.files import read_image
-from datasets.labels.english import class_key
+from datasets.core.storage import read_image
 from datasets.models import Caption, Label, Suggestion
+from moco_common.english import class_key
+from moco_common.errors import MocoError
 from tests.tiny_models import save_cnn
-from worker.errors import MocoError
 
 CPU = torch.device("cpu")
 FACT = "Zebras graze on the savanna."
@@ -29,7 +29,7 @@ FACT = "Zebras graze on the savanna."
 @pytest.fixture(autouse=True)
 def fresh_start(settings):
     settings.MOCO_JAVA = settings.MOCO_SPICE_JAVA = "no-such-java"
-    stages._finished.clear()
+    classifier_training._finished.clear()
 
 
 @pytest.fixture
@@ -101,11 +101,11 @@ def test_knowledge_is_learned_and_never_reaches_references_or_exports(train, dem
 
 
 def test_a_test_images_label_never_reaches_its_features(train, demo, moco, monkeypatch):
-    features, seen = CapsNetwork.features, []
-    monkeypatch.setattr(CapsNetwork, "features", lambda *given: seen.append(features(*given)) or seen[-1])
+    features, seen = CapsModel.features, []
+    monkeypatch.setattr(CapsModel, "features", lambda *given: seen.append(features(*given)) or seen[-1])
 
     def features_of_the_test_split():
-        stages._finished.clear()
+        classifier_training._finished.clear()
         model = train("knowledge=false")
         moco("evaluate", "demo", f"--model={model.pk}")
         return model, seen[-1]
@@ -120,8 +120,8 @@ def test_a_test_images_label_never_reaches_its_features(train, demo, moco, monke
 
 def test_a_run_killed_among_its_capsules_resumes_to_the_same_model(train, demo, moco, tiny, monkeypatch):
     unbroken = loaded(train("knowledge=false")).network
-    stages._finished.clear()
-    step, steps = Loop.step, []
+    classifier_training._finished.clear()
+    step, steps = Trainer.step, []
 
     def failing(loop, batch):
         steps.append((loop.history.stage, loop.history.step))
@@ -129,7 +129,7 @@ def test_a_run_killed_among_its_capsules_resumes_to_the_same_model(train, demo, 
             raise MocoError("The power went.")
         return step(loop, batch)
 
-    monkeypatch.setattr(Loop, "step", failing)
+    monkeypatch.setattr(Trainer, "step", failing)
     moco("train", "demo", "--method=caps", *tiny, "--set=knowledge=false", status=1)
     resumed = loaded(train("knowledge=false")).network
     assert steps[:4] == [("capsules", 0), ("capsules", 1), ("capsules", 1), ("", 0)]
@@ -142,13 +142,13 @@ def test_fine_tuning_changes_a_copy_of_the_cnn(train, tiny_cnn):
     model = train("finetune=true", "finetune_epochs=2", "capsules=false")
     assert len(model.report["stages"]["cnn"]["epochs"]) == 2
     assert frozen.conv1[0].weight.equal(before)
-    assert not loaded(model).network.eyes.tuned.body.conv1[0].weight.equal(before)
+    assert not loaded(model).network.extractor.tuned.body.conv1[0].weight.equal(before)
 
 
 def test_the_study_trains_its_capsules_once(demo, tiny_encoders, moco, tiny, tiny_cnn, monkeypatch):
-    step, stages_stepped = Loop.step, []
+    step, stages_stepped = Trainer.step, []
     monkeypatch.setattr(
-        Loop, "step", lambda loop, batch: stages_stepped.append(loop.history.stage) or step(loop, batch)
+        Trainer, "step", lambda loop, batch: stages_stepped.append(loop.history.stage) or step(loop, batch)
     )
     rows = moco("study", "demo", "caps-variants", *tiny, "--seeds=1")["rows"]
     assert [row["label"].removeprefix(tiny_cnn) for row in rows[:4]] == [
@@ -182,7 +182,7 @@ def test_bad_cnns_are_named(demo, moco):
 )
 def test_the_papers_cnns_give_features_and_labels(tmp_path, architecture, side, size):
     """The real architectures, with random weights."""
-    cnn = encoders.Cnn(save_cnn(tmp_path, architecture), CPU)
+    cnn = encoders.CnnEncoder(save_cnn(tmp_path, architecture), CPU)
     (tmp_path / "model.safetensors").unlink()
     pixels = cnn.pixels(Image.linear_gradient("L"))[None]
     features = cnn.features(pixels).numpy()
@@ -197,13 +197,13 @@ class RedReader:
     def eval(self):
         return self
 
-    def looked_at(self, pictures, sha256, captions=()):
+    def encode_images(self, pictures, sha256, captions=()):
         return [(np.array(each) == (255, 0, 0)).all(axis=-1).sum() / 200 for each in pictures]
 
-    def write(self, images):
+    def generate(self, images):
         return [[type("Candidate", (), {"text": "red"})]]
 
-    def lessons(self, reds):
+    def samples(self, reds):
         return reds
 
     def loss(self, reds):

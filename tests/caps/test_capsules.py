@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.ml.caps.capsules import CapsuleNetwork, margin_loss, predicted, route, squash
-from captioning.ml.caps.classes import choose_classes
-from captioning.ml.caps.classifiers import ImageLesson
-from captioning.ml.caps.config import SHAPES
-from captioning.ml.caps.gru import GruDecoder
-from captioning.ml.examples import Examples, TrainingData
-from captioning.ml.loop import Loop, Observer, Run
-from captioning.ml.methods import make_config
-from worker.errors import MocoError
+from captioning.ml.data import Examples, TrainingData
+from captioning.ml.methods.caps.capsules import CapsuleNetwork, margin_loss, predicted, route, squash
+from captioning.ml.methods.caps.classes import choose_classes
+from captioning.ml.methods.caps.classifiers import ImageSample
+from captioning.ml.methods.caps.config import SHAPES
+from captioning.ml.methods.caps.decoder import GruDecoder
+from captioning.ml.registry import make_config
+from captioning.ml.training.trainer import Callback, Run, Trainer
+from moco_common.errors import MocoError
 
 CPU = torch.device("cpu")
 
@@ -64,10 +64,10 @@ def test_the_paper_network_has_the_published_layers_and_takes_a_step(tmp_path):
     for layer in network.branches[0][::2]:
         layer.register_forward_hook(lambda _, __, output: shapes.append(tuple(output.shape[:0:-1])))
     pixels = np.random.default_rng(0).integers(256, size=(299, 299, 3), dtype=np.uint8)
-    lessons = [ImageLesson(pixels, np.float32([0, 1, 0]))]
-    loop = Loop(network, lessons, [], config.capsule_schedule(), Run(CPU, tmp_path / "run", Observer()))
+    samples = [ImageSample(pixels, np.float32([0, 1, 0]))]
+    loop = Trainer(network, samples, [], config.capsule_schedule(), Run(CPU, tmp_path / "run", Callback()))
     before = {name: value.clone() for name, value in network.weights().items()}
-    assert 0 < loop.step(lessons) < 2
+    assert 0 < loop.step(samples) < 2
     assert shapes == [(72, 72, 96), (34, 34, 96), (26, 26, 256), (9, 9, 256)]
     assert network.transforms.shape == (3 * 9 * 9 * 32, 8, 3 * 16)
     assert not any(value.equal(before[name]) for name, value in network.weights().items())

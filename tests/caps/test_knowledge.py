@@ -14,12 +14,12 @@ from django.urls import reverse
 
 from captioning.knowledge import wikipedia
 from captioning.knowledge.files import read_entries
-from captioning.knowledge.store import split_sentences
+from captioning.knowledge.services import split_sentences
 from captioning.knowledge.wordnet import knowledge_for
-from captioning.ml.imagenet import Synset
-from captioning.ml.methods import make_config
+from captioning.ml.encoders.imagenet import Synset
+from captioning.ml.registry import make_config
 from captioning.models import KnowledgeEntry
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 from worker.models import Job
 
 ARTICLES = {

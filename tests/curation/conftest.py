@@ -3,11 +3,11 @@ import zlib
 import numpy as np
 import pytest
 
-from captioning import text_vectors
-from captioning.ml.config import DEFAULT_ENCODER
-from captioning.ml.space import unit
+from captioning.embeddings import texts as text_vectors
+from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.encoders.vectors import l2_normalize
 from captioning.search import index, jobs
-from datasets.files import store_image
+from datasets.core.storage import store_image
 from datasets.models import Vector
 from tests.curation.pictures import jpeg, landscape
 
@@ -17,7 +17,7 @@ def bags_of_words(texts):
     for row, text in zip(vectors, texts, strict=True):
         for word in text.lower().strip(".").split():
             row += np.random.default_rng(zlib.crc32(word.encode())).normal(size=64)
-    return unit(vectors)
+    return l2_normalize(vectors)
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def add_photo(add_image, monkeypatch):
         image = add_image(*captions, sha256=store_image(jpeg(picture)), **fields)
         image.width, image.height = picture.size
         image.save()
-        noise = unit(chance.normal(size=64))
+        noise = l2_normalize(chance.normal(size=64))
         vector = bags_of_words([shows])[0] + 0.2 * noise if shows else noise
         data = vector.astype(np.float16).tobytes()
         Vector.objects.get_or_create(encoder=DEFAULT_ENCODER, sha256=image.sha256, defaults={"data": data})

@@ -5,12 +5,12 @@ import random
 import pytest
 from PIL import Image, ImageFilter, ImageOps
 
-from captioning.audit import pages
+from captioning.audit import views
 from captioning.evaluation.jobs import start_evaluation
-from captioning.ml.copies import SAME
-from captioning.ml.pixels import View, sameness
-from datasets.captions import revise_caption
-from datasets.curation.findings import Found, record_findings
+from captioning.ml.analysis.duplicates import SAME
+from captioning.ml.analysis.pixels import View, pixel_similarity
+from datasets.core.captions import revise_caption
+from datasets.curation.services.findings import Found, record_findings
 from datasets.models import Caption
 from tests.curation.pictures import jpeg, landscape
 
@@ -53,8 +53,8 @@ def twins(add_photo):
 @pytest.mark.parametrize("change", COPIES)
 def test_pixels_tell_a_copy_from_another_picture(change):
     copy = View.of(COPIES[change](landscape(1)))
-    assert sameness(View.of(landscape(1)), copy) >= SAME
-    assert sameness(View.of(landscape(2)), copy) < 0.3
+    assert pixel_similarity(View.of(landscape(1)), copy) >= SAME
+    assert pixel_similarity(View.of(landscape(2)), copy) < 0.3
 
 
 def test_copies_and_their_leaks_are_found(twins, add_photo, audit):
@@ -207,7 +207,7 @@ def test_the_words_around_a_typo_choose_its_correction(dataset, add_photo, audit
 
 
 def test_working_through_a_page_makes_the_next_one_skip_nothing(dataset, add_image, client, monkeypatch):
-    monkeypatch.setattr(pages, "PAGE_SIZE", 2)
+    monkeypatch.setattr(views, "PAGE_SIZE", 2)
     found = [Found("dark", [add_image().pk], score, str(at)) for at, score in enumerate([3, 2, 2, 1, 0])]
     record_findings(dataset=dataset, kind="dark", found=found)
     after, seen = "", []

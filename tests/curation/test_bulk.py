@@ -1,14 +1,15 @@
 import pytest
 
-from datasets.annotation.claims import claim_next
-from datasets.captions import history, revise_caption
-from datasets.curation import bulk_work, changes, rewriting
+from datasets.annotation.services.claims import claim_next
+from datasets.core.captions import history, revise_caption
+from datasets.curation import jobs, rewriting
 from datasets.curation.rewriting import replacer, tidy
+from datasets.curation.services import changes
 from datasets.models import Caption
-from datasets.snapshots import read_snapshot, take_snapshot
-from worker.errors import MocoError
-from worker.jobs import retry_job
+from datasets.snapshots.services import read_snapshot, take_snapshot
+from moco_common.errors import MocoError
 from worker.models import Job
+from worker.services import retry_job
 
 
 def texts():
@@ -22,8 +23,8 @@ def undo(dataset, client):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(bulk_work, "MOST_IMAGES_AT_ONCE", 2)
-    monkeypatch.setattr(bulk_work, "BATCH", 2)
+    monkeypatch.setattr(jobs, "MAX_IMAGES_AT_ONCE", 2)
+    monkeypatch.setattr(jobs, "BATCH", 2)
     monkeypatch.setattr(changes, "BATCH", 2)
 
 
@@ -157,7 +158,7 @@ def test_large_work_is_a_job_that_resumes_without_rewriting_twice(
         changes.apply_edits(activity=activity, edits=edits)
 
     with monkeypatch.context() as patch:
-        patch.setattr(bulk_work, "apply_edits", stop_after_one_batch)
+        patch.setattr(jobs, "apply_edits", stop_after_one_batch)
         page = bulk(action="replace", find="car", replacement="red car", mode="word").text
     assert "The disk is full." in page
     assert texts() == ["A red car."] * 2 + ["A car."] * 3

@@ -1,7 +1,7 @@
 import pytest
 
-from datasets.captions import clean_text
-from worker.errors import MocoError
+from datasets.core.captions import clean_text
+from moco_common.errors import MocoError
 
 
 @pytest.mark.parametrize(

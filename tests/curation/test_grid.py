@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from datasets.captions import revise_caption
-from datasets.curation.layout import save_layout
+from datasets.core.captions import revise_caption
+from datasets.curation.services.map_layout import save_layout
 from datasets.models import Caption
 from tests.live import Server
 
@@ -74,7 +74,7 @@ def test_the_index_is_whole_after_a_restore(server, tmp_path):
     old = Server(tmp_path / "old", DATABASE_URL="")
     old.python(
         "dataset = Dataset.objects.create(slug='d', name='D')\n"
-        "from datasets.files import store_image\n"
+        "from datasets.core.storage import store_image\n"
         "image = dataset.images.create(name='a', sha256=store_image(b'a'), width=1, height=1, free_slots=0)\n"
         "image.captions.create(text='一辆坦克 near a Café', origin='imported')\n"
         "image.captions.create(text='A lorry', origin='imported', status='deleted')"

@@ -9,10 +9,10 @@ pytestmark = pytest.mark.browser
 SCENES = f"""
 import numpy as np
 from django.contrib.auth.hashers import make_password
-from datasets.curation.findings import Found, record_findings
-from datasets.curation.layout import save_layout
+from datasets.curation.services.findings import Found, record_findings
+from datasets.curation.services.map_layout import save_layout
 from datasets.demo.scenes import draw_scene
-from datasets.files import store_image
+from datasets.core.storage import store_image
 User.objects.create(username="ada", role="admin", password=make_password({PASSWORD!r}))
 dataset = Dataset.objects.create(slug="scenes", name="Scenes")
 for number in range(6):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from captioning.ml import likeness, projection
-from captioning.ml.space import unit
+from captioning.ml.analysis import projection, similarity
+from captioning.ml.encoders.vectors import l2_normalize
 from captioning.search import index
-from datasets.curation.layout import points_of
-from datasets.files import read_image
+from datasets.core.storage import read_image
+from datasets.curation.services.map_layout import points_of
 
 THINGS = ["truck", "boat", "tower"]
 
@@ -74,22 +74,22 @@ def test_the_map_has_the_included_images_and_says_when_it_is_behind(dataset, cap
 
 
 def test_the_map_keeps_clusters_apart_beyond_its_landmarks(monkeypatch):
-    monkeypatch.setattr(projection, "MOST_LANDMARKS", 60)
+    monkeypatch.setattr(projection, "MAX_LANDMARKS", 60)
     chance = np.random.default_rng(0)
     clusters = chance.integers(4, size=200)
-    places = projection.project(unit(np.eye(16)[clusters] + 0.1 * chance.normal(size=(200, 16))))
+    places = projection.project(l2_normalize(np.eye(16)[clusters] + 0.1 * chance.normal(size=(200, 16))))
     centres = np.array([places[clusters == each].mean(axis=0) for each in range(4)])
     assert np.linalg.norm(places[:, None] - centres, axis=2).argmin(axis=1).tolist() == clusters.tolist()
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 20])
 def test_identical_images_still_get_places(count):
-    assert np.isfinite(projection.project(unit(np.ones((count, 8))))).sum() == 2 * count
+    assert np.isfinite(projection.project(l2_normalize(np.ones((count, 8))))).sum() == 2 * count
 
 
 def test_closest_pairs_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
-    monkeypatch.setattr(likeness, "BLOCK_CELLS", 700)
-    vectors = unit(np.random.default_rng(0).normal(size=(100, 6)))
+    monkeypatch.setattr(similarity, "BLOCK_CELLS", 700)
+    vectors = l2_normalize(np.random.default_rng(0).normal(size=(100, 6)))
     cosines = vectors @ vectors.T - 2 * np.eye(100)
     expected = {
         frozenset((row, other))
@@ -97,6 +97,6 @@ def test_closest_pairs_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
         for other in np.argsort(-cosines[row])[:2]
         if cosines[row, other] >= 0.8
     }
-    pairs = list(likeness.closest_pairs(vectors, each=2, floor=0.8))
+    pairs = list(similarity.closest_pairs(vectors, each=2, floor=0.8))
     assert set(map(frozenset, pairs)) == expected
     assert len(pairs) == len(expected) > 50

@@ -9,7 +9,7 @@ from captioning.evaluation.classes import ClassReader
 from captioning.evaluation.tables import Table
 from captioning.metrics import tokenize
 from captioning.models import Evaluation, ScoredImage
-from datasets.captions import revise_caption
+from datasets.core.captions import revise_caption
 from datasets.labels.wording import Wording
 from datasets.models import Caption
 from tests.tiny_models import TINY_RUN

@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from moco_common.errors import MocoError
 from worker import recovery
-from worker.errors import MocoError
-from worker.jobs import cancel_job, retry_job, start_job
-from worker.kinds import KINDS, JobKind
 from worker.models import Job, Worker
-from worker.running import run_job
+from worker.registry import KINDS, JobKind
+from worker.runner import run_job
+from worker.services import cancel_job, retry_job, start_job
 
 LONG_AGO = timezone.now() - timedelta(hours=1)
 

@@ -4,7 +4,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from datasets.models import Image
-from worker.prepared import Prepared
+from worker.db.prepared import Prepared
 
 
 def test_a_prepared_query_is_built_once_and_gives_the_querysets_rows(add_image, dataset):

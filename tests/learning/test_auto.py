@@ -2,20 +2,20 @@ import numpy as np
 import pytest
 from django.db.models import Max
 
-from captioning.learning import current_model as judging
-from captioning.learning import refresh
-from captioning.learning.refresh import keep_learning
 from captioning.metrics import ReferenceIndex
-from captioning.ml.consensus import Consensus
-from captioning.ml.examples import Examples
-from captioning.ml.variety import most_varied
+from captioning.ml.analysis.coreset import select_coreset
+from captioning.ml.data import Examples
+from captioning.ml.retrieval.consensus import Consensus
 from captioning.models import Learning
-from datasets.annotation.claims import claim_next
-from datasets.annotation.sentences import dataset_sentences, similar_captions
-from datasets.annotation.submitting import submit_claim
-from datasets.lifecycle import change_settings
+from captioning.suggestions.jobs import refresh
+from captioning.suggestions.jobs.refresh import keep_learning
+from captioning.suggestions.services import current_model as judging
+from datasets.annotation.selectors.sentences import dataset_sentences, similar_captions
+from datasets.annotation.services.claims import claim_next
+from datasets.annotation.services.submissions import submit_claim
+from datasets.core.services import change_settings
+from datasets.core.suggestions import Suggested, replace_suggestions
 from datasets.models import Caption, Suggestion
-from datasets.suggestions import Suggested, replace_suggestions
 from tests.tiny_models import TINY_RUN
 from worker.models import Job
 
@@ -65,7 +65,7 @@ def test_most_varied_visits_every_new_group_first():
     random = np.random.default_rng(0)
     groups = np.array([0] * 20 + [1] * 5 + [2] * 5 + [3] * 5 + [3])  # the last is already captioned
     features = np.eye(4)[groups] + 0.01 * random.normal(size=(len(groups), 4))
-    order = most_varied(features, len(groups) - 1, 100)
+    order = select_coreset(features, len(groups) - 1, 100)
     assert sorted(groups[order[:3]]) == [0, 1, 2]
     assert sorted(order) == list(range(35))
 
@@ -74,8 +74,8 @@ def test_the_default_pools_retrieval_with_the_current_model(demo, trained, moco,
     def own_words(self, images, job):
         return [[Suggested("An aerial view of a river with a road.", self.name)] for _ in images]
 
-    monkeypatch.setattr("captioning.captioners.TrainedCaptioner.caption", own_words)
-    monkeypatch.setattr("captioning.ml.consensus.LENDERS", 1)
+    monkeypatch.setattr("captioning.captioners.base.TrainedCaptioner.caption", own_words)
+    monkeypatch.setattr("captioning.ml.retrieval.consensus.LENDERS", 1)
     Caption.objects.filter(image__split="train", text__regex="^(Several|There|An aerial)").delete()
     moco("precaption", "demo")
     for image in open_images(demo):
@@ -137,7 +137,7 @@ def test_a_new_model_takes_over_only_by_winning_and_can_be_rolled_back(
         words = dict(zip(map(str, models), (4, 1, 99), strict=True))[self.name]
         return [[Suggested(" ".join(image.captions[4].text.split()[:words]), self.name)] for image in images]
 
-    monkeypatch.setattr("captioning.captioners.TrainedCaptioner.caption", skilled)
+    monkeypatch.setattr("captioning.captioners.base.TrainedCaptioner.caption", skilled)
     keep_learning()
     assert list(demo.verdicts.order_by("id").values_list("promoted", flat=True)) == [True, False, True]
     assert judging.current_model(demo).pk == models[2]

@@ -1,7 +1,7 @@
 import pytest
 
 from datasets.annotation.completion import Phrases, continuation, local_phrases
-from datasets.annotation.typist import fewest_keys, plain_keys
+from datasets.annotation.keystrokes import fewest_keys, plain_keys
 
 TEAM = Phrases([("A red truck on a road.", 50), ("A river with boats.", 30), ("一只狗在公园里", 10)])
 

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from captioning.learning import refresh
+from captioning.captioners import endpoint
 from captioning.models import Learning
-from captioning.starters import endpoint
-from datasets.lifecycle import change_settings
+from captioning.suggestions.jobs import refresh
+from datasets.core.services import change_settings
+from datasets.core.suggestions import Suggested, replace_suggestions
 from datasets.models import Suggestion
-from datasets.suggestions import Suggested, replace_suggestions
 
 ENDPOINT = "--model=endpoint"
 

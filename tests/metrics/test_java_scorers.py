@@ -7,7 +7,7 @@ import pytest
 
 from captioning.metrics import JavaOptions, fetch_spice_jars, meteor, score_captions, unavailable_metrics
 from captioning.metrics.spice import CORENLP_JARS
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 CANDIDATES = ["a dog runs", "", "a cat"]
 REFERENCES = [["a dog runs"], ["a bird"], ["the cat sits"]]

@@ -1,7 +1,7 @@
 import pytest
 
 from captioning.metrics import align_results, read_results
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 
 def test_ids_that_do_not_pair_up_are_reported():

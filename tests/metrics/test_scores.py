@@ -23,7 +23,7 @@ from captioning.metrics import (
     share_copied,
     tokenize,
 )
-from worker.errors import MocoError
+from moco_common.errors import MocoError
 
 PUBLISHED = {
     "Bleu_1": 0.579400,

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from captioning.ml.examples import Examples, TrainingData
-from captioning.ml.loop import Observer
-from captioning.ml.methods import make_config
-from captioning.ml.training import Trainer
+from captioning.ml.data import Examples, TrainingData
+from captioning.ml.registry import make_config
+from captioning.ml.train import CaptionTrainer
+from captioning.ml.training.trainer import Callback
 
 SUBJECTS = ["a red truck", "two boats", "the old tower", "some green trees"]
 ENDINGS = ["by the road", "in the rain", "at night", "on a hill", "near a wall"]
@@ -29,7 +29,7 @@ def data():
 
 @pytest.fixture
 def make_trainer(data, tiny_encoders, tmp_path):
-    def make(method="mae-gso", *, data=data, observer=None, checkpoint="run", **changes):
+    def make(method="mae-gso", *, data=data, callback=None, checkpoint="run", **changes):
         tiny = {
             "width": 32,
             "layers": 1,
@@ -39,6 +39,8 @@ def make_trainer(data, tiny_encoders, tmp_path):
             "precision": "float32",
         }
         config = make_config(method, "quick", tiny | changes)
-        return Trainer(config, data, torch.device("cpu"), tmp_path / checkpoint, observer or Observer())
+        return CaptionTrainer(
+            config, data, torch.device("cpu"), tmp_path / checkpoint, callback or Callback()
+        )
 
     return make

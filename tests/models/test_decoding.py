@@ -2,11 +2,11 @@ import pytest
 import torch
 from transformers import GPT2LMHeadModel
 
-from captioning.ml.decoder import compact_decoder, pretrained_decoder
-from captioning.ml.methods import make_config
-from captioning.ml.packing import grow_tree, predict
-from captioning.ml.search import beam_search
-from captioning.ml.vocabulary import WordVocabulary
+from captioning.ml.methods.prefix.beam_search import beam_search
+from captioning.ml.methods.prefix.decoder import compact_decoder, pretrained_decoder
+from captioning.ml.methods.prefix.packing import build_tree, predict
+from captioning.ml.methods.vocabulary import WordVocabulary
+from captioning.ml.registry import make_config
 
 END = 0
 
@@ -65,7 +65,7 @@ def test_packed_captions_get_the_loss_of_separate_ones(tiny_folders):
     )
     images = [[[5, 6, 7], [5, 6, 8, 9], [5, 6, 7], [9]], [[0, 3]]]  # Token 0 is also what pads a row.
     prefixes = torch.randn(2, 3, 32)
-    predictions = predict(decoder, prefixes, [grow_tree(captions, END) for captions in images])
+    predictions = predict(decoder, prefixes, [build_tree(captions, END) for captions in images])
 
     expected = []
     for prefix, captions in zip(prefixes, images, strict=True):

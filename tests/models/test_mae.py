@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from captioning.ml.guides import Subspace, packed_hashes
-from captioning.ml.mae import augment, gram_schmidt, make_basis, principal_components
-from captioning.ml.methods import make_config
-from captioning.ml.prompts import draw_prompts, shipped_prompts
-from captioning.ml.space import fit_space, modality_gap, unit
-from worker.errors import MocoError
+from captioning.ml.encoders.joint_space import fit_joint_space, modality_gap
+from captioning.ml.encoders.vectors import l2_normalize
+from captioning.ml.methods.prefix.mae import augment, gram_schmidt, make_basis, principal_components
+from captioning.ml.methods.prefix.prompts import draw_prompts, shipped_prompts
+from captioning.ml.methods.prefix.subspace import Subspace, packed_hashes
+from captioning.ml.registry import make_config
+from moco_common.errors import MocoError
 
 # Worked by hand. The prompts give the basis b1 = (0.6, 0.8, 0) and b2 = (0, 0, 1).
 #   e_I = (1, 3, 1):  α = (3, 1), m_I = (1.8, 2.4, 1), r = (-0.8, 0.6, 0)
@@ -82,17 +83,17 @@ def test_the_fitted_space_recovers_a_linear_relation():
     random = np.random.default_rng(0)
     features = random.normal(size=(220, 8)) * 5 + 3
     texts = features @ random.normal(size=(8, 4))
-    space, _ = fit_space(features[:200], texts[:200], np.arange(200))
+    space, _ = fit_joint_space(features[:200], texts[:200], np.arange(200))
     assert (space.images(features[200:]) * space.texts(texts[200:])).sum(axis=1).min() > 0.999
 
 
 def test_a_training_images_vector_does_not_hold_its_own_captions():
     random = np.random.default_rng(0)
     features, texts = random.normal(size=(60, 100)), random.normal(size=(60, 20))
-    space, left_out = fit_space(features, texts, np.arange(60))
+    space, left_out = fit_joint_space(features, texts, np.arange(60))
     assert (space.images(features) * space.texts(texts)).sum(axis=1).mean() > 0.5
     assert (left_out * space.texts(texts)).sum(axis=1).mean() < 0.1
 
 
 def test_the_modality_gap():
-    assert modality_gap(np.array([[2.0, 0]]), unit(np.array([[0, 1.0]]))) == pytest.approx(2**0.5)
+    assert modality_gap(np.array([[2.0, 0]]), l2_normalize(np.array([[0, 1.0]]))) == pytest.approx(2**0.5)

@@ -3,10 +3,10 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from captioning.ml.checkpoints import read_tensors, write_tensors
-from captioning.ml.methods import make_config
 from captioning.ml.model_file import load_model
-from captioning.training.fitting import _RowObserver
+from captioning.ml.registry import make_config
+from captioning.ml.training.checkpoints import read_tensors, write_tensors
+from captioning.training.fitting import _ProgressCallback
 from datasets.demo.scenes import draw_scene
 from tests.tiny_models import TINY_RUN
 from worker.context import Cancelled
@@ -81,7 +81,7 @@ def test_a_cancelled_run_carries_on_or_keeps_its_best(
             raise Cancelled
 
     with monkeypatch.context() as patch:
-        patch.setattr(_RowObserver, "stepped", cancel_after_the_first_epoch)
+        patch.setattr(_ProgressCallback, "stepped", cancel_after_the_first_epoch)
         moco("train", "demo", "--method=clipcap", *TINY_RUN, status=1)
     model = demo.trained_models.get()
     assert "has not finished" in moco("precaption", "demo", "--model", model.pk, status=1)["error"]

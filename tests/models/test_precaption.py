@@ -1,16 +1,16 @@
 import pytest
 from django.urls import reverse
 
-from captioning import vectors
-from captioning.captioners import RetrievalCaptioner
-from captioning.examples import training_and_validation
+from captioning.captioners.retrieval import RetrievalCaptioner
+from captioning.embeddings import images as vectors
+from captioning.training.data import training_and_validation
+from datasets.core.signals import images_added
 from datasets.models import Caption, Dataset, Suggestion, Vector
-from datasets.signals import images_added
-from datasets.snapshots import take_snapshot
+from datasets.snapshots.services import take_snapshot
+from moco_common.errors import MocoError
 from tests.tiny_models import TINY_RUN
-from worker.errors import MocoError
-from worker.jobs import retry_job
 from worker.models import Job
+from worker.services import retry_job
 
 pytestmark = pytest.mark.usefixtures("tiny_encoders")
 RETRIEVAL = "--model=retrieval"

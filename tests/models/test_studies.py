@@ -4,12 +4,12 @@ import pytest
 from django.urls import reverse
 
 from captioning.metrics import score_captions
-from captioning.ml.methods import make_config
+from captioning.ml.registry import make_config
 from captioning.studies.designs import DESIGNS
 from captioning.studies.tables import Entry, as_markdown, score_entries
 from captioning.training import fitting
+from moco_common.errors import MocoError
 from tests.tiny_models import TINY_RUN
-from worker.errors import MocoError
 
 ONE_SEED = [*TINY_RUN, "--set=epochs=1", "--seeds=1"]
 
@@ -20,24 +20,24 @@ def no_java(settings):
 
 
 def test_a_study_resumes_and_shares_its_runs(demo, tiny_encoders, moco, monkeypatch, admin, signed_in):
-    fit, fitted = fitting.fit_model, []
+    fit, extra_state = fitting.fit_model, []
 
     def fit_and_fail_once(model, *arguments):
-        fitted.append(model.method)
-        if len(fitted) == 3:
+        extra_state.append(model.method)
+        if len(extra_state) == 3:
             raise MocoError("The power went.")
         fit(model, *arguments)
 
     monkeypatch.setattr(fitting, "fit_model", fit_and_fail_once)
     moco("study", "demo", "baselines", *ONE_SEED, status=1)
     result = moco("study", "demo", "baselines", *ONE_SEED)
-    assert fitted == ["clipcap", "capdec", "mae-gso", "mae-gso", "mae-pca"]
+    assert extra_state == ["clipcap", "capdec", "mae-gso", "mae-gso", "mae-pca"]
     labels = [row["label"] for row in result["rows"]]
     assert labels == ["ClipCap", "CapDec", "MAE-GSO", "MAE-PCA", "Retrieval", "One caption for all"]
     assert (result["split"], result["images"], set(result["unavailable"])) == ("test", 4, {"METEOR", "SPICE"})
 
     guides = moco("study", "demo", "guides", *ONE_SEED)
-    assert len(fitted) == 5 + 3
+    assert len(extra_state) == 5 + 3
     assert [row["label"] for row in guides["rows"] if row["oracle"]] == ["Guide: reference"]
     assert "Guide: reference (oracle)" in signed_in(admin).get(reverse("study", args=[guides["study"]])).text
 
@@ -52,7 +52,7 @@ def test_a_study_that_tunes_never_reads_the_test_split(demo, tiny_encoders, moco
 
 
 def test_one_click_queues_a_study(demo, admin, signed_in, monkeypatch):
-    monkeypatch.setattr("worker.jobs.send_on_commit", lambda job: None)
+    monkeypatch.setattr("worker.services.send_on_commit", lambda job: None)
     form = {"name": "ablation", "preset": "quick", "seeds": 3}
     study = signed_in(admin).post(reverse("studies", args=["demo"]), form, follow=True).context["study"]
     assert (study.name, study.job.queue, study.job.status) == ("ablation", "training", "queued")

@@ -4,22 +4,22 @@ from dataclasses import replace
 import pytest
 import torch
 
-from captioning.ml import loop
-from captioning.ml.examples import TrainingData
-from captioning.ml.loop import Observer
-from captioning.ml.methods import METHODS, make_config
+from captioning.ml.data import TrainingData
 from captioning.ml.model_file import load_model, save_model
-from worker.errors import MocoError
+from captioning.ml.registry import METHODS, make_config
+from captioning.ml.training import trainer as loop
+from captioning.ml.training.trainer import Callback
+from moco_common.errors import MocoError
 
 
-class Notes(Observer):
+class Notes(Callback):
     def __init__(self, stop_at=None):
         self.notes, self.stop_at = [], stop_at
 
     def note(self, message):
         self.notes.append(message)
 
-    def stepped(self, history):
+    def on_step(self, history):
         if history.step == self.stop_at:
             raise KeyboardInterrupt
 
@@ -32,12 +32,12 @@ def assert_same_weights(first, second):
 def test_each_method_learns_to_name_the_subject_and_survives_its_file(method, make_trainer, data, tmp_path):
     trainer = make_trainer(method, epochs=12, learning_rate=0.01, patience=0, precision="mixed")
     network = trainer.run()
-    written = network.write(data.validation)
+    written = network.generate(data.validation)
     for candidates, captions in zip(written, data.validation.captions, strict=True):
         assert candidates[0].text.split()[:2] == captions[0].split()[:2]
     save_model(tmp_path / "model", network, data.training)
     model = load_model(tmp_path / "model", "cpu")
-    assert model.network.write(data.validation) == written
+    assert model.network.generate(data.validation) == written
     assert model.description.learned_hashes == data.training.hashes
 
 
@@ -55,11 +55,11 @@ def test_a_resumed_run_equals_an_unbroken_one(make_trainer, monkeypatch, seconds
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", seconds)
     unbroken = make_trainer(epochs=3, checkpoint="unbroken")
     with pytest.raises(KeyboardInterrupt):
-        make_trainer(epochs=3, observer=Notes(stop_at)).run()
-    resumed = make_trainer(epochs=3, observer=Notes())
+        make_trainer(epochs=3, callback=Notes(stop_at)).run()
+    resumed = make_trainer(epochs=3, callback=Notes())
     assert_same_weights(resumed.run(), unbroken.run())
     assert resumed.history.epochs == unbroken.history.epochs
-    assert f"Resumed at step {resumed_at} of 12." in resumed.observer.notes
+    assert f"Resumed at step {resumed_at} of 12." in resumed.callback.notes
 
 
 def test_a_failed_write_leaves_the_last_checkpoint(make_trainer, monkeypatch):
@@ -71,7 +71,7 @@ def test_a_failed_write_leaves_the_last_checkpoint(make_trainer, monkeypatch):
         path.write_bytes(whole[:100])
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("captioning.ml.checkpoints.save_file", half_written)
+    monkeypatch.setattr("captioning.ml.training.checkpoints.save_file", half_written)
     with pytest.raises(OSError, match="No space"):
         trainer._save()
     assert [path.read_bytes() for path in trainer.checkpoint.parent.iterdir()] == [whole]
@@ -85,22 +85,22 @@ def test_it_stops_early_and_returns_its_best_epoch(make_trainer, data):
     network = trainer.run()
     history = trainer.history
     assert history.best_epoch < len(history.epochs) < 30
-    loss = network.loss(network.lessons(unlike))[1].item()
+    loss = network.loss(network.samples(unlike))[1].item()
     assert loss == pytest.approx(history.epochs[history.best_epoch - 1]["loss"], abs=1e-4)
 
 
 def test_out_of_memory_splits_the_batch_and_keeps_the_gradient(make_trainer, monkeypatch):
-    roomy, tight = (make_trainer("clipcap", dropout=0, observer=Notes()) for _ in range(2))
+    roomy, tight = (make_trainer("clipcap", dropout=0, callback=Notes()) for _ in range(2))
     loss, room = tight.network.loss, [2]
 
-    def limited(lessons):
-        if len(lessons) > room[0]:
+    def limited(samples):
+        if len(samples) > room[0]:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return loss(lessons)
+        return loss(samples)
 
     monkeypatch.setattr(tight.network, "loss", limited)
-    assert tight._step_within_memory(tight.lessons[:6]) == pytest.approx(roomy.step(roomy.lessons[:6]))
-    assert tight.observer.notes[-1] == "Out of memory. Each batch now runs in 4 parts."
+    assert tight._step_within_memory(tight.samples[:6]) == pytest.approx(roomy.step(roomy.samples[:6]))
+    assert tight.callback.notes[-1] == "Out of memory. Each batch now runs in 4 parts."
     torch.testing.assert_close([each.grad for each in tight.learning], [each.grad for each in roomy.learning])
     room[0] = 0
     with pytest.raises(MocoError, match="does not fit in memory"):
@@ -119,7 +119,7 @@ def test_lambda_turns_the_gradient(make_trainer, tiny_folders, decoder):
     def gradient(weight):
         name = decoder if decoder == "compact" else tiny_folders / decoder
         trainer = make_trainer(loss_weight=weight, decoder=name)
-        trainer.step(trainer.lessons[:4])
+        trainer.step(trainer.samples[:4])
         return torch.cat([each.grad.flatten() for each in trainer.network.mapper.parameters()])
 
     # A cosine, because 1 − λ alone would already rescale it.
@@ -143,7 +143,7 @@ def test_gpt2_changes_only_when_fine_tuned(make_trainer, tiny_folders, data, tmp
     }
     assert changed == ({"mapper", "decoder"} if finetune else {"mapper"})
     save_model(tmp_path / "model", network, data.training)
-    assert load_model(tmp_path / "model", "cpu").network.write(data.validation) == network.write(
+    assert load_model(tmp_path / "model", "cpu").network.generate(data.validation) == network.generate(
         data.validation
     )
 
@@ -152,16 +152,16 @@ def test_gpt2_changes_only_when_fine_tuned(make_trainer, tiny_folders, data, tmp
 def test_only_the_oracle_reads_references(make_trainer, data, guide):
     network = make_trainer(guide=guide, epsilon=0.5).run()
     replaced = replace(data.validation, captions=data.validation.captions[::-1])
-    assert (network.write(data.validation) != network.write(replaced)) == (guide == "reference")
+    assert (network.generate(data.validation) != network.generate(replaced)) == (guide == "reference")
 
 
 def test_typed_text_steers_only_mae(make_trainer, data):
     network = make_trainer(epsilon=0.5).run()
-    assert network.write(data.validation, ["two boats"] * 4) != network.write(
+    assert network.generate(data.validation, ["two boats"] * 4) != network.generate(
         data.validation, ["a red truck"] * 4
     )
     with pytest.raises(MocoError, match="Only an MAE model"):
-        make_trainer("clipcap").network.write(data.validation, ["two boats"] * 4)
+        make_trainer("clipcap").network.generate(data.validation, ["two boats"] * 4)
 
 
 @pytest.mark.parametrize("method", ["clipcap", "capdec", "mae-gso"])
@@ -169,7 +169,7 @@ def test_three_images_with_one_caption_between_them_are_enough(make_trainer, dat
     alike = replace(data.training, captions=[["a jet"]] * 24)
     data = TrainingData(alike.take([0, 1, 2]), alike.take([3]))
     network = make_trainer(method, data=data, epochs=8, learning_rate=0.02).run()
-    assert network.write(data.validation)[0][0].text == "a jet"
+    assert network.generate(data.validation)[0][0].text == "a jet"
     assert json.dumps(network.report(data.validation), allow_nan=False)
 
 

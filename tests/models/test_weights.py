@@ -8,18 +8,20 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
-from captioning.ml import encoders
-from captioning.ml.config import DEFAULT_ENCODER, PrefixConfig
-from captioning.ml.examples import Examples, TrainingData
-from captioning.ml.loop import Observer
-from captioning.ml.methods import make_config
+from captioning.ml.data import Examples, TrainingData
+from captioning.ml.encoders import image as encoders
+from captioning.ml.encoders.joint_space import identity_space
+from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.encoders.vectors import l2_normalize
+from captioning.ml.explain.gradcam import grad_cam, overlay
+from captioning.ml.methods.prefix.config import PrefixConfig
 from captioning.ml.model_file import load_model, save_model
-from captioning.ml.relevancy import overlay, relevancy
-from captioning.ml.space import clip_space, unit
-from captioning.ml.training import Trainer
+from captioning.ml.registry import make_config
+from captioning.ml.train import CaptionTrainer
+from captioning.ml.training.trainer import Callback
 from datasets.demo.scenes import draw_scene
-from datasets.formats.images import load_image
-from worker.errors import MocoError
+from moco_common.errors import MocoError
+from moco_common.images import load_image
 
 CPU = torch.device("cpu")
 TINY_TEXT = {"width": 16, "heads": 1, "layers": 1}
@@ -44,12 +46,12 @@ def save_clip(folder, shape):
 def test_clip_heat_maps_depend_on_the_phrase(tmp_path, vision, side):
     torch.manual_seed(0)
     name = save_clip(tmp_path / "clip", {"embed_dim": 16, "vision_cfg": vision, "text_cfg": TINY_TEXT})
-    encoder, image = encoders.Clip(name, CPU), load_image(draw_scene(1).jpeg)
+    encoder, image = encoders.ClipEncoder(name, CPU), load_image(draw_scene(1).jpeg)
     with torch.no_grad():
         for weight in encoder.model.visual.parameters():
             weight += 0.05 * torch.randn_like(weight)
     first, second = (
-        relevancy(encoder, clip_space(16), image, each) for each in encoder.encode_texts(["a", "b c"])
+        grad_cam(encoder, identity_space(16), image, each) for each in encoder.encode_texts(["a", "b c"])
     )
     assert (first.shape, first.min(), first.max()) == ((side, side), 0, 1)
     assert not np.allclose(first, second)
@@ -57,11 +59,11 @@ def test_clip_heat_maps_depend_on_the_phrase(tmp_path, vision, side):
 
 
 def test_a_heat_map_is_brightest_where_the_thing_is(tiny_folders):
-    encoder = encoders.VisionTransformer(str(tiny_folders / "dinov2"), CPU)
+    encoder = encoders.Dinov2Encoder(str(tiny_folders / "dinov2"), CPU)
     image = Image.new("RGB", (400, 200), "grey")
     image.paste("red", (300, 0, 400, 50))
     with_it, without = encoder.encode_images([image, Image.new("RGB", (400, 200), "grey")])
-    heat = relevancy(encoder, clip_space(64), image, unit(with_it - without))
+    heat = grad_cam(encoder, identity_space(64), image, l2_normalize(with_it - without))
     assert np.unravel_index(heat.argmax(), heat.shape) == (0, 3)
 
 
@@ -97,7 +99,7 @@ def test_the_paper_preset_trains_saves_loads_and_decodes(tmp_path):
     features = encoders.image_encoder(name, CPU).encode_images([load_image(scene) for scene in scenes])
     examples = Examples([digit * 64 for digit in "123"], features, [["A tank."], ["Two boats."], ["A road."]])
     data = TrainingData(examples.take([0, 1]), examples.take([2]), ["A soldier.", "A muddy field."])
-    trainer = Trainer(config, data, CPU, tmp_path / "checkpoint", Observer())
+    trainer = CaptionTrainer(config, data, CPU, tmp_path / "checkpoint", Callback())
     constants = trainer.network.mapper.constants.clone()
     network = trainer.run()
     assert (features.shape[1], constants.shape, trainer.history.step) == (640, (40, 768), 2)

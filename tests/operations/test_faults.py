@@ -206,7 +206,7 @@ def test_work_goes_on_through_redis_and_postgresql_outages(postgres, redis, mach
 SLOW_WORKER = """
 import django, sys; django.setup()
 from worker.celery import app, run_worker
-from worker.kinds import job_kind
+from worker.registry import job_kind
 app.conf.broker_transport_options["visibility_timeout"] = 1
 app.conf.task_acks_late = True  # the worst case: Redis takes a running job's message for lost
 @job_kind("slow")
@@ -222,7 +222,7 @@ def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
 
     server = machine("server", REDIS_URL=redis.url)
     server.python(
-        "from worker.jobs import send_on_commit\n"
+        "from worker.services import send_on_commit\n"
         "job = Job.objects.create(kind='slow', queue='default')\n"
         "send_on_commit(job); send_on_commit(job)"
     )

@@ -3,9 +3,9 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from datasets.files import original_name
+from datasets.core.storage import original_name
 from datasets.models import Caption, Dataset
-from datasets.snapshots import take_snapshot
+from datasets.snapshots.services import take_snapshot
 from tests.services import free_port
 from worker.models import Job, Worker
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from captioning.ml.examples import Examples
+from captioning.ml.data import Examples
 from captioning.ml.model_file import load_model
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
@@ -51,4 +51,4 @@ def test_a_releases_models_write_the_same_captions(release, tmp_path):
         with zipfile.ZipFile(backup) as archive:
             network = load_model(archive.extract(f"files/{name}", tmp_path), "cpu").network
         features = np.linspace(-1, 1, model["features"], dtype=np.float16)[None]
-        assert network.write(Examples(["0" * 64], features, [[]]))[0][0].text == model["caption"]
+        assert network.generate(Examples(["0" * 64], features, [[]]))[0][0].text == model["caption"]

@@ -1,7 +1,7 @@
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from captioning.training.runs import draft_run
+from captioning.training.services.models import draft_run
 from tests.routes import FORM, POST, Route, image, slug
 
 

@@ -1,4 +1,4 @@
-from moco_site.accounts.people import password_link, setup_token
+from moco_site.accounts.services import password_link, setup_token
 from moco_site.models import ApiToken
 from tests.routes import FORM, POST, Route, slug
 from worker.models import Job

@@ -3,7 +3,7 @@ import io
 from django.test import Client
 
 from datasets.models import Role, User
-from moco_site.accounts import people
+from moco_site.accounts import services
 from moco_site.models import ApiToken
 from tests.live import PASSWORD
 
@@ -13,7 +13,7 @@ def sign_in(client, name, password=PASSWORD):
 
 
 def test_the_first_admin_link_works_once(database, client):
-    link, form = f"/setup/{people.setup_token()}/", {"username": "ada", "password": PASSWORD}
+    link, form = f"/setup/{services.setup_token()}/", {"username": "ada", "password": PASSWORD}
     assert client.post("/setup/guess/", form).status_code == 404
     assert "too short" in client.post(link, {**form, "password": "abc"}).text
     assert client.post(link, form).url == "/"
@@ -30,7 +30,7 @@ def test_a_password_link_works_once(admin, annotator, signed_in, client):
 
 def test_ten_wrong_passwords_pause_that_name_alone(annotator, reviewer, client):
     for user in (annotator, reviewer):
-        people.set_password(user=user, password=PASSWORD)
+        services.set_password(user=user, password=PASSWORD)
     statuses = [sign_in(client, "annotator", "wrong").status_code for _ in range(10)]
     assert statuses == [200] * 9 + [429]
     assert sign_in(client, "annotator").status_code == 429

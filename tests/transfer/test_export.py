@@ -9,12 +9,12 @@ from PIL import ExifTags
 from PIL import Image as Picture
 from pycocotools.coco import COCO
 
-from datasets.captions import revise_caption
+from datasets.core.captions import revise_caption
 from datasets.exporting.ids import images_by_exported_id
 from datasets.exporting.results import coco_results
-from datasets.formats.images import load_image
 from datasets.formats.location import without_location
 from datasets.models import Caption, Dataset, Image, Suggestion
+from moco_common.images import load_image
 from tests.transfer.files import captions_in, coco, picture, splits_in
 
 FORMATS = ["coco", "karpathy", "imagefolder", "csv", "sidecars"]

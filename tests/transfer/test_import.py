@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 from PIL.Image import Exif
 
-from datasets.captions import revise_caption
+from datasets.core.captions import revise_caption
 from datasets.importing import run
 from datasets.importing.writer import Writer
 from datasets.models import Caption, Dataset, Image, Label, Suggestion, WaitingEntry

@@ -1,11 +1,11 @@
 import pytest
 
-from datasets.captions import revise_caption
-from datasets.labels.english import article_for, plural_of
+from datasets.core.captions import revise_caption
 from datasets.labels.wording import AIRCRAFT_TEMPLATE, ClassName, Wording, save_wording, wording_of
 from datasets.models import Caption, Dataset, Suggestion
+from moco_common.english import article_for, plural_of
+from moco_common.errors import MocoError
 from tests.transfer.files import captions_in
-from worker.errors import MocoError
 
 AIRCRAFT = Wording(is_aircraft=True, template=AIRCRAFT_TEMPLATE)
 

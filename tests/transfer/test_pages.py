@@ -8,11 +8,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from datasets.captions import revise_caption
-from datasets.files import original_name
+from datasets.core.captions import revise_caption
+from datasets.core.storage import original_name
 from datasets.models import Caption, Image, Label, UploadedFile
-from datasets.snapshots import read_snapshot, take_snapshot
-from datasets.versions.diff import changes
+from datasets.snapshots.diff import changes
+from datasets.snapshots.services import read_snapshot, take_snapshot
 from tests.live import PASSWORD
 from tests.transfer.files import as_bytes, captions_in, splits_in, write, zipped
 

@@ -1,8 +1,8 @@
 import pytest
 
-from datasets.labels.english import class_key
 from datasets.labels.wording import aircraft_names
 from datasets.models import Image
+from moco_common.english import class_key
 from tests.transfer.files import captions_in, read
 
 

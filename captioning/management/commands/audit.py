@@ -5,8 +5,8 @@ from typing import Any
 from django.db.models import Prefetch
 
 from captioning.audit.jobs import start_audit
-from datasets.access import dataset_named
-from datasets.curation.findings import Kind, worklist
+from datasets.core.permissions import dataset_named
+from datasets.curation.services.findings import Kind, worklist
 from datasets.models import Image
 from worker.commands import MocoCommand
 

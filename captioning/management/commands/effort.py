@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from captioning.learning.effort import HELD_OUT, start_replay
-from datasets.access import dataset_named
+from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
+from datasets.core.permissions import dataset_named
 from worker.commands import MocoCommand
 
 

@@ -3,9 +3,9 @@ from typing import Any
 
 from captioning.evaluation.command import ScoringCommand
 from captioning.evaluation.jobs import start_evaluation
-from datasets.access import dataset_named
+from datasets.core.permissions import dataset_named
 from datasets.models import Split
-from datasets.snapshots import snapshot_numbered
+from datasets.snapshots.services import snapshot_numbered
 
 
 class Command(ScoringCommand):

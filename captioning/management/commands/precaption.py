@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from captioning.captioners import DEFAULT_CAPTIONER
-from captioning.precaption.jobs import start_precaption
-from datasets.access import dataset_named
+from captioning.captioners.registry import DEFAULT_CAPTIONER
+from captioning.suggestions.jobs.precaption import start_precaption
+from datasets.core.permissions import dataset_named
 from datasets.models import Split
 from worker.commands import MocoCommand
 

@@ -3,13 +3,13 @@ from pathlib import Path
 from typing import Any
 
 from captioning.evaluation.command import ScoringCommand
+from captioning.evaluation.java_options import java_options
 from captioning.evaluation.jobs import start_evaluation
 from captioning.evaluation.report import few_images_warning, summary
-from captioning.java_options import java_options
 from captioning.metrics import SCORER_VERSION, align_results, read_references, read_results, score_captions
 from datasets.models import Dataset, Split
-from worker.database import migrate_if_needed
-from worker.errors import MocoError
+from moco_common.errors import MocoError
+from worker.db.connection import migrate_if_needed
 
 
 class Command(ScoringCommand):

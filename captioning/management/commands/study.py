@@ -2,10 +2,10 @@ from argparse import ArgumentParser
 from typing import Any
 
 from captioning.studies.designs import DESIGNS
-from captioning.studies.runs import DEFAULT_SEEDS, start_study
+from captioning.studies.jobs import DEFAULT_SEEDS, start_study
 from captioning.studies.tables import as_markdown
 from captioning.training.arguments import add_setting_arguments
-from datasets.access import dataset_named
+from datasets.core.permissions import dataset_named
 from worker.commands import MocoCommand
 
 

@@ -1,10 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from captioning.ml.methods import METHODS
+from captioning.ml.registry import METHODS
 from captioning.training.arguments import add_setting_arguments
-from captioning.training.runs import start_training
-from datasets.access import dataset_named
+from captioning.training.services.models import start_training
+from datasets.core.permissions import dataset_named
 from worker.commands import MocoCommand
 
 

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from datasets.access import dataset_named
-from datasets.labels.conversion import COUNTS, start_conversion
+from datasets.core.permissions import dataset_named
+from datasets.labels.jobs import COUNTS, start_conversion
 from worker.commands import MocoCommand
 
 

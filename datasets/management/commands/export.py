@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from datasets.access import dataset_named
+from datasets.core.permissions import dataset_named
 from datasets.exporting.contents import Options
 from datasets.exporting.jobs import start_export
 from datasets.exporting.layouts import LAYOUTS

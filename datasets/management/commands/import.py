@@ -10,8 +10,8 @@ from datasets.formats.recognition import FORMATS
 from datasets.importing.jobs import start_import
 from datasets.importing.report import COUNTS, problem_line
 from datasets.models import Split
+from moco_common.errors import MocoError
 from worker.commands import MocoCommand
-from worker.errors import MocoError
 
 PROBLEMS_SHOWN = 50
 

@@ -2,9 +2,9 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
-from datasets.access import dataset_named
+from datasets.core.permissions import dataset_named
 from datasets.models import Split
-from datasets.splitting.assign import SPLITS, split_dataset
+from datasets.splits.services import SPLITS, split_dataset
 from worker.commands import MocoCommand
 
 

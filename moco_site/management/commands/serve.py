@@ -4,11 +4,11 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from moco_site.accounts import people
+from moco_site.accounts import services
 from moco_site.processes import network
 from moco_site.processes.supervisor import Supervisor
 from worker.commands import MocoCommand
-from worker.kinds import QUEUES
+from worker.registry import QUEUES
 
 
 class Command(MocoCommand):
@@ -28,8 +28,8 @@ class Command(MocoCommand):
                 supervisor.start_worker(queue)
             address = settings.MOCO_PUBLIC_URL or network.address(listener)
             self.say(f"MOCO Studio is running at {address}/ (Ctrl-C stops it)")
-            if not people.has_admin():
-                link = reverse("first-admin", args=[people.setup_token()])
+            if not services.has_admin():
+                link = reverse("first-admin", args=[services.setup_token()])
                 self.say(f"Create the first admin with this one-time link: {address}{link}")
             supervisor.watch(with_periodic=True)
         return {}

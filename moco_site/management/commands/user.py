@@ -3,12 +3,12 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from datasets.access import dataset_named
+from datasets.core.permissions import dataset_named
 from datasets.models import Role, User
-from moco_site.accounts import people
+from moco_common.errors import MocoError
+from moco_site.accounts import services
 from moco_site.accounts.tokens import create_token
 from worker.commands import MocoCommand
-from worker.errors import MocoError
 
 
 class Command(MocoCommand):
@@ -27,7 +27,7 @@ class Command(MocoCommand):
                 self.wrong_usage("`moco user add` needs --role.")
             datasets = [dataset_named(slug) for slug in options["dataset"]]
             password = _read_password(options["password_stdin"])
-            user = people.add_person(
+            user = services.add_person(
                 name=options["name"], role=options["role"], password=password, datasets=datasets
             )
         else:
@@ -39,8 +39,8 @@ class Command(MocoCommand):
                 return {"token": create_token(user=user)}
             password = _read_password(options["password_stdin"])
             if password is not None:
-                people.set_password(user=user, password=password)
-        link = {"password_link": people.password_link(user)} if password is None else {}
+                services.set_password(user=user, password=password)
+        link = {"password_link": services.password_link(user)} if password is None else {}
         return {"name": user.username, "role": user.role, **link}
 
     def describe(self, result: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@ from typing import Any
 
 from moco_site.processes.supervisor import Supervisor
 from worker.commands import MocoCommand
-from worker.kinds import QUEUES
+from worker.registry import QUEUES
 
 
 class Command(MocoCommand):

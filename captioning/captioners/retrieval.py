@@ -1,0 +1,45 @@
+"""The `retrieval` captioner: a fixed baseline that borrows a caption from similar images."""
+
+from collections.abc import Sequence
+
+from captioning.captioners.base import WRITING_STAGE, Captioner
+from captioning.captioners.registry import CaptionerSpec, register
+from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.retrieval import baseline
+from captioning.training.data import as_examples, captions_by_hash, images_to_caption
+from datasets.core.suggestions import Suggested
+from datasets.models import Snapshot
+from datasets.models.dataset import LEARNING_SPLITS
+from datasets.snapshots.services import FrozenImage, read_snapshot
+from moco_common.errors import MocoError
+from worker.context import JobContext
+
+
+class RetrievalCaptioner(Captioner):
+    """It knows the snapshot's captions outside `val` and `test`, and never uses an image's own."""
+
+    decoding = {
+        "encoder": DEFAULT_ENCODER,
+        "neighbours": baseline.NEIGHBOURS,
+        "temperature": baseline.TEMPERATURE,
+    }
+
+    def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
+        captions = captions_by_hash(read_snapshot(snapshot, LEARNING_SPLITS))
+        if not captions:
+            raise MocoError(
+                "Retrieval needs captioned images in `train` or `unassigned`. Caption a few first."
+            )
+        self.retriever = baseline.Retriever(as_examples(captions, job))
+        self.learned_hashes = frozenset(captions)
+        self.learned_captions = self.retriever.memory.texts
+
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
+        ranked: list[list[Suggested]] = []
+        for candidates in self.retriever.generate(images_to_caption(images, job)) if images else ():
+            ranked.append([Suggested(text, "retrieval", confidence) for text, confidence in candidates])
+            job.progress(len(ranked), len(images), WRITING_STAGE)
+        return ranked
+
+
+register(CaptionerSpec("retrieval", "Retrieval", RetrievalCaptioner))

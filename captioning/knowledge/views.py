@@ -1,0 +1,119 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_POST, require_safe
+
+from captioning.knowledge.files import MAX_BYTES, as_csv, read_entries
+from captioning.knowledge.services import entries_for, make_entry, only_changed, save_entries
+from captioning.models import KnowledgeEntry
+from datasets.core.permissions import dataset_page, person
+from datasets.core.views import form_page, page_of, posted
+from datasets.models import Dataset, Role
+from moco_common.english import class_key
+from moco_common.errors import MocoError
+from worker.models import Job
+from worker.services import start_job
+
+MAX_LABELS_SHOWN = 20
+_FILLS = ("knowledge-wordnet", "knowledge-wikipedia")
+
+
+class EntryForm(forms.Form):
+    label = forms.CharField(max_length=200, help_text="Saving under a label that has an entry replaces it.")
+    sentences = forms.CharField(
+        widget=forms.Textarea({"rows": 5}), help_text="One a line. Training takes the first three."
+    )
+    source = forms.CharField(max_length=2000, required=False)
+    licence = forms.CharField(max_length=200, required=False)
+
+
+class WikipediaForm(forms.Form):
+    contact = forms.RegexField(
+        r"^[!-'*-~]*(@|://)[!-'*-~]+$",
+        max_length=200,
+        label="Your email or web address",
+        help_text="Wikipedia asks for one with each request.",
+        error_messages={"invalid": "Give an email address, or a web address that starts with https://."},
+    )
+    cnn_labels = forms.BooleanField(label="Also ImageNet's 1,000 labels", required=False, initial=True)
+
+
+@form_page
+@dataset_page(Role.ADMIN)
+def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    query, opened = (request.GET.get(name, "").replace("\0", "") for name in ("q", "label"))
+    entry = next(iter(entries_for([opened])), None)
+    initial = {**vars(entry), "sentences": "\n".join(entry.sentences)} if entry else {"label": opened}
+    form = EntryForm(posted(request), initial=initial)
+    if entry and "delete" in request.POST:
+        entry.delete()
+        messages.success(request, f"Deleted the entry for {entry.label}.")
+        return redirect("knowledge", dataset.slug)
+    if form.is_valid():
+        values = form.cleaned_data | {"sentences": form.cleaned_data["sentences"].splitlines()}
+        try:
+            save_entries(entries=[make_entry(**values, origin=KnowledgeEntry.Origin.ADMIN)])
+            messages.success(request, f"Saved the entry for {values['label']}.")
+            return redirect(f"{request.path}?{urlencode({'q': values['label']})}")
+        except MocoError as error:
+            form.add_error(None, str(error))
+    entries = KnowledgeEntry.objects.filter(key__contains=class_key(query))
+    context = {
+        "dataset": dataset,
+        "page": page_of(request, entries, 25),
+        "query": query,
+        "entry": entry,
+        "form": form,
+        "wikipedia": WikipediaForm(),
+        "job": Job.objects.filter(kind__in=_FILLS).order_by("id").last(),
+    }
+    return render(request, "knowledge/knowledge.html", context)
+
+
+@require_POST
+@dataset_page(Role.ADMIN)
+def fill_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    link, source = reverse("knowledge", args=[dataset.slug]), request.POST.get("source")
+    if file := next(iter(request.FILES.getlist("file")), None):
+        entries = read_entries(file.name or "The file", file.read(MAX_BYTES + 1))
+        saved = save_entries(entries=only_changed(entries))
+        messages.success(request, f"Entries saved: {saved:,}. Unchanged: {len(entries) - saved:,}.")
+        return redirect(link)
+    if source not in ("WordNet", "Wikipedia"):
+        raise MocoError("Choose a file, WordNet or Wikipedia.")
+    params = {"dataset": dataset.pk}
+    if source == "Wikipedia":
+        form = WikipediaForm(request.POST)
+        if not form.is_valid():
+            raise MocoError(str(form.errors["contact"][0]))
+        params |= form.cleaned_data
+    start_job(
+        kind=f"knowledge-{source.lower()}",
+        title=f"Fill the knowledge store from {source}",
+        params=params,
+        scope=dataset.slug,
+        user=person(request),
+        link=link,
+    )
+    return redirect(link)
+
+
+@require_safe
+@dataset_page(Role.ADMIN)
+def download_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    headers = {"Content-Disposition": 'attachment; filename="knowledge.csv"'}
+    return HttpResponse(as_csv(KnowledgeEntry.objects.all()), "text/csv; charset=utf-8", headers=headers)
+
+
+@require_safe
+@dataset_page()
+def label_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    """For the editor."""
+    labels = [each.replace("\0", "") for each in request.GET.getlist("label")[:MAX_LABELS_SHOWN]]
+    fields = "label", "sentences", "source", "licence"
+    return JsonResponse(
+        {"entries": [{name: getattr(each, name) for name in fields} for each in entries_for(labels)]}
+    )

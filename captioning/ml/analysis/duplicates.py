@@ -1,0 +1,41 @@
+"""Finds pictures of one view. Vectors propose a few pairs for each picture, and pixels decide."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+
+from captioning.ml.analysis.pixels import View, pixel_similarity
+from captioning.ml.analysis.similarity import Reducer, closest_pairs
+
+SAME = 0.8
+KEPT_VIEWS = 1500
+
+Progress = Callable[[int, int, str], None]
+
+
+def likely_pairs(features: np.ndarray, signatures: np.ndarray, progress: Progress) -> list[tuple[int, int]]:
+    """An encoder sees past crops and shifts. Signatures see past the lost detail that misleads an encoder."""
+
+    def report(stage: str, done: int) -> None:
+        progress(done, len(features), stage)
+
+    compact = Reducer.fit(features)(features)
+    pairs = [
+        *closest_pairs(compact, each=3, floor=0.85, report=partial(report, "Looking for similar scenes")),
+        *closest_pairs(signatures, each=2, floor=0.9, report=partial(report, "Looking for similar pixels")),
+    ]
+    return list({frozenset(pair): pair for pair in pairs}.values())
+
+
+def find_copies(
+    features: np.ndarray, signatures: np.ndarray, view_of: Callable[[int], View], progress: Progress
+) -> dict[tuple[int, int], float]:
+    """Pairs of rows, with their sameness."""
+    view_of = lru_cache(KEPT_VIEWS)(view_of)
+    pairs, copies = likely_pairs(features, signatures, progress), {}
+    for done, (first, second) in enumerate(pairs):
+        progress(done, len(pairs), "Comparing likely copies")
+        if (score := pixel_similarity(view_of(first), view_of(second))) >= SAME:
+            copies[first, second] = score
+    return copies

@@ -1,1 +1,0 @@
-"""Caps Captioning: a capsule network and a CNN start a GRU, which also learns from outside knowledge."""

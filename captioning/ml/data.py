@@ -1,0 +1,74 @@
+"""What models learn from and what they write."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from captioning.metrics import tokenize
+
+LOAD_SIDE = 1024  # Images are shrunk to this as they are decoded, which is much faster for large JPEGs.
+
+
+class Candidate(NamedTuple):
+    text: str
+    confidence: float  # 0 to 1; comparable within one model only
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Images as their hashes and encoder features, each with its captions. New images have none."""
+
+    hashes: list[str]
+    features: np.ndarray
+    captions: list[list[str]]
+    pictures: Sequence[Callable[[], Image.Image]] = ()  # each loads one, for a method that reads pixels
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def take(self, rows: Sequence[int]) -> "Examples":
+        return Examples(
+            [self.hashes[row] for row in rows],
+            self.features[list(rows)],
+            [self.captions[row] for row in rows],
+            [self.pictures[row] for row in rows] if self.pictures else (),
+        )
+
+    @property
+    def texts(self) -> list[str]:
+        return [text for captions in self.captions for text in captions]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The row of the image that each of `texts` describes."""
+        return np.repeat(np.arange(len(self)), [len(captions) for captions in self.captions])
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Every image here has a caption, and no hash comes twice."""
+
+    training: Examples
+    validation: Examples
+    prompts: Sequence[str] = ()  # for MAE; with none, they are drawn from the training captions
+    # Labels are kept out of Examples, so that no model can read one as it captions.
+    labels: Mapping[str, list[str]] = field(default_factory=dict)  # by image hash
+    knowledge: Mapping[str, list[str]] = field(default_factory=dict)  # sentences, by `class_key` of a label
+
+
+class Beam(NamedTuple):
+    tokens: list[int]  # without the end token
+    score: float  # the mean log-probability of its tokens, the end token included
+
+
+def deduplicate(ranked: Iterable[Candidate], count: int | None = None) -> list[Candidate]:
+    """The first `count` that differ in more than case and punctuation."""
+    found: dict[tuple[str, ...], Candidate] = {}
+    for candidate in ranked:
+        found.setdefault(tuple(tokenize(candidate.text)), candidate)
+        if len(found) == count:
+            break
+    return list(found.values())

@@ -1,0 +1,110 @@
+"""Frozen encoders: images and text to vectors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from captioning.ml.devices import autocast, fast_dtype
+from captioning.ml.encoders.imagenet import class_names
+from captioning.ml.encoders.names import CLIP_PREFIX, TIMM_PREFIX
+from captioning.ml.encoders.pretrained import loading, pretrained_model
+from moco_common.errors import MocoError
+
+
+def square(image: Image.Image, side: int) -> np.ndarray:
+    """Bytes by row, column and colour. Squeezed, not cropped: captions also name what lies at the edges."""
+    return np.array(image.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
+
+
+class ImageEncoder:
+    device: torch.device
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        raise NotImplementedError
+
+    def features(self, pixels: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def last_feature_map(self) -> nn.Module:
+        """The last layer whose output still has a place for each part of the image."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def encode_images(self, images: Sequence[Image.Image]) -> np.ndarray:
+        """One float16 row an image: the form that is cached."""
+        pixels = torch.stack([self.pixels(image) for image in images]).to(self.device)
+        with autocast(self.device, fast_dtype(self.device)):
+            return self.features(pixels).half().cpu().numpy()
+
+
+class Dinov2Encoder(ImageEncoder):
+    """DINOv2: its class token and its mean patch token, joined."""
+
+    SIDE = 224
+    MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        from transformers import AutoModel
+
+        self.device = device
+        self.model = pretrained_model(AutoModel, name).to(device)
+        if self.model.config.model_type != "dinov2":
+            raise MocoError(
+                f"{name} is not a DINOv2 model. Name others as {CLIP_PREFIX}NAME or {TIMM_PREFIX}NAME."
+            )
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        values = torch.from_numpy(square(image, self.SIDE)) / 255
+        return ((values - torch.tensor(self.MEAN)) / torch.tensor(self.DEVIATION)).permute(2, 0, 1)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        tokens = self.model(pixel_values=pixels).last_hidden_state.float()
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=-1)
+
+    def last_feature_map(self) -> nn.Module:
+        return self.model.layernorm
+
+
+class CnnEncoder(ImageEncoder):
+    """`timm:NAME`, `timm:hf-hub:REPOSITORY` or `timm:local-dir:FOLDER`: what its classifier is given."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        import timm
+
+        with loading(name):
+            model: Any = timm.create_model(name.removeprefix(TIMM_PREFIX), pretrained=True)
+        self.name, self.device = name, device
+        self.model = model.eval().requires_grad_(False).to(device)
+        published = self.model.pretrained_cfg
+        self.side: int = published["input_size"][-1]
+        self.mean, self.deviation = (torch.tensor(published[key])[:, None, None] for key in ("mean", "std"))
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        return self.normalised(torch.from_numpy(square(image, self.side)).permute(2, 0, 1) / 255)
+
+    def normalised(self, colours: Tensor) -> Tensor:
+        return (colours - self.mean.to(colours.device)) / self.deviation.to(colours.device)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return self.model.forward_head(self.model.forward_features(pixels), pre_logits=True)
+
+    @torch.no_grad()
+    def top_labels(self, features: np.ndarray, count: int) -> list[list[str]]:
+        names = self.model.pretrained_cfg.get("label_names") or class_names(self.model.num_classes)
+        if not names:
+            raise MocoError(f"{self.name} has no names for its classes. Set knowledge to false.")
+        classifier = self.model.get_classifier()
+        rows = torch.from_numpy(features).to(self.device).float()
+        if isinstance(classifier, nn.Conv2d):
+            rows = rows[..., None, None]
+        best = [
+            classifier(batch).flatten(1).topk(min(count, len(names))).indices for batch in rows.split(1024)
+        ]
+        return [[names[number] for number in row] for row in torch.cat(best).tolist()]
+
+    def last_feature_map(self) -> nn.Module:
+        raise MocoError("A heat map for a phrase needs a DINOv2 or CLIP encoder.")

@@ -1,0 +1,75 @@
+"""The joint space, in which an image and its captions are close. Plain NumPy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from captioning.ml.encoders.vectors import l2_normalize
+
+_PENALTIES = np.logspace(-2, 2, 13)  # times the number of features
+
+
+@dataclass(frozen=True)
+class JointSpace:
+    """A linear map from image features to centred text vectors. For CLIP it changes nothing."""
+
+    feature_mean: np.ndarray
+    weights: np.ndarray
+    text_mean: np.ndarray
+
+    def images(self, features: np.ndarray) -> np.ndarray:
+        return l2_normalize((features - self.feature_mean) @ self.weights)
+
+    def texts(self, vectors: np.ndarray) -> np.ndarray:
+        return l2_normalize(vectors - self.text_mean)
+
+
+def identity_space(size: int) -> JointSpace:
+    return JointSpace(np.zeros(size, np.float32), np.eye(size, dtype=np.float32), np.zeros(size, np.float32))
+
+
+def fit_joint_space(
+    features: np.ndarray, texts: np.ndarray, owners: np.ndarray
+) -> tuple[JointSpace, np.ndarray]:
+    """Ridge regression from standardised features to each image's mean caption vector.
+
+    `owners` gives the row of `features` for each row of `texts`. Also returns each image's vector under the
+    map fitted without that image: the map's own output for it would already hold its captions.
+    """
+    features = features.astype(np.float64)
+    targets = np.zeros((len(features), texts.shape[1]))
+    np.add.at(targets, owners, texts)
+    targets /= np.bincount(owners)[:, None]
+    mean, deviation, text_mean = features.mean(axis=0), features.std(axis=0) + 1e-6, targets.mean(axis=0)
+    inputs, targets = (features - mean) / deviation, targets - text_mean
+
+    # One decomposition gives every penalty's fit, and its leave-one-out predictions in closed form.
+    variances, axes = np.linalg.eigh(inputs.T @ inputs)
+    rotated = inputs @ axes
+    covariance = rotated.T @ targets
+
+    def left_out(penalty: float) -> np.ndarray:
+        scaled = rotated / (variances + penalty)
+        leverage = (scaled * rotated).sum(axis=1, keepdims=True) + 1 / len(inputs)
+        return targets - (targets - scaled @ covariance) / np.maximum(1 - leverage, 1e-9)
+
+    penalty = min(_PENALTIES * inputs.shape[1], key=lambda each: ((left_out(each) - targets) ** 2).sum())
+    weights = (axes / (variances + penalty)) @ covariance / deviation[:, None]
+    space = JointSpace(*(each.astype(np.float32) for each in (mean, weights, text_mean)))
+    return space, l2_normalize(left_out(penalty))
+
+
+def modality_gap(first: np.ndarray, second: np.ndarray) -> float:
+    """The distance between the centres of two sets of unit vectors, from 0 to 2."""
+    return float(np.linalg.norm(l2_normalize(first).mean(axis=0) - l2_normalize(second).mean(axis=0)))
+
+
+def flatten(groups: dict[str, np.ndarray]) -> dict[str, list[list[float]]]:
+    """Named sets of vectors as points on the first two principal components of them all."""
+    everything = l2_normalize(np.concatenate(list(groups.values())))
+    centre = everything.mean(axis=0)
+    plane = np.linalg.svd(everything - centre, full_matrices=False).Vh[:2].T
+    return {
+        name: ((l2_normalize(rows) - centre) @ plane).astype(float).round(3).tolist()
+        for name, rows in groups.items()
+    }

@@ -1,0 +1,56 @@
+"""Loading pretrained weights, from the hub or a folder. Nothing falls back to random weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from safetensors import SafetensorError
+
+from moco_common.errors import MocoError
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turn a library's failure to load `name` into an error that says what to do."""
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise MocoError(
+            f"Cannot load the weights of {name}. Check the name and that this machine reaches "
+            f"huggingface.co, or download them elsewhere and give their folder instead. ({cause})"
+        ) from error
+
+
+def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
+    """A transformers model or tokenizer. A cached copy is taken without asking the network."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()  # Its load reports alarm people; `pretrained_model` checks what matters.
+    with loading(name):
+        with suppress(OSError, ValueError):
+            return kind.from_pretrained(name, local_files_only=True, **options)
+        return kind.from_pretrained(name, **options)
+
+
+def pretrained_model(kind: Any, name: str, **options: Any) -> Any:
+    """A frozen transformers model, from safetensors only."""
+    model, report = from_pretrained(kind, name, use_safetensors=True, output_loading_info=True, **options)
+    # Sentence encoders are often saved without BERT's pooler, which we never use.
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise MocoError(f"{name} lacks {len(missing)} of the weights it needs, such as {missing[0]}.")
+    return model.eval().requires_grad_(False)
+
+
+def pretrained_tokenizer(name: str) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer = from_pretrained(AutoTokenizer, name)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        # With the model cached and its vocabulary not, transformers builds an empty tokenizer.
+        with loading(name):
+            tokenizer = AutoTokenizer.from_pretrained(name)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise MocoError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
+    return tokenizer

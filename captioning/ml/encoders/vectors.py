@@ -1,0 +1,24 @@
+"""Small NumPy helpers for arrays that hold one vector in each row."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+TextEncoding = Callable[[Sequence[str]], np.ndarray]
+
+
+def l2_normalize(vectors: np.ndarray) -> np.ndarray:
+    vectors = np.asarray(vectors, dtype=np.float32)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+BLOCK_ROWS = 2000
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` row numbers, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([function(rows[at : at + BLOCK_ROWS]) for at in range(0, len(rows), BLOCK_ROWS)])

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from captioning.evaluation.tables import download
+from captioning.ml.methods.caps.config import RESNETS
+from captioning.ml.registry import PRESETS
+from captioning.models import Study
+from captioning.studies.designs import DESIGNS
+from captioning.studies.jobs import DEFAULT_SEEDS, MAX_SEEDS, start_study
+from captioning.studies.tables import as_cells, as_table, row_label
+from datasets.core.permissions import dataset_page, get_visible, person
+from datasets.core.views import form_page, page_of, posted
+from datasets.models import Dataset, Role
+
+
+class StudyForm(forms.Form):
+    name = forms.ChoiceField(choices=lambda: [(name, name) for name in DESIGNS])
+    preset = forms.ChoiceField(choices=[(name, name) for name in PRESETS])
+    seeds = forms.IntegerField(min_value=1, max_value=MAX_SEEDS, initial=DEFAULT_SEEDS)
+    cnns = forms.CharField(
+        label="CNNs, between commas",
+        required=False,
+        max_length=2000,
+        widget=forms.TextInput({"placeholder": ", ".join(RESNETS)}),
+    )
+
+
+@form_page
+@dataset_page(Role.ADMIN)
+def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    form = StudyForm(posted(request))
+    if form.is_valid():
+        cnns = form.cleaned_data.pop("cnns")
+        changes = {"encoder": cnns} if cnns and DESIGNS[form.cleaned_data["name"]].for_each_cnn else {}
+        job = start_study(dataset=dataset, user=person(request), changes=changes, **form.cleaned_data)
+        return redirect(job.link)
+    page = page_of(request, dataset.studies.select_related("job").defer("result"), 30)
+    return render(
+        request,
+        "studies/studies.html",
+        {"dataset": dataset, "form": form, "designs": DESIGNS, "page": page},
+    )
+
+
+@require_safe
+def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
+    study = get_visible(
+        person(request), Study.objects.select_related("dataset", "job"), study_id, least=Role.ADMIN
+    )
+    context: dict[str, Any] = {"dataset": study.dataset, "tab": "studies", "study": study, "job": study.job}
+    if rows := study.result.get("rows"):
+        if "download" in request.GET:
+            return download(as_table(rows), f"{study.dataset.slug}-{study.name}", request.GET["download"])
+        headings, cells = as_cells(rows)
+        context |= {
+            "headings": headings,
+            "rows": zip(rows, cells, strict=True),
+            "charts": [_chart(rows, "CIDEr", "CIDEr"), _chart(rows, "Bleu_1", "BLEU-1")],
+        }
+    elif study.job:
+        context["runs"] = study.dataset.trained_models.filter(job=study.job)
+    return render(request, "studies/study.html", context)
+
+
+def _chart(rows: list[dict[str, Any]], metric: str, title: str) -> dict[str, Any]:
+    points = [
+        {
+            "x": row_label(row),
+            "y": row["scores"][metric],
+            **dict(zip(("low", "high"), row["intervals"][metric], strict=True)),
+        }
+        for row in rows
+    ]
+    return {
+        "type": "bar",
+        "title": title,
+        "x": "",
+        "y": f"{title}, with its 95% interval",
+        "series": [{"points": points}],
+    }

@@ -1,0 +1,29 @@
+"""The API route that steers a claim's suggestions."""
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from captioning.suggestions.jobs.steering import start_steering
+from datasets.core.api import valid_input
+from datasets.core.permissions import get_dataset, person
+from worker.views import JobSerializer
+
+
+class SteerSerializer(serializers.Serializer):
+    claim = serializers.IntegerField()
+    text = serializers.CharField(allow_blank=True, max_length=2000)
+
+
+class Steer(APIView):
+    @extend_schema(request=SteerSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Ask for new suggestions for one of your claims, from a few words. The job's result has them."""
+        claims = get_dataset(person(request), slug).claims.filter(user=person(request))
+        values = valid_input(SteerSerializer, request)
+        job = start_steering(claim=get_object_or_404(claims, pk=values["claim"]), text=values["text"])
+        job.refresh_from_db()
+        return Response(JobSerializer(job).data, status=202)

@@ -1,0 +1,20 @@
+from django.urls import path
+
+from captioning.suggestions import api
+from captioning.suggestions.views import effort, learning, precaption
+from datasets.annotation.views import EDITOR_ROUTES
+from datasets.core.navigation import add_tab
+from datasets.models import Role
+
+add_tab("Pre-caption", "precaption", group="Models", order=0)
+add_tab("Effort", "effort", group="Work", order=40, least=Role.REVIEWER)
+add_tab("Learning", "learning", group="Manage", order=10)
+EDITOR_ROUTES["steerUrl"] = "api-steer"
+
+urlpatterns = [
+    path("datasets/<slug:slug>/precaption/", precaption.precaption_page, name="precaption"),
+    path("datasets/<slug:slug>/learning/", learning.learning_page, name="learning"),
+    path("datasets/<slug:slug>/learning/model/", learning.choose_current, name="current-model"),
+    path("datasets/<slug:slug>/effort/", effort.effort_page, name="effort"),
+    path("api/v1/datasets/<slug:slug>/steer/", api.Steer.as_view(), name="api-steer"),
+]

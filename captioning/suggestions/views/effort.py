@@ -1,0 +1,22 @@
+"""The Effort page, which shows how much typing the suggestions save."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
+from captioning.suggestions.selectors import real_work
+from datasets.core.permissions import dataset_page, person, require_role
+from datasets.models import Dataset, Role
+from worker.models import Job
+
+
+@dataset_page(Role.REVIEWER)
+def effort_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if request.method == "POST":
+        require_role(person(request), Role.ADMIN)
+        start_replay(dataset=dataset, split=request.POST.get("split", ""), user=person(request))
+        return redirect("effort", dataset.slug)
+    sources, typed = real_work(dataset)
+    replays = Job.objects.filter(kind="effort", scope=dataset.slug)[:10]
+    context = {"dataset": dataset, "sources": sources, "typed": typed, "replays": replays, "splits": HELD_OUT}
+    return render(request, "suggestions/effort.html", context)

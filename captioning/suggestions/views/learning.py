@@ -1,0 +1,42 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from captioning.models import Learning
+from captioning.suggestions.forms import LearningForm
+from captioning.suggestions.services.current_model import choose_model, current_model, usable_models
+from datasets.core.permissions import dataset_page, person
+from datasets.core.views import as_id, posted
+from datasets.models import Dataset, Role
+from worker.models import Job
+
+
+@dataset_page(Role.ADMIN)
+def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    form = LearningForm(posted(request), instance=Learning.of(dataset))
+    if form.is_valid():
+        Learning.change(dataset, caught_up_with="", **form.cleaned_data)
+        # A refresh that failed would otherwise wait before it tries the new settings.
+        Job.objects.filter(kind="learn", scope=dataset.slug, status__in=Job.STOPPED).delete()
+        messages.success(request, "The settings are saved.")
+        return redirect("learning", dataset.slug)
+    context = {
+        "dataset": dataset,
+        "form": form,
+        "current": current_model(dataset),
+        "models": usable_models(dataset),
+        "verdicts": dataset.verdicts.select_related("model", "user")[:20],
+        "job": Job.objects.filter(kind="learn", scope=dataset.slug).first(),
+    }
+    return render(request, "suggestions/settings.html", context)
+
+
+@dataset_page(Role.ADMIN)
+@require_POST
+def choose_current(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    chosen = request.POST.get("model", "")
+    model = get_object_or_404(dataset.trained_models, pk=as_id(chosen)) if chosen else None
+    choose_model(dataset=dataset, model=model, user=person(request))
+    messages.success(request, f"Suggestions now come from retrieval{f' and {model}' if model else ' alone'}.")
+    return redirect("learning", dataset.slug)

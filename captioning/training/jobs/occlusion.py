@@ -1,0 +1,21 @@
+"""The job that draws an occlusion map for one image."""
+
+from typing import Any
+
+from captioning.embeddings.images import load_picture
+from captioning.training.jobs.train import model_of
+from captioning.training.storage import load_stored
+from worker.context import JobContext
+from worker.registry import job_kind
+
+
+@job_kind("occlusion", queue="interactive")
+def draw_occlusion(job: JobContext) -> dict[str, Any]:
+    from captioning.ml.explain.gradcam import overlay
+    from captioning.ml.explain.occlusion import occlusion
+
+    job.progress(0, 0, "Loading the model")
+    network, sha256 = load_stored(model_of(job).file_name).network, job.params["sha256"]
+    picture = load_picture(sha256)
+    found = occlusion(network, picture, sha256, lambda done, total: job.progress(done, total, "Covering"))
+    return {"caption": found.caption, "map": overlay(picture, found.heat), "largest_drop": found.largest_drop}

@@ -1,0 +1,118 @@
+"""The model list, the training form and a model's own page."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from captioning.ml.registry import METHODS, PRESETS, make_config
+from captioning.models import TrainedModel
+from captioning.training.charts import model_charts, stage_summaries
+from captioning.training.estimate import estimate_run
+from captioning.training.forms import MethodForm, SettingsForm
+from captioning.training.jobs.upload import upload_model
+from captioning.training.services.models import delete_model, keep_best_epoch, start_training
+from captioning.training.storage import open_stored
+from datasets.core.permissions import dataset_page, get_visible, person
+from datasets.core.views import form_page, page_of, posted
+from datasets.models import Dataset, Role
+from moco_common.errors import MocoError
+
+
+def get_model(request: HttpRequest, model_id: int) -> TrainedModel:
+    rows = TrainedModel.objects.select_related("dataset", "job", "snapshot")
+    return get_visible(person(request), rows, model_id, least=Role.ADMIN)
+
+
+@form_page
+@dataset_page(Role.ADMIN)
+def model_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if request.method == "POST":
+        if "file" not in request.FILES:
+            raise MocoError("Choose a model file to upload.")
+        return redirect(
+            upload_model(dataset=dataset, file=request.FILES.getlist("file")[0], user=person(request))
+        )
+    models = dataset.trained_models.filter(for_study=False).select_related("job").defer("knowledge")
+    page = page_of(request, models, 30)
+    return render(request, "training/models.html", {"dataset": dataset, "page": page})
+
+
+@form_page
+@dataset_page(Role.ADMIN)
+def train_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    """The method and preset are in the address. As settings change, htmx posts them for a new estimate."""
+    choice = MethodForm({"method": "clipcap", "preset": "quick", **request.GET.dict()})
+    if not choice.is_valid():
+        return redirect("train", dataset.slug)
+    method, preset = choice.cleaned_data["method"], choice.cleaned_data["preset"]
+    form = SettingsForm(posted(request), dataset=dataset, method=method, preset=preset)
+    only_estimate = "HX-Request" in request.headers
+    if form.is_valid() and not only_estimate:
+        job = start_training(
+            dataset=dataset, method=method, preset=preset, changes=form.cleaned_data, user=person(request)
+        )
+        return redirect(job.link)
+    context: dict[str, Any] = {"dataset": dataset, "form": form, "methods": METHODS, "presets": PRESETS}
+    if not form.errors:
+        try:
+            context["estimate"] = estimate_run(
+                dataset, form.config if form.is_bound else make_config(method, preset)
+            )
+        except MocoError as error:
+            context["refusal"] = error
+    return render(request, "training/_estimate.html" if only_estimate else "training/train.html", context)
+
+
+@require_safe
+def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
+    model = get_model(request, model_id)
+    epochs = model.history.get("epochs", [])
+    shown = model.best_epoch if model.ready else epochs[-1] if epochs else None
+    samples = []
+    if shown:
+        for sha256, text in zip(model.report["sample_hashes"], shown["samples"], strict=True):
+            if image := model.dataset.images.filter(sha256=sha256).first():
+                samples.append((image, text))
+    context = {
+        "dataset": model.dataset,
+        "tab": "models",
+        "model": model,
+        "job": model.job,
+        "charts": model_charts(model),
+        "shown": shown,
+        "samples": samples,
+        "stages": stage_summaries(model),
+        "reconstructions": [
+            (image, each)
+            for each in model.report.get("reconstructions", [])
+            if (image := model.dataset.images.filter(sha256=each["sha256"]).first())
+        ],
+    }
+    return render(
+        request,
+        "training/_curves.html" if "HX-Request" in request.headers else "training/model.html",
+        context,
+    )
+
+
+@require_safe
+def model_download(request: HttpRequest, model_id: int) -> FileResponse:
+    model = get_model(request, model_id)
+    name = f"{model.dataset.slug}-{model.method}-{model.pk}.safetensors"
+    return FileResponse(open_stored(model.file_name), as_attachment=True, filename=name)
+
+
+@require_POST
+def model_keep(request: HttpRequest, model_id: int) -> HttpResponse:
+    return redirect(keep_best_epoch(model=get_model(request, model_id)).link)
+
+
+@require_POST
+def model_delete(request: HttpRequest, model_id: int) -> HttpResponse:
+    model = get_model(request, model_id)
+    delete_model(model=model)
+    messages.success(request, f"Deleted model {model_id}.")
+    return redirect("models", model.dataset.slug)

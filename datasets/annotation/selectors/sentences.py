@@ -1,0 +1,51 @@
+"""The captions that completion learns from. Never those of `val` or `test`, nor the image's own."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from django.db.models import QuerySet
+
+from datasets.models import Caption, Dataset, Image, Neighbourhood
+from datasets.models.dataset import LEARNING_SPLITS
+
+LATEST_CAPTIONS = 20_000
+MAX_SENTENCES = 5000
+
+
+def _learnable() -> QuerySet[Caption]:
+    return Caption.objects.filter(
+        status__in=Caption.LIVE, image__split__in=LEARNING_SPLITS, image__excluded=False
+    )
+
+
+def commonest(texts_newest_first: Iterable[str]) -> list[tuple[str, int]]:
+    return Counter(texts_newest_first).most_common(MAX_SENTENCES)
+
+
+def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str, int]], int]:
+    """Sentences with their counts, from captions newer than `after`; and the newest caption's id."""
+    newer = _learnable().filter(image__dataset=dataset, id__gt=after).order_by("-id")
+    rows = list(newer.values_list("id", "text")[:LATEST_CAPTIONS])
+    return commonest(text for _, text in rows), rows[0][0] if rows else after
+
+
+def share_out(
+    weights: Iterable[tuple[int, float]], captions: Mapping[int, Sequence[str]]
+) -> list[tuple[str, float]]:
+    """Each neighbour's weight, divided among its captions."""
+    shares: dict[str, float] = defaultdict(float)
+    for neighbour, weight in weights:
+        for text in captions[neighbour]:
+            shares[text] += weight / len(captions[neighbour])
+    return [(text, round(share, 6)) for text, share in shares.items()]
+
+
+def similar_captions(image: Image) -> list[tuple[str, float]]:
+    weights = Neighbourhood.objects.filter(image=image).values_list("weights", flat=True).first()
+    if not weights:
+        return []
+    captions = defaultdict(list)
+    theirs = _learnable().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
+    for neighbour, text in theirs.values_list("image", "text"):
+        captions[neighbour].append(text)
+    return share_out(weights, captions)

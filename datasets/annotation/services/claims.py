@@ -1,0 +1,157 @@
+"""Taking, keeping and giving back claims. Locks go in one order: person, image, then the rest."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from datasets.annotation.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
+from datasets.annotation.selectors.queue import NoWork, next_image, next_returned_caption, why_no_work
+from datasets.annotation.services.assignments import team_of
+from datasets.core import slots
+from datasets.core.captions import repeat_key, revise_caption
+from datasets.models import Assignment, Caption, Claim, Dataset, Flag, Image, User
+from moco_common.errors import MocoError
+from worker.db.prepared import Prepared
+
+
+@Prepared
+def _own_or_expired(dataset: int, user: int, now: datetime) -> QuerySet[Claim]:
+    wanted = Q(user=user) | Q(expires_at__lt=now)
+    return Claim.objects.filter(wanted, dataset=dataset, state=Claim.State.OPEN).only("expires_at")
+
+
+def claim_next(*, dataset: Dataset, user: User) -> Claim | NoWork:
+    now = timezone.now()
+    expiries = [claim.expires_at for claim in _own_or_expired(dataset=dataset.pk, user=user.pk, now=now)]
+    if any(expiry < now for expiry in expiries):
+        end_claims(claims=dataset.claims.filter(expires_at__lt=now))
+    if sum(expiry >= now for expiry in expiries) >= settings.MOCO_MAX_OPEN_CLAIMS:
+        return NoWork.LIMIT
+    claim = _claim(dataset, user)
+    if claim is None and _free_abandoned_work(dataset):
+        claim = _claim(dataset, user)
+    return claim or why_no_work(dataset, user)
+
+
+def _claim(dataset: Dataset, user: User) -> Claim | None:
+    values = {"dataset": dataset, "user": user, "expires_at": _expiry(dataset)}
+    while True:
+        with transaction.atomic():
+            lock_person(user)
+            if caption := next_returned_caption(dataset, user):
+                return Claim.objects.create(image=caption.image, caption=caption, is_rework=True, **values)
+            image = next_image(dataset, user)
+            if image is None:
+                return None
+            if slots.take(image.pk):  # if not, someone else was first, and we look again
+                return Claim.objects.create(image=image, suggestions=_offer(dataset, image), **values)
+
+
+def lock_person(user: User) -> None:
+    """Keeps two requests of one person from each finding that the other has not happened."""
+    if connection.features.has_select_for_update:
+        _locked_person(pk=user.pk)
+
+
+@Prepared
+def _locked_person(pk: int) -> QuerySet[User]:
+    return User.objects.filter(pk=pk).select_for_update(no_key=True).only("id")
+
+
+def _expiry(dataset: Dataset) -> datetime:
+    return timezone.now() + timedelta(minutes=dataset.claim_minutes)
+
+
+def _offer(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
+    """The image's suggestions, with those that another slot began from marked `taken` and put last."""
+    if image.split in dataset.blind_splits:
+        return []
+    suggestions = suggestions_for(image=image.pk)
+    written, taken = set(), set()
+    if suggestions and (image.caption_count or dataset.captions_per_image > 1):
+        for caption in undeleted_captions_of(image=image.pk):
+            written.add(repeat_key(caption.text))
+            taken.add(repeat_key(caption.suggestion_text))
+        for claim in open_claims_on(image=image.pk):
+            taken.update(repeat_key(each["text"]) for each in claim.suggestions[:1])
+    offer = [
+        {"text": each.text, "model": each.model, "confidence": each.confidence, "taken": key in taken}
+        for each in suggestions
+        if (key := repeat_key(each.text)) not in written
+    ]
+    return sorted(offer, key=lambda each: each["taken"])
+
+
+def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:
+    """The person's open claims. One that was taken before its image had suggestions gets them now."""
+    held = dataset.claims.filter(user=user, state=Claim.State.OPEN)
+    claims = list(held.select_related("image", "caption").order_by("id"))
+    for claim in claims:
+        if not (claim.suggestions or claim.is_rework) and (offer := _offer(dataset, claim.image)):
+            claim.suggestions = offer
+            held.filter(pk=claim.pk).update(suggestions=offer)
+    return claims
+
+
+def _free_abandoned_work(dataset: Dataset) -> bool:
+    """Open up what waits for people who have left the team, and say whether there was any."""
+    team = team_of(dataset)
+    assignments = Assignment.objects.filter(image__dataset=dataset).exclude(user__in=team)
+    returned = Caption.objects.filter(image__dataset=dataset, status=Caption.Status.RETURNED)
+    orphans = list(returned.exclude(author__in=team))
+    for caption in orphans:
+        revise_caption(caption=caption, user=None, status=Caption.Status.DELETED, note="Its author has left.")
+    return bool(assignments.exists() and assignments.delete()[0]) or bool(orphans)
+
+
+@transaction.atomic
+def end_claims(*, claims: QuerySet[Claim]) -> None:
+    """Give the slots back. Text can still be submitted to an ended claim."""
+    claims = claims.filter(state=Claim.State.OPEN)
+    image_ids = list(claims.values_list("image_id", flat=True))
+    images = Image.objects.filter(id__in=image_ids)
+    slots.lock(images)
+    claims.filter(image_id__in=image_ids).update(state=Claim.State.ENDED)
+    slots.recount(images)
+
+
+@transaction.atomic
+def renew_claims(*, dataset: Dataset, user: User, claim_ids: Collection[int]) -> list[int]:
+    """Extend the claims, taking back those that ran out if their slot is still free. Returns those held."""
+    lock_person(user)
+    claims = Claim.objects.filter(dataset=dataset, user=user, id__in=claim_ids)
+    slots.lock(Image.objects.filter(id__in=claims.values("image_id")))
+    for claim in claims.filter(state=Claim.State.ENDED):
+        if _may_resume(dataset, claim) and (claim.is_rework or slots.take(claim.image_id)):
+            claims.filter(pk=claim.pk).update(state=Claim.State.OPEN)
+    held = claims.filter(state=Claim.State.OPEN)
+    held.update(expires_at=_expiry(dataset))
+    return list(held.values_list("id", flat=True))
+
+
+def _may_resume(dataset: Dataset, claim: Claim) -> bool:
+    if Claim.objects.filter(user=claim.user_id, image=claim.image_id, state=Claim.State.OPEN).exists():
+        return False
+    own = Caption.objects.filter(image=claim.image_id, author=claim.user_id)
+    if claim.is_rework:
+        return own.filter(pk=claim.caption_id or 0, status=Caption.Status.RETURNED).exists()
+    return not (dataset.distinct_authors and own.exclude(status=Caption.Status.DELETED).exists())
+
+
+@transaction.atomic
+def skip_claim(*, claim: Claim, reason: str = "", flag: bool = False) -> None:
+    """The person is not offered this image again. A flag holds it back from everyone, for a reviewer."""
+    if flag and not reason:
+        raise MocoError("Say why you flag the image.")
+    image = Image.objects.filter(pk=claim.image_id)
+    slots.lock(image)
+    unanswered = Claim.objects.filter(pk=claim.pk, state__in=[Claim.State.OPEN, Claim.State.ENDED])
+    if unanswered.update(state=Claim.State.SKIPPED, answer=reason):
+        slots.recount(image)
+        if flag:
+            Flag.objects.create(image_id=claim.image_id, user_id=claim.user_id, reason=reason)

@@ -1,0 +1,111 @@
+"""Turning a claim's text into a caption. Every call is safe to repeat."""
+
+from typing import Any
+
+from django.db import transaction
+from rapidfuzz import fuzz
+
+from datasets.annotation.selectors.claims import claim_by_id, undeleted_captions_of
+from datasets.annotation.services.claims import end_claims, lock_person
+from datasets.annotation.services.editing import edit_caption, refuse_repeat
+from datasets.core import slots
+from datasets.core.captions import clean_text, repeat_key
+from datasets.models import Caption, Claim, Image, Origin
+from moco_common.errors import Conflict, MocoError
+from worker.db import bulk
+
+EDITED_SIMILARITY = 70  # of 100, for callers who do not say which suggestion they began from
+
+
+@transaction.atomic
+def submit_claim(
+    *, claim: Claim, text: str, started_from: str | None = None, seconds: float | None = None
+) -> tuple[Caption, bool]:
+    """Returns the caption, and whether this call made it. `started_from` is a suggestion's text, or ""."""
+    text, user, dataset = clean_text(text), claim.user, claim.dataset
+    lock_person(user)
+    image = Image.objects.filter(pk=claim.image_id)
+    slots.lock(image)
+    stored = claim_by_id.first(pk=claim.pk)  # as it is now that the locks are held
+    if stored is None:
+        raise MocoError("This image has been purged.")
+    state, answer, caption_id = stored.state, stored.answer, stored.caption_id or 0
+    if state == Claim.State.SUBMITTED:
+        caption = Caption.objects.get(pk=caption_id)
+        if text != answer:
+            raise Conflict(
+                "This claim was already submitted with other text.", current=caption.text, yours=text
+            )
+        return caption, False
+
+    if claim.is_rework:
+        caption = Caption.objects.get(pk=caption_id)
+        if caption.status != Caption.Status.RETURNED and caption.text != text:
+            raise Conflict("This caption was changed in the meantime.", current=caption.text, yours=text)
+        caption = edit_caption(caption=caption, user=user, text=text, expected_version=caption.version)
+    else:
+        others = undeleted_captions_of(image=claim.image_id)
+        refuse_repeat(text, others)
+        filling = [other for other in others if other.status != Caption.Status.LATE]
+        has_room = len(filling) < dataset.captions_per_image and not (
+            dataset.distinct_authors and any(other.author_id == user.pk for other in filling)
+        )
+        in_time = has_room and (state == Claim.State.OPEN or _slot_is_free(claim))
+        caption = Caption.objects.create(
+            image_id=claim.image_id,
+            text=text,
+            status=Caption.Status.SUBMITTED if in_time else Caption.Status.LATE,
+            author=user,
+            changed_by=user,
+            seconds=seconds,
+            **_provenance(text, claim.suggestions, started_from),
+        )
+    answered = (Claim.State.SUBMITTED.value, text, caption.pk, claim.pk)
+    bulk.update_rows(Claim, ["state", "answer", "caption_id"], [answered])
+    if state == Claim.State.OPEN and not claim.is_rework and caption.status == Caption.Status.SUBMITTED:
+        slots.fill(claim.image_id)
+    else:
+        slots.recount(image)
+    return caption, True
+
+
+def _slot_is_free(claim: Claim) -> bool:
+    # The person may have been handed the same image again since this claim ran out.
+    end_claims(claims=Claim.objects.filter(user=claim.user, image=claim.image_id, is_rework=False))
+    return Image.objects.filter(pk=claim.image_id, free_slots__gt=0).exists()
+
+
+def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | None) -> dict[str, str]:
+    key = repeat_key(text)
+
+    def similarity(suggestion: dict[str, Any]) -> float:
+        return fuzz.ratio(key, repeat_key(suggestion["text"]))
+
+    if started_from is not None:
+        sources = [each for each in offered if each["text"] == started_from or similarity(each) == 100]
+    else:
+        sources = [each for each in offered if similarity(each) >= EDITED_SIMILARITY]
+    if not sources:
+        return {"origin": Origin.TYPED}
+    source = max(sources, key=similarity)
+    origin = Origin.ACCEPTED if similarity(source) == 100 else Origin.EDITED
+    return {"origin": origin, "suggestion_text": source["text"], "suggestion_model": source["model"]}
+
+
+@transaction.atomic
+def amend_claim(*, claim: Claim, text: str, previous: str) -> Caption:
+    """Change the claim's caption, provided that it still reads `previous`."""
+    text = clean_text(text)
+    lock_person(claim.user)
+    slots.lock(Image.objects.filter(pk=claim.image_id))
+    caption = Caption.objects.filter(claims=claim).first()
+    if caption is None:  # the first text was refused
+        return submit_claim(claim=claim, text=text)[0]
+    if caption.text == text and caption.status != Caption.Status.RETURNED:
+        return caption
+    if caption.text != clean_text(previous):
+        changer = caption.changed_by or "Someone"
+        raise Conflict(f"{changer} changed this caption in the meantime.", current=caption.text, yours=text)
+    caption = edit_caption(caption=caption, user=claim.user, text=text, expected_version=caption.version)
+    end_claims(claims=Claim.objects.filter(pk=claim.pk))
+    return caption

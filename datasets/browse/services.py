@@ -1,0 +1,79 @@
+"""Searches that need a model: by description (`about`), by an image (`like`) and by an upload (`picture`).
+
+This app runs no model. It starts a job of the kind below, which the app above registers, and reads the
+image ids in its result.
+"""
+
+import base64
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import QuerySet
+from django.template.defaultfilters import filesizeformat
+from django.utils import timezone
+
+from datasets.browse.filters import filters_in
+from datasets.core.views import as_id
+from datasets.models import Dataset, User
+from moco_common.errors import MocoError
+from moco_common.images import rendition
+from worker.context import storable
+from worker.models import Job
+from worker.services import start_job
+
+SEARCH_JOB = "search"
+MAX_RESULTS = 300
+PICTURE_SIDE = 512
+WAIT_SECONDS = 0.6  # a warm worker answers within this, which saves showing a progress bar
+FRESH = timedelta(seconds=30)  # long enough for the page to come back for a slow search's answer
+
+
+def is_ranked(query: Mapping[str, Any]) -> bool:
+    return any(query.get(name, "").strip() for name in ("about", "like", "picture"))
+
+
+def _searches(dataset: Dataset, user: User) -> QuerySet[Job]:
+    return Job.objects.filter(kind=SEARCH_JOB, scope=dataset.slug, created_by=user)
+
+
+def earlier_search(dataset: Dataset, user: User, number: str) -> Job:
+    if job := _searches(dataset, user).filter(pk=as_id(number)).first():
+        return job
+    raise MocoError("That search is no longer kept. Search again.")
+
+
+def search_for(dataset: Dataset, user: User, query: Mapping[str, Any]) -> Job:
+    """The job that answers the grid's address."""
+    if about := storable(query.get("about", "")).strip():
+        subject = {"about": about[: settings.MOCO_MAX_CAPTION_LENGTH]}
+    elif query.get("like"):
+        if (image := dataset.images.filter(pk=as_id(query["like"])).first()) is None:
+            raise MocoError(f"{dataset.name} does not have the image to compare with.")
+        subject = {"like": image.sha256}
+    else:
+        subject = {"picture": earlier_search(dataset, user, query["picture"]).params.get("picture", "")}
+    return _answer(dataset, user, {**subject, "filters": filters_in(query)})
+
+
+def search_by_upload(dataset: Dataset, user: User, file: UploadedFile) -> Job:
+    """A small copy travels in the job's row, and goes with it. The file is not added to the dataset."""
+    if (file.size or 0) > settings.MOCO_MAX_IMAGE_BYTES:
+        raise MocoError(f"The image is over the limit of {filesizeformat(settings.MOCO_MAX_IMAGE_BYTES)}.")
+    jpeg = rendition(file.read(), max_side=PICTURE_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
+    return _answer(dataset, user, {"picture": base64.b64encode(jpeg).decode(), "filters": {}})
+
+
+def _answer(dataset: Dataset, user: User, params: dict[str, Any]) -> Job:
+    params["dataset"] = dataset.pk
+    recent = _searches(dataset, user).exclude(finished_at__lt=timezone.now() - FRESH)
+    job = next((each for each in recent if each.params == params), None)
+    job = job or start_job(kind=SEARCH_JOB, title="Search", params=params, scope=dataset.slug, user=user)
+    deadline = time.monotonic() + WAIT_SECONDS
+    while job.is_active and time.monotonic() < deadline:
+        time.sleep(0.015)
+        job.refresh_from_db()
+    return job

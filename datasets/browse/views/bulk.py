@@ -1,0 +1,125 @@
+"""What can be done to a selection on the grid, or to all that its filter finds."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from datasets.annotation.services.assignments import assign_images, team_of
+from datasets.browse import services
+from datasets.browse.filters import filtered_ids
+from datasets.core.permissions import dataset_page, person, require_role
+from datasets.core.views import as_id
+from datasets.curation.jobs import do_in_bulk, extent
+from datasets.curation.services.bulk_actions import Options, plan, title_of
+from datasets.models import Dataset, Role, Split
+from moco_common.errors import MocoError
+from worker.db.id_lists import among, ids_of
+from worker.models import Job
+
+PREVIEW_IMAGES = 10_000
+PREVIEW_ROWS = 50
+
+
+class ReplaceForm(forms.Form):
+    find = forms.CharField(max_length=500, strip=False)
+    replacement = forms.CharField(max_length=2000, strip=False, required=False)
+    mode = forms.ChoiceField(choices=[(each, each) for each in ("plain", "word", "regex")])
+    match_case = forms.BooleanField(required=False)
+
+
+class MoveForm(forms.Form):
+    split = forms.ChoiceField(choices=Split.choices)
+
+
+class SendBackForm(forms.Form):
+    note = forms.CharField(max_length=2000)
+
+
+FORMS = {
+    "replace": ReplaceForm,
+    "tidy": forms.Form,
+    "move": MoveForm,
+    "exclude": forms.Form,
+    "include": forms.Form,
+    "send_back": SendBackForm,
+}
+
+
+@dataset_page(Role.REVIEWER)
+@require_POST
+def bulk_action(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if action := request.POST.get("preview"):
+        return render(request, "browse/_preview.html", _preview(request, dataset, action))
+    action, ids = request.POST.get("action", ""), _selection(request, dataset)
+    if action == "assign":
+        _assign(request, dataset, ids)
+    else:
+        options = _options(request, action)
+        done = do_in_bulk(
+            dataset=dataset, user=person(request), action=action, options=options, image_ids=ids
+        )
+        if isinstance(done, Job):
+            return redirect("activity", dataset.slug)
+        if changed := extent(done):
+            messages.success(request, f"{done.title}: {changed} changed. The Activity page can undo it.")
+        else:
+            messages.warning(request, f"{done.title}: there was nothing to change.")
+    if "stay" in request.POST and ids:  # sent from an image's own page
+        return redirect("image", ids[0])
+    return redirect(f"{reverse('images', args=[dataset.slug])}?{request.GET.urlencode()}")
+
+
+def _assign(request: HttpRequest, dataset: Dataset, ids: Sequence[int]) -> None:
+    require_role(person(request), Role.ADMIN)
+    people = list(team_of(dataset).filter(username__in=request.POST.getlist("people")))
+    count = assign_images(images=dataset.images.filter(id__in=among(ids)), people=people)
+    outcome = f"given to {', '.join(map(str, people))}" if people else "open to everyone"
+    messages.success(request, f"{count:,} image{pluralize(count)} {outcome}.")
+
+
+def _preview(request: HttpRequest, dataset: Dataset, action: str) -> dict[str, Any]:
+    try:
+        if action not in ("replace", "tidy"):
+            raise MocoError("Only changes of text have a preview.")
+        ids, options = _selection(request, dataset), _options(request, action)
+        edits = plan(action, options, ids[:PREVIEW_IMAGES])
+        shown = list(islice(edits, PREVIEW_ROWS))
+        count = len(shown) + sum(1 for _ in edits)
+    except MocoError as error:
+        return {"error": str(error)}
+    return {
+        "action": action,
+        "title": title_of(action, options),
+        "edits": shown,
+        "count": count,
+        "looked_at": PREVIEW_IMAGES if len(ids) > PREVIEW_IMAGES else None,
+    }
+
+
+def _options(request: HttpRequest, action: str) -> Options:
+    if action not in FORMS:
+        raise MocoError("Choose what to do with the images.")
+    if not (form := FORMS[action](request.POST)).is_valid():
+        raise MocoError(" ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items()))
+    return form.cleaned_data
+
+
+def _selection(request: HttpRequest, dataset: Dataset) -> list[int]:
+    if "everything" not in request.POST:
+        ids = list(filter(None, map(as_id, request.POST.getlist("image"))))
+        if not ids:
+            raise MocoError("Select some images first.")
+        return ids_of(dataset.images.filter(id__in=among(ids))).tolist()
+    if services.is_ranked(request.GET):
+        # The answer that the person saw, since a new search could give another.
+        search = services.earlier_search(dataset, person(request), request.POST.get("search", ""))
+        return ids_of(dataset.images.filter(id__in=among(search.result.get("images", [])))).tolist()
+    return filtered_ids(dataset, request.GET)

@@ -1,0 +1,85 @@
+"""The image grid."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from datasets.annotation.services.assignments import team_of
+from datasets.browse import services
+from datasets.browse.filters import ImageFilter, filtered_ids, filters_in
+from datasets.core.permissions import dataset_page, person
+from datasets.core.views import form_page, page_of
+from datasets.curation.text_index import best_match
+from datasets.models import Caption, Dataset, Image, Split
+from moco_common.errors import MocoError
+
+PAGE_SIZE = 60
+# Charts and the map link to these. They have no control of their own, only a chip that removes them.
+LINKED_FILTERS = ("words", "width", "height", "lasso")
+
+
+@dataset_page()
+@form_page
+def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    user = person(request)
+    if request.method == "POST":
+        if "picture" not in request.FILES:
+            raise MocoError("Choose an image to search by.")
+        upload = services.search_by_upload(dataset, user, request.FILES["picture"])  # type: ignore[arg-type]
+        return redirect(f"{request.path}?picture={upload.pk}")
+
+    filters = ImageFilter(request.GET, dataset.images.all())
+    search, ids = None, []
+    if filters.is_valid() and services.is_ranked(request.GET):
+        search = services.search_for(dataset, user, request.GET)
+        ids = search.result.get("images", [])
+    elif filters.is_valid():
+        ids = filtered_ids(dataset, request.GET)
+    page = page_of(request, ids, PAGE_SIZE)
+    form = filters.form
+    for name in LINKED_FILTERS:
+        form.fields[name].widget = forms.HiddenInput()
+    context = {
+        "dataset": dataset,
+        "form": form,
+        "controls": [field for field in form.visible_fields() if field.name != "q"],
+        "chips": _chips(request, form),
+        "filter_count": len(filters_in(request.GET).keys() - {"q", *LINKED_FILTERS}),
+        "search": search,
+        "like": search and dataset.images.filter(sha256=search.params.get("like", "")).first(),
+        "page": page,
+        "images": _tiles(dataset.images.all(), list(page), form.cleaned_data.get("q", "")),
+        "splits": Split.values,
+        "team": team_of(dataset),
+    }
+    return render(request, "browse/grid.html", context)
+
+
+def _tiles(images: QuerySet[Image], ids: list[int], query: str) -> list[Image]:
+    """Each with a `caption`: its first, or the one that a search found."""
+    live = Caption.objects.filter(status__in=Caption.LIVE).order_by("id")
+    first = Subquery(live.filter(image=OuterRef("pk")).values("text")[:1])
+    found: dict[int, Any] = images.annotate(caption=first).in_bulk(ids)
+    if query:
+        texts: dict[int, list[str]] = {}
+        for image_id, text in live.filter(image__in=list(found)).values_list("image_id", "text"):
+            texts.setdefault(image_id, []).append(text)
+        for image_id, own in texts.items():
+            found[image_id].caption = best_match(query, own)
+    return [found[pk] for pk in ids if pk in found]
+
+
+def _chips(request: HttpRequest, form: forms.Form) -> list[tuple[str, str]]:
+    """Each linked filter in words, with the address that lacks it."""
+    chips = []
+    for name in LINKED_FILTERS:
+        if value := request.GET.get(name):
+            rest = request.GET.copy()
+            del rest[name]
+            rest.pop("page", None)
+            label = str(form[name].label)
+            chips.append((label if name == "lasso" else f"{label}: {value}", f"?{rest.urlencode()}"))
+    return chips

@@ -1,0 +1,46 @@
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import patch_cache_control
+from django.views.decorators.http import require_safe
+
+from datasets.core.navigation import IMAGE_PANELS
+from datasets.core.permissions import get_visible, person
+from datasets.core.storage import RENDITION_SIDES, read_rendition
+from datasets.models import Image
+
+CACHE_SECONDS = 24 * 3600
+
+
+@require_safe
+def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
+    user = person(request)
+    image = get_visible(user, Image.objects.select_related("dataset"), image_id)
+    dataset = image.dataset
+    siblings = dataset.images.order_by("id").values_list("id", flat=True)
+    labels = list(image.labels.order_by("id"))
+    hides_suggestions = image.split in dataset.blind_splits and not user.is_admin
+    context = {
+        "dataset": dataset,
+        "tab": "images",
+        "image": image,
+        "captions": image.captions.select_related("author").order_by("id"),
+        "suggestions": [] if hides_suggestions else image.suggestions.all(),
+        "classes": sorted({label.name for label in labels}),
+        "boxes": [label for label in labels if label.box],
+        "flags": image.flags.filter(resolved_at=None).select_related("user"),
+        "assigned": [each.user for each in image.assignments.select_related("user")],
+        "previous": siblings.filter(id__lt=image.pk).last(),
+        "next": siblings.filter(id__gt=image.pk).first(),
+        "panels": IMAGE_PANELS,
+    }
+    return render(request, "browse/image.html", context)
+
+
+@require_safe
+def image_file(request: HttpRequest, image_id: int, size: str) -> HttpResponse:
+    image = get_visible(person(request), Image.objects.only("sha256"), image_id)
+    if size not in RENDITION_SIDES:
+        raise Http404
+    response = HttpResponse(read_rendition(image.sha256, size), content_type="image/jpeg")
+    patch_cache_control(response, private=True, max_age=CACHE_SECONDS)
+    return response

@@ -1,0 +1,93 @@
+"""The one permission rule, for pages and the API. Outsiders get 404; members whose role is too low, 403."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from datasets.models import Dataset, Role, User
+from moco_common.errors import MocoError
+from worker.db.prepared import Prepared
+
+Page = Callable[..., HttpResponseBase]
+Row = TypeVar("Row", bound=Model)
+
+
+def person(request: Any) -> User:
+    """The signed-in user. Middleware and the API's permission class have turned everyone else away."""
+    return cast(User, request.user)
+
+
+def visible_datasets(user: User) -> QuerySet[Dataset]:
+    return _visible_datasets(user.is_admin, user.pk)
+
+
+def _visible_datasets(is_admin: bool, user: int) -> QuerySet[Dataset]:
+    return Dataset.objects.all() if is_admin else Dataset.objects.filter(members=user)
+
+
+@Prepared
+def _visible_dataset(is_admin: bool, user: int, **lookup: Any) -> QuerySet[Dataset]:
+    return _visible_datasets(is_admin, user).filter(**lookup)
+
+
+def visible_dataset(user: User, **lookup: int | str) -> Dataset:
+    if dataset := _visible_dataset.first(user.is_admin, user=user.pk, **lookup):
+        return dataset
+    raise Http404("There is no such dataset, or it is not shared with you.")
+
+
+def require_role(user: User, least: str) -> None:
+    if not user.has_role(least):
+        raise PermissionDenied(f"This needs the {least} role.")
+
+
+def get_dataset(user: User, slug: str, least: str = Role.ANNOTATOR) -> Dataset:
+    dataset = visible_dataset(user, slug=slug)
+    require_role(user, least)
+    return dataset
+
+
+def get_visible(
+    user: User, rows: QuerySet[Row], pk: int, *, via: str = "dataset", least: str = Role.ANNOTATOR
+) -> Row:
+    """A row of one of the user's datasets. `via` is the lookup from the row to its dataset."""
+    row = get_object_or_404(rows if user.is_admin else rows.filter(**{f"{via}__members": user}), pk=pk)
+    require_role(user, least)
+    return row
+
+
+def dataset_page(least: str = Role.ANNOTATOR) -> Callable[[Page], Page]:
+    """Turn the route's `slug` into the view's second argument, a dataset."""
+
+    def decorate(view: Page) -> Page:
+        @wraps(view)
+        def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
+            return view(request, get_dataset(person(request), slug, least), **kwargs)
+
+        return guarded
+
+    return decorate
+
+
+def admin_page(view: Page) -> Page:
+    @wraps(view)
+    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        require_role(person(request), Role.ADMIN)
+        return view(request, **kwargs)
+
+    return guarded
+
+
+def dataset_named(slug: str) -> Dataset:
+    """For commands, which act as an admin."""
+    try:
+        return Dataset.objects.get(slug=slug)
+    except Dataset.DoesNotExist:
+        known = ", ".join(Dataset.objects.values_list("slug", flat=True))
+        hint = f"The datasets are: {known}." if known else "`moco import` creates one."
+        raise MocoError(f"There is no dataset {slug!r}. {hint}") from None

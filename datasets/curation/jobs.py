@@ -1,0 +1,90 @@
+"""Doing and undoing bulk work: at once when it is small, else as a job."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+
+from datasets.curation.services.bulk_actions import Options, plan, title_of
+from datasets.curation.services.changes import BATCH, apply_edits, undo_next_batch
+from datasets.models import Activity, Dataset, User
+from moco_common.errors import MocoError
+from worker.context import JobContext
+from worker.models import Job
+from worker.registry import job_kind
+from worker.services import start_job
+
+MAX_IMAGES_AT_ONCE = 1000
+
+
+def do_in_bulk(
+    *, dataset: Dataset, user: User, action: str, options: Options, image_ids: Sequence[int]
+) -> Activity | Job:
+    title = title_of(action, options)
+    if len(image_ids) > MAX_IMAGES_AT_ONCE:
+        params = {"dataset": dataset.pk, "action": action, "options": options, "images": list(image_ids)}
+        return _start(dataset, user, "bulk", title, params)
+    edits = list(plan(action, options, image_ids))
+    with transaction.atomic():
+        activity = Activity(dataset=dataset, user=user, title=title)
+        if edits:
+            activity.save()
+            apply_edits(activity=activity, edits=edits)
+    return activity
+
+
+def undo(*, activity: Activity, user: User) -> Activity | Job:
+    running = Job.objects.filter(kind="bulk", status__in=Job.ACTIVE)
+    if running.filter(state__activity=activity.pk).exists():
+        raise MocoError("This is still being done. Wait for it, or cancel its job first.")
+    if activity.undone_at is None and activity.image_count + activity.caption_count >= BATCH:
+        return _start(activity.dataset, user, "undo", f"Undo: {activity.title}", {"activity": activity.pk})
+    undo_next_batch(activity=activity, user=user)
+    return activity
+
+
+def _start(dataset: Dataset, user: User, kind: str, title: str, params: dict) -> Job:
+    link = reverse("activity", args=[dataset.slug])
+    return start_job(kind=kind, title=title, params=params, scope=dataset.slug, user=user, link=link)
+
+
+def extent(activity: Activity) -> str:
+    counts = {"image": activity.image_count, "caption": activity.caption_count}
+    return " and ".join(f"{count:,} {noun}{pluralize(count)}" for noun, count in counts.items() if count)
+
+
+@job_kind("bulk")
+def bulk_job(job: JobContext) -> dict[str, int]:
+    job.progress(0, 0, "Working out the changes")
+    edits = list(plan(job.params["action"], job.params["options"], job.params["images"]))
+    if "activity" not in job.state:
+        if not edits:
+            return {"images_changed": 0, "captions_changed": 0}
+        with job.writing():
+            fields = {"dataset_id": job.params["dataset"], "user": job.row.created_by, "title": job.row.title}
+            job.save_state(activity=Activity.objects.create(**fields).pk)
+    activity = Activity.objects.get(pk=job.state["activity"])
+    if activity.changes.filter(undone=True).exists():
+        raise MocoError("What this job had done was undone. Start it again from the grid.")
+    # An earlier attempt's captions must not be rewritten twice.
+    done = set(activity.changes.values_list("image_id", "caption_id"))
+    edits = [edit for edit in edits if (edit.image_id, edit.caption_id) not in done]
+    for first in range(0, len(edits), BATCH):
+        job.progress(first, len(edits), "Saving the changes")
+        with job.writing():
+            apply_edits(activity=activity, edits=edits[first : first + BATCH])
+    return {"images_changed": activity.image_count, "captions_changed": activity.caption_count}
+
+
+@job_kind("undo")
+def undo_job(job: JobContext) -> dict[str, int]:
+    activity = Activity.objects.get(pk=job.params["activity"])
+    total = activity.image_count + activity.caption_count
+    done = activity.changes.filter(undone=True).count()
+    while activity.undone_at is None:
+        job.progress(done, total, "Undoing")
+        with job.writing():
+            undo_next_batch(activity=activity, user=job.row.created_by)
+        done += BATCH
+    return {"spared": activity.spared}

@@ -1,0 +1,117 @@
+"""Changes that are recorded under an activity, and their undoing."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.db import connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from datasets.annotation.services.claims import end_claims
+from datasets.core import slots
+from datasets.models import Activity, Caption, Change, Claim, Finding, Image, Revision, User
+from moco_common.errors import MocoError
+from worker.db.bulk import insert_rows, update_rows
+
+BATCH = 2000
+_VERSIONED = ["version", "text", "status", "note", "changed_by_id", "changed_at"]
+
+
+class Edit(NamedTuple):
+    """New values for a caption or, with no `caption_id`, an image. It is dropped unless `before` holds."""
+
+    image_id: int
+    caption_id: int | None
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+@transaction.atomic
+def apply_edits(*, activity: Activity, edits: Sequence[Edit]) -> None:
+    for first in range(0, len(edits), BATCH):
+        made = _write(edits[first : first + BATCH], activity.user)
+        rows = [(activity.pk, *edit[:2], json.dumps(edit.before), json.dumps(edit.after)) for edit in made]
+        insert_rows(Change, ["activity_id", "image_id", "caption_id", "before", "after"], rows)
+        captions = sum(edit.caption_id is not None for edit in made)
+        Activity.objects.filter(pk=activity.pk).update(
+            caption_count=F("caption_count") + captions, image_count=F("image_count") + len(made) - captions
+        )
+    activity.refresh_from_db()
+
+
+@transaction.atomic
+def undo_next_batch(*, activity: Activity, user: User | None) -> bool:
+    """Put back some of what has not been edited since. Returns whether there is more to do."""
+    row = Activity.objects.filter(pk=activity.pk, undone_at=None)
+    if not row.update(undone_by=user):  # which also makes a second undoer wait
+        raise MocoError("This was already undone.")
+    changes = list(activity.changes.filter(undone=False).order_by("id")[:BATCH])
+    # What `before` holds and `after` lacks, such as the text of a deleted caption, must be unchanged too.
+    edits = [
+        Edit(
+            each.image_id,
+            each.caption_id,
+            each.before | each.after,
+            {key: each.before[key] for key in each.after},
+        )
+        for each in changes
+    ]
+    row.update(spared=F("spared") + len(edits) - len(_write(edits, user)))
+    Change.objects.filter(id__in=[each.pk for each in changes]).update(undone=True)
+    if is_finished := len(changes) < BATCH:
+        row.update(undone_at=timezone.now())
+        activity.findings.filter(state=Finding.State.FIXED).update(state=Finding.State.OPEN, fix=None)
+    activity.refresh_from_db()
+    return not is_finished
+
+
+def _write(edits: Sequence[Edit], user: User | None) -> list[Edit]:
+    touched = {edit.image_id for edit in edits}
+    touched |= {values["image_id"] for edit in edits for values in edit[2:] if "image_id" in values}
+    images = Image.objects.filter(id__in=touched)
+    slots.lock(images)
+    made = _write_images([edit for edit in edits if edit.caption_id is None], images)
+    made += _write_captions([edit for edit in edits if edit.caption_id is not None], images, user)
+    slots.recount(images)
+    return made
+
+
+def _holds(row: dict[str, Any] | None, values: dict[str, Any]) -> bool:
+    return row is not None and values.items() <= row.items()
+
+
+def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
+    rows = {row["id"]: dict(row) for row in images.values("id", "split", "excluded")}
+    made = [edit for edit in edits if _holds(rows.get(edit.image_id), edit.before)]
+    alike = defaultdict(list)
+    for edit in made:
+        alike[tuple(edit.after.items())].append(edit.image_id)
+    for values, ids in alike.items():
+        Image.objects.filter(id__in=ids).update(**dict(values))
+    if excluded := [edit.image_id for edit in made if edit.after.get("excluded")]:
+        end_claims(claims=Claim.objects.filter(image__in=excluded, state=Claim.State.OPEN))
+    return made
+
+
+def _write_captions(edits: list[Edit], images: QuerySet[Image], user: User | None) -> list[Edit]:
+    """What `revise_caption` does, for many captions at once."""
+    captions = Caption.objects.filter(id__in=[edit.caption_id for edit in edits])
+    rows = {row["id"]: dict(row) for row in captions.values("id", "image_id", *_VERSIONED)}
+    existing = set(images.values_list("id", flat=True))  # a merged image may have been purged since
+    stored_time = connection.ops.adapt_datetimefield_value
+    stamp = {"changed_by_id": user and user.pk, "changed_at": stored_time(timezone.now())}
+    made, earlier, later = [], [], []
+    for edit in edits:
+        row = rows.get(edit.caption_id)
+        if row is None or not _holds(row, edit.before) or (row | edit.after)["image_id"] not in existing:
+            continue
+        old = row | {"changed_at": stored_time(row["changed_at"])}
+        new = row | edit.after | stamp | {"version": row["version"] + 1}
+        made.append(edit)
+        earlier.append([old[name] for name in (*_VERSIONED, "id")])
+        later.append([new[name] for name in (*_VERSIONED, "image_id", "id")])
+    insert_rows(Revision, [*_VERSIONED, "caption_id"], earlier)
+    update_rows(Caption, [*_VERSIONED, "image_id"], later)
+    return made

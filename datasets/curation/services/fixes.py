@@ -1,0 +1,157 @@
+"""What a reviewer can decide about a finding. Each fix is an activity, and so can be undone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from datasets.curation.rewriting import replacer
+from datasets.curation.services.bulk_actions import change_status, rewrite_captions, send_back, set_on_images
+from datasets.curation.services.changes import Edit, apply_edits
+from datasets.curation.services.findings import COPIES, Kind, State, digest, is_leak
+from datasets.models import Activity, Caption, Finding, Image, Split, User
+from moco_common.errors import MocoError
+from worker.db.id_lists import among
+
+_MAX_HELD_OUT = [Split.TEST, Split.VAL, Split.TRAIN, Split.UNASSIGNED]
+_SENT_BACK = (Kind.CAPTION_MISMATCH, Kind.CAPTION_OUTLIER, Kind.CAPTION_LENGTH)
+
+
+def best_first(images: Sequence[Image]) -> list[Image]:
+    """The copy to keep comes first. A held-out copy wins, so that its captions never reach training."""
+    return sorted(
+        images,
+        key=lambda each: (
+            each.excluded,
+            _MAX_HELD_OUT.index(Split(each.split)),
+            -each.width * each.height,
+            -each.caption_count,
+            each.pk,
+        ),
+    )
+
+
+def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]:
+    """What a merge into each image would take: those that were matched with that very image.
+
+    A group can be a chain of overlapping frames, whose ends have nothing in common.
+    """
+    with_hash, matched = defaultdict(list), defaultdict(set)
+    for image in images:
+        if not image.excluded:
+            with_hash[image.sha256].append(image.pk)
+    for first, second in finding.evidence.get("links", ()):
+        matched[first].add(second)
+        matched[second].add(first)
+    copies: dict[int, list[int]] = {}
+    for sha256, ids in with_hash.items():
+        alike = [pk for each in (sha256, *matched[sha256]) for pk in with_hash.get(each, ())]
+        copies |= {pk: [other for other in alike if other != pk] for pk in ids if len(alike) > 1}
+    return copies
+
+
+def choices(finding: Finding, images: Sequence[Image]) -> list[tuple[str, str]]:
+    """Each fix's value and label. The first is the usual one."""
+    if finding.kind == Kind.SPLIT_LEAK:
+        splits = dict.fromkeys(image.split for image in best_first(images))
+        return [(split, f"Move all to {split}") for split in splits]
+    if finding.kind in COPIES:
+        copies = copies_of(finding, images)
+        return [
+            (str(image.pk), f"Merge {len(copies[image.pk]):,} into {image.name}")
+            for image in best_first(images)
+            if image.pk in copies
+        ]
+    if finding.kind == Kind.SPELLING:
+        return [("correct", "Change “{word}” to “{correction}”".format_map(finding.evidence))]
+    if finding.kind == Kind.DUPLICATE_CAPTION:
+        return [("delete", "Delete the repeats")]
+    if finding.kind in _SENT_BACK:
+        return [("send_back", "Send back for captioning")]
+    return [("exclude", "Exclude the image")]
+
+
+@transaction.atomic
+def fix_finding(*, finding: Finding, user: User, choice: str) -> Activity:
+    _decide(finding, State.FIXED)
+    images = list(finding.images.all())
+    if (title := dict(choices(finding, images)).get(choice)) is None:
+        raise MocoError("That fix no longer applies, because the images have changed. Reload the page.")
+    edits = _edits(finding, choice)
+    activity = Activity.objects.create(dataset=finding.dataset, user=user, title=title)
+    apply_edits(activity=activity, edits=edits)
+    settled = [finding.pk, *_settled_too(finding)]
+    Finding.objects.filter(id__in=settled).update(state=State.FIXED, fix=activity)
+    finding.refresh_from_db()
+    return activity
+
+
+@transaction.atomic
+def dismiss_finding(*, finding: Finding) -> None:
+    _decide(finding, State.DISMISSED)
+    if finding.kind == Kind.NEAR_DUPLICATE:
+        # Images that are not the same cannot leak. The next audit finds any identical ones among them.
+        finding.dataset.findings.filter(
+            kind=Kind.SPLIT_LEAK, state=State.OPEN, images__in=finding.images.all()
+        ).delete()
+
+
+def reopen_finding(*, finding: Finding) -> None:
+    Finding.objects.filter(pk=finding.pk, state=State.DISMISSED).update(state=State.OPEN)
+    finding.refresh_from_db()
+
+
+def _decide(finding: Finding, state: str) -> None:
+    if not Finding.objects.filter(pk=finding.pk, state=State.OPEN).update(state=state):
+        raise MocoError("Someone has already decided on this finding.")
+    finding.state = state
+
+
+def _edits(finding: Finding, choice: str) -> list[Edit]:
+    images = finding.images.all()
+    if finding.kind == Kind.SPLIT_LEAK:
+        return list(set_on_images(images, "split", choice))
+    if finding.kind in COPIES:
+        others = images.filter(id__in=among(copies_of(finding, list(images))[int(choice)]))
+        captions = Caption.objects.filter(image__in=others).exclude(status=Caption.Status.DELETED)
+        moves = [
+            Edit(image_id, pk, {"image_id": image_id}, {"image_id": int(choice)})
+            for image_id, pk in captions.order_by("id").values_list("image_id", "id")
+        ]
+        return [*moves, *set_on_images(others, "excluded", True)]
+    if choice == "exclude":
+        return list(set_on_images(images, "excluded", True))
+
+    seen = dict(finding.evidence["captions"])
+    captions = Caption.objects.filter(id__in=among(seen), status__in=Caption.LIVE).order_by("id")
+    if choice == "correct":
+        word, correction = finding.evidence["word"], finding.evidence["correction"]
+        correct = replacer(find=word, replacement=correction, mode="word", match_case=False)
+        return list(rewrite_captions(captions, correct))
+    unchanged = [each for each in captions if digest(each.text) == seen[each.pk]]
+    if choice == "delete":
+        if len(unchanged) < len(seen):
+            raise MocoError("These captions have changed since the audit. Run it again.")
+        return [change_status(each, Caption.Status.DELETED, "A repeat.") for each in unchanged[1:]]
+    if not unchanged:
+        raise MocoError("These captions have changed since the audit. Run it again.")
+    return list(send_back(captions.filter(id__in=[each.pk for each in unchanged]), finding.message))
+
+
+def _settled_too(finding: Finding) -> list[int]:
+    """The other findings about these images that a merge or an exclusion has left with nothing to say."""
+    if not finding.images.filter(excluded=True).exists():
+        return []
+    related = finding.dataset.findings.filter(state=State.OPEN, images__in=finding.images.all()).distinct()
+    settled = []
+    for other in related:
+        splits = list(other.images.filter(excluded=False).values_list("split", flat=True))
+        if other.kind == Kind.SPLIT_LEAK:
+            is_settled = not is_leak(splits)
+        elif other.kind in COPIES:
+            is_settled = len(splits) < 2
+        else:  # findings about captions stay, since a merge keeps the captions
+            is_settled = not splits and not (finding.kind in COPIES and other.evidence["captions"])
+        if is_settled:
+            settled.append(other.pk)
+    return settled

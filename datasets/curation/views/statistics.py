@@ -1,0 +1,118 @@
+"""The statistics page. Every bar and word links to its images on the grid."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from datasets.core.permissions import dataset_page
+from datasets.curation.statistics import Statistics
+from datasets.models import Dataset, Role, Split
+
+CLOUD_WORDS = 80
+CLOUD_SIZES = 6
+MAX_BARS = 15
+MAX_LABELS = 100
+MAX_DOTS = 1000
+
+Link = Callable[..., str]
+
+
+@dataset_page(Role.REVIEWER)
+@require_safe
+def statistics_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    grid = reverse("images", args=[dataset.slug])
+
+    def link(**filters: object) -> str:
+        return f"{grid}?{urlencode({**filters, 'status': 'included'})}"
+
+    figures = Statistics(dataset)
+    splits = figures.splits()
+    context = {
+        "dataset": dataset,
+        "every": figures.every,
+        "images": sum(row.images for row in splits),
+        "captions": sum(row.captions for row in splits),
+        "vocabulary": len(figures.words),
+        "used_once": sum(uses == 1 for uses in figures.words.values()),
+        "splits": splits,
+        "agreement": figures.agreement(),
+        "cloud": _cloud(figures, link),
+        "charts": [each for each in _charts(figures, link) if any(one["points"] for one in each["series"])],
+    }
+    return render(request, "curation/statistics.html", context)
+
+
+def _cloud(figures: Statistics, link: Link) -> list[dict[str, Any]]:
+    """The commonest words go in the middle."""
+    words = figures.commonest_words(CLOUD_WORDS)
+    return [
+        {
+            "word": word,
+            "uses": uses,
+            "size": math.ceil(CLOUD_SIZES * math.sqrt(uses / words[0][1])),
+            "url": link(q=f'"{word}"'),
+        }
+        for word, uses in [*words[1::2][::-1], *words[::2]]
+    ]
+
+
+def _chart(kind: str, title: str, x: str, y: str, points: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"type": kind, "title": title, "x": x, "y": y, "series": [{"name": "", "points": points}]}
+
+
+def _charts(figures: Statistics, link: Link) -> list[dict[str, Any]]:
+    words = [
+        {"x": word, "y": uses, "url": link(q=f'"{word}"')} for word, uses in figures.commonest_words(MAX_BARS)
+    ]
+    counts = [{"x": each, "y": images, "url": link(count=each)} for each, images in figures.caption_counts()]
+    labels = [
+        {"x": name, "y": images, "url": link(label=name)} for name, images in figures.labels(MAX_LABELS)
+    ]
+    return [
+        _lengths(figures, link),
+        _sizes(figures, link),
+        _chart("column", "Captions for each image", "Captions", "Images", counts),
+        _chart("bar", "Commonest words", "Word", "Uses", words),
+        _chart("bar", "Labels", "Label", "Images", labels),
+    ]
+
+
+def _sizes(figures: Statistics, link: Link) -> dict[str, Any]:
+    sizes = figures.sizes(MAX_DOTS)
+    points = []
+    for width, height, images in sizes:
+        name = f"{width:,} × {height:,}"
+        place = {"x": width, "y": height} if len(sizes) > MAX_BARS else {"x": name, "y": images}
+        points.append({**place, "label": f"{name}: {images:,}", "url": link(width=width, height=height)})
+    if len(sizes) > MAX_BARS:
+        return _chart("scatter", "Image sizes", "Width in pixels", "Height in pixels", points)
+    return _chart("bar", "Image sizes", "Size", "Images", points)
+
+
+def _lengths(figures: Statistics, link: Link) -> dict[str, Any]:
+    """In percent, so that splits of different sizes can be compared."""
+    counted = {split: figures.texts[split].lengths for split in Split.values if figures.texts[split].lengths}
+    lengths = sorted({length for each in counted.values() for length in each})
+    series = [
+        {
+            "name": split,
+            "points": [
+                {"x": length, "y": 100 * each[length] / each.total(), "url": link(words=length, split=split)}
+                for length in lengths
+            ],
+        }
+        for split, each in counted.items()
+    ]
+    return {
+        "type": "column",
+        "title": "Caption lengths",
+        "x": "Words",
+        "y": "% of captions",
+        "series": series,
+    }

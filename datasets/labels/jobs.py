@@ -1,0 +1,146 @@
+"""Gives each labelled image one template caption, or one template suggestion."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import nullcontext
+from itertools import pairwise
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef
+from django.urls import reverse
+from django.utils import timezone
+
+from datasets.core import slots
+from datasets.core.permissions import dataset_named
+from datasets.core.suggestions import Suggested, merge_suggestions
+from datasets.labels.wording import wording_of
+from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Suggestion, User
+from datasets.models.captions import CaptionState
+from moco_common.errors import MocoError
+from worker.context import JobContext
+from worker.db import bulk
+from worker.models import Job
+from worker.registry import job_kind
+from worker.services import start_job
+
+MODEL = "labels"
+BATCH = 400
+COUNTS = ("captions_added", "captions_updated", "captions_unchanged", "edits_kept", "suggestions_added")
+
+
+def start_conversion(
+    *,
+    dataset: Dataset,
+    as_suggestions: bool = False,
+    dry_run: bool = False,
+    user: User | None = None,
+    foreground: bool = False,
+) -> Job:
+    if not Label.objects.filter(image__dataset=dataset).exists():
+        remedy = (
+            "Import the images that its labels wait for."
+            if dataset.waiting.exists()
+            else "Import some first."
+        )
+        raise MocoError(f"No image of {dataset.name} has labels. {remedy}")
+    return start_job(
+        kind="convert-labels",
+        title=f"Turn the labels of {dataset.name} into {'suggestions' if as_suggestions else 'captions'}",
+        params={"as_suggestions": as_suggestions, "dry_run": dry_run},
+        scope=dataset.slug,
+        user=user,
+        link=reverse("labels", args=[dataset.slug]),
+        foreground=foreground,
+    )
+
+
+def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
+    """A name for each box. A class with no box counts only if the image has no box of that class."""
+    boxed, bare = defaultdict(list), defaultdict(set)
+    for image_id, name, xmin in Label.objects.filter(image_id__in=image_ids).values_list(
+        "image_id", "name", "xmin"
+    ):
+        if xmin is None:
+            bare[image_id].add(name)
+        else:
+            boxed[image_id].append(name)
+    return {pk: boxed[pk] + sorted(bare[pk] - set(boxed[pk])) for pk in sorted({*boxed, *bare})}
+
+
+@job_kind("convert-labels")
+def convert_labels(job: JobContext) -> dict[str, Any]:
+    dataset, dry_run = dataset_named(job.row.scope), job.params["dry_run"]
+    wording = wording_of(dataset)
+    labelled = dataset.images.filter(Exists(Label.objects.filter(image=OuterRef("pk"))))
+    names = dict(labelled.order_by("id").values_list("id", "name"))
+    ids, classes, problems, counts = list(names), set(), [], Counter[str]()
+    for first in range(0, len(ids), BATCH):
+        job.progress(first, len(ids), "Converting labels")
+        texts = {}
+        for image_id, class_names in class_names_by_image(ids[first : first + BATCH]).items():
+            classes.update(class_names)
+            if len(text := wording.caption(class_names)) <= (limit := settings.MOCO_MAX_CAPTION_LENGTH):
+                texts[image_id] = text
+            else:
+                problems.append(
+                    f"The caption of {names[image_id]} has {len(text):,} characters; the limit is {limit:,}."
+                )
+        with nullcontext() if dry_run else job.writing():
+            counts += (_suggest if job.params["as_suggestions"] else _caption)(texts, dry_run)
+    return {
+        **{name: counts[name] for name in COUNTS},
+        "unknown_classes": sorted(name for name in classes if not wording.is_known(name)),
+        "problems": problems[:100],
+    }
+
+
+def _suggest(texts: dict[int, str], dry_run: bool) -> Counter[str]:
+    stored = set(Suggestion.objects.filter(image_id__in=texts).values_list("image_id", "text"))
+    new = {pk: [Suggested(text, MODEL)] for pk, text in texts.items() if (pk, text) not in stored}
+    if not dry_run:
+        merge_suggestions(by_image=new)
+    return Counter(suggestions_added=len(new))
+
+
+def _caption(texts: dict[int, str], dry_run: bool) -> Counter[str]:
+    images = Image.objects.filter(pk__in=list(texts))
+    if not dry_run:
+        slots.lock(images)
+    stored = Caption.objects.filter(image_id__in=texts, origin=Origin.TEMPLATE).prefetch_related("revisions")
+    captions = {caption.image_id: caption for caption in stored}
+    new = [(pk, text, Origin.TEMPLATE.value) for pk, text in texts.items() if pk not in captions]
+    differing = [caption for pk, caption in captions.items() if caption.text != texts[pk]]
+    stale = [caption for caption in differing if not _person_changed(caption)]
+    if not dry_run:
+        bulk.insert_rows(Caption, ["image_id", "text", "origin"], new)
+        _reword(stale, texts)
+        slots.recount(images)
+    return Counter(
+        captions_added=len(new),
+        captions_updated=len(stale),
+        captions_unchanged=len(captions) - len(differing),
+        edits_kept=len(differing) - len(stale),
+    )
+
+
+def _person_changed(caption: Caption) -> bool:
+    """Approving is not editing, but returning or deleting is a decision to respect."""
+    versions = [*sorted(caption.revisions.all(), key=lambda each: each.version), caption]
+    return caption.status not in Caption.LIVE or any(
+        later.changed_by_id and later.text != earlier.text for earlier, later in pairwise(versions)
+    )
+
+
+def _reword(captions: list[Caption], texts: dict[int, str]) -> None:
+    """What revise_caption does, for many at once. New words need a new approval."""
+    state = [field.attname for field in CaptionState._meta.fields]
+    Revision.objects.bulk_create(
+        Revision(caption=caption, **{name: getattr(caption, name) for name in state}) for caption in captions
+    )
+    bulk.update_rows(
+        Caption, ["text", "version"], [(texts[c.image_id], c.version + 1, c.pk) for c in captions]
+    )
+    Caption.objects.filter(pk__in=[caption.pk for caption in captions]).update(
+        status=Caption.Status.SUBMITTED, note="", changed_by=None, changed_at=timezone.now()
+    )

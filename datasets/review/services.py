@@ -1,0 +1,78 @@
+"""What waits for a reviewer, and what they can decide."""
+
+from collections.abc import Mapping
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from datasets.annotation.services.editing import edit_caption
+from datasets.models import Caption, Dataset, Flag, Image, Revision, User
+from moco_common.errors import Conflict, MocoError
+
+
+def waiting_captions(dataset: Dataset, user: User, queue: str) -> QuerySet[Caption]:
+    """`queue` is "sample" (the dataset's share of the team's captions), "all", "late" or "returned"."""
+    captions = Caption.objects.filter(image__dataset=dataset, image__excluded=False)
+    if not user.is_admin:
+        captions = captions.exclude(author=user)
+    if queue in (Caption.Status.LATE, Caption.Status.RETURNED):
+        return captions.filter(status=queue)
+    captions = captions.filter(status=Caption.Status.SUBMITTED)
+    if queue == "all":
+        return captions
+    # Multiplying spreads the sample evenly over the ids, and a larger share keeps the smaller one's captions.
+    sampled = Q(lot__lt=dataset.review_percent)
+    reworked = Exists(Revision.objects.filter(caption=OuterRef("pk"), status=Caption.Status.RETURNED))
+    return captions.alias(lot=F("id") * 61 % 100).filter(sampled | reworked, author__isnull=False)
+
+
+def open_flags(dataset: Dataset) -> QuerySet[Flag]:
+    return Flag.objects.filter(image__dataset=dataset, resolved_at=None)
+
+
+def decide(
+    *, caption: Caption, user: User, version: int, action: str, text: str = "", note: str = ""
+) -> Caption:
+    """`action` is "approve", "fix" (with `text`), "return" (with `note`) or "delete"."""
+    if caption.author_id == user.pk and not user.is_admin:
+        raise MocoError("Someone else has to review your own captions.")
+    statuses = {
+        "approve": Caption.Status.APPROVED,
+        "fix": Caption.Status.APPROVED,
+        "return": Caption.Status.RETURNED,
+        "delete": Caption.Status.DELETED,
+    }
+    if action not in statuses:
+        raise MocoError("Choose to approve, fix, return or delete the caption.")
+    if action == "return" and caption.author_id is None:
+        raise MocoError("This caption has no author to return it to. Fix or delete it.")
+    if action == "return" and not note.strip():
+        raise MocoError("Say what the author should change.")
+    return edit_caption(
+        caption=caption,
+        user=user,
+        expected_version=version,
+        status=statuses[action],
+        text=text if action == "fix" else None,
+        note=note.strip() if action == "return" else "",
+    )
+
+
+def approve_all(*, dataset: Dataset, user: User, versions: Mapping[int, int]) -> tuple[int, int]:
+    """Approve the captions as the reviewer saw them. Returns how many, and how many had changed since."""
+    approved = changed = 0
+    for caption in Caption.objects.filter(image__dataset=dataset, id__in=list(versions)):
+        try:
+            decide(caption=caption, user=user, version=versions[caption.pk], action="approve")
+            approved += 1
+        except Conflict:
+            changed += 1
+    return approved, changed
+
+
+@transaction.atomic
+def resolve_flags(*, image: Image, exclude: bool) -> None:
+    if exclude:
+        Image.objects.filter(pk=image.pk).update(excluded=True)
+    image.flags.filter(resolved_at=None).update(resolved_at=timezone.now())

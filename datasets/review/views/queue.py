@@ -1,0 +1,104 @@
+import re
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST, require_safe
+
+from datasets.core.permissions import dataset_page, get_visible, person
+from datasets.core.views import page_of
+from datasets.models import Caption, Claim, Dataset, Image, Role, User
+from datasets.review.services import approve_all, decide, open_flags, resolve_flags, waiting_captions
+from moco_common.errors import Conflict, MocoError
+
+IMAGES_A_PAGE = 10
+QUEUES = {"sample": "To review", "all": "Everything unapproved", "late": "Late", "returned": "Returned"}
+
+
+class DecisionForm(forms.Form):
+    version = forms.IntegerField()
+    action = forms.CharField()
+    text = forms.CharField(required=False)
+    note = forms.CharField(required=False, max_length=2000)
+
+
+def _tabs(dataset: Dataset, user: User) -> dict[str, object]:
+    queues = [(name, label, waiting_captions(dataset, user, name).count()) for name, label in QUEUES.items()]
+    return {
+        "dataset": dataset,
+        "queues": queues,
+        "flag_count": open_flags(dataset).values("image").distinct().count(),
+    }
+
+
+@dataset_page(Role.REVIEWER)
+def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    user = person(request)
+    if request.method == "POST":
+        pairs = (re.fullmatch(r"(\d{1,18}):(\d{1,9})", each) for each in request.POST.getlist("caption"))
+        versions = {int(pair[1]): int(pair[2]) for pair in pairs if pair}
+        approved, changed = approve_all(dataset=dataset, user=user, versions=versions)
+        messages.success(request, f"Approved {approved} caption{pluralize(approved)}.")
+        if changed:
+            messages.warning(request, f"{changed} changed after you saw the page, and stayed as they are.")
+        return redirect(request.get_full_path())
+
+    queue = request.GET.get("queue", "")
+    queue = queue if queue in QUEUES else "sample"
+    waiting = waiting_captions(dataset, user, queue)
+    image_ids = waiting.order_by("image_id").values_list("image_id", flat=True).distinct()
+    page = page_of(request, image_ids, IMAGES_A_PAGE)
+    shown = Caption.objects.exclude(status=Caption.Status.DELETED).select_related("author").order_by("id")
+    context = {
+        "queue": queue,
+        "page": page,
+        "images": Image.objects.filter(id__in=list(page))
+        .order_by("id")
+        .prefetch_related(Prefetch("captions", shown)),
+        "waiting": set(waiting.filter(image_id__in=list(page)).values_list("id", flat=True)),
+    }
+    return render(request, "review/queue.html", _tabs(dataset, user) | context)
+
+
+@require_POST
+def caption_decision(request: HttpRequest, caption_id: int) -> HttpResponse:
+    user = person(request)
+    caption = get_visible(user, Caption.objects.all(), caption_id, via="image__dataset", least=Role.REVIEWER)
+    form = DecisionForm(request.POST)
+    context: dict[str, object] = {"typed": form.data}
+    try:
+        if not form.is_valid():
+            raise MocoError(f"The {next(iter(form.errors))} cannot be used. Shorten it or reload the page.")
+        caption = decide(caption=caption, user=user, **form.cleaned_data)
+        context = {"decided": True}
+    except MocoError as error:
+        caption.refresh_from_db()
+        context |= {"error": str(error), "conflict": isinstance(error, Conflict)}
+    return render(request, "review/_caption.html", {"caption": caption, **context})
+
+
+@dataset_page(Role.REVIEWER)
+@require_safe
+def flagged(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    flags = open_flags(dataset)
+    images = dataset.images.filter(id__in=flags.values("image")).order_by("id")
+    images = images.prefetch_related(Prefetch("flags", flags.select_related("user")))
+    skips = dataset.claims.filter(state=Claim.State.SKIPPED, image__flags=None).exclude(answer="")
+    context = {
+        "queue": "flagged",
+        "page": page_of(request, images, IMAGES_A_PAGE),
+        "skips": skips.select_related("image", "user").order_by("-id")[:20],
+    }
+    return render(request, "review/flagged.html", _tabs(dataset, person(request)) | context)
+
+
+@require_POST
+def flag_decision(request: HttpRequest, image_id: int) -> HttpResponse:
+    image = get_visible(person(request), Image.objects.all(), image_id, least=Role.REVIEWER)
+    exclude = request.POST.get("action") == "exclude"
+    resolve_flags(image=image, exclude=exclude)
+    messages.success(request, f"{image.name} is {'excluded' if exclude else 'back in the queue'}.")
+    return redirect("flagged", image.dataset.slug)

@@ -1,0 +1,136 @@
+"""Taking and reading snapshots. One is a gzipped file with a JSON line for each image, so it streams."""
+
+import gzip
+import hashlib
+import io
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from typing import IO, NamedTuple
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import connection, transaction
+from django.db.models import Max
+
+from datasets.models import Caption, Dataset, Label, Snapshot, User
+from moco_common.errors import MocoError
+from worker.db.connection import one_moment
+
+BATCH = 2000
+
+
+class FrozenCaption(NamedTuple):
+    id: int
+    version: int
+    text: str
+    status: str
+    origin: str
+    suggestion_model: str
+    external_id: str
+
+
+class FrozenLabel(NamedTuple):
+    name: str
+    xmin: float | None
+    ymin: float | None
+    xmax: float | None
+    ymax: float | None
+
+
+class FrozenImage(NamedTuple):
+    id: int
+    name: str
+    external_id: str
+    sha256: str
+    width: int
+    height: int
+    split: str
+    metadata: dict
+    labels: list[FrozenLabel]
+    captions: list[FrozenCaption]
+
+
+def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None) -> Snapshot:
+    """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
+    with one_moment():
+        draft = store_images(dataset, current_images(dataset))
+    draft.created_by = user
+    with transaction.atomic():
+        # The lock gives two snapshots taken at once different numbers.
+        Dataset.objects.select_for_update(no_key=connection.vendor == "postgresql").get(pk=dataset.pk)
+        snapshot = dataset.snapshots.filter(content_hash=draft.content_hash).first()
+        if snapshot is None or (name and snapshot.name not in ("", name)):
+            snapshot = draft
+            snapshot.number = (dataset.snapshots.aggregate(last=Max("number"))["last"] or 0) + 1
+        snapshot.name = name or snapshot.name
+        snapshot.save()
+    return snapshot
+
+
+def snapshot_numbered(dataset: Dataset, number: int) -> Snapshot:
+    try:
+        return dataset.snapshots.get(number=number)
+    except Snapshot.DoesNotExist:
+        raise MocoError(f"{dataset.slug} has no snapshot {number}.") from None
+
+
+def read_snapshot(snapshot: Snapshot, splits: Collection[str] | None = None) -> Iterator[FrozenImage]:
+    """Its images in id order, with or without captions."""
+    with default_storage.open(snapshot.file_name) as file, gzip.open(file, "rt", encoding="utf-8") as lines:
+        for line in lines:
+            *fields, labels, captions = json.loads(line)
+            image = FrozenImage._make(
+                [*fields, list(map(FrozenLabel._make, labels)), list(map(FrozenCaption._make, captions))]
+            )
+            if splits is None or image.split in splits:
+                yield image
+
+
+def store_images(dataset: Dataset, images: Iterable[FrozenImage]) -> Snapshot:
+    """Store a snapshot's file, and return its row unsaved."""
+    with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as file:
+        content_hash, counts = _write_rows(images, file)
+        draft = Snapshot(dataset=dataset, content_hash=content_hash, counts=counts)
+        if not default_storage.exists(draft.file_name):
+            default_storage.save(draft.file_name, File(file))
+    return draft
+
+
+def _write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, dict[str, dict[str, int]]]:
+    digest = hashlib.sha256()
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: {"images": 0, "captioned": 0, "captions": 0})
+    encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True, check_circular=False).encode
+    with io.BufferedWriter(
+        gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0), 1 << 16
+    ) as packed:
+        for image in images:
+            line = encode(image).encode() + b"\n"
+            digest.update(line)
+            packed.write(line)
+            counts[image.split]["images"] += 1
+            counts[image.split]["captioned"] += bool(image.captions)
+            counts[image.split]["captions"] += len(image.captions)
+    return digest.hexdigest(), dict(counts)
+
+
+def current_images(dataset: Dataset) -> Iterator[FrozenImage]:
+    images = dataset.images.filter(excluded=False).order_by("id").values_list(*FrozenImage._fields[:-2])
+    rows = images.iterator(BATCH)
+    while batch := list(islice(rows, BATCH)):
+        in_batch = {"image_id__gte": batch[0][0], "image_id__lte": batch[-1][0]}
+        labels, captions = defaultdict(list), defaultdict(list)
+        for image_id, *fields in (
+            Label.objects.filter(**in_batch)
+            .order_by("image_id", "id")
+            .values_list("image_id", *FrozenLabel._fields)
+        ):
+            labels[image_id].append(FrozenLabel._make(fields))
+        live = Caption.objects.filter(status__in=Caption.LIVE, **in_batch).order_by("image_id", "id")
+        for fields in live.values_list("image_id", *FrozenCaption._fields):
+            captions[fields[0]].append(FrozenCaption._make(fields[1:]))
+        for row in batch:
+            yield FrozenImage._make([*row, labels[row[0]], captions[row[0]]])

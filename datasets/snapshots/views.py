@@ -1,0 +1,78 @@
+from collections import Counter
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from datasets.core.captions import one_line
+from datasets.core.permissions import dataset_page, get_visible, person
+from datasets.core.views import as_id, form_page, page_of
+from datasets.models import Dataset, Image, Role, Snapshot
+from datasets.snapshots.diff import KINDS, Change, changes
+from datasets.snapshots.purge import purge_image
+from datasets.snapshots.services import snapshot_numbered, take_snapshot
+from moco_common.errors import MocoError
+
+CHANGES_KEPT = 5000
+
+
+@form_page
+@dataset_page(Role.ADMIN)
+def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if request.method == "POST":
+        name = one_line(request.POST.get("name", ""))
+        if len(name) > 200:
+            raise MocoError("A snapshot's name has at most 200 characters.")
+        count = dataset.snapshots.count()
+        snapshot = take_snapshot(dataset=dataset, name=name, user=person(request))
+        is_new = dataset.snapshots.count() > count
+        messages.success(request, f"{snapshot} was taken." if is_new else f"The dataset equals {snapshot}.")
+        return redirect("snapshots", dataset.slug)
+    snapshots = list(dataset.snapshots.select_related("created_by"))
+    page = page_of(request, snapshots, 30)
+    rows = [(each, sum(map(Counter, each.counts.values()), Counter[str]())) for each in page]
+    context = {"dataset": dataset, "snapshots": snapshots, "page": page, "rows": rows}
+    return render(request, "snapshots/snapshots.html", context)
+
+
+@require_safe
+@dataset_page(Role.ADMIN)
+def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    old, new = _chosen(request, dataset, "old"), _chosen(request, dataset, "new")
+    kind, counts = request.GET.get("kind", ""), Counter[str]()
+    kept: list[Change] = []
+    for change in changes(old, new):
+        counts[change.kind] += 1
+        if kind in ("", change.kind) and len(kept) < CHANGES_KEPT:
+            kept.append(change)
+    context = {
+        "dataset": dataset,
+        "old": old,
+        "new": new,
+        "kind": kind,
+        "counts": [(each, counts[each]) for each in KINDS if counts[each]],
+        "total": counts.total(),
+        "is_cut": len(kept) < (counts[kind] if kind else counts.total()),
+        "page": page_of(request, kept, 100),
+    }
+    return render(request, "snapshots/diff.html", context)
+
+
+def _chosen(request: HttpRequest, dataset: Dataset, side: str) -> Snapshot:
+    if not (number := as_id(request.GET.get(side, ""))):
+        raise MocoError("Choose two snapshots to compare.")
+    return snapshot_numbered(dataset, number)
+
+
+@require_POST
+def purge(request: HttpRequest, image_id: int) -> HttpResponse:
+    image = get_visible(person(request), Image.objects.all(), image_id, least=Role.ADMIN)
+    if twins := purge_image(image=image):
+        others = ", ".join(f"{twin.name} in {twin.dataset.name}" for twin in twins[:10])
+        messages.warning(
+            request, f"{image.name} is purged, but its file stays until you also purge {others}."
+        )
+    else:
+        messages.success(request, f"{image.name} is purged from the dataset, its snapshots and storage.")
+    return redirect("images", image.dataset.slug)

@@ -1,8 +1,0 @@
-from django.urls import path
-
-from datasets.navigation import add_tab
-from datasets.splitting import views
-
-add_tab("Splits", "splits", group="Data", order=30)
-
-urlpatterns = [path("datasets/<slug:slug>/splits/", views.splits_page, name="splits")]

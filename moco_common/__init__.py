@@ -1,0 +1,1 @@
+"""What the apps and the Django-free packages share. It imports none of them."""

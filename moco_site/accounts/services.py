@@ -1,0 +1,69 @@
+"""Adding and changing people, and the one-time links that stand in for email."""
+
+from collections.abc import Iterable
+
+from axes.utils import reset as forget_failed_sign_ins
+from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.tokens import default_token_generator
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.urls import reverse
+from django.utils.crypto import salted_hmac
+from django.utils.http import urlsafe_base64_encode
+
+from datasets.models import Dataset, Role, User
+from moco_common.errors import MocoError
+
+
+def has_admin() -> bool:
+    return User.objects.filter(role=Role.ADMIN, is_active=True).exists()
+
+
+def setup_token() -> str:
+    """Opens the page that creates the first admin. It is void as soon as there is one."""
+    return salted_hmac("first admin", "", algorithm="sha256").hexdigest()[:32]
+
+
+def password_link(user: User) -> str:
+    """The path where a person chooses a password. It works once, and for three days."""
+    user_id = urlsafe_base64_encode(str(user.pk).encode())
+    return reverse("password-choose", args=[user_id, default_token_generator.make_token(user)])
+
+
+@transaction.atomic
+def add_person(
+    *, name: str, role: str, password: str | None = None, datasets: Iterable[Dataset] = ()
+) -> User:
+    user = User(username=User.normalize_username(name), role=role)
+    if User.objects.filter(username__iexact=user.username).exists():
+        raise MocoError(f"There is already a person named {name}.")
+    user.set_unusable_password()
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise MocoError(" ".join(error.messages)) from error
+    user.save()
+    user.datasets.set(datasets)
+    if password is not None:
+        set_password(user=user, password=password)
+    return user
+
+
+def set_password(*, user: User, password: str) -> None:
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise MocoError(" ".join(error.messages)) from error
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    forget_failed_sign_ins(username=user.username)
+
+
+@transaction.atomic
+def change_person(*, user: User, role: str, is_active: bool, datasets: Iterable[Dataset]) -> None:
+    # The lock stops two admins from demoting each other at the same moment.
+    admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
+    if admins == [user] and not (role == Role.ADMIN and is_active):
+        raise MocoError(f"{user} is the only admin. Make someone else an admin first.")
+    User.objects.filter(pk=user.pk).update(role=role, is_active=is_active)
+    user.datasets.set(datasets)

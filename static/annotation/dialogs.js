@@ -1,0 +1,71 @@
+// The editor's dialogs: help, skip or flag, my last captions, and the tray.
+import { element } from "../site/dom.js";
+import { keyList } from "./keys.js";
+
+const byId = (id) => document.getElementById(id);
+const thumbnail = (claim) => element("img", { class: "thumb", src: claim.image.url, alt: "" });
+const button = (label, onclick) => element("button", { class: "btn small", onclick }, label);
+
+for (const closer of document.querySelectorAll("[data-close]")) {
+  closer.addEventListener("click", () => closer.closest("dialog").close());
+}
+
+export function showHelp() {
+  byId("key-list").replaceChildren(...keyList());
+  byId("help").showModal();
+}
+
+export function askReason(flag, onReason) {
+  const [dialog, reason] = [byId("pass"), byId("reason")];
+  byId("pass-title").textContent = byId("pass-confirm").textContent = flag ? "Flag this image" : "Skip this image";
+  byId("pass-help").textContent = flag
+    ? "Nobody gets it until a reviewer has looked."
+    : "Optional. Others can still caption it; you will not get it again.";
+  Object.assign(reason, { value: "", required: flag });
+  reason.form.onsubmit = (event) => {
+    event.preventDefault();
+    dialog.close();
+    onReason(reason.value);
+  };
+  dialog.showModal();
+}
+
+export function showRecent(claims, onChoose) {
+  const choose = (claim) => {
+    byId("recent").close();
+    onChoose(claim);
+  };
+  const choices = claims.map((claim) =>
+    element("button", { class: "choice", onclick: () => choose(claim) }, thumbnail(claim), element("bdi", {}, claim.caption.text)),
+  );
+  byId("recent-list").replaceChildren(...(choices.length ? choices : ["You have submitted none here yet."]));
+  byId("recent").showModal();
+}
+
+byId("recent").addEventListener("keydown", ({ key, target }) => {
+  if (key === "ArrowDown") target.nextElementSibling?.focus();
+  if (key === "ArrowUp") target.previousElementSibling?.focus();
+});
+
+export function showTray(entries, { edit, keepMine, discard }) {
+  const act = (action, entry) => () => {
+    byId("tray").close();
+    action(entry);
+  };
+  const items = entries.map((entry) => {
+    const { reason, current } = entry.refusal;
+    const isText = entry.action !== "skip";
+    return element("li", { class: "stack tight" },
+      element("div", { class: "row" }, thumbnail(entry.claim), element("p", { class: "grow text-warn" }, reason)),
+      current && element("p", {}, element("strong", {}, "Saved: "), element("bdi", {}, current)),
+      element("p", {}, element("strong", {}, "Yours: "), element("bdi", {}, entry.body.text ?? entry.body.reason)),
+      element("div", { class: "row" },
+        isText && button("Edit", act(edit, entry)),
+        current && button("Keep mine", act(keepMine, entry)),
+        button(current ? "Keep the saved one" : "Discard", act(discard, entry)),
+      ),
+    );
+  });
+  byId("tray-list").replaceChildren(...(items.length ? items : [element("li", {}, "The server has refused nothing.")]));
+  byId("tray").showModal();
+}

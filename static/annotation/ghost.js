@@ -1,0 +1,74 @@
+// The grey text after the caret. Tab takes a word of it, → all of it, and a tap goes up to the tapped word.
+import { element } from "../site/dom.js";
+import { continuation, localPhrases, Phrases } from "./completion.js";
+import { isComposing } from "./keys.js";
+import { request } from "./server.js";
+
+const LEARN_MS = 30_000;
+
+export class Ghost {
+  #shared = new Phrases();
+  #lastCaption = 0;
+  #claim = null;
+  #local = null;
+  #pieces = [];
+  #composing = false;
+
+  constructor(box, phrasesUrl) {
+    Object.assign(this, { box, phrasesUrl, mirror: document.getElementById("mirror") });
+    box.addEventListener("keydown", (event) => this.#pressed(event));
+    this.mirror.addEventListener("mousedown", (event) => event.preventDefault()); // the caret stays in the text
+    box.addEventListener("compositionstart", () => (this.#composing = true));
+    box.addEventListener("compositionend", () => (this.#composing = false));
+    box.addEventListener("scroll", () => (this.mirror.scrollTop = box.scrollTop));
+    for (const name of ["input", "compositionend", "focus", "blur"]) box.addEventListener(name, () => this.update());
+    document.addEventListener("selectionchange", () => this.update());
+    this.#learn();
+    setInterval(() => this.#learn(), LEARN_MS);
+  }
+
+  setClaim(claim) {
+    [this.#claim, this.#local, this.#pieces] = [claim, null, []];
+    this.mirror.replaceChildren();
+    // After the next paint, so that the new image never waits for it.
+    requestAnimationFrame(() => setTimeout(() => this.update()));
+  }
+
+  update() {
+    const { value, selectionStart } = this.box;
+    const isOn = this.#claim && !this.#claim.blind && !this.#composing && document.activeElement === this.box;
+    this.#pieces = isOn && selectionStart === value.length ? continuation(value, this.#sources()) : [];
+    if (!this.#pieces.join("").trim()) this.#pieces = [];
+    const words = this.#pieces.map((piece, index) => element("i", { onclick: () => this.#take(index + 1) }, piece));
+    this.mirror.replaceChildren(value, element("span", {}, ...words));
+    this.mirror.scrollTop = this.box.scrollTop;
+    this.box.placeholder = this.#pieces.length ? "" : "Describe the image";
+  }
+
+  #sources() {
+    this.#local ??= localPhrases(this.#claim.similar_captions ?? [], this.#claim.suggestions.map(({ text }) => text));
+    return [this.#local, this.#shared];
+  }
+
+  #pressed(event) {
+    const count = { Tab: 1, ArrowRight: Infinity }[event.key];
+    if (!count || isComposing(event) || event.shiftKey || event.altKey || event.ctrlKey || event.metaKey) return;
+    this.update();
+    if (!this.#pieces.length) return;
+    event.preventDefault();
+    this.#take(count);
+  }
+
+  #take(count) {
+    document.execCommand("insertText", false, this.#pieces.slice(0, count).join(""));
+  }
+
+  async #learn() {
+    // What it has keeps working while the server is out of reach.
+    const news = await request("GET", `${this.phrasesUrl}?after=${this.#lastCaption}`).catch(() => null);
+    if (!news || news.last <= this.#lastCaption) return;
+    this.#lastCaption = news.last;
+    this.#shared.add(news.sentences);
+    this.update();
+  }
+}

@@ -1,0 +1,91 @@
+"""Bringing the database up to date, and reading it at one moment."""
+
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Model
+from django.utils import timezone
+
+from moco_common.errors import MocoError
+
+_MIGRATION_LOCK = 0x6D6F636F  # "moco"
+
+
+def migrate_if_needed() -> None:
+    with migration_lock():
+        executor = MigrationExecutor(connection)
+        loader = executor.loader
+        if unknown := sorted(loader.applied_migrations.keys() - loader.disk_migrations.keys()):
+            raise MocoError(
+                f"This database is from a newer MOCO Studio (it has {'.'.join(unknown[0])}). Upgrade first."
+            )
+        if executor.migration_plan(loader.graph.leaf_nodes()):
+            if loader.applied_migrations and connection.vendor == "sqlite":
+                _copy_embedded_database()
+            call_command("migrate", verbosity=0, interactive=False)
+
+
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    """Keeps two commands that start together, on this machine or another, from migrating at once."""
+    if connection.vendor == "sqlite":
+        with (settings.MOCO_DATA_DIR / "migrate.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
+
+
+def _copy_embedded_database() -> None:
+    path = settings.MOCO_DATA_DIR / "backups" / f"before-upgrade-{timezone.now():%Y%m%d-%H%M%S}.sqlite3"
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_suffix(".partial")
+    try:
+        with closing(sqlite3.connect(draft)) as copy:
+            connection.connection.backup(copy)
+        draft.replace(path)
+    except sqlite3.Error as error:
+        raise MocoError(
+            f"The database was not upgraded, because it cannot be copied first: {error}."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+    print(f"Upgrading the database. The old one is kept as {path}.")
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """Every query inside sees the same state of the database, and no writer waits for it."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+    else:
+        # atomic() would begin an IMMEDIATE transaction, which takes the write lock.
+        with connection.cursor() as cursor:
+            cursor.execute("BEGIN DEFERRED")
+            try:
+                yield
+            finally:
+                cursor.execute("ROLLBACK")
+
+
+def refresh_statistics(*models: type[Model]) -> None:
+    """After a bulk write, PostgreSQL plans for the old tables until its own pass, a minute or more later."""
+    if connection.vendor == "postgresql":
+        tables = ", ".join(connection.ops.quote_name(model._meta.db_table) for model in models)
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {tables}")

@@ -1,0 +1,77 @@
+"""Takes a job and runs it to one of its ends."""
+
+import logging
+import traceback
+from contextlib import suppress
+from typing import Any
+
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
+from django.db.models import F
+from django.utils import timezone
+
+from moco_common.errors import MocoError
+from worker.context import Cancelled, JobContext, ProgressListener, Superseded, storable
+from worker.disk import free_reserve, is_disk_full, keep_reserve
+from worker.heartbeat import heartbeat, process_name
+from worker.models import Job
+from worker.registry import KINDS
+
+logger = logging.getLogger(__name__)
+
+
+def run_job(job_id: int, listener: ProgressListener | None = None) -> None:
+    now = timezone.now()
+    # Only one caller can move the row out of `queued`, so a message delivered twice runs once.
+    taken = Job.objects.filter(pk=job_id, status=Job.Status.QUEUED).update(
+        status=Job.Status.RUNNING,
+        attempt=F("attempt") + 1,
+        worker=process_name(),
+        started_at=now,
+        heartbeat_at=now,
+    )
+    if not taken:
+        return
+    job = JobContext(Job.objects.get(pk=job_id), listener)
+    with suppress(Superseded), heartbeat(lambda: job.this_attempt().update(heartbeat_at=timezone.now())):
+        _run(job)
+
+
+def _run(job: JobContext) -> None:
+    try:
+        if job.row.kind not in KINDS:
+            raise MocoError(f"This worker does not know jobs of kind {job.row.kind!r}. Update it.")
+        job.log(f"Started on {job.row.worker}" + (f", attempt {job.row.attempt}" * (job.row.attempt > 1)))
+        keep_reserve()
+        result = KINDS[job.row.kind].function(job)
+        _finish(job, Job.Status.DONE, result=result or {}, done=F("total"))
+    except (Cancelled, KeyboardInterrupt):
+        _finish(job, Job.Status.CANCELLED)
+    except Exception as error:
+        if isinstance(error, OperationalError | InterfaceError) and not connection.is_usable():
+            # The database went away, which is not the job's fault. Its silence brings it back to the queue.
+            logger.warning("Job %s lost the database: %s", job.id, error)
+            connection.close()
+            return
+        if is_disk_full(error):
+            free_reserve()
+        elif not isinstance(error, MocoError):
+            job.log(traceback.format_exc())
+        _finish(job, Job.Status.FAILED, error=storable(cause_of(error)))
+
+
+def _finish(job: JobContext, status: str, **fields: Any) -> None:
+    job.this_attempt().update(status=status, finished_at=timezone.now(), seconds_left=None, **fields)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, MocoError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory."
+    if is_disk_full(error):
+        return "The disk is full. Free some space and try again."
+    if isinstance(error, OperationalError) or type(error) is DatabaseError:
+        return f"The database cannot be used: {' '.join(str(error).split())}"
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    return f"Unexpected {type(error).__name__}: {error}"
