@@ -19,7 +19,7 @@ from datasets.models import Caption, Dataset, Origin, Role, Split, User
 from tests.live import Server
 from worker.runner import run_job
 
-pytest_plugins = ["tests.chromium", "tests.options", "tests.tiny_models"]
+pytest_plugins = ["tests.chromium", "tests.editor_site", "tests.photos", "tests.options", "tests.tiny_models"]
 
 
 @pytest.fixture

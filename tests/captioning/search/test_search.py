@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from captioning.ml.analysis import projection, similarity
+from captioning.ml.encoders.vectors import l2_normalize
+from captioning.search import index
+from datasets.core.storage import read_image
+from datasets.curation.services.map_layout import points_of
+
+THINGS = ["truck", "boat", "tower"]
+
+
+@pytest.fixture
+def captioned(add_photo):
+    return {
+        thing: [add_photo(f"A {thing} {where}", shows=thing, split="train") for where in ("here", "there")]
+        for thing in THINGS
+    }
+
+
+def test_a_description_finds_an_image_that_has_no_caption(captioned, add_photo, grid):
+    bare = {thing: add_photo(shows=thing) for thing in THINGS}
+    assert set(grid(about="boat")[:3]) == {*captioned["boat"], bare["boat"]}
+    assert grid(about="tower", captions="none")[0] == bare["tower"]
+    assert set(grid(about="tower", captions="none")) == set(bare.values())
+
+
+def test_a_description_follows_the_captions_when_they_change(captioned, bulk, grid, monkeypatch):
+    monkeypatch.setattr(index, "REFIT_SECONDS", 0)
+    assert set(grid(about="boat")[:2]) == set(captioned["boat"])
+    bulk(action="replace", find="boat", replacement="ferry", mode="word")
+    bulk(action="replace", find="tower", replacement="boat", mode="word")
+    assert set(grid(about="a boat")[:2]) == set(captioned["tower"])
+
+
+def test_a_description_learns_nothing_from_the_test_split(dataset, add_photo, reviewer_client):
+    for thing in THINGS * 2:
+        add_photo(f"A {thing}", shows=thing, split="test")
+    page = reviewer_client.get(f"/datasets/{dataset.slug}/images/?about=boat").text
+    assert "needs 5 captioned images outside the test split, and has 0" in page
+
+
+def test_more_like_this_sees_images_added_since_the_last_search(captioned, add_photo, grid):
+    first, second = captioned["truck"]
+    assert grid(like=first.pk)[:2] == [first, second]
+    later = add_photo(shows="truck")
+    assert set(grid(like=second.pk)[:3]) == {first, second, later}
+
+
+def test_bulk_work_on_a_search_takes_the_images_that_it_showed(
+    dataset, captioned, add_photo, reviewer_client, bulk
+):
+    query = "about=boat&q=here"
+    search = reviewer_client.get(f"/datasets/{dataset.slug}/images/?{query}").context["search"]
+    add_photo("A boat here", shows="boat")
+    bulk(query=query, action="exclude", search=search.pk)
+    assert set(dataset.images.filter(excluded=True)) == {own[0] for own in captioned.values()}
+
+
+def test_an_uploaded_image_finds_itself_and_is_not_added(demo, tiny_encoders, reviewer_client):
+    wanted, url = demo.images.order_by("id")[7], "/datasets/demo/images/"
+    upload = SimpleUploadedFile("mine.jpg", read_image(wanted.sha256))
+    assert reviewer_client.post(url, {"picture": upload}, follow=True).context["images"][0] == wanted
+    assert demo.images.count() == 21
+    assert (
+        reviewer_client.post(url, {"picture": SimpleUploadedFile("notes.jpg", b"words")}).status_code == 400
+    )
+
+
+def test_the_map_has_the_included_images_and_says_when_it_is_behind(
+    dataset, captioned, add_photo, reviewer_client
+):
+    add_photo(excluded=True)
+    url = f"/datasets/{dataset.slug}/map/"
+    reviewer_client.post(url)
+    assert points_of(dataset)["id"].tolist() == [image.pk for own in captioned.values() for image in own]
+    add_photo()
+    assert "1 image is not on this map yet" in reviewer_client.get(url).text
+
+
+def test_the_map_keeps_clusters_apart_beyond_its_landmarks(monkeypatch):
+    monkeypatch.setattr(projection, "MAX_LANDMARKS", 60)
+    chance = np.random.default_rng(0)
+    clusters = chance.integers(4, size=200)
+    places = projection.project(l2_normalize(np.eye(16)[clusters] + 0.1 * chance.normal(size=(200, 16))))
+    centres = np.array([places[clusters == each].mean(axis=0) for each in range(4)])
+    assert np.linalg.norm(places[:, None] - centres, axis=2).argmin(axis=1).tolist() == clusters.tolist()
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 20])
+def test_identical_images_still_get_places(count):
+    assert np.isfinite(projection.project(l2_normalize(np.ones((count, 8))))).sum() == 2 * count
+
+
+def test_closest_pairs_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
+    monkeypatch.setattr(similarity, "BLOCK_CELLS", 700)
+    vectors = l2_normalize(np.random.default_rng(0).normal(size=(100, 6)))
+    cosines = vectors @ vectors.T - 2 * np.eye(100)
+    expected = {
+        frozenset((row, other))
+        for row in range(100)
+        for other in np.argsort(-cosines[row])[:2]
+        if cosines[row, other] >= 0.8
+    }
+    pairs = list(similarity.closest_pairs(vectors, each=2, floor=0.8))
+    assert set(map(frozenset, pairs)) == expected
+    assert len(pairs) == len(expected) > 50

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+from datasets.core.captions import revise_caption
+from datasets.curation.services.map_layout import save_layout
+from datasets.models import Caption
+from tests.live import Server
+
+CAPTIONS = {
+    "truck": "A red TRUCK on a dirt road.",
+    "trucks": "Dirt covers two trucks by the road",
+    "café": "Un Café près de l'église, à Łódź",
+    "chinese": "一辆坦克停在道路旁边",
+    "russian": "Красный ГРУЗОВИК у моста",
+    "arabic": "شَاحِنَة على الطريق",
+    "jet": "An F-16 over 3.5 km of Straße",
+}
+QUERIES = {
+    "truck": ["truck", "trucks"],
+    "road DIRT": ["truck", "trucks"],
+    '"dirt road"': ["truck"],
+    '"truck"': ["truck"],
+    "ruck": [],
+    "truck café": [],
+    "cafe EGLISE lodz": ["café"],
+    "cafe\u0301": ["café"],
+    "坦克": ["chinese"],
+    "克坦": [],
+    "道路 坦克": ["chinese"],
+    "грузовик красный": ["russian"],
+    "شاحنة": ["arabic"],
+    "f-16": ["jet"],
+    "3.5 strasse": ["jet"],
+    "red OR tank": [],
+    "red* & (road:": ["truck"],
+    "'\\\"%": [],
+}
+
+
+def test_words_are_found_whatever_their_case_accents_or_script(add_image, grid):
+    for name, text in CAPTIONS.items():
+        add_image(text, name=name)
+    assert {query: [image.name for image in grid(q=query)] for query in QUERIES} == QUERIES
+
+
+def test_all_words_must_be_in_one_caption_and_the_tile_shows_it(add_image, grid):
+    add_image("A red car.", "A blue truck.")
+    add_image("A field.", "A red truck.")
+    assert [image.caption for image in grid(q="red truck")] == ["A red truck."]
+
+
+def test_the_index_follows_every_change(add_image, grid, bulk):
+    image = add_image("A lorry.")
+    caption = revise_caption(caption=image.captions.get(), user=None, text="A tanker.")
+    assert (grid(q="lorry"), grid(q="tanker")) == ([], [image])
+    bulk(action="replace", find="tanker", replacement="bus", mode="word")
+    assert (grid(q="tanker"), grid(q="bus")) == ([], [image])
+    revise_caption(caption=caption, user=None, status="deleted")
+    assert grid(q="bus") == []
+    revise_caption(caption=caption, user=None, status="approved")
+    assert grid(q="bus") == [image]
+    Caption.objects.all().delete()
+    assert grid(q="bus") == []
+
+
+def test_another_datasets_captions_are_not_found(add_image, demo, grid):
+    image = add_image("A river.")
+    assert grid(q="river") == [image]
+
+
+@pytest.mark.slow
+def test_the_index_is_whole_after_a_restore(server, tmp_path):
+    (tmp_path / "old").mkdir()
+    old = Server(tmp_path / "old", DATABASE_URL="")
+    old.python(
+        "dataset = Dataset.objects.create(slug='d', name='D')\n"
+        "from datasets.core.storage import store_image\n"
+        "image = dataset.images.create(name='a', sha256=store_image(b'a'), width=1, height=1, free_slots=0)\n"
+        "image.captions.create(text='一辆坦克 near a Café', origin='imported')\n"
+        "image.captions.create(text='A lorry', origin='imported', status='deleted')"
+    )
+    old.moco("backup", tmp_path / "backup.zip")
+    server.moco("restore", tmp_path / "backup.zip")
+    assert server.python(
+        "from datasets.curation.text_index import images_with_text as search\n"
+        "print([Image.objects.filter(id__in=search(words)).count() for words in ('坦克', 'cafe', 'lorry')])"
+    ) == [1, 1, 0]
+
+
+def test_filters_in_the_address(dataset, add_image, annotator, grid):
+    plain = add_image("One two three.", split="train")
+    typed = add_image(*"abcde", split="test")
+    bare = add_image(excluded=True)
+    typed.captions.filter(text="a").update(author=annotator, origin="typed")
+    typed.captions.filter(text="b").update(status="approved")
+    bare.labels.create(name="F16")
+    dataset.findings.create(kind="dark", key="a", score=1).images.add(plain)
+    dataset.findings.create(kind="dark", key="b", score=1, state="dismissed").images.add(typed)
+    assert grid(split="train") == grid(captions="some") == grid(words=3) == grid(finding="dark") == [plain]
+    assert grid(author="annotator") == grid(origin="typed") == grid(status="approved") == [typed]
+    assert grid(count=0) == grid(label="F16") == grid(status="excluded") == grid(name="3.JP") == [bare]
+    assert grid(author="annotator", status="approved") == grid(split="test", q="three") == []
+
+
+def test_a_lasso_selects_what_lies_inside_it(dataset, add_image, grid):
+    corner, middle, far = add_image(), add_image(), add_image()
+    places = np.array([[0, 0], [1, 1], [2, 2]])
+    save_layout(dataset=dataset, image_ids=[corner.pk, middle.pk, far.pk], places=places)
+    assert grid(lasso="400_400-600_400-500_700") == [middle]
+    # A horseshoe around the middle.
+    assert grid(lasso="0_0-100_0-100_900-1000_900-1000_1000-0_1000") == [corner, far]
+
+
+@pytest.mark.parametrize("query", ["count=1e99", "lasso=1_2", "split=tset", "q=%00"])
+def test_a_mistyped_filter_is_named_and_shows_nothing(dataset, add_image, reviewer_client, query):
+    add_image("A road.")
+    response = reviewer_client.get(f"/datasets/{dataset.slug}/images/?{query}")
+    assert "The filter is not valid" in response.text
+    assert response.context["images"] == []

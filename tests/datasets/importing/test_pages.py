@@ -1,0 +1,139 @@
+import io
+import zipfile
+from uuid import uuid4
+
+import pytest
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+from playwright.sync_api import expect
+
+from datasets.core.captions import revise_caption
+from datasets.core.storage import original_name
+from datasets.models import Caption, Image, Label, UploadedFile
+from datasets.snapshots.diff import changes
+from datasets.snapshots.services import read_snapshot, take_snapshot
+from tests.datasets.files import as_bytes, captions_in, splits_in, write, zipped
+from tests.live import PASSWORD
+
+
+@pytest.fixture
+def client(signed_in, admin):
+    return signed_in(admin)
+
+
+def preview(client, dataset, files):
+    upload = uuid4()
+    sent = [SimpleUploadedFile("file", as_bytes(content)) for content in files.values()]
+    client.post(reverse("import-upload", args=[dataset.slug, upload]), {"names": list(files), "files": sent})
+    return client.post(reverse("import", args=[dataset.slug]), {"upload": upload}, follow=True)
+
+
+def confirm(client, page, data=None):
+    return client.post(page.request["PATH_INFO"], data or {}, follow=True)
+
+
+def test_an_upload_is_previewed_and_its_unclear_columns_are_chosen(client, dataset):
+    table = "foto,en,fr\na.jpg,A <b>dog</b> on grass,Un chien sur la route\n"
+    page = preview(client, dataset, {"set/x/a.jpg": 1, "set/c.csv": table})
+    assert "More than one column could be the caption" in page.text
+    page = confirm(client, page, {"roles-0": ["image", "caption", ""]})
+    assert "A &lt;b&gt;dog&lt;/b&gt; on grass" in page.text and not Image.objects.exists()
+    confirm(client, page, {"roles-0": ["image", "caption", ""]})
+    assert captions_in(dataset.slug) == {"a.jpg": ["A <b>dog</b> on grass"]}
+    assert not UploadedFile.objects.exists()
+
+
+def test_an_uploaded_zip_can_have_a_blind_test_split_set_aside(client, dataset):
+    page = preview(client, dataset, {"set.zip": zipped({f"{n}.jpg": n for n in range(10)})})
+    assert "2 of the new images" in confirm(client, page, {"test_percent": 20}).text
+    assert sorted(splits_in(dataset.slug).values()) == ["test"] * 2 + ["unassigned"] * 8
+
+
+def test_only_listed_server_folders_can_be_imported(client, dataset, settings, tmp_path):
+    write(tmp_path, {"open/a.jpg": 1, "closed/b.jpg": 2})
+    (tmp_path / "open/link").symlink_to(tmp_path / "closed")
+    settings.MOCO_IMPORT_ROOTS = [tmp_path / "open"]
+    url = reverse("import", args=[dataset.slug])
+    for path in ("closed", "open/../closed", "open/link"):
+        assert "MOCO_IMPORT_ROOTS" in client.post(url, {"path": tmp_path / path}).text
+    assert "leads out" in confirm(client, client.post(url, {"path": tmp_path / "open"}, follow=True)).text
+    assert list(captions_in(dataset.slug)) == ["a.jpg"]
+
+
+def test_the_template_is_previewed_without_being_saved(client, dataset, add_image):
+    Label.objects.create(image=add_image(), name="F18")
+    url = reverse("labels", args=[dataset.slug])
+    form = {"template": "See {labels}.", "class": "F18", "article": "a", "name": "Hornet", "plural": ""}
+    assert "See a Hornet." in client.post(url, form, headers={"HX-Request": "true"}).text
+    assert "an F/A-18 Hornet aircraft" in client.get(url).text
+    assert 'value="Hornet"' in client.post(url, form | {"template": "No names"}).text
+    assert "1 caption added" in client.post(url, form | {"action": "captions"}, follow=True).text
+    assert Caption.objects.get().text == "See a Hornet."
+
+
+def test_the_split_form_names_what_is_wrong(client, dataset, add_image):
+    add_image()
+    url, form = reverse("splits", args=[dataset.slug]), {"unit": "counts", "train": 0, "val": 0, "seed": 0}
+    assert "only 1 image" in client.post(url, form | {"test": 2}).text
+    client.post(url, form | {"test": 1})
+    assert Image.objects.get().split == "test"
+
+
+def test_a_diff_names_every_change(client, dataset, add_image):
+    kept, gone = add_image("Typo", "Wrong", "Good"), add_image()
+    client.post(reverse("snapshots", args=[dataset.slug]), {"name": "Before"})
+    for text, change in [
+        ("Typo", {"text": "Fixed"}),
+        ("Wrong", {"status": "deleted"}),
+        ("Good", {"status": "approved"}),
+    ]:
+        revise_caption(caption=Caption.objects.get(text=text), user=None, **change)
+    Image.objects.filter(pk=kept.pk).update(split="test")
+    Image.objects.filter(pk=gone.pk).update(excluded=True)
+    add_image("New")
+    found = changes(dataset.snapshots.get(name="Before"), take_snapshot(dataset=dataset))
+    assert [(each.kind, each.before, each.after) for each in found] == [
+        ("image moved", "unassigned", "test"),
+        ("caption edited", "Typo", "Fixed"),
+        ("status changed", "submitted", "approved: Good"),
+        ("caption removed", "Wrong", ""),
+        ("image removed", "unassigned", ""),
+        ("image added", "", "unassigned"),
+        ("caption added", "", "New"),
+    ]
+    assert "Fixed" in client.get(reverse("snapshot-diff", args=[dataset.slug]), {"old": 1, "new": 2}).text
+
+
+def test_a_purge_reaches_snapshots_downloads_and_storage(client, dataset, add_image):
+    kept, secret = add_image("Kept"), add_image("Secret")
+    twin = add_image(sha256=secret.sha256, name="twin.jpg")
+    form = {"format": "coco", "splits": "unassigned", "with_images": "on"}
+    [(job, _)] = client.post(reverse("export", args=[dataset.slug]), form, follow=True).context["exports"]
+    download = reverse("export-download", args=[dataset.slug, job.pk])
+    assert "unassigned/2.jpg" in zipfile.ZipFile(io.BytesIO(client.get(download).getvalue())).namelist()
+    old_file = dataset.snapshots.get().file_name
+
+    assert "also purge twin.jpg" in client.post(reverse("image-purge", args=[secret.pk]), follow=True).text
+    assert default_storage.exists(original_name(secret.sha256))
+    client.post(reverse("image-purge", args=[twin.pk]))
+    assert not default_storage.exists(original_name(secret.sha256)) and not default_storage.exists(old_file)
+    assert [each.id for each in read_snapshot(dataset.snapshots.get())] == [kept.pk]
+    assert "no longer kept" in client.get(download).text
+    assert "2 images purged since" in client.get(reverse("snapshots", args=[dataset.slug])).text
+
+
+@pytest.mark.browser
+@pytest.mark.slow
+def test_a_folder_goes_up_in_batches_and_a_failed_batch_is_sent_again(server, open_page, tmp_path):
+    server.moco("user", "add", "kim", "--role", "admin", "--password-stdin", stdin=PASSWORD)
+    server.moco("import", "d", write(tmp_path / "first", {"first.jpg": 200}))
+    folder = write(tmp_path / "set", {f"x/{n}.jpg": n for n in range(120)} | {"x/7.txt": "Seven"})
+    page = open_page(server.start(), "kim")
+    page.goto("/datasets/d/import/")
+    page.route("**/import/files/**", lambda route: route.abort(), times=1)
+    page.locator("#folder").set_input_files(folder)
+    page.get_by_role("button", name="Go on").click()
+    expect(page.locator("#counts")).to_contain_text("120images to add")
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.locator("#counts")).to_contain_text("1caption added")

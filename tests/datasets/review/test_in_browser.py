@@ -1,0 +1,72 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.editor_steps import MARKUP, at_image, rewrite, saved, serious_faults
+
+pytestmark = pytest.mark.browser
+
+
+def test_review_by_keys_and_the_way_back_to_the_author(site, scenes, editor, open_page):
+    dataset = scenes(review_percent=100, name=MARKUP, guidelines=MARKUP)
+    for text in ["A road in scene 1.", "A wide road in scene 2.", MARKUP, "Four.", "Five."]:
+        dataset.write("مريم", text)
+    page = open_page(site, "rev")
+    page.goto(f"{dataset.url}review/")
+    decisions = page.locator(".decision")
+    expect(decisions.nth(1).locator("ins")).to_have_text("wide")
+    expect(decisions.nth(2)).to_contain_text(MARKUP)
+    expect(decisions.nth(2).locator("bdi")).to_have_text("مريم")
+    expect(page.locator(".sidebar-title")).to_have_text(MARKUP)
+    assert serious_faults(page) == []
+
+    for keys in ["a", "e", " Fixed.", "\n", "r", MARKUP, "\n"]:
+        page.keyboard.type(keys)
+    expect(page.locator(".decided")).to_have_count(3)
+    page.keyboard.press("Shift+A")
+    expect(page.get_by_text("Approved 2 captions.")).to_be_visible()
+    assert dataset.captions()["2.jpg"] == ["A wide road in scene 2. Fixed."]
+
+    author = editor(dataset, "مريم", claims=2)
+    at_image(author, "3.jpg")
+    expect(author.locator("#context")).to_have_text(f"Returned to you: {MARKUP}")
+    expect(author.locator("#text")).to_have_value(MARKUP)
+    expect(author.locator("#reference")).to_contain_text(MARKUP)
+    assert author.locator("b").count() == 0
+    rewrite(author, "Reworked by its author.")
+    author.keyboard.press("Enter")
+    saved(author)
+    page.reload()
+    expect(decisions).to_contain_text("Reworked by its author.")
+
+
+def test_returned_work_comes_before_the_images_still_held(site, scenes, editor, open_page):
+    dataset = scenes(review_percent=100)
+    dataset.write("ann", "As first written.")
+    author = editor(dataset)
+    at_image(author, "2.jpg")
+    page = open_page(site, "rev")
+    page.goto(f"{dataset.url}review/")
+    expect(page.locator(".decision")).to_be_focused()
+    assert page.evaluate("scrollY") == 0
+    page.keyboard.type("rSay more.\n")
+    expect(page.get_by_text("Nothing waits here")).to_be_visible()
+    author.reload()
+    expect(author.locator("#context")).to_have_text("Returned to you: Say more.")
+    at_image(author, "1.jpg")
+
+
+def test_a_reviewers_fix_of_a_changed_caption_shows_both_texts(site, scenes, open_page):
+    dataset = scenes(review_percent=100)
+    caption = dataset.write("ann", "As first written.")
+    page = open_page(site, "rev")
+    page.goto(f"{dataset.url}review/")
+    author = open_page(site, "ann")
+    author.goto(f"/captions/{caption['id']}/")
+    author.get_by_label("Caption", exact=True).fill("Changed by its author.")
+    author.get_by_role("button", name="Save").click()
+    expect(author.get_by_text("The caption is saved.")).to_be_visible()
+
+    page.keyboard.type("e Fixed.\n")
+    expect(page.locator(".decision [role=alert]")).to_contain_text("ann changed this caption")
+    expect(page.locator(".caption-text")).to_have_text("Changed by its author.")
+    expect(page.get_by_label("Your text")).to_have_value("As first written. Fixed.")

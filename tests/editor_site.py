@@ -1,0 +1,73 @@
+"""One server for each file of editor and review tests; each test gets a dataset of its own on it."""
+
+import itertools
+from types import SimpleNamespace
+
+import pytest
+
+from tests.editor_steps import open_editor
+from tests.live import PASSWORD, Server
+
+PEOPLE = f"""
+from django.contrib.auth.hashers import make_password
+from moco_site.accounts.tokens import create_token
+password = make_password({PASSWORD!r})
+cast = {{"ann": "annotator", "مريم": "annotator", "rev": "reviewer"}}
+people = [User.objects.create(username=name, role=role, password=password) for name, role in cast.items()]
+print(json.dumps({{user.username: create_token(user=user) for user in people}}))
+"""
+DATASET = """
+from datasets.demo.scenes import draw_scene
+from datasets.core.storage import store_image
+dataset = Dataset.objects.create(slug={slug!r}, **{{"name": "Scenes", **{settings!r}}})
+dataset.members.set(User.objects.all())
+for number in range(1, {images} + 1):
+    image = dataset.images.create(
+        name=f"{{number}}.jpg", sha256=store_image(draw_scene(number).jpeg), width=640, height=480,
+        free_slots=dataset.captions_per_image,
+    )
+    image.labels.create(name="<i>car</i>", xmin=10, ymin=20, xmax=200, ymax=100)
+    for rank, text in enumerate({suggestions!r}):
+        image.suggestions.create(rank=rank, text=text.format(number), model="retrieval", confidence=0.5)
+"""
+numbers = itertools.count()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("site"), MOCO_WEB_PROCESSES="1")
+    server.tokens = server.python(PEOPLE)
+    yield server.start("--no-workers")
+    server.close()
+
+
+@pytest.fixture
+def scenes(site):
+    def make(images=6, suggestions=("A road in scene {}.", "Some trees in scene {}."), **settings):
+        slug = f"scenes-{next(numbers)}"
+        site.python(DATASET.format(slug=slug, images=images, suggestions=suggestions, settings=settings))
+
+        def captions():
+            """What the server holds: each image's live captions by its name."""
+            _, page = site.request("GET", f"/api/v1/datasets/{slug}/images/", token=site.tokens["rev"])
+            texts = {image["name"]: [each["text"] for each in image["captions"]] for image in page["results"]}
+            return {name: found for name, found in texts.items() if found}
+
+        def write(name, text):
+            _, claim = site.request("POST", f"/api/v1/datasets/{slug}/claims/", token=site.tokens[name])
+            return site.request(
+                "POST", f"/api/v1/claims/{claim['id']}/submit/", {"text": text}, site.tokens[name]
+            )[1]
+
+        url = f"/datasets/{slug}/"
+        return SimpleNamespace(slug=slug, url=url, editor=f"{url}caption/", captions=captions, write=write)
+
+    return make
+
+
+@pytest.fixture
+def editor(site, open_page):
+    def open_(dataset, name="ann", claims=3, **options):
+        return open_editor(open_page(site, name, **options), dataset, claims)
+
+    return open_
