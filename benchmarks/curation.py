@@ -33,7 +33,7 @@ from captioning.ml.devices import pick_device
 from captioning.ml.encoders.loading import image_encoder
 from captioning.ml.encoders.names import DEFAULT_ENCODER
 from captioning.ml.retrieval.kernel_ridge import KernelRidgeMap, caption_fits
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.storage import RENDITION_SIDES, read_image, read_rendition
 from datasets.models import Caption
 from datasets.splits.allocation import join_groups
@@ -118,7 +118,7 @@ def recall_at_10(features, captions, is_test, encode) -> float:
 
 @job_kind("curation-benchmark", queue="interactive")
 def measure(job) -> dict[str, float]:
-    images = dataset_named(job.params["dataset"]).images.filter(excluded=False).order_by("id")
+    images = get_dataset_by_slug(job.params["dataset"]).images.filter(excluded=False).order_by("id")
     figures, group_of = planted_copies(list(dict.fromkeys(images.values_list("sha256", flat=True))), job)
     written = defaultdict(list)
     for caption in Caption.objects.filter(image__in=images, status__in=Caption.LIVE).order_by("id"):

@@ -59,7 +59,7 @@ def learning_curve(slug: str, split: str) -> None:
     from captioning.metrics import score_captions
     from captioning.ml.analysis.coreset import select_coreset
     from captioning.suggestions.jobs.effort import replay
-    from datasets.core.permissions import dataset_named
+    from datasets.core.selectors import get_dataset_by_slug
     from datasets.models.dataset import LEARNING_SPLITS
     from datasets.snapshots.services import current_images
     from worker.context import JobContext
@@ -67,7 +67,7 @@ def learning_curve(slug: str, split: str) -> None:
     from worker.runner import run_job
     from worker.services import start_job
 
-    dataset = dataset_named(slug)
+    dataset = get_dataset_by_slug(slug)
     assert not dataset.trained_models.exists(), "A trained model would have seen every training image."
     captioned = [image for image in current_images(dataset) if image.captions]
     training = [image for image in captioned if image.split in LEARNING_SPLITS]

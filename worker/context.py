@@ -10,6 +10,7 @@ from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Concat, Right
 from django.utils import timezone
 
+from moco_common.text import storable
 from worker.models import Job
 
 REPORT_SECONDS = 0.5
@@ -106,8 +107,3 @@ class JobContext:
             # The update locks the row, so the sweeper cannot hand the job on before this commits.
             self._update()
             yield
-
-
-def storable(text: str) -> str:
-    """Messages quote users' files, which can hold characters that a database refuses."""
-    return text.replace("\0", "").encode(errors="replace").decode()

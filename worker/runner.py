@@ -10,7 +10,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from moco_common.errors import MocoError
-from worker.context import Cancelled, JobContext, ProgressListener, Superseded, storable
+from moco_common.text import storable
+from worker.context import Cancelled, JobContext, ProgressListener, Superseded
 from worker.disk import free_reserve, is_disk_full, keep_reserve
 from worker.heartbeat import heartbeat, process_name
 from worker.models import Job

@@ -1,23 +1,17 @@
 from collections import Counter
-from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
-from rest_framework import generics, serializers
 
 from worker.models import Job, Worker, silence_cutoff
 from worker.registry import QUEUES
+from worker.selectors import visible_jobs
 from worker.services import cancel_job, retry_job
-
-
-def visible_jobs(user: Any) -> QuerySet[Job]:
-    return Job.objects.all() if user.is_admin else Job.objects.filter(created_by=user)
 
 
 def referring_page(request: HttpRequest) -> str:
@@ -82,31 +76,3 @@ def worker_list(request: HttpRequest) -> HttpResponse:
         for queue in QUEUES
     ]
     return render(request, "worker/workers.html", {"queues": queues})
-
-
-class JobSerializer(serializers.ModelSerializer):
-    class Meta:
-        model = Job
-        fields = [
-            "id",
-            "kind",
-            "title",
-            "status",
-            "stage",
-            "done",
-            "total",
-            "seconds_left",
-            "result",
-            "error",
-        ]
-
-
-class JobApi(generics.RetrieveAPIView):
-    """A job's progress, and its result or the cause of its failure."""
-
-    serializer_class = JobSerializer
-    lookup_url_kwarg = "job_id"
-    queryset = Job.objects.none()  # tells the schema the model
-
-    def get_queryset(self) -> QuerySet[Job]:
-        return visible_jobs(self.request.user)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from captioning.ml.retrieval.kernel_ridge import Fit
-from datasets.curation.services.findings import Found, Kind, Written
+from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 
 MIN_TEACHERS = 30
 MIN_COMPANY = 3  # of two captions that disagree, either may be the odd one
@@ -19,7 +19,7 @@ def typical_fit(fits: Sequence[Fit]) -> float:
     return float(np.median(np.concatenate([fit.with_image for fit in fits])))
 
 
-def find_mismatches(captions: Sequence[Sequence[Written]], fits: Sequence[Fit]) -> Iterator[Found]:
+def find_mismatches(captions: Sequence[Sequence[CaptionRow]], fits: Sequence[Fit]) -> Iterator[FindingDraft]:
     typical = typical_fit(fits)
     in_company = [fit.with_others for fit in fits if len(fit.with_others) >= MIN_COMPANY]
     agreement = float(np.median(np.concatenate(in_company))) if in_company else 0.0
@@ -31,7 +31,7 @@ def find_mismatches(captions: Sequence[Sequence[Written]], fits: Sequence[Fit]) 
                 f"{fit.with_image.min():.2f}, where {typical:.2f} is typical."
             )
             score = shortfall.clip(0).sum() * fit.confidence
-            yield Found(Kind.CAPTION_MISMATCH, image_ids, score, message, wrong)
+            yield FindingDraft(Kind.CAPTION_MISMATCH, image_ids, score, message, wrong)
         if len(own) < MIN_COMPANY or agreement < MIN_TYPICAL:
             continue
         for caption, cosine in zip(own, fit.with_others, strict=True):
@@ -40,4 +40,6 @@ def find_mismatches(captions: Sequence[Sequence[Written]], fits: Sequence[Fit]) 
                     f"The caption is unlike the image's others: the closest agrees {cosine:.2f}, "
                     f"where {agreement:.2f} is typical."
                 )
-                yield Found(Kind.CAPTION_OUTLIER, image_ids, 1 - cosine / agreement, message, [caption])
+                yield FindingDraft(
+                    Kind.CAPTION_OUTLIER, image_ids, 1 - cosine / agreement, message, [caption]
+                )

@@ -9,7 +9,7 @@ import numpy as np
 from captioning.ml.analysis.duplicates import find_copies
 from captioning.ml.analysis.pixels import ImageQuality, View, measure_quality, signature
 from datasets.core.storage import read_rendition
-from datasets.curation.services.findings import Found, Kind, is_leak
+from datasets.curation.services.findings import FindingDraft, Kind, is_leak
 from datasets.splits.allocation import join_groups
 from moco_common.images import load_image
 from worker.context import JobContext
@@ -46,31 +46,37 @@ def inspect_images(
     return looks, {(hashes[first], hashes[second]): score for (first, second), score in copies.items()}
 
 
-def low_quality_images(images: Sequence[AuditedImage], looks: Mapping[str, ImageQuality]) -> Iterator[Found]:
+def low_quality_images(
+    images: Sequence[AuditedImage], looks: Mapping[str, ImageQuality]
+) -> Iterator[FindingDraft]:
     """Only an image's worst fault: one that is blank or tiny has no sharp edges either."""
     for image in images:
         look, side = looks[image.sha256], min(image.width, image.height)
         if side < TINY_SIDE:
             message = f"The image is only {image.width:,} × {image.height:,} pixels."
-            yield Found(Kind.TINY, [image.id], 1 - side / TINY_SIDE, message)
+            yield FindingDraft(Kind.TINY, [image.id], 1 - side / TINY_SIDE, message)
         elif look.contrast < BLANK_CONTRAST:
             message = f"The image is nearly one tone: its grey levels vary by {look.contrast:.1f} of 255."
-            yield Found(Kind.BLANK, [image.id], 1 - look.contrast / BLANK_CONTRAST, message)
+            yield FindingDraft(Kind.BLANK, [image.id], 1 - look.contrast / BLANK_CONTRAST, message)
         elif look.brightness < DARK_BRIGHTNESS:
             message = f"95% of the image is no brighter than {look.brightness:.0f} of 255."
-            yield Found(Kind.DARK, [image.id], 1 - look.brightness / DARK_BRIGHTNESS, message)
+            yield FindingDraft(Kind.DARK, [image.id], 1 - look.brightness / DARK_BRIGHTNESS, message)
         elif look.sharpness < BLURRED_SHARPNESS:
             message = f"It has no crisp edge: sharpness is {look.sharpness:.2f}, where about 2 is usual."
-            yield Found(Kind.BLURRED, [image.id], BLURRED_SHARPNESS - look.sharpness, message)
+            yield FindingDraft(Kind.BLURRED, [image.id], BLURRED_SHARPNESS - look.sharpness, message)
 
 
-def duplicates(images: Sequence[AuditedImage], copies: Mapping[tuple[str, str], float]) -> Iterator[Found]:
+def duplicates(
+    images: Sequence[AuditedImage], copies: Mapping[tuple[str, str], float]
+) -> Iterator[FindingDraft]:
     ids_of = defaultdict(list)
     for image in images:
         ids_of[image.sha256].append(image.id)
     for ids in ids_of.values():
         if len(ids) > 1:
-            yield Found(Kind.DUPLICATE, ids, len(ids), f"{len(ids)} images are the same file, byte for byte.")
+            yield FindingDraft(
+                Kind.DUPLICATE, ids, len(ids), f"{len(ids)} images are the same file, byte for byte."
+            )
 
     hash_of = {ids[0]: sha256 for sha256, ids in ids_of.items()}
     links = {(ids_of[first][0], ids_of[second][0]): score for (first, second), score in copies.items()}
@@ -82,10 +88,10 @@ def duplicates(images: Sequence[AuditedImage], copies: Mapping[tuple[str, str], 
         ids, score = [pk for first in group for pk in ids_of[hash_of[first]]], max(best[pk] for pk in group)
         message = f"{len(ids)} images overlap. Laid over each other, the closest two agree {score:.0%}."
         details = {"links": [pair for pk in group for pair in matches[pk]]}
-        yield Found(Kind.NEAR_DUPLICATE, ids, score, message, details=details)
+        yield FindingDraft(Kind.NEAR_DUPLICATE, ids, score, message, details=details)
 
 
-def leaks(images: Sequence[AuditedImage], alike: Sequence[Found]) -> Iterator[Found]:
+def leaks(images: Sequence[AuditedImage], alike: Sequence[FindingDraft]) -> Iterator[FindingDraft]:
     split_of = {image.id: image.split for image in images}
     # Identical files rank above the closest copies.
     ranked = sorted(alike, key=lambda found: (found.kind == Kind.DUPLICATE, found.score))
@@ -98,4 +104,6 @@ def leaks(images: Sequence[AuditedImage], alike: Sequence[Found]) -> Iterator[Fo
     for group in join_groups(list(split_of), (found.image_ids for found in alike)):
         if is_leak(splits := sorted({split_of[pk] for pk in group})):
             message = f"{len(group)} images of one view are spread over {' and '.join(splits)}."
-            yield Found(Kind.SPLIT_LEAK, group, max(scores[pk] for pk in group if pk in scores), message)
+            yield FindingDraft(
+                Kind.SPLIT_LEAK, group, max(scores[pk] for pk in group if pk in scores), message
+            )

@@ -13,7 +13,13 @@ from captioning.embeddings.images import image_vectors
 from captioning.embeddings.texts import text_vectors
 from captioning.ml.retrieval.kernel_ridge import caption_fits
 from datasets.curation import text_checks
-from datasets.curation.services.findings import Found, Kind, Written, dismissed_keys, record_findings
+from datasets.curation.services.findings import (
+    CaptionRow,
+    FindingDraft,
+    Kind,
+    dismissed_keys,
+    record_findings,
+)
 from datasets.curation.typos import typos
 from datasets.models import Caption, Dataset, Split, User
 from datasets.splits.allocation import join_groups
@@ -56,7 +62,7 @@ def audit(job: JobContext) -> dict[str, Any]:
     if not images:
         raise MocoError(f"{dataset.name} has no images to audit.")
     live = Caption.objects.filter(image__in=included, status__in=Caption.LIVE).order_by("id")
-    captions = [Written(*row) for row in live.values_list(*Written._fields).iterator()]
+    captions = [CaptionRow(*row) for row in live.values_list(*CaptionRow._fields).iterator()]
     hashes = list(dict.fromkeys(image.sha256 for image in images))
 
     looks, copies = image_checks.inspect_images(hashes, image_vectors(hashes, job), job)
@@ -71,7 +77,7 @@ def audit(job: JobContext) -> dict[str, Any]:
         *image_checks.low_quality_images(images, looks),
         *text_checks.repeated_captions(captions),
         *typos(dataset, captions),
-        *text_checks.odd_lengths(dataset, captions),
+        *text_checks.length_outliers(dataset, captions),
         *text_checks.few_captions(dataset),
     ]
     notes = []
@@ -86,8 +92,11 @@ def audit(job: JobContext) -> dict[str, Any]:
 
 
 def _find_mismatches(
-    images: Sequence["AuditedImage"], captions: Sequence[Written], alike: Sequence[Found], job: JobContext
-) -> list[Found]:
+    images: Sequence["AuditedImage"],
+    captions: Sequence[CaptionRow],
+    alike: Sequence[FindingDraft],
+    job: JobContext,
+) -> list[FindingDraft]:
     written = defaultdict(list)
     for caption in captions:
         written[caption.image_id].append(caption)

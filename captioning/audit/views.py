@@ -8,8 +8,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from captioning.audit.jobs import start_audit
-from datasets.core.permissions import dataset_page, get_visible, person
-from datasets.core.views import as_id, form_page
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import form_page, parse_id
 from datasets.curation.services import fixes
 from datasets.curation.services.changes import undo_next_batch
 from datasets.curation.services.findings import COPIES, Kind, State, worklist
@@ -24,7 +24,7 @@ MAX_IMAGES_SHOWN = 8
 @dataset_page(Role.REVIEWER)
 @form_page
 def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     if request.method == "POST":
         start_audit(dataset=dataset, user=user)
         return redirect(request.path)
@@ -55,15 +55,15 @@ def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 def _after(dataset: Dataset, finding_id: str, findings: QuerySet[Finding]) -> QuerySet[Finding]:
     """Page numbers would skip findings, because the list shrinks as it is worked through."""
-    if last := dataset.findings.filter(pk=as_id(finding_id)).first():
+    if last := dataset.findings.filter(pk=parse_id(finding_id)).first():
         return findings.filter(Q(score__lt=last.score) | Q(score=last.score, id__gt=last.pk))
     return findings
 
 
 @require_POST
 def decide(request: HttpRequest, finding_id: int) -> HttpResponse:
-    user = person(request)
-    finding = get_visible(user, Finding.objects.select_related("dataset"), finding_id, least=Role.REVIEWER)
+    user = current_user(request)
+    finding = get_visible(user, Finding.objects.select_related("dataset"), finding_id, min_role=Role.REVIEWER)
     error = ""
     try:
         if "fix" in request.POST:

@@ -13,7 +13,7 @@ from captioning.ml.retrieval import consensus
 from captioning.models import Learning
 from captioning.suggestions.services.current_model import current_model, evaluate_new_models
 from captioning.training.data import MIN_IMAGES, as_examples, captions_by_hash, images_to_caption
-from datasets.core.suggestions import Suggested
+from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Dataset, Label, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
@@ -23,7 +23,7 @@ _BATCH = 2000
 
 
 class Prediction(NamedTuple):
-    suggestions: list[Suggested]
+    suggestions: list[SuggestionDraft]
     neighbours: list[tuple[int, float]]  # similar images' ids, with weights that add up to 1
 
 
@@ -69,7 +69,7 @@ class AutoCaptioner(Captioner):
             "fit weight": consensus.FIT_WEIGHT,
         }
 
-    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         return [predictions.suggestions for predictions in self.predict(images, job)]
 
     def predict(self, images: Sequence[FrozenImage], job: JobContext) -> list[Prediction]:
@@ -86,7 +86,7 @@ class AutoCaptioner(Captioner):
             rankings = self.consensus.rank(examples, neighbours, [list(texts) for texts in sources])
             for ranked, near, source in zip(rankings, neighbours, sources, strict=True):
                 suggestions = [
-                    Suggested(text, source.get(text, "retrieval"), sure, True) for text, sure in ranked
+                    SuggestionDraft(text, source.get(text, "retrieval"), sure, True) for text, sure in ranked
                 ]
                 top_neighbours = [
                     (self.image_ids[row], round(float(w), 4))

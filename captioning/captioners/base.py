@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from datasets.core.suggestions import Suggested
+from datasets.core.suggestions import SuggestionDraft
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
 
@@ -17,6 +17,6 @@ class Captioner:
     learned_captions: Sequence[str] = ()
     save_every = 10_000  # fewer for a slow one, so that a stopped job loses little
 
-    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         """For each image its captions, best first; none if it has nothing to say. Reports progress."""
         raise NotImplementedError

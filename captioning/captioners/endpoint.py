@@ -17,7 +17,7 @@ from captioning.captioners.registry import CaptionerSpec, register
 from captioning.models import Learning
 from datasets.core.captions import clean_text
 from datasets.core.storage import read_image
-from datasets.core.suggestions import Suggested
+from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Snapshot
 from datasets.snapshots.services import FrozenImage
 from moco_common.errors import MocoError
@@ -65,8 +65,8 @@ class EndpointCaptioner(Captioner):
         self._free_at = 0.0
         self._refused = 0
 
-    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
-        ranked: list[list[Suggested]] = []
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
+        ranked: list[list[SuggestionDraft]] = []
         for image in images:
             job.progress(len(ranked), len(images), "Asking the endpoint")
             try:
@@ -126,7 +126,7 @@ class EndpointCaptioner(Captioner):
         raise MocoError(f"{cause} It was tried {TRIES} times.")
 
 
-def _suggestion(answer: bytes) -> Suggested:
+def _suggestion(answer: bytes) -> SuggestionDraft:
     try:
         choice = json.loads(answer)["choices"][0]
         text = (choice["message"]["content"] or "").rpartition("</think>")[2]
@@ -135,7 +135,7 @@ def _suggestion(answer: bytes) -> Suggested:
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise MocoError("The endpoint's answer is not a chat completion. Check its address.") from error
     try:
-        return Suggested(clean_text(text.strip().strip('"“”')), "endpoint", confidence)
+        return SuggestionDraft(clean_text(text.strip().strip('"“”')), "endpoint", confidence)
     except MocoError as error:
         raise _Refused(f"The endpoint's answer cannot be used. {error}") from error
 

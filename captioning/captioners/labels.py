@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.registry import CaptionerSpec, register
-from datasets.core.suggestions import Suggested
-from datasets.labels.jobs import class_names_by_image
-from datasets.labels.wording import wording_of
+from datasets.core.suggestions import SuggestionDraft
+from datasets.labels.selectors import class_names_by_image
+from datasets.labels.wording import get_wording
 from datasets.models import Label, Snapshot
 from datasets.snapshots.services import FrozenImage
 from moco_common.errors import MocoError
@@ -19,16 +19,16 @@ class LabelsCaptioner(Captioner):
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
         if not Label.objects.filter(image__dataset=snapshot.dataset).exists():
             raise MocoError(f"No image of {snapshot.dataset.name} has labels. Import some first.")
-        self.wording = wording_of(snapshot.dataset)
+        self.wording = get_wording(snapshot.dataset)
         self.decoding = {"template": self.wording.template, "counting": self.wording.counting}
 
-    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         names: dict[int, list[str]] = {}
         for start in range(0, len(images), _QUERY_BATCH):
             job.progress(start, len(images), "Reading labels")
             names |= class_names_by_image([image.id for image in images[start : start + _QUERY_BATCH]])
         texts = (self.wording.caption(names.get(image.id, [])) for image in images)
-        return [[Suggested(text, "labels", 1.0)] if text else [] for text in texts]
+        return [[SuggestionDraft(text, "labels", 1.0)] if text else [] for text in texts]
 
 
 register(CaptionerSpec("labels", "Labels", LabelsCaptioner))

@@ -11,8 +11,8 @@ from captioning.captioners.base import Captioner
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.models import Learning
 from datasets.core.storage import read_image
-from datasets.core.suggestions import Suggested
-from datasets.labels.wording import PLAIN_TEMPLATE, Wording, wording_of
+from datasets.core.suggestions import SuggestionDraft
+from datasets.labels.wording import PLAIN_TEMPLATE, Wording, get_wording
 from datasets.models import Snapshot
 from datasets.snapshots.services import FrozenImage
 from moco_common.images import load_image
@@ -46,15 +46,15 @@ class BlipCaptioner(Captioner):
         self.model = zero_shot.ImageCaptioner(name, pick_device(settings.MOCO_DEVICE))
         self.decoding = {"model": name, "beams": zero_shot.BEAMS, "max_tokens": zero_shot.MAX_TOKENS}
 
-    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
-        ranked: list[list[Suggested]] = []
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
+        ranked: list[list[SuggestionDraft]] = []
         for start in range(0, len(images), _BATCH):
             job.progress(start, len(images), "Writing captions")
             for candidates in self.model.generate(
                 [_picture(image) for image in images[start : start + _BATCH]]
             ):
                 ranked.append(
-                    [Suggested(text, "blip", confidence) for text, confidence in candidates if text]
+                    [SuggestionDraft(text, "blip", confidence) for text, confidence in candidates if text]
                 )
         return ranked
 
@@ -69,12 +69,12 @@ class DetectorCaptioner(Captioner):
         name = Learning.of(snapshot.dataset).detector_model
         job.progress(0, 0, f"Loading {name}")
         self.model = zero_shot.Detector(name, pick_device(settings.MOCO_DEVICE))
-        own = wording_of(snapshot.dataset)
+        own = get_wording(snapshot.dataset)
         self.template = PLAIN_TEMPLATE if own.is_aircraft else own.template
         self.decoding = {"model": name, "threshold": zero_shot.DETECTION_THRESHOLD, "template": self.template}
 
-    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
-        ranked: list[list[Suggested]] = []
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
+        ranked: list[list[SuggestionDraft]] = []
         for image in images:
             job.progress(len(ranked), len(images), "Detecting objects")
             found = self.model.detect(_picture(image))
@@ -82,7 +82,7 @@ class DetectorCaptioner(Captioner):
             texts = [Wording(False, self.template, counting).caption(names) for counting in (True, False)]
             ranked.append(
                 [
-                    Suggested(text, "detector", mean(score for _, score in found))
+                    SuggestionDraft(text, "detector", mean(score for _, score in found))
                     for text in dict.fromkeys(texts)
                     if text
                 ]

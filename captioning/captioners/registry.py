@@ -16,7 +16,7 @@ from captioning.captioners.base import Captioner
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.models import TrainedModel
 from captioning.models.trained import finished_models
-from datasets.core.views import as_id
+from datasets.core.views import parse_id
 from datasets.models import Dataset, Snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -53,7 +53,7 @@ def find_captioner(dataset: Dataset, name: str) -> CaptionerSpec:
     """A model trained on another dataset may be named too."""
     if name in _REGISTERED:
         return _REGISTERED[name]
-    model = TrainedModel.objects.filter(pk=as_id(name)).first()
+    model = TrainedModel.objects.filter(pk=parse_id(name)).first()
     if model is None:
         names = ", ".join(choice.name for choice in list_captioners(dataset))
         raise MocoError(f"There is no model {name!r}. Choose from: {names}.")

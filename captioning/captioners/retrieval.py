@@ -7,7 +7,7 @@ from captioning.captioners.registry import CaptionerSpec, register
 from captioning.ml.encoders.names import DEFAULT_ENCODER
 from captioning.ml.retrieval import baseline
 from captioning.training.data import as_examples, captions_by_hash, images_to_caption
-from datasets.core.suggestions import Suggested
+from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
@@ -34,10 +34,10 @@ class RetrievalCaptioner(Captioner):
         self.learned_hashes = frozenset(captions)
         self.learned_captions = self.retriever.memory.texts
 
-    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[Suggested]]:
-        ranked: list[list[Suggested]] = []
+    def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
+        ranked: list[list[SuggestionDraft]] = []
         for candidates in self.retriever.generate(images_to_caption(images, job)) if images else ():
-            ranked.append([Suggested(text, "retrieval", confidence) for text, confidence in candidates])
+            ranked.append([SuggestionDraft(text, "retrieval", confidence) for text, confidence in candidates])
             job.progress(len(ranked), len(images), WRITING_STAGE)
         return ranked
 

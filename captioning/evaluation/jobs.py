@@ -31,7 +31,8 @@ from datasets.exporting.ids import exported_ids, id_key, images_by_exported_id
 from datasets.models import Dataset, Snapshot, Split, User
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
-from worker.context import JobContext, storable
+from moco_common.text import storable
+from worker.context import JobContext
 from worker.models import Job
 from worker.registry import job_kind
 from worker.services import start_job

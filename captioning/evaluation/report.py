@@ -9,7 +9,7 @@ from captioning.evaluation.classes import ClassReader
 from captioning.metrics import Scores, bootstrap_intervals, diversity, share_copied
 from captioning.models import Evaluation
 from datasets.curation.services.findings import near_duplicate_groups
-from datasets.labels.wording import wording_of
+from datasets.labels.wording import get_wording
 from datasets.models import Dataset, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
@@ -57,7 +57,7 @@ def full_report(
             training_captions.update(caption.text for caption in image.captions)
     learned = set(captioner.learned_hashes) if captioner else set()
     fresh = [place for place, image in enumerate(images) if image.sha256 not in learned]
-    reader = ClassReader(wording_of(evaluation.dataset), class_names)
+    reader = ClassReader(get_wording(evaluation.dataset), class_names)
     right = list(map(reader.is_right, images, captions)) if reader.fits(images) else None
     return {
         **summary(scores),

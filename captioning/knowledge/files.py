@@ -8,10 +8,10 @@ from captioning.knowledge.services import make_entry, split_sentences
 from captioning.models import KnowledgeEntry
 from datasets.formats import xlsx
 from datasets.formats.columns import header_key
-from datasets.formats.records import Reading, SourceFile, Unreadable
-from datasets.formats.tables import DELIMITERS, Row, as_text_cell, delimited_rows, rough_rows
+from datasets.formats.records import ReadContext, ReadError, SourceFile
+from datasets.formats.tables import DELIMITERS, Row, as_text_cell, delimited_rows, split_lines
 from datasets.formats.text import open_text
-from datasets.formats.values import scalar
+from datasets.formats.values import as_text
 from moco_common.english import class_key
 from moco_common.errors import MocoError
 
@@ -28,16 +28,16 @@ def read_entries(name: str, data: bytes) -> list[KnowledgeEntry]:
     """Rows with one label are joined. A faulty row refuses the whole file."""
     if len(data) > MAX_BYTES:
         raise MocoError(f"The file is over the limit of {MAX_BYTES // 1000**2} MB.")
-    reading = Reading(SourceFile(name, len(data), lambda: io.BytesIO(data)))
+    reading = ReadContext(SourceFile(name, len(data), lambda: io.BytesIO(data)))
     try:
         is_workbook = data.startswith(b"PK\x03\x04")
         tables = [list(rows) for _, rows in xlsx.sheets(reading)] if is_workbook else [_delimited(reading)]
         for problem in reading.problems:
-            raise Unreadable(problem.message, problem.line)
+            raise ReadError(problem.message, problem.line)
         entries: dict[str, KnowledgeEntry] = {}
         for rows in tables:
             _add_entries(rows, entries)
-    except Unreadable as error:
+    except ReadError as error:
         raise MocoError(
             f"{name}{f', line {error.line}' if error.line else ''}: {error} Nothing was saved."
         ) from error
@@ -46,12 +46,12 @@ def read_entries(name: str, data: bytes) -> list[KnowledgeEntry]:
     return list(entries.values())
 
 
-def _delimited(reading: Reading) -> list[Row]:
+def _delimited(reading: ReadContext) -> list[Row]:
     with open_text(reading) as text:
         lines = list(text)
     delimiter = max(
         DELIMITERS,
-        key=lambda each: max((len(_columns(row)) for row in rough_rows(lines[:30], each)), default=0),
+        key=lambda each: max((len(_columns(row)) for row in split_lines(lines[:30], each)), default=0),
     )
     return list(delimited_rows(reading, iter(lines), delimiter))
 
@@ -66,13 +66,13 @@ def _columns(cells: Iterable[object]) -> dict[str, int]:
 def _add_entries(rows: list[Row], entries: dict[str, KnowledgeEntry]) -> None:
     header: list[str] = []
     for line, row in rows:
-        cells = [scalar(cell).strip("\x1a") for cell in row]
+        cells = [as_text(cell).strip("\x1a") for cell in row]
         if not header and _columns(cells).keys() >= {"label", "text"}:
             header, columns = cells, _columns(cells)
         if not header or cells == header or not any(cells):
             continue
         if any(cells[len(header) :]):
-            raise Unreadable("The row has more cells than the header. Put the text in double quotes.", line)
+            raise ReadError("The row has more cells than the header. Put the text in double quotes.", line)
         given = {role: cells[at] for role, at in columns.items() if at < len(cells)}
         label, text, source, licence = (given.get(role, "") for role in _HEADERS)
         earlier = entries.get(class_key(label), KnowledgeEntry(sentences=[]))
@@ -85,7 +85,7 @@ def _add_entries(rows: list[Row], entries: dict[str, KnowledgeEntry]) -> None:
                 KnowledgeEntry.Origin.ADMIN,
             )
         except MocoError as error:
-            raise Unreadable(str(error), line) from error
+            raise ReadError(str(error), line) from error
         entries[entry.key] = entry
 
 

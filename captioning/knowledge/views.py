@@ -9,8 +9,8 @@ from django.views.decorators.http import require_POST, require_safe
 from captioning.knowledge.files import MAX_BYTES, as_csv, read_entries
 from captioning.knowledge.services import entries_for, make_entry, only_changed, save_entries
 from captioning.models import KnowledgeEntry
-from datasets.core.permissions import dataset_page, person
-from datasets.core.views import form_page, page_of, posted
+from datasets.core.permissions import current_user, dataset_page
+from datasets.core.views import form_page, paginate, post_data
 from datasets.models import Dataset, Role
 from moco_common.english import class_key
 from moco_common.errors import MocoError
@@ -47,7 +47,7 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     query, opened = (request.GET.get(name, "").replace("\0", "") for name in ("q", "label"))
     entry = next(iter(entries_for([opened])), None)
     initial = {**vars(entry), "sentences": "\n".join(entry.sentences)} if entry else {"label": opened}
-    form = EntryForm(posted(request), initial=initial)
+    form = EntryForm(post_data(request), initial=initial)
     if entry and "delete" in request.POST:
         entry.delete()
         messages.success(request, f"Deleted the entry for {entry.label}.")
@@ -63,7 +63,7 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     entries = KnowledgeEntry.objects.filter(key__contains=class_key(query))
     context = {
         "dataset": dataset,
-        "page": page_of(request, entries, 25),
+        "page": paginate(request, entries, 25),
         "query": query,
         "entry": entry,
         "form": form,
@@ -95,7 +95,7 @@ def fill_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         title=f"Fill the knowledge store from {source}",
         params=params,
         scope=dataset.slug,
-        user=person(request),
+        user=current_user(request),
         link=link,
     )
     return redirect(link)

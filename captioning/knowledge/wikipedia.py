@@ -15,7 +15,7 @@ from django.conf import settings
 from captioning.knowledge.services import LONGEST_SENTENCE, make_entry, save_entries, split_sentences
 from captioning.ml.encoders.imagenet import synsets
 from captioning.models import KnowledgeEntry, WikipediaPage
-from datasets.labels.wording import wording_of
+from datasets.labels.wording import get_wording
 from datasets.models import Dataset, Label
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -71,7 +71,7 @@ def fill_from_wikipedia(job: JobContext) -> dict[str, int]:
 
 
 def _titles_by_label(dataset: Dataset, cnn_labels: bool) -> dict[str, list[str]]:
-    wording = wording_of(dataset)
+    wording = get_wording(dataset)
     own = Label.objects.filter(image__dataset=dataset).order_by("name").values_list("name", flat=True)
     names = {each.label: each.synonyms for each in synsets()} if cnn_labels else {}
     names |= {

@@ -15,7 +15,7 @@ from captioning.ml.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelR
 from datasets.models import Caption, Dataset, Image, Split
 from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.db.id_lists import among, ids_of
+from worker.db.id_lists import fetch_ids, id_list
 
 KEPT_DATASETS = 2
 MAX_ENCODED_NOW = 300  # more would keep everyone else's searches and steering waiting
@@ -65,9 +65,9 @@ class SearchIndex:
 
     def _teaching_captions(self) -> dict[int, list[str]]:
         captioned = self.dataset.images.filter(excluded=False, caption_count__gt=0).exclude(split=Split.TEST)
-        ids = np.intersect1d(ids_of(captioned), self.ids)
+        ids = np.intersect1d(fetch_ids(captioned), self.ids)
         live = Caption.objects.filter(
-            image__in=among(ids[evenly_spaced(len(ids), MAX_FITTED)]), status__in=Caption.LIVE
+            image__in=id_list(ids[evenly_spaced(len(ids), MAX_FITTED)]), status__in=Caption.LIVE
         )
         captions = defaultdict(list)
         for image_id, text in live.order_by("image_id", "id").values_list("image_id", "text"):
@@ -81,7 +81,9 @@ class SearchIndex:
 
     def best(self, scores: np.ndarray, allowed: QuerySet[Image] | None, count: int) -> list[int]:
         rows = (
-            np.arange(len(scores)) if allowed is None else np.flatnonzero(np.isin(self.ids, ids_of(allowed)))
+            np.arange(len(scores))
+            if allowed is None
+            else np.flatnonzero(np.isin(self.ids, fetch_ids(allowed)))
         )
         return self.ids[rows[np.argsort(-scores[rows], kind="stable")[:count]]].tolist()
 

@@ -4,11 +4,11 @@ import numpy as np
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from datasets.core.permissions import dataset_page, person
+from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page
-from datasets.curation.services.map_layout import SIDE, points_of
+from datasets.curation.services.map_layout import SIDE, load_points
 from datasets.models import Dataset, Role, Split
-from worker.db.id_lists import ids_of
+from worker.db.id_lists import fetch_ids
 from worker.models import Job
 from worker.services import start_job
 
@@ -16,7 +16,7 @@ from worker.services import start_job
 @dataset_page(Role.REVIEWER)
 @form_page
 def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     if request.method == "POST":
         title, params = f"Draw the map of {dataset.name}", {"dataset": dataset.pk}
         start_job(
@@ -29,7 +29,7 @@ def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             once=True,
         )
         return redirect(request.path)
-    points, included = points_of(dataset), dataset.images.filter(excluded=False)
+    points, included = load_points(dataset), dataset.images.filter(excluded=False)
     by_captions = request.GET.get("colour") == "captions"
     if by_captions:
         groups = {
@@ -40,7 +40,7 @@ def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         groups = {split: included.filter(split=split) for split in Split.values}
     series, missing = [], 0
     for name, images in groups.items():
-        own = points[np.isin(points["id"], ids := ids_of(images))]
+        own = points[np.isin(points["id"], ids := fetch_ids(images))]
         missing += len(ids) - len(own)
         if len(own):
             series.append({"name": name, **{column: own[column].tolist() for column in ("id", "x", "y")}})

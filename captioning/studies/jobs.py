@@ -15,7 +15,7 @@ from captioning.studies.tables import Entry, score_entries
 from captioning.training.data import training_and_validation
 from captioning.training.selectors import require_training_images
 from captioning.training.services.models import bind_to_snapshot, draft_run
-from datasets.core.suggestions import Suggested
+from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Dataset, Snapshot, Split, User
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
@@ -152,5 +152,5 @@ def _finished_run(
     return model
 
 
-def _firsts(ranked: list[list[Suggested]]) -> list[str]:
+def _firsts(ranked: list[list[SuggestionDraft]]) -> list[str]:
     return [captions[0].text if captions else "" for captions in ranked]

@@ -12,8 +12,8 @@ from captioning.models import Study
 from captioning.studies.designs import DESIGNS
 from captioning.studies.jobs import DEFAULT_SEEDS, MAX_SEEDS, start_study
 from captioning.studies.tables import as_cells, as_table, row_label
-from datasets.core.permissions import dataset_page, get_visible, person
-from datasets.core.views import form_page, page_of, posted
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import form_page, paginate, post_data
 from datasets.models import Dataset, Role
 
 
@@ -32,13 +32,13 @@ class StudyForm(forms.Form):
 @form_page
 @dataset_page(Role.ADMIN)
 def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = StudyForm(posted(request))
+    form = StudyForm(post_data(request))
     if form.is_valid():
         cnns = form.cleaned_data.pop("cnns")
         changes = {"encoder": cnns} if cnns and DESIGNS[form.cleaned_data["name"]].for_each_cnn else {}
-        job = start_study(dataset=dataset, user=person(request), changes=changes, **form.cleaned_data)
+        job = start_study(dataset=dataset, user=current_user(request), changes=changes, **form.cleaned_data)
         return redirect(job.link)
-    page = page_of(request, dataset.studies.select_related("job").defer("result"), 30)
+    page = paginate(request, dataset.studies.select_related("job").defer("result"), 30)
     return render(
         request,
         "studies/studies.html",
@@ -49,7 +49,7 @@ def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_safe
 def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_visible(
-        person(request), Study.objects.select_related("dataset", "job"), study_id, least=Role.ADMIN
+        current_user(request), Study.objects.select_related("dataset", "job"), study_id, min_role=Role.ADMIN
     )
     context: dict[str, Any] = {"dataset": study.dataset, "tab": "studies", "study": study, "job": study.job}
     if rows := study.result.get("rows"):

@@ -8,9 +8,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from captioning.suggestions.jobs.steering import start_steering
-from datasets.core.api import valid_input
-from datasets.core.permissions import get_dataset, person
-from worker.views import JobSerializer
+from datasets.core.api import validate_request
+from datasets.core.permissions import current_user, get_dataset
+from worker.api import JobSerializer
 
 
 class SteerSerializer(serializers.Serializer):
@@ -22,8 +22,8 @@ class Steer(APIView):
     @extend_schema(request=SteerSerializer, responses={202: JobSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Ask for new suggestions for one of your claims, from a few words. The job's result has them."""
-        claims = get_dataset(person(request), slug).claims.filter(user=person(request))
-        values = valid_input(SteerSerializer, request)
+        claims = get_dataset(current_user(request), slug).claims.filter(user=current_user(request))
+        values = validate_request(SteerSerializer, request)
         job = start_steering(claim=get_object_or_404(claims, pk=values["claim"]), text=values["text"])
         job.refresh_from_db()
         return Response(JobSerializer(job).data, status=202)

@@ -6,9 +6,9 @@ from statistics import mean, median
 
 from rapidfuzz.distance import Levenshtein
 
-from datasets.core.captions import repeat_key
+from datasets.core.captions import dedupe_key
 from datasets.models import Claim, Dataset
-from datasets.models.outputs import source_name
+from datasets.models.suggestions import source_name
 
 
 @dataclass
@@ -53,7 +53,7 @@ def real_work(dataset: Dataset) -> tuple[list[SourceRecord], SourceRecord]:
         record = records[source] if source else typed
         if source:
             record.distances.append(Levenshtein.distance(suggested, text))
-            record.accepted += repeat_key(suggested) == repeat_key(text)
+            record.accepted += dedupe_key(suggested) == dedupe_key(text)
         else:
             typed.offered += 1
         if seconds is not None:

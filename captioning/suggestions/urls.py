@@ -7,7 +7,7 @@ from datasets.core.navigation import add_tab
 from datasets.models import Role
 
 add_tab("Pre-caption", "precaption", group="Models", order=0)
-add_tab("Effort", "effort", group="Work", order=40, least=Role.REVIEWER)
+add_tab("Effort", "effort", group="Work", order=40, min_role=Role.REVIEWER)
 add_tab("Learning", "learning", group="Manage", order=10)
 EDITOR_ROUTES["steerUrl"] = "api-steer"
 

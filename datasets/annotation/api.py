@@ -19,8 +19,8 @@ from datasets.annotation.services.claims import (
 )
 from datasets.annotation.services.submissions import amend_claim, submit_claim
 from datasets.browse.api import CaptionSerializer, caption_payload
-from datasets.core.api import FiniteFloatField, valid_input
-from datasets.core.permissions import get_dataset, person, visible_dataset
+from datasets.core.api import FiniteFloatField, validate_request
+from datasets.core.permissions import current_user, get_dataset, visible_dataset
 from datasets.models import Caption, Claim
 
 RECENT_CLAIMS = 10
@@ -56,7 +56,7 @@ class ClaimIdsSerializer(serializers.Serializer):
 
 
 def own_claim(request: Request, claim_id: int) -> Claim:
-    user = person(request)
+    user = current_user(request)
     claim = claim_by_id.first(pk=claim_id) if claim_id <= LARGEST_ID else None
     if claim is None or claim.user_id != user.pk:
         raise Http404("You have no such claim.")
@@ -75,7 +75,7 @@ class Claims(APIView):
     )
     def get(self, request: Request, slug: str) -> Response:
         """Your open claims, oldest first; or the last ten that you submitted, newest first."""
-        user = person(request)
+        user = current_user(request)
         dataset = get_dataset(user, slug)
         if request.query_params.get("state") == Claim.State.SUBMITTED:
             submitted = dataset.claims.filter(user=user, state=Claim.State.SUBMITTED)
@@ -92,7 +92,7 @@ class Claims(APIView):
     )
     def post(self, request: Request, slug: str) -> Response:
         """Claim the next image."""
-        user = person(request)
+        user = current_user(request)
         claim = claim_next(dataset=get_dataset(user, slug), user=user)
         if isinstance(claim, NoWork):
             return Response({"id": None, "reason": claim.message, "code": claim.value})
@@ -103,9 +103,9 @@ class Renew(APIView):
     @extend_schema(request=ClaimIdsSerializer, responses=ClaimIdsSerializer)
     def post(self, request: Request, slug: str) -> Response:
         """Extend claims. The answer lists those that you still hold."""
-        user = person(request)
+        user = current_user(request)
         held = renew_claims(
-            dataset=get_dataset(user, slug), user=user, **valid_input(ClaimIdsSerializer, request)
+            dataset=get_dataset(user, slug), user=user, **validate_request(ClaimIdsSerializer, request)
         )
         return Response({"claim_ids": held})
 
@@ -123,7 +123,7 @@ class Submit(APIView):
     def post(self, request: Request, claim_id: int) -> Response:
         """Submit the caption. Sent again, it gives 200 and the same caption; with other text, 409."""
         claim = own_claim(request, claim_id)
-        caption, is_new = submit_claim(claim=claim, **valid_input(SubmitSerializer, request))
+        caption, is_new = submit_claim(claim=claim, **validate_request(SubmitSerializer, request))
         return Response(caption_payload(caption), status=201 if is_new else 200)
 
 
@@ -131,7 +131,9 @@ class Amend(APIView):
     @extend_schema(request=AmendSerializer, responses=CaptionSerializer)
     def post(self, request: Request, claim_id: int) -> Response:
         """Change the caption that you submitted to this claim."""
-        caption = amend_claim(claim=own_claim(request, claim_id), **valid_input(AmendSerializer, request))
+        caption = amend_claim(
+            claim=own_claim(request, claim_id), **validate_request(AmendSerializer, request)
+        )
         return Response(caption_payload(caption))
 
 
@@ -139,5 +141,5 @@ class Skip(APIView):
     @extend_schema(request=SkipSerializer, responses={204: None})
     def post(self, request: Request, claim_id: int) -> Response:
         """Pass the image over. With `flag`, it waits for a reviewer."""
-        skip_claim(claim=own_claim(request, claim_id), **valid_input(SkipSerializer, request))
+        skip_claim(claim=own_claim(request, claim_id), **validate_request(SkipSerializer, request))
         return Response(status=204)

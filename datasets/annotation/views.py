@@ -8,9 +8,9 @@ from django.views.decorators.http import require_POST, require_safe
 
 from datasets.annotation.selectors.queue import next_returned_caption
 from datasets.annotation.selectors.sentences import dataset_sentences
-from datasets.core.permissions import dataset_page, person
+from datasets.core.permissions import current_user, dataset_page
 from datasets.core.spelling import glossary_words, misspellings, preferred_terms
-from datasets.core.views import as_id
+from datasets.core.views import parse_id
 from datasets.models import Dataset
 
 EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add theirs; each takes the slug
@@ -22,7 +22,7 @@ EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add 
 @ensure_csrf_cookie
 def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     glossary = preferred_terms(dataset.glossary)
-    user = person(request)
+    user = current_user(request)
     config = {
         # The time tells this dataset from one with the same id in an earlier database at this address.
         "storageKey": f"moco:{dataset.pk}@{dataset.created_at.timestamp():.0f}:{user.pk}",
@@ -52,5 +52,5 @@ def spelling(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @dataset_page()
 @require_safe
 def phrases(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    sentences, last = dataset_sentences(dataset, as_id(request.GET.get("after", "")))
+    sentences, last = dataset_sentences(dataset, parse_id(request.GET.get("after", "")))
     return JsonResponse({"sentences": sentences, "last": last})

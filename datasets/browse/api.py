@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from datasets.browse.filters import ImageFilter
 from datasets.core.api import ById
-from datasets.core.permissions import get_dataset, person, visible_datasets
+from datasets.core.permissions import current_user, get_dataset, visible_datasets
 from datasets.models import Caption, Dataset, Image
 
 
@@ -58,7 +58,7 @@ class DatasetList(generics.ListAPIView):
     queryset = Dataset.objects.none()  # tells the schema the model
 
     def get_queryset(self) -> QuerySet[Dataset]:
-        return visible_datasets(person(self.request))
+        return visible_datasets(current_user(self.request))
 
 
 class ImageList(generics.ListAPIView):
@@ -73,7 +73,7 @@ class ImageList(generics.ListAPIView):
     def get_queryset(self) -> QuerySet[Image]:
         if getattr(self, "swagger_fake_view", False):
             return self.queryset
-        return get_dataset(person(self.request), self.kwargs["slug"]).images.all()
+        return get_dataset(current_user(self.request), self.kwargs["slug"]).images.all()
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         images = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []

@@ -10,11 +10,11 @@ from django.core.validators import RegexValidator
 from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Length, Replace
 
-from datasets.curation.services.map_layout import inside, points_of
+from datasets.curation.services.map_layout import inside, load_points
 from datasets.curation.text_index import images_with_text
 from datasets.models import Caption, Dataset, Finding, Image, Label, Origin, Split
 from moco_common.errors import MocoError
-from worker.db.id_lists import among, ids_from, ids_of
+from worker.db.id_lists import fetch_ids, fetch_raw_ids, id_list
 
 Images = QuerySet[Image]
 
@@ -101,7 +101,7 @@ class ImageFilter(django_filters.FilterSet):
         if (image := images.select_related("dataset").first()) is None:
             return images
         corners = [(int(x), int(y)) for x, y in (corner.split("_") for corner in outline.split("-"))]
-        return images.filter(id__in=among(inside(points_of(image.dataset), corners)))
+        return images.filter(id__in=id_list(inside(load_points(image.dataset), corners)))
 
 
 def filters_in(query: Mapping[str, Any]) -> dict[str, str]:
@@ -116,8 +116,8 @@ def filtered_ids(dataset: Dataset, query: Mapping[str, Any]) -> list[int]:
     """In rising order. Joining a common word's matches here takes half as long as in the database."""
     filters = _valid_filters(dataset, query)
     text = filters.form.cleaned_data.pop("q")
-    ids = ids_of(filters.qs)
-    return (ids[np.isin(ids, ids_from(images_with_text(text)))] if text else ids).tolist()
+    ids = fetch_ids(filters.qs)
+    return (ids[np.isin(ids, fetch_raw_ids(images_with_text(text)))] if text else ids).tolist()
 
 
 def _valid_filters(dataset: Dataset, query: Mapping[str, Any]) -> ImageFilter:

@@ -17,11 +17,11 @@ from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
 from datasets.browse.filters import filters_in
-from datasets.core.views import as_id
+from datasets.core.views import parse_id
 from datasets.models import Dataset, User
 from moco_common.errors import MocoError
 from moco_common.images import rendition
-from worker.context import storable
+from moco_common.text import storable
 from worker.models import Job
 from worker.services import start_job
 
@@ -41,7 +41,7 @@ def _searches(dataset: Dataset, user: User) -> QuerySet[Job]:
 
 
 def earlier_search(dataset: Dataset, user: User, number: str) -> Job:
-    if job := _searches(dataset, user).filter(pk=as_id(number)).first():
+    if job := _searches(dataset, user).filter(pk=parse_id(number)).first():
         return job
     raise MocoError("That search is no longer kept. Search again.")
 
@@ -51,7 +51,7 @@ def search_for(dataset: Dataset, user: User, query: Mapping[str, Any]) -> Job:
     if about := storable(query.get("about", "")).strip():
         subject = {"about": about[: settings.MOCO_MAX_CAPTION_LENGTH]}
     elif query.get("like"):
-        if (image := dataset.images.filter(pk=as_id(query["like"])).first()) is None:
+        if (image := dataset.images.filter(pk=parse_id(query["like"])).first()) is None:
             raise MocoError(f"{dataset.name} does not have the image to compare with.")
         subject = {"like": image.sha256}
     else:

@@ -5,8 +5,8 @@ from datasets.browse.views import bulk, datasets, grid, images
 from datasets.core.navigation import add_tab
 from datasets.models import Role
 
-add_tab("Overview", "dataset", group="Work", order=0, least=Role.ANNOTATOR)
-add_tab("Images", "images", group="Data", order=0, least=Role.ANNOTATOR)
+add_tab("Overview", "dataset", group="Work", order=0, min_role=Role.ANNOTATOR)
+add_tab("Images", "images", group="Data", order=0, min_role=Role.ANNOTATOR)
 add_tab("Settings", "dataset-settings", group="Manage", order=90)
 
 urlpatterns = [

@@ -21,7 +21,7 @@ class FiniteFloatField(serializers.FloatField):
         return number
 
 
-def valid_input(serializer_class: type[serializers.Serializer], request: Request) -> dict[str, Any]:
+def validate_request(serializer_class: type[serializers.Serializer], request: Request) -> dict[str, Any]:
     serializer = serializer_class(data=request.data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)

@@ -7,10 +7,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from datasets.core import slots
-from datasets.formats.values import VISIBLE, storable
+from datasets.formats.values import VISIBLE
 from datasets.models import Caption, Image, Revision, User
 from datasets.models.captions import CaptionState
 from moco_common.errors import Conflict, MocoError
+from moco_common.text import storable
 
 
 def one_line(text: str) -> str:
@@ -29,7 +30,7 @@ def clean_text(text: str) -> str:
     return text
 
 
-def repeat_key(text: str) -> str:
+def dedupe_key(text: str) -> str:
     """Equal for captions that differ only in case, spacing or the closing full stop."""
     return " ".join(unicodedata.normalize("NFC", text).lower().split()).rstrip(" .。!")
 

@@ -10,14 +10,13 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from datasets.models import Dataset, Role, User
-from moco_common.errors import MocoError
 from worker.db.prepared import Prepared
 
 Page = Callable[..., HttpResponseBase]
 Row = TypeVar("Row", bound=Model)
 
 
-def person(request: Any) -> User:
+def current_user(request: Any) -> User:
     """The signed-in user. Middleware and the API's permission class have turned everyone else away."""
     return cast(User, request.user)
 
@@ -41,33 +40,33 @@ def visible_dataset(user: User, **lookup: int | str) -> Dataset:
     raise Http404("There is no such dataset, or it is not shared with you.")
 
 
-def require_role(user: User, least: str) -> None:
-    if not user.has_role(least):
-        raise PermissionDenied(f"This needs the {least} role.")
+def require_role(user: User, min_role: str) -> None:
+    if not user.has_role(min_role):
+        raise PermissionDenied(f"This needs the {min_role} role.")
 
 
-def get_dataset(user: User, slug: str, least: str = Role.ANNOTATOR) -> Dataset:
+def get_dataset(user: User, slug: str, min_role: str = Role.ANNOTATOR) -> Dataset:
     dataset = visible_dataset(user, slug=slug)
-    require_role(user, least)
+    require_role(user, min_role)
     return dataset
 
 
 def get_visible(
-    user: User, rows: QuerySet[Row], pk: int, *, via: str = "dataset", least: str = Role.ANNOTATOR
+    user: User, rows: QuerySet[Row], pk: int, *, via: str = "dataset", min_role: str = Role.ANNOTATOR
 ) -> Row:
     """A row of one of the user's datasets. `via` is the lookup from the row to its dataset."""
     row = get_object_or_404(rows if user.is_admin else rows.filter(**{f"{via}__members": user}), pk=pk)
-    require_role(user, least)
+    require_role(user, min_role)
     return row
 
 
-def dataset_page(least: str = Role.ANNOTATOR) -> Callable[[Page], Page]:
+def dataset_page(min_role: str = Role.ANNOTATOR) -> Callable[[Page], Page]:
     """Turn the route's `slug` into the view's second argument, a dataset."""
 
     def decorate(view: Page) -> Page:
         @wraps(view)
         def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
-            return view(request, get_dataset(person(request), slug, least), **kwargs)
+            return view(request, get_dataset(current_user(request), slug, min_role), **kwargs)
 
         return guarded
 
@@ -77,17 +76,7 @@ def dataset_page(least: str = Role.ANNOTATOR) -> Callable[[Page], Page]:
 def admin_page(view: Page) -> Page:
     @wraps(view)
     def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        require_role(person(request), Role.ADMIN)
+        require_role(current_user(request), Role.ADMIN)
         return view(request, **kwargs)
 
     return guarded
-
-
-def dataset_named(slug: str) -> Dataset:
-    """For commands, which act as an admin."""
-    try:
-        return Dataset.objects.get(slug=slug)
-    except Dataset.DoesNotExist:
-        known = ", ".join(Dataset.objects.values_list("slug", flat=True))
-        hint = f"The datasets are: {known}." if known else "`moco import` creates one."
-        raise MocoError(f"There is no dataset {slug!r}. {hint}") from None

@@ -10,7 +10,7 @@ from django.db.models import Count
 from datasets.browse.filters import WORD_COUNT
 from datasets.models import Caption, Dataset, Label, Split
 from moco_common.english import FUNCTION_WORDS
-from worker.db.id_lists import among, ids_of
+from worker.db.id_lists import fetch_ids, id_list
 
 MAX_IMAGES_READ = 10_000
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
@@ -44,11 +44,11 @@ class Agreement(NamedTuple):
 class Statistics:
     def __init__(self, dataset: Dataset) -> None:
         self.images = dataset.images.filter(excluded=False)
-        ids = ids_of(self.images.filter(caption_count__gt=0))
+        ids = fetch_ids(self.images.filter(caption_count__gt=0))
         self.every = max(1, -(-len(ids) // MAX_IMAGES_READ))  # one captioned image in this many is read
         self.texts: dict[str, SplitText] = defaultdict(SplitText)
         self._written: dict[int, list[tuple[str | None, set[str]]]] = defaultdict(list)
-        captions = Caption.objects.filter(image__in=among(ids[:: self.every]), status__in=Caption.LIVE)
+        captions = Caption.objects.filter(image__in=id_list(ids[:: self.every]), status__in=Caption.LIVE)
         rows = captions.values_list("image_id", "image__split", "author__username", "text", WORD_COUNT)
         for image_id, split, author, text, length in rows.iterator():
             words, own = WORD.findall(text.lower()), self.texts[split]

@@ -6,24 +6,24 @@ from collections.abc import Iterator, Sequence
 import regex
 from django.template.defaultfilters import pluralize
 
-from datasets.core.captions import repeat_key
-from datasets.curation.services.findings import Found, Kind, Written
+from datasets.core.captions import dedupe_key
+from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 from datasets.models import Dataset, Split
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
 
-def repeated_captions(captions: Sequence[Written]) -> Iterator[Found]:
+def repeated_captions(captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
     alike = defaultdict(list)
     for caption in captions:
-        alike[caption.image_id, repeat_key(caption.text)].append(caption)
+        alike[caption.image_id, dedupe_key(caption.text)].append(caption)
     for (image_id, _), same in alike.items():
         if len(same) > 1:
             message = f"The image has the same caption {len(same)} times."
-            yield Found(Kind.DUPLICATE_CAPTION, [image_id], len(same), message, same)
+            yield FindingDraft(Kind.DUPLICATE_CAPTION, [image_id], len(same), message, same)
 
 
-def odd_lengths(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found]:
+def length_outliers(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
     for caption in captions:
         # Where there are no spaces, a word is about two characters.
         words = len(_UNSPACED.sub(" ", caption.text).split()) + len(_UNSPACED.findall(caption.text)) // 2
@@ -34,16 +34,16 @@ def odd_lengths(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found
         else:
             continue
         message = f"The caption has {words:,} word{pluralize(words)}; the dataset asks for {limit}."
-        yield Found(Kind.CAPTION_LENGTH, [caption.image_id], score, message, [caption])
+        yield FindingDraft(Kind.CAPTION_LENGTH, [caption.image_id], score, message, [caption])
 
 
-def few_captions(dataset: Dataset) -> Iterator[Found]:
+def few_captions(dataset: Dataset) -> Iterator[FindingDraft]:
     """An image with no captions and no split is only waiting for its turn."""
     target = dataset.captions_per_image
     short = dataset.images.filter(excluded=False, caption_count__lt=target)
     for pk, count in short.exclude(caption_count=0, split=Split.UNASSIGNED).values_list(
         "id", "caption_count"
     ):
-        yield Found(
+        yield FindingDraft(
             Kind.FEW_CAPTIONS, [pk], target - count, f"The image has {count} of its {target} captions."
         )

@@ -10,7 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from datasets.core import spelling
-from datasets.curation.services.findings import Found, Kind, Written
+from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 from datasets.models import Dataset
 
 OWN_WORD_USES = 5  # different captions that make an unknown word one of the dataset's own
@@ -19,7 +19,7 @@ LONG_WORD = 8
 UNSEEN_PAIR_SHARE = 0.001  # where neighbours say nothing, the commoner word wins
 
 
-def typos(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found]:
+def typos(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
     if not dataset.check_spelling:
         return
     usage = Usage({caption.text for caption in captions}, spelling.glossary_words(dataset.glossary))
@@ -35,7 +35,7 @@ def typos(dataset: Dataset, captions: Sequence[Written]) -> Iterator[Found]:
             odds = min(usage.uses[part] for part in correction.split()) / usage.uses[word]
             image_ids = sorted({each.image_id for each in found})
             details = {"word": word, "correction": correction}
-            yield Found(Kind.SPELLING, image_ids, odds / (1 + odds), message, found, details)
+            yield FindingDraft(Kind.SPELLING, image_ids, odds / (1 + odds), message, found, details)
 
 
 def _words(text: str) -> list[str]:

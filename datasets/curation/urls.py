@@ -4,8 +4,8 @@ from datasets.core.navigation import add_tab
 from datasets.curation.views import activity, statistics
 from datasets.models import Role
 
-add_tab("Statistics", "statistics", group="Data", order=3, least=Role.REVIEWER)
-add_tab("Activity", "activity", group="Data", order=5, least=Role.REVIEWER)
+add_tab("Statistics", "statistics", group="Data", order=3, min_role=Role.REVIEWER)
+add_tab("Activity", "activity", group="Data", order=5, min_role=Role.REVIEWER)
 
 urlpatterns = [
     path("datasets/<slug:slug>/statistics/", statistics.statistics_page, name="statistics"),

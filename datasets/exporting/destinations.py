@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from datasets.formats.scanner import GENERATOR, MANIFEST
 from datasets.formats.sources import is_within
-from datasets.formats.survey import GENERATOR, MANIFEST
 from datasets.formats.values import has_image_suffix
 from moco_common.errors import MocoError
 

@@ -14,17 +14,17 @@ from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.storage import read_image
 from datasets.exporting.card import dataset_card
 from datasets.exporting.contents import Contents, Options
 from datasets.exporting.destinations import Opener, into_path, into_zip
-from datasets.exporting.layouts import LAYOUTS
+from datasets.exporting.writers import LAYOUTS
 from datasets.formats.location import without_location
 from datasets.formats.records import ExportedImage
-from datasets.formats.survey import GENERATOR, MANIFEST
+from datasets.formats.scanner import GENERATOR, MANIFEST
 from datasets.models import Dataset, Split, User
-from datasets.snapshots.services import snapshot_numbered, take_snapshot
+from datasets.snapshots.services import get_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.models import Job
@@ -45,7 +45,7 @@ def start_export(
 ) -> Job:
     """Without a snapshot's number, one is taken. Without `out`, the result is a download."""
     if snapshot is not None:
-        snapshot_numbered(dataset, snapshot)
+        get_snapshot(dataset, snapshot)
     if options.format == "imagefolder":
         options = replace(options, with_images=True)
     if options.format == "coco-results" and (options.with_images or options.approved_only):
@@ -81,10 +81,10 @@ def discard_downloads(dataset: Dataset, keep: int = 0) -> None:
 
 @job_kind("export")
 def run_export(job: JobContext) -> dict[str, Any]:
-    dataset = dataset_named(job.row.scope)
+    dataset = get_dataset_by_slug(job.row.scope)
     job.progress(0, 0, "Reading the dataset")
     if (number := job.params["snapshot"]) is not None:
-        snapshot = snapshot_numbered(dataset, number)
+        snapshot = get_snapshot(dataset, number)
     else:
         snapshot = take_snapshot(dataset=dataset, user=job.row.created_by)
     contents = Contents(snapshot, Options(**job.params["options"]))

@@ -7,11 +7,11 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
-from datasets.core.permissions import dataset_page, person
-from datasets.core.views import form_page, posted
+from datasets.core.permissions import current_user, dataset_page
+from datasets.core.views import form_page, post_data
 from datasets.exporting.contents import Options
 from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export
-from datasets.exporting.layouts import LAYOUTS
+from datasets.exporting.writers import LAYOUTS
 from datasets.models import Dataset, Role, Split
 from moco_common.errors import MocoError
 from worker.models import Job
@@ -35,12 +35,12 @@ class ExportForm(forms.Form):
 @dataset_page(Role.ADMIN)
 def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     initial = {"format": "coco", "splits": Split.values, "snapshot": request.GET.get("snapshot")}
-    form = ExportForm(dataset, posted(request), initial=initial)
+    form = ExportForm(dataset, post_data(request), initial=initial)
     if form.is_valid():
         chosen = dict(form.cleaned_data)
         snapshot, splits = chosen.pop("snapshot"), set(chosen.pop("splits"))
         options = Options(splits=() if splits == set(Split.values) else tuple(sorted(splits)), **chosen)
-        start_export(dataset=dataset, options=options, snapshot=snapshot, user=person(request))
+        start_export(dataset=dataset, options=options, snapshot=snapshot, user=current_user(request))
         return redirect("export", dataset.slug)
     captioned = dataset.images.filter(excluded=False, caption_count__gt=0).order_by().values("split")
     counts = {row["split"]: row for row in captioned.annotate(images=Count("id"), texts=Sum("caption_count"))}

@@ -8,15 +8,15 @@ from typing import Any
 
 from datasets.formats import values
 from datasets.formats.json_stream import Item, json_items
-from datasets.formats.records import Box, Entry, ExportedImage, Reading, Texts, Unreadable
-from datasets.formats.values import identifier, scalar, shown
+from datasets.formats.records import Box, Entry, ExportedImage, ReadContext, ReadError, Texts
+from datasets.formats.values import as_text, identifier, shown
 
 _CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
 # ASCII, as pycocotools reads in the locale's encoding.
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def read_coco(reading: Reading) -> Iterator[Entry]:
+def read_coco(reading: ReadContext) -> Iterator[Entry]:
     """Sections come in any order, so annotations meet their images at the end."""
     found = _Sections(reading)
     handlers = {
@@ -30,7 +30,7 @@ def read_coco(reading: Reading) -> Iterator[Entry]:
         if section in handlers and item.listed and isinstance(item.value, dict):
             try:
                 handlers[section](_lower_keys(item.value), item.line)
-            except Unreadable as error:
+            except ReadError as error:
                 reading.report(item.line, str(error))
         elif section in ("images", "annotations"):
             reading.report(item.line, f"“{section}” should list objects, not {shown(item.value)}.")
@@ -38,7 +38,7 @@ def read_coco(reading: Reading) -> Iterator[Entry]:
 
 
 class _Sections:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReadContext) -> None:
         self.reading = reading
         self.images: dict[str, Entry] = {}
         self.shared_ids: set[str] = set()
@@ -50,16 +50,16 @@ class _Sections:
         self.licences: dict[str, dict[str, Any]] = {}
 
     def image(self, record: dict[str, Any], line: int) -> None:
-        name = scalar(record.get("file_name") or record.get("filename") or record.get("coco_url"))
+        name = as_text(record.get("file_name") or record.get("filename") or record.get("coco_url"))
         image_id = identifier(record.get("id", record.get("image_id")))
         if not image_id:
-            raise Unreadable(f"The image {shown(name or record)} has no “id”.")
+            raise ReadError(f"The image {shown(name or record)} has no “id”.")
         if (earlier := self.images.get(image_id)) and earlier.name != name:
             self.shared_ids.add(image_id)
-            raise Unreadable(
+            raise ReadError(
                 f"{earlier.name} and {name} both have the id {image_id}, so its annotations were left out."
             )
-        metadata = {key: text for key in _CARRIED if key in record and (text := scalar(record[key]))}
+        metadata = {key: text for key in _CARRIED if key in record and (text := as_text(record[key]))}
         split = values.stated_split(self.reading, record.get("split"), line)
         self.images[image_id] = Entry(
             name, line, image_id, split=split, metadata=_encode(metadata) if metadata else ""
@@ -68,7 +68,7 @@ class _Sections:
     def annotation(self, record: dict[str, Any], line: int) -> None:
         image_id = identifier(record.get("image_id"))
         if not image_id:
-            raise Unreadable(f"The annotation {shown(record)} has no “image_id”.")
+            raise ReadError(f"The annotation {shown(record)} has no “image_id”.")
         self.first_lines.setdefault(image_id, line)
         if "caption" in record:
             caption_id = identifier(record.get("id"))
@@ -84,14 +84,14 @@ class _Sections:
             else:
                 self.boxes[image_id].append(Box(category))
         elif "caption" not in record:
-            raise Unreadable(f"The annotation {shown(record)} has no “caption” and no “category_id”.")
+            raise ReadError(f"The annotation {shown(record)} has no “caption” and no “category_id”.")
 
     def category(self, record: dict[str, Any], line: int) -> None:
-        self.categories[identifier(record.get("id"))] = scalar(record.get("name"))
+        self.categories[identifier(record.get("id"))] = as_text(record.get("name"))
 
     def licence(self, record: dict[str, Any], line: int) -> None:
         licence_id = identifier(record.get("id"))
-        self.licences[licence_id] = {"id": licence_id, **{k: scalar(record.get(k)) for k in ("name", "url")}}
+        self.licences[licence_id] = {"id": licence_id, **{k: as_text(record.get(k)) for k in ("name", "url")}}
 
     def entries(self) -> Iterator[Entry]:
         report = self.reading.report
@@ -127,7 +127,7 @@ class _Sections:
                 self.reading.report(self.first_lines[entry.id], message)
 
 
-def read_results(reading: Reading) -> Iterator[Entry]:
+def read_results(reading: ReadContext) -> Iterator[Entry]:
     for item in json_items(reading):
         record = _lower_keys(item.value) if isinstance(item.value, dict) else {}
         if image_id := identifier(record.get("image_id")):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from statistics import mean
 
-from datasets.formats.records import Unreadable
-from datasets.formats.values import has_image_suffix, scalar, shown
+from datasets.formats.records import ReadError
+from datasets.formats.values import as_text, has_image_suffix, shown
 
 Roles = dict[str, list[int]]
 
@@ -36,7 +36,7 @@ _HEADERS = {
 _CONTENT = ("caption", "label", "split", "suggestion")
 
 
-class UnclearColumns(Unreadable):
+class UnclearColumns(ReadError):
     def __init__(self, reason: str, headers: Sequence[str], line: int | None = None) -> None:
         listed = ", ".join(shown(header) for header in headers[:20] if header)
         super().__init__(
@@ -47,7 +47,7 @@ class UnclearColumns(Unreadable):
 
 
 def header_key(header: object) -> str:
-    return re.sub(r"[\W_]+", "", scalar(header).casefold())
+    return re.sub(r"[\W_]+", "", as_text(header).casefold())
 
 
 def known_roles(headers: Sequence[object]) -> Roles:
@@ -77,7 +77,7 @@ def assign_roles(
         _settle_caption(roles, headers, cells, label_chosen="label" in picked)
     if "label" not in picked and "label" in roles:
         # Beside a column of class names, one of numbers only codes them.
-        worded = [i for i in roles["label"] if not all(scalar(cell).isdigit() for cell in cells[i])]
+        worded = [i for i in roles["label"] if not all(as_text(cell).isdigit() for cell in cells[i])]
         roles["label"] = worded or roles["label"]
     if not any(roles.get(role) for role in _CONTENT):
         raise UnclearColumns("No column is clearly the caption, the class or the split.", headers)
@@ -100,7 +100,7 @@ def _settle_image(roles: Roles, headers: Sequence[str], cells: list[list[object]
     named = roles.get("image", [])
     found = [index for index in named if index in with_files] or with_files or named
     if len(found) > 1 and _name_the_same_files([cells[index] for index in found]):
-        found = [max(found, key=lambda index: sum(len(scalar(cell)) for cell in cells[index]))]
+        found = [max(found, key=lambda index: sum(len(as_text(cell)) for cell in cells[index]))]
     if len(found) > 1:
         raise UnclearColumns("More than one column could be the image's file name.", headers)
     if not found and "id" not in roles:
@@ -133,18 +133,18 @@ def _settle_caption(
 
 
 def _holds_file_names(column: list[object]) -> bool:
-    filled = [text for cell in column if (text := scalar(cell))]
+    filled = [text for cell in column if (text := as_text(cell))]
     return sum(has_image_suffix(text.split("?")[0]) for text in filled) > len(filled) / 2
 
 
 def _holds_sentences(column: list[object]) -> bool:
-    texts = [text for cell in column for each in as_list(cell) if (text := scalar(each))]
+    texts = [text for cell in column for each in as_list(cell) if (text := as_text(each))]
     return bool(texts) and mean(len(text.split()) for text in texts) >= 3.5
 
 
 def _name_the_same_files(columns: list[list[object]]) -> bool:
     return all(
-        len({re.split(r"[/\\]", scalar(cell))[-1] for cell in row} - {""}) <= 1
+        len({re.split(r"[/\\]", as_text(cell))[-1] for cell in row} - {""}) <= 1
         for row in zip(*columns, strict=False)
     )
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from datasets.formats import values
-from datasets.formats.records import Entry, Reading, Texts, Unreadable
+from datasets.formats.records import Entry, ReadContext, ReadError, Texts
 from datasets.formats.text import numbered_lines
-from datasets.formats.values import scalar, shown
+from datasets.formats.values import as_text, shown
 from moco_common.images import IMAGE_SUFFIX_PATTERN
 
 TOKEN_LINE = re.compile(r"([^\t#]{1,1000})#\d+(?:[\t ]+(.*))?$")
@@ -18,22 +18,22 @@ NAMED_LINE = re.compile(
 )
 
 
-def read_named_lines(reading: Reading) -> Iterator[Entry]:
+def read_named_lines(reading: ReadContext) -> Iterator[Entry]:
     return _read(reading, NAMED_LINE, "name.jpg, a space and the caption")
 
 
-def read_tokens(reading: Reading) -> Iterator[Entry]:
+def read_tokens(reading: ReadContext) -> Iterator[Entry]:
     return _read(reading, TOKEN_LINE, "name.jpg#0, a tab and the caption")
 
 
-def read_pipes(reading: Reading) -> Iterator[Entry]:
+def read_pipes(reading: ReadContext) -> Iterator[Entry]:
     return _read(reading, _PIPE_LINE, "name.jpg| 0| caption")
 
 
-def _read(reading: Reading, pattern: re.Pattern[str], shape: str) -> Iterator[Entry]:
+def _read(reading: ReadContext, pattern: re.Pattern[str], shape: str) -> Iterator[Entry]:
     for number, line in numbered_lines(reading):
         if found := pattern.match(line):
-            name = scalar(found[1])
+            name = as_text(found[1])
             yield Entry(
                 name, number, captions=Texts.of(values.caption(reading, found[2], image=name, line=number))
             )
@@ -41,9 +41,9 @@ def _read(reading: Reading, pattern: re.Pattern[str], shape: str) -> Iterator[En
             reading.report(number, f"The line should be “{shape}”, not {shown(line)}.")
 
 
-def read_split_list(reading: Reading) -> Iterator[Entry]:
+def read_split_list(reading: ReadContext) -> Iterator[Entry]:
     """A name on each line. The split is in the list's own name, as in Pascal VOC and YOLO too."""
     if not values.split_of_file(reading.file.path):
-        raise Unreadable("This is a list of images, but its name does not say train, val or test.")
+        raise ReadError("This is a list of images, but its name does not say train, val or test.")
     for number, line in numbered_lines(reading):
-        yield Entry(scalar(line), number)
+        yield Entry(as_text(line), number)

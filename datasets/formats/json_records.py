@@ -10,29 +10,29 @@ from datasets.formats.columns import UnclearColumns, assign_roles, known_roles
 from datasets.formats.json_stream import Item, json_items, json_line
 from datasets.formats.json_tables import table_rows
 from datasets.formats.matching import parse_name
-from datasets.formats.records import Entry, ExportedImage, Reading, Unreadable
+from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadError
 from datasets.formats.rows import RowReader
 from datasets.formats.tables import table_entries
 from datasets.formats.text import numbered_lines
-from datasets.formats.values import has_image_suffix, scalar, shown, split_called
+from datasets.formats.values import as_text, has_image_suffix, shown, split_called
 
 _SAMPLE_RECORDS = 200
 
 
-def read_json_lines(reading: Reading) -> Iterator[Entry]:
+def read_json_lines(reading: ReadContext) -> Iterator[Entry]:
     def items() -> Iterator[Item]:
         for number, line in numbered_lines(reading):
             try:
                 yield Item(
                     None, json_line(line.removesuffix(","), reading.limits.annotation_depth), number, True
                 )
-            except Unreadable as error:
+            except ReadError as error:
                 reading.report(number, str(error))
 
     return _entries(reading, items())
 
 
-def read_json_records(reading: Reading) -> Iterator[Entry]:
+def read_json_records(reading: ReadContext) -> Iterator[Entry]:
     others: list[Item] = []
     has_records = False
 
@@ -56,7 +56,7 @@ def read_json_records(reading: Reading) -> Iterator[Entry]:
             reading.note(f"Not read: {shown(item.key)}.")
 
 
-def _records_in(item: Item, reading: Reading) -> list[Item]:
+def _records_in(item: Item, reading: ReadContext) -> list[Item]:
     """The item as records that each name their image; none if it is something else."""
     key, value = (item.key or "").strip(), item.value
     if has_image_suffix(key):
@@ -77,7 +77,7 @@ def _records_in(item: Item, reading: Reading) -> list[Item]:
     return []
 
 
-def _named(name: str, said: Any, reading: Reading) -> dict[str, Any]:
+def _named(name: str, said: Any, reading: ReadContext) -> dict[str, Any]:
     """A bare value is a caption, unless it is a number or in a file such as labels.json."""
     if not isinstance(said, dict):
         role = next(
@@ -93,7 +93,7 @@ def _not_a_record(item: Item) -> str:
     return f"{shown(item.value)} is not an object with an image and a caption."
 
 
-def _entries(reading: Reading, items: Iterator[Item]) -> Iterator[Entry]:
+def _entries(reading: ReadContext, items: Iterator[Item]) -> Iterator[Entry]:
     records = _objects(reading, items)
     sample = list(islice(records, _SAMPLE_RECORDS))
     # Records need not share their keys, so each set of keys is read as a table of its own.
@@ -101,8 +101,8 @@ def _entries(reading: Reading, items: Iterator[Item]) -> Iterator[Entry]:
     for keys in dict.fromkeys(tuple(item.value) for item in sample):
         readers[keys] = _reader(reading, keys, sample)
     if sample and not any(isinstance(reader, RowReader) for reader in readers.values()):
-        reading.headers = [scalar(key) for key in sample[0].value]
-        raise Unreadable(str(readers[tuple(sample[0].value)]), sample[0].line)
+        reading.headers = [as_text(key) for key in sample[0].value]
+        raise ReadError(str(readers[tuple(sample[0].value)]), sample[0].line)
     for item in chain(sample, records):
         keys = tuple(item.value)
         if keys not in readers:
@@ -113,8 +113,8 @@ def _entries(reading: Reading, items: Iterator[Item]) -> Iterator[Entry]:
             reading.report(item.line, f"The record {shown(item.value)} was left out. {reader}")
 
 
-def _reader(reading: Reading, keys: tuple[str, ...], sample: list[Item]) -> RowReader | UnclearColumns:
-    headers = [scalar(key) for key in keys]
+def _reader(reading: ReadContext, keys: tuple[str, ...], sample: list[Item]) -> RowReader | UnclearColumns:
+    headers = [as_text(key) for key in keys]
     rows = [list(item.value.values()) for item in sample if tuple(item.value) == keys]
     try:
         return RowReader(reading, headers, assign_roles(headers, rows, reading.columns))
@@ -122,7 +122,7 @@ def _reader(reading: Reading, keys: tuple[str, ...], sample: list[Item]) -> RowR
         return error
 
 
-def _objects(reading: Reading, items: Iterator[Item]) -> Iterator[Item]:
+def _objects(reading: ReadContext, items: Iterator[Item]) -> Iterator[Item]:
     for item in items:
         if isinstance(item.value, dict):
             yield item

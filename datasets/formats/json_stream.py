@@ -8,7 +8,7 @@ import re
 from collections.abc import Generator, Iterator
 from typing import IO, Any, NamedTuple
 
-from datasets.formats.records import Reading, Unreadable
+from datasets.formats.records import ReadContext, ReadError
 from datasets.formats.text import open_text
 
 _CHUNK = 1 << 20
@@ -24,7 +24,7 @@ class Item(NamedTuple):
     listed: bool  # one element of a list, not the key's whole value
 
 
-def json_items(reading: Reading) -> Generator[Item, None, None]:
+def json_items(reading: ReadContext) -> Generator[Item, None, None]:
     """The elements of the top list, or of each list in the top object, and that object's other values."""
     with open_text(reading) as text:
         cursor = _Cursor(text, reading.limits.annotation_depth)
@@ -52,7 +52,7 @@ def json_line(text: str, max_depth: int) -> Any:
     except RecursionError:
         raise _too_deep(max_depth) from None
     except ValueError as error:
-        raise Unreadable(f"The line is not valid JSON: {getattr(error, 'msg', error)}.") from None
+        raise ReadError(f"The line is not valid JSON: {getattr(error, 'msg', error)}.") from None
     if _deeper_than(value, max_depth):
         raise _too_deep(max_depth)
     return value
@@ -128,8 +128,8 @@ class _Cursor:
             self._position = end
             return value
 
-    def invalid(self, reason: str) -> Unreadable:
-        return Unreadable(f"The file is not valid JSON: {reason}.", self.line())
+    def invalid(self, reason: str) -> ReadError:
+        return ReadError(f"The file is not valid JSON: {reason}.", self.line())
 
     def _read_more(self) -> bool:
         # Doubling keeps one huge value from being parsed over and over.
@@ -147,5 +147,5 @@ def _deeper_than(value: Any, depth: int) -> bool:
     return depth <= 0 or any(_deeper_than(child, depth - 1) for child in children)
 
 
-def _too_deep(limit: int, line: int | None = None) -> Unreadable:
-    return Unreadable(f"The JSON is nested deeper than the limit of {limit} levels.", line)
+def _too_deep(limit: int, line: int | None = None) -> ReadError:
+    return ReadError(f"The JSON is nested deeper than the limit of {limit} levels.", line)

@@ -5,7 +5,7 @@ from typing import Any
 
 from datasets.formats.columns import known_roles
 from datasets.formats.json_stream import Item
-from datasets.formats.records import Unreadable
+from datasets.formats.records import ReadError
 from datasets.formats.tables import Row
 
 
@@ -29,6 +29,6 @@ def _from_columns(items: list[Item]) -> list[Row]:
         return []
     first, *others = columns.values()
     if any(other.keys() != first.keys() for other in others):
-        raise Unreadable("The columns do not have the same rows, so none can be paired with another.")
+        raise ReadError("The columns do not have the same rows, so none can be paired with another.")
     line = items[0].line  # a row is spread over the whole file
     return [(line, list(columns)), *((line, [each[row] for each in columns.values()]) for row in first)]

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 
 from datasets.formats import values
 from datasets.formats.json_stream import json_items
-from datasets.formats.records import Entry, ExportedImage, Reading, Text, Texts
-from datasets.formats.values import identifier, scalar, shown
+from datasets.formats.records import Entry, ExportedImage, ReadContext, Text, Texts
+from datasets.formats.values import as_text, identifier, shown
 
 
-def read_karpathy(reading: Reading) -> Iterator[Entry]:
+def read_karpathy(reading: ReadContext) -> Iterator[Entry]:
     for key, record, line, _ in json_items(reading):
         if (key or "images").lower() != "images":
             continue
-        name = scalar(record.get("filename") or record.get("file_name")) if isinstance(record, dict) else ""
+        name = as_text(record.get("filename") or record.get("file_name")) if isinstance(record, dict) else ""
         if not name or not isinstance(record.get("sentences"), list):
             reading.report(line, f"The image {shown(name or record)} needs “filename” and “sentences”.")
             continue
@@ -23,7 +23,7 @@ def read_karpathy(reading: Reading) -> Iterator[Entry]:
             fields = sentence if isinstance(sentence, dict) else {"raw": sentence}
             text, tokens = values.stated_text(fields), fields.get("tokens")
             if text is None and "raw" not in fields and isinstance(tokens, list):
-                text = " ".join(map(scalar, tokens))
+                text = " ".join(map(as_text, tokens))
                 reading.note("Sentences with no “raw” text were joined from their tokens.")
             captions += values.caption(
                 reading, text, image=name, line=line, id=identifier(fields.get("sentid"))
@@ -32,7 +32,7 @@ def read_karpathy(reading: Reading) -> Iterator[Entry]:
             name,
             line,
             identifier(record.get("cocoid", record.get("imgid"))),
-            folder=scalar(record.get("filepath")),
+            folder=as_text(record.get("filepath")),
             split=values.stated_split(reading, record.get("split"), line),
             captions=Texts.of(captions),
         )

@@ -8,29 +8,29 @@ from urllib.parse import unquote
 from datasets.formats import values
 from datasets.formats.columns import as_list
 from datasets.formats.json_stream import json_items
-from datasets.formats.records import Box, Entry, Reading, Text, Texts, Unreadable, finite
-from datasets.formats.values import has_image_suffix, scalar, shown
+from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts, finite
+from datasets.formats.values import as_text, has_image_suffix, shown
 
 _UPLOADED = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
 _LOCAL = re.compile(r"/data/local-files/\?d=(.+)")
 
 
-def read_label_studio(reading: Reading) -> Iterator[Entry]:
+def read_label_studio(reading: ReadContext) -> Iterator[Entry]:
     for _, task, line, _ in json_items(reading):
         try:
             yield _entry(reading, task, line)
-        except Unreadable as error:
+        except ReadError as error:
             reading.report(line, str(error))
 
 
-def _entry(reading: Reading, task: Any, line: int) -> Entry:
+def _entry(reading: ReadContext, task: Any, line: int) -> Entry:
     data = task.get("data") if isinstance(task, dict) else None
     if not isinstance(data, dict):
-        raise Unreadable(f"The task {shown(task)} has no “data”.")
-    names = [name for value in data.values() if has_image_suffix(name := file_name(reading, scalar(value)))]
-    name = file_name(reading, scalar(data.get("image"))) or (names[0] if len(names) == 1 else "")
+        raise ReadError(f"The task {shown(task)} has no “data”.")
+    names = [name for value in data.values() if has_image_suffix(name := file_name(reading, as_text(value)))]
+    name = file_name(reading, as_text(data.get("image"))) or (names[0] if len(names) == 1 else "")
     if not name:
-        raise Unreadable(f"The task with the data {shown(data)} does not name one image.")
+        raise ReadError(f"The task with the data {shown(data)} does not name one image.")
     done = _results(task.get("annotations", task.get("completions")))
     predicted = _texts(reading, _results(task.get("predictions")), name, line)
     return Entry(
@@ -43,13 +43,13 @@ def _entry(reading: Reading, task: Any, line: int) -> Entry:
     )
 
 
-def file_name(reading: Reading, address: str) -> str:
+def file_name(reading: ReadContext, address: str) -> str:
     """Label Studio puts a random prefix on the name of an uploaded file."""
     if found := _UPLOADED.search(address):
-        stored, original = (scalar(unquote(name)) for name in found.groups())
+        stored, original = (as_text(unquote(name)) for name in found.groups())
         return stored if values.without_suffix(stored).casefold() in reading.image_stems else original
     if found := _LOCAL.search(address):
-        return "/" + scalar(unquote(found[1]))
+        return "/" + as_text(unquote(found[1]))
     return address.split("?")[0] if "://" in address else address
 
 
@@ -63,7 +63,7 @@ def _results(annotations: Any) -> list[dict[str, Any]]:
     ]
 
 
-def _texts(reading: Reading, results: list[dict[str, Any]], name: str, line: int) -> tuple[Text, ...]:
+def _texts(reading: ReadContext, results: list[dict[str, Any]], name: str, line: int) -> tuple[Text, ...]:
     if any("text" in value and "x" in value for value in results):
         reading.note("Text on a region describes a part of an image, and was not read.")
     texts = [text for value in results if "x" not in value for text in as_list(value.get("text", []))]
@@ -71,7 +71,7 @@ def _texts(reading: Reading, results: list[dict[str, Any]], name: str, line: int
 
 
 def _boxes(value: dict[str, Any]) -> Iterator[Box]:
-    for name in filter(None, map(scalar, as_list(value.get("rectanglelabels")))):
+    for name in filter(None, map(as_text, as_list(value.get("rectanglelabels")))):
         percents = [finite(value.get(key)) for key in ("x", "y", "width", "height")]
         corners = [None if percent is None else percent / 100 for percent in percents]
         yield values.box(name, corners, sized=True, relative=True)

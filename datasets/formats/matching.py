@@ -8,7 +8,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from datasets.formats.records import Entry
-from datasets.formats.values import has_image_suffix, split_called, storable
+from datasets.formats.values import has_image_suffix, split_called
+from moco_common.text import storable
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _FROM_ELSEWHERE = re.compile(r"/|[A-Za-z]:/|\.\./|~/")

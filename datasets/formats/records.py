@@ -32,7 +32,7 @@ class Problem(NamedTuple):
     message: str
 
 
-class Unreadable(MocoError):
+class ReadError(MocoError):
     """A file, or the row on `line`, cannot be read."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
@@ -96,7 +96,7 @@ class Entry:
 
 
 @dataclass
-class Reading:
+class ReadContext:
     """One file on its way through a reader."""
 
     file: SourceFile
@@ -118,7 +118,7 @@ class Reading:
             self.notes.append(message)
 
 
-Reader = Callable[[Reading], Iterator[Entry]]
+Reader = Callable[[ReadContext], Iterator[Entry]]
 
 
 class ExportedCaption(NamedTuple):

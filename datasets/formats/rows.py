@@ -8,14 +8,14 @@ from datasets.formats import values
 from datasets.formats.cells import values_in
 from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list
 from datasets.formats.label_studio import file_name
-from datasets.formats.records import Box, Entry, Reading, Text, Texts, Unreadable
-from datasets.formats.values import identifier, scalar, shown
+from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts
+from datasets.formats.values import as_text, identifier, shown
 
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
 
 
 class RowReader:
-    def __init__(self, reading: Reading, headers: Sequence[str], roles: Roles) -> None:
+    def __init__(self, reading: ReadContext, headers: Sequence[str], roles: Roles) -> None:
         self.reading, self.roles = reading, roles
         reading.headers = list(dict.fromkeys([*reading.headers, *filter(None, headers)]))
         reading.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
@@ -27,19 +27,19 @@ class RowReader:
         """The row's entry, unless it has to be reported."""
         try:
             yield self._entry(cells, line, split)
-        except Unreadable as error:
+        except ReadError as error:
             self.reading.report(line, str(error))
 
     def _entry(self, cells: Sequence[object], line: int, split: str) -> Entry:
         named, image_id = self._one(cells, "image"), identifier(self._one(cells, "id"))
-        name = scalar(named.get("path") if isinstance(named, dict) else named)  # Hugging Face's image column
+        name = as_text(named.get("path") if isinstance(named, dict) else named)  # Hugging Face's image column
         if "/data/" in name:  # Label Studio's flat exports
             name = file_name(self.reading, name)
         if not name and not image_id:
-            content = next(filter(None, map(scalar, cells)), "")
-            raise Unreadable(f"The row with {shown(content)} names no image.")
+            content = next(filter(None, map(as_text, cells)), "")
+            raise ReadError(f"The row with {shown(content)} names no image.")
         image = name or f"image {image_id}"
-        entry = Entry(name, line, image_id, folder=scalar(self._one(cells, "folder")))
+        entry = Entry(name, line, image_id, folder=as_text(self._one(cells, "folder")))
         entry.split = values.stated_split(self.reading, self._one(cells, "split"), line) or split
         entry.labels = self._labels(cells)
         entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
@@ -67,7 +67,7 @@ class RowReader:
             if index < len(cells)
             for each in split_up(cells[index])
         ]
-        return [each for each in found if scalar(each) or isinstance(each, list | dict)]
+        return [each for each in found if as_text(each) or isinstance(each, list | dict)]
 
     def _texts(self, cells: Sequence[object], role: str, image: str, line: int) -> tuple[Text, ...]:
         texts: list[Text] = []
@@ -80,14 +80,14 @@ class RowReader:
     def _labels(self, cells: Sequence[object]) -> tuple[Box, ...]:
         if "label" not in self.roles:
             return ()
-        names = [sys.intern(scalar(each)[: values.MAX_NAME_LENGTH]) for each in self._all(cells, "label")]
+        names = [sys.intern(as_text(each)[: values.MAX_NAME_LENGTH]) for each in self._all(cells, "label")]
         if "" in names:
-            raise Unreadable(f"A class is not text: {shown(self._all(cells, 'label'))}.")
+            raise ReadError(f"A class is not text: {shown(self._all(cells, 'label'))}.")
         corners = [self._one(cells, corner) for corner in CORNERS]
-        if not any(map(scalar, corners)):
+        if not any(map(as_text, corners)):
             return tuple(map(Box, names))
-        if self.reading.decimal_commas and any(_THOUSANDS.fullmatch(scalar(each)) for each in corners):
-            raise Unreadable(f"A point in {shown(corners)} could mark thousands. Save plain numbers.")
+        if self.reading.decimal_commas and any(_THOUSANDS.fullmatch(as_text(each)) for each in corners):
+            raise ReadError(f"A point in {shown(corners)} could mark thousands. Save plain numbers.")
         boxes = [values.box(name, corners) for name in names]
         # No box lies within the first pixel, so such numbers are fractions of the image.
         return tuple(box._replace(relative=max(box.corners or ()) <= 1) for box in boxes)

@@ -6,12 +6,12 @@ from pathlib import PurePosixPath
 from datasets.formats import values
 from datasets.formats.columns import header_key, known_roles
 from datasets.formats.json_stream import json_items
-from datasets.formats.records import Entry, ExportedImage, Reading, Texts, Unreadable
+from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadError, Texts
 from datasets.formats.text import numbered_lines
 from datasets.formats.values import shown
 
 
-def read_sidecar(reading: Reading) -> Iterator[Entry]:
+def read_sidecar(reading: ReadContext) -> Iterator[Entry]:
     name = PurePosixPath(reading.file.path).stem
     is_json = reading.file.path.lower().endswith(".json")
     lines = list(_in_object(reading) if is_json else numbered_lines(reading)) or [(1, "")]
@@ -19,12 +19,12 @@ def read_sidecar(reading: Reading) -> Iterator[Entry]:
     yield Entry(name, 1, captions=Texts.of(captions))
 
 
-def _in_object(reading: Reading) -> Iterator[tuple[int, object]]:
+def _in_object(reading: ReadContext) -> Iterator[tuple[int, object]]:
     items = list(json_items(reading))
     keys = list(dict.fromkeys(item.key for item in items))
     wanted = [keys[index] for index in known_roles(keys).get("caption", [])]
     if len({header_key(key).rstrip("0123456789") for key in wanted}) > 1:
-        raise Unreadable(f"More than one key could be the caption: {', '.join(map(shown, wanted))}.")
+        raise ReadError(f"More than one key could be the caption: {', '.join(map(shown, wanted))}.")
     for key, value, line, _ in items:
         if key in wanted:
             yield line, values.stated_text(value, default=value) if isinstance(value, dict) else value

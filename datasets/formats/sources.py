@@ -16,9 +16,10 @@ from typing import IO
 
 import charset_normalizer
 
-from datasets.formats.records import Limits, Problem, SourceFile, Unreadable
-from datasets.formats.values import MAX_NAME_LENGTH, shown, storable
+from datasets.formats.records import Limits, Problem, ReadError, SourceFile
+from datasets.formats.values import MAX_NAME_LENGTH, shown
 from moco_common.errors import MocoError
+from moco_common.text import storable
 
 # What reading a file can raise when it, or the archive around it, is damaged.
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
@@ -38,7 +39,7 @@ class Source:
     def add(self, name: str, size: int, open_file: Callable[[], IO[bytes]]) -> None:
         try:
             path = relative_name(name)
-        except Unreadable as error:
+        except ReadError as error:
             self.problems.append(Problem(storable(name)[:200], None, str(error)))
             return
         if not is_clutter(path):
@@ -98,9 +99,9 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack) -> Source:
 def relative_name(name: str) -> str:
     parts = [part for part in storable(name).replace("\\", "/").split("/") if part not in ("", ".")]
     if not parts or ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
-        raise Unreadable(f"The path {shown(name)} leads outside its archive or folder, so it was left out.")
+        raise ReadError(f"The path {shown(name)} leads outside its archive or folder, so it was left out.")
     if len(name) > MAX_NAME_LENGTH or any(len(part.encode()) > 255 for part in parts):
-        raise Unreadable("The name is too long for a file system, so the file was left out.")
+        raise ReadError("The name is too long for a file system, so the file was left out.")
     return "/".join(parts)
 
 

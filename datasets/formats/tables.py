@@ -9,10 +9,10 @@ from itertools import chain, islice
 
 from datasets.formats import xlsx
 from datasets.formats.columns import UnclearColumns, assign_roles, header_key, known_roles
-from datasets.formats.records import Entry, ExportedImage, Reading, Unreadable
+from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadError
 from datasets.formats.rows import RowReader
 from datasets.formats.text import open_text
-from datasets.formats.values import has_image_suffix, scalar, shown, split_called
+from datasets.formats.values import as_text, has_image_suffix, shown, split_called
 
 Row = tuple[int, Sequence[object]]
 
@@ -23,7 +23,7 @@ _TOKEN_NAME = re.compile(r"([^#]+)#\d+")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
-def read_delimited(reading: Reading) -> Iterator[Entry]:
+def read_delimited(reading: ReadContext) -> Iterator[Entry]:
     with open_text(reading) as text:
         head = list(islice(text, _SAMPLE_ROWS))
         delimiter = delimiter_of(head)
@@ -31,8 +31,8 @@ def read_delimited(reading: Reading) -> Iterator[Entry]:
         yield from table_entries(reading, delimited_rows(reading, chain(head, text), delimiter))
 
 
-def read_workbook(reading: Reading) -> Iterator[Entry]:
-    failures: list[tuple[str, Unreadable]] = []
+def read_workbook(reading: ReadContext) -> Iterator[Entry]:
+    failures: list[tuple[str, ReadError]] = []
     read_any = False
     for title, rows in xlsx.sheets(reading):
         try:
@@ -53,20 +53,20 @@ def delimiter_of(lines: Sequence[str]) -> str:
         return stated[1]
 
     def fit(delimiter: str) -> tuple[int, int, int]:
-        rows = rough_rows(lines, delimiter)
+        rows = split_lines(lines, delimiter)
         known = max((len(known_roles(row)) for row in rows[:15]), default=0)
         return known if known > 1 else 0, sum(any(map(has_image_suffix, row)) for row in rows), len(rows)
 
     return max(DELIMITERS, key=fit)
 
 
-def rough_rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:
     """The lines that have several cells, cut well enough to recognise a table by."""
     rows = [[_plain(cell.strip('" \t\r\n')) for cell in line[:5000].split(delimiter)] for line in lines]
     return [row for row in rows if len(row) > 1]
 
 
-def delimited_rows(reading: Reading, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
+def delimited_rows(reading: ReadContext, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
     """A stray quote costs its own line only, where the csv module would swallow the lines after it."""
     again: deque[str] = deque()
     consumed: list[str] = []
@@ -104,7 +104,7 @@ def _swallows_a_row(cells: list[str], lines: list[str], delimiter: str) -> bool:
     if len(lines) == 1 or (lines[-1].endswith("\r\n") and not lines[0].endswith("\r\n")):
         return False
     file_columns = [index for index, cell in enumerate(cells) if has_image_suffix(_plain(cell).strip())]
-    later_rows = [row for row in rough_rows(lines[1:], delimiter) if len(row) >= len(cells)]
+    later_rows = [row for row in split_lines(lines[1:], delimiter) if len(row) >= len(cells)]
     is_cut_early = any("\n" in cell or "\r" in cell for cell in cells[: min(file_columns, default=0)])
     # Where the name comes after the caption, the last line ends in it anyway.
     return any(
@@ -126,8 +126,8 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if is_quoted else cell
 
 
-def table_entries(reading: Reading, all_rows: Iterable[Row], split: str = "") -> Iterator[Entry]:
-    rows = (row for row in all_rows if any(scalar(cell).strip("\x1a") for cell in row[1]))
+def table_entries(reading: ReadContext, all_rows: Iterable[Row], split: str = "") -> Iterator[Entry]:
+    rows = (row for row in all_rows if any(as_text(cell).strip("\x1a") for cell in row[1]))
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:
         return
@@ -143,19 +143,19 @@ def table_entries(reading: Reading, all_rows: Iterable[Row], split: str = "") ->
     reader = RowReader(reading, headers, roles)
     first_key = header_key(headers[0])
     for line, cells in chain(body, rows):
-        if any(map(scalar, cells[len(headers) :])):
+        if any(map(as_text, cells[len(headers) :])):
             reading.report(
                 line,
-                f"The row has {len(cells)} cells for {len(headers)} columns: {shown(scalar(cells[0]))}. "
+                f"The row has {len(cells)} cells for {len(headers)} columns: {shown(as_text(cells[0]))}. "
                 "Put text that holds the separator in double quotes.",
             )
-        elif header_key(cells[0]) != first_key or list(map(scalar, cells[: len(headers)])) != headers:
+        elif header_key(cells[0]) != first_key or list(map(as_text, cells[: len(headers)])) != headers:
             yield from reader.entries(cells, line, split)  # joined files repeat their header
 
 
-def _header(sample: list[Row], reading: Reading) -> tuple[int, list[str]]:
+def _header(sample: list[Row], reading: ReadContext) -> tuple[int, list[str]]:
     """Where the data starts, and the names of its columns. Titles and notes may stand above them."""
-    texts = [[scalar(cell) for cell in cells] for _, cells in sample]
+    texts = [[as_text(cell) for cell in cells] for _, cells in sample]
     first_file = next((i for i, row in enumerate(texts) if _names_a_file(row)), len(texts))
     chosen = {header_key(name) for names in reading.columns.values() for name in names}
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from datasets.formats.records import Reading, SourceFile, Unreadable
+from datasets.formats.records import ReadContext, ReadError, SourceFile
 
 _CHUNK = 1 << 20
 _MARKS = [
@@ -23,7 +23,7 @@ _NOT_WESTERN = re.compile(
 )
 
 
-def open_text(reading: Reading) -> IO[str]:
+def open_text(reading: ReadContext) -> IO[str]:
     """Line ends are left as they are."""
     encoding = _encoding(reading.file)
     if encoding == "cp1252":
@@ -31,7 +31,7 @@ def open_text(reading: Reading) -> IO[str]:
     return io.TextIOWrapper(reading.file.open(), encoding, newline="")
 
 
-def numbered_lines(reading: Reading) -> Iterator[tuple[int, str]]:
+def numbered_lines(reading: ReadContext) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without the space around them."""
     with open_text(reading) as text:
         for number, line in enumerate(text, start=1):
@@ -77,9 +77,9 @@ def _require_western(sample: bytes, line: int, has_utf8: bool) -> None:
     utf8_bytes = sum(map(len, _UTF8_CHARACTER.findall(sample)))
     high_bytes = len(sample) - len(sample.decode("ascii", errors="ignore"))
     if has_utf8 or utf8_bytes > high_bytes / 3:
-        raise Unreadable("The file mixes UTF-8 with bytes that are not. Save it again as UTF-8.", line)
+        raise ReadError("The file mixes UTF-8 with bytes that are not. Save it again as UTF-8.", line)
     if _NOT_WESTERN.search(sample):
-        raise Unreadable(
+        raise ReadError(
             "The file's encoding is not UTF-8, UTF-16 or Windows-1252, and a guess could garble its text. "
             "Save it again as UTF-8 (in Excel: CSV UTF-8).",
             line,

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 
 import regex
 
-from datasets.formats.records import Box, Limits, Reading, Text, Unreadable, finite
+from datasets.formats.records import Box, Limits, ReadContext, ReadError, Text, finite
 from moco_common.images import IMAGE_SUFFIXES
+from moco_common.text import storable
 
-_UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff\ufeff]")
 _SPREADSHEET_ERRORS = frozenset(["#NAME?", "#VALUE!", "#REF!", "#N/A", "#DIV/0!", "#NUM!", "#ERROR!"])
 _SPLIT_WORDS = {
     **dict.fromkeys(["train", "training", "restval"], "train"),
@@ -25,12 +25,7 @@ MAX_NAME_LENGTH = 1000
 VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]")
 
 
-def storable(text: str) -> str:
-    """Without the characters that a database refuses, and in NFC."""
-    return unicodedata.normalize("NFC", _UNSTORABLE.sub("", text))
-
-
-def scalar(value: object) -> str:
+def as_text(value: object) -> str:
     """A name or id as text, so that 7, 7.0 and "7" are equal. Lists, objects and nulls are empty."""
     if isinstance(value, str):
         return (value if value.isascii() and value.isprintable() else storable(value)).strip()
@@ -42,7 +37,7 @@ def scalar(value: object) -> str:
 def identifier(value: object) -> str:
     if isinstance(value, int):
         return str(value)[:MAX_NAME_LENGTH]
-    text = scalar(value)[:MAX_NAME_LENGTH]
+    text = as_text(value)[:MAX_NAME_LENGTH]
     return text.removesuffix(".0") if text.endswith(".0") and text[:-2].isdigit() else text
 
 
@@ -61,7 +56,7 @@ def checked_caption(value: object, limits: Limits) -> tuple[str, str]:
     """The text as written, less the space around it; and why it cannot be a caption, to follow its name."""
     if isinstance(value, (list, dict, bool)):
         return "", f"is not text: {shown(value)}."
-    text = scalar(value).replace("\r\n", "\n").replace("\r", "\n")
+    text = as_text(value).replace("\r\n", "\n").replace("\r", "\n")
     if " " not in text:  # text pasted from a web page can have no-break spaces in place of all its spaces
         text = text.replace("\xa0", " ")
     if len(text) > limits.caption_length:
@@ -71,7 +66,7 @@ def checked_caption(value: object, limits: Limits) -> tuple[str, str]:
     return (text, "") if VISIBLE.search(text) else ("", "is empty.")
 
 
-def caption(reading: Reading, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
+def caption(reading: ReadContext, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
     """The one caption; or none, with the reason reported."""
     text, fault = checked_caption(value, reading.limits)
     if fault:
@@ -84,12 +79,12 @@ def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: 
     """`sized` means that the last two numbers are a width and a height."""
     numbers = [number for corner in corners if (number := finite(corner)) is not None]
     if len(numbers) != 4 or len(corners) != 4:
-        raise Unreadable(f"The box of {shown(name)} needs four plain numbers, not {shown(list(corners))}.")
+        raise ReadError(f"The box of {shown(name)} needs four plain numbers, not {shown(list(corners))}.")
     left, top, right, bottom = numbers
     if sized:
         right, bottom = left + right, top + bottom
     if right < left or bottom < top:
-        raise Unreadable(f"The box of {shown(name)} ends before it starts: {shown(list(corners))}.")
+        raise ReadError(f"The box of {shown(name)} ends before it starts: {shown(list(corners))}.")
     return Box(name, (left, top, right, bottom), relative)
 
 
@@ -99,8 +94,8 @@ def split_called(name: str) -> str:
     return _SPLIT_WORDS[found[1]] if found else ""
 
 
-def stated_split(reading: Reading, value: object, line: int | None) -> str:
-    if not (text := scalar(value)):
+def stated_split(reading: ReadContext, value: object, line: int | None) -> str:
+    if not (text := as_text(value)):
         return ""
     if not split_called(text):
         reading.report(line, f"The split {shown(text)} is not train, val or test, so it was left out.")

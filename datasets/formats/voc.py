@@ -7,33 +7,33 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from datasets.formats import values
 from datasets.formats.columns import CORNERS
-from datasets.formats.records import Box, Entry, Reading, Unreadable
+from datasets.formats.records import Box, Entry, ReadContext, ReadError
 from datasets.formats.text import open_text
-from datasets.formats.values import scalar, shown
+from datasets.formats.values import as_text, shown
 
 
-def read_voc(reading: Reading) -> Iterator[Entry]:
+def read_voc(reading: ReadContext) -> Iterator[Entry]:
     with open_text(reading) as text:
         try:
             root = ElementTree.fromstring(text.read().lstrip())
         except ElementTree.ParseError as error:
-            raise Unreadable(f"The file is not valid XML: {error}.", error.position[0]) from error
+            raise ReadError(f"The file is not valid XML: {error}.", error.position[0]) from error
         except DefusedXmlException as error:
-            raise Unreadable("The XML declares entities, which are not read.") from error
+            raise ReadError("The XML declares entities, which are not read.") from error
     labels = []
     for element in root.findall("{*}object"):
-        name, corners = scalar(element.findtext("{*}name")), element.find("{*}bndbox")
+        name, corners = as_text(element.findtext("{*}name")), element.find("{*}bndbox")
         try:
             if not name:
-                raise Unreadable("An object has no name.")
+                raise ReadError("An object has no name.")
             if corners is None:
                 labels.append(Box(name))
             else:
                 labels.append(values.box(name, [corners.findtext(f"{{*}}{key}") for key in CORNERS]))
-        except Unreadable as error:
+        except ReadError as error:
             reading.report(None, str(error))
     # Tools pair the files by name. <filename> goes stale when people rename both.
-    path, stated = PurePosixPath(reading.file.path), scalar(root.findtext("{*}filename")).replace("\\", "/")
+    path, stated = PurePosixPath(reading.file.path), as_text(root.findtext("{*}filename")).replace("\\", "/")
     name = PurePosixPath(stated).name
     if path.stem.casefold() not in (name.casefold(), values.without_suffix(name).casefold()):
         if stated:

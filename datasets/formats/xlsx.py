@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from datasets.formats.records import Reading, Unreadable
+from datasets.formats.records import ReadContext, ReadError
 from datasets.formats.sources import over_limit
 from datasets.formats.values import has_image_suffix
 
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 
 
-def sheets(reading: Reading) -> Iterator[tuple[str, Iterator[tuple[int, Sequence[object]]]]]:
+def sheets(reading: ReadContext) -> Iterator[tuple[str, Iterator[tuple[int, Sequence[object]]]]]:
     """The title and numbered rows of each sheet that is not hidden."""
     import openpyxl  # slow to import, and most imports have no workbook
 
@@ -24,7 +24,7 @@ def sheets(reading: Reading) -> Iterator[tuple[str, Iterator[tuple[int, Sequence
         with _as_unreadable():
             size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
             if size > reading.limits.annotation_bytes:
-                raise Unreadable(
+                raise ReadError(
                     f"The workbook unpacks to {over_limit(size, reading.limits.annotation_bytes)}"
                 )
             workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
@@ -80,7 +80,7 @@ def _as_unreadable() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that we do not read
             yield
-    except (Unreadable, MemoryError):
+    except (ReadError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets every kind of error out of a damaged file
-        raise Unreadable(f"The file is not a readable xlsx workbook: {error}.") from error
+        raise ReadError(f"The file is not a readable xlsx workbook: {error}.") from error

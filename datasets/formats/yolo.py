@@ -7,24 +7,22 @@ from pathlib import PurePosixPath
 import yaml
 
 from datasets.formats import values
-from datasets.formats.records import Box, Entry, Reading, Unreadable, finite
+from datasets.formats.records import Box, Entry, ReadContext, ReadError, finite
 from datasets.formats.text import numbered_lines, open_text
-from datasets.formats.values import scalar, shown
+from datasets.formats.values import as_text, shown
 
 BOX_LINE = re.compile(r"\d+(?:\.0+)?(?:[ \t]+[-+]?[\d.,]+(?:[eE][-+]?\d+)?){4,}\s*$")
 _MAX_LIST_BYTES = 1_000_000
 
 
-def read_yolo(reading: Reading) -> Iterator[Entry]:
+def read_yolo(reading: ReadContext) -> Iterator[Entry]:
     if not reading.class_names:
-        raise Unreadable(
-            "YOLO labels need their data.yaml or classes.txt. Import the folder that holds both."
-        )
+        raise ReadError("YOLO labels need their data.yaml or classes.txt. Import the folder that holds both.")
     labels = []
     for number, line in numbered_lines(reading):
         try:
             labels.append(_box(line, reading.class_names))
-        except Unreadable as error:
+        except ReadError as error:
             reading.report(number, str(error))
     path = PurePosixPath(reading.file.path)
     folder = "/".join("images" if part.lower() == "labels" else part for part in path.parent.parts)
@@ -35,38 +33,38 @@ def _box(line: str, class_names: list[str]) -> Box:
     cells = line.split()
     numbers = [number for cell in cells if (number := finite(cell)) is not None]
     if len(numbers) != len(cells) or len(numbers) < 5 or not numbers[0].is_integer():
-        raise Unreadable(f"The line should be a class number and four numbers, not {shown(line)}.")
+        raise ReadError(f"The line should be a class number and four numbers, not {shown(line)}.")
     index, shape = int(numbers[0]), numbers[1:]
     if not 0 <= index < len(class_names) or not class_names[index]:
-        raise Unreadable(f"There is no class {index}: the class list has {len(class_names)} names.")
+        raise ReadError(f"There is no class {index}: the class list has {len(class_names)} names.")
     if len(shape) <= 5:  # a fifth number is a detector's confidence
         x, y, width, height = shape[:4]
         corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
     elif len(shape) % 2 == 0:  # an outline
         corners = [min(shape[::2]), min(shape[1::2]), max(shape[::2]), max(shape[1::2])]
     else:
-        raise Unreadable(f"The line is neither a box nor an outline: {shown(line)}.")
+        raise ReadError(f"The line is neither a box nor an outline: {shown(line)}.")
     if not all(-0.5 <= corner <= 1.5 for corner in corners):
-        raise Unreadable(f"YOLO boxes are fractions of the image, from 0 to 1, unlike {shown(line)}.")
+        raise ReadError(f"YOLO boxes are fractions of the image, from 0 to 1, unlike {shown(line)}.")
     return values.box(class_names[index], corners, relative=True)
 
 
-def read_class_names(reading: Reading) -> list[str]:
+def read_class_names(reading: ReadContext) -> list[str]:
     """From a data.yaml, or from a text file with a name on each line."""
     if reading.file.size > _MAX_LIST_BYTES:
-        raise Unreadable("The file is too large to be a list of classes.")
+        raise ReadError("The file is too large to be a list of classes.")
     if not reading.file.path.lower().endswith((".yaml", ".yml")):
-        return [scalar(line) for _, line in numbered_lines(reading)]
+        return [as_text(line) for _, line in numbered_lines(reading)]
     with open_text(reading) as text:
         try:
             # The base loader keeps every value as text, so a class called `no` or `007` stays as it is.
             document = yaml.load(text, yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
-            raise Unreadable(f"The file is not valid YAML: {' '.join(str(error).split())}") from error
+            raise ReadError(f"The file is not valid YAML: {' '.join(str(error).split())}") from error
     names = document.get("names") if isinstance(document, dict) else None
     if isinstance(names, dict) and all(re.fullmatch("[0-9]{1,5}", key) for key in names):
         numbered = {int(key): name for key, name in names.items()}
         names = [numbered.get(index) for index in range(max(numbered, default=-1) + 1)]
     if not isinstance(names, list):
-        raise Unreadable("The file has no list of class “names”.")
-    return [scalar(name) for name in names]
+        raise ReadError("The file has no list of class “names”.")
+    return [as_text(name) for name in names]

@@ -10,8 +10,8 @@ from django.urls import reverse
 from datasets.core.signals import images_added
 from datasets.formats.sources import Source, is_within, open_source
 from datasets.importing import uploads
+from datasets.importing.importer import Import, Options, configured_limits
 from datasets.importing.report import problem_line
-from datasets.importing.run import Import, Options, configured_limits
 from datasets.models import Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
 from datasets.splits.services import split_dataset
 from moco_common.errors import MocoError

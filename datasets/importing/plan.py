@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from datasets.exporting.ids import OWN_IDS_FROM, id_key
 from datasets.formats.matching import Match, NameIndex, parse_name
 from datasets.formats.records import Entry, SourceFile
-from datasets.formats.survey import Listing, Survey
+from datasets.formats.scanner import Listing, Survey
 from datasets.formats.values import split_called
+from datasets.importing.pending import Statement
 from datasets.importing.report import Report
-from datasets.importing.waiting import Statement
 
 
 @dataclass(slots=True)

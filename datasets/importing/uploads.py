@@ -14,9 +14,10 @@ from django.utils import timezone
 
 from datasets.formats.records import Limits
 from datasets.formats.sources import Source, is_archive, open_archive
-from datasets.formats.values import MAX_NAME_LENGTH, storable
+from datasets.formats.values import MAX_NAME_LENGTH
 from datasets.models import Dataset, UploadedFile
 from moco_common.errors import MocoError
+from moco_common.text import storable
 
 KEPT_FOR = timedelta(days=7)
 

@@ -11,8 +11,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from datasets.core.permissions import dataset_page, person
-from datasets.core.views import form_page, page_of, posted
+from datasets.core.permissions import current_user, dataset_page
+from datasets.core.views import form_page, paginate, post_data
 from datasets.formats.columns import CHOICES
 from datasets.formats.sources import is_clutter, is_within
 from datasets.importing import uploads
@@ -43,7 +43,7 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
         preview = {"dry_run": True}
         job = start_import(
-            slug=dataset.slug, options=preview, user=person(request), **_chosen_source(request)
+            slug=dataset.slug, options=preview, user=current_user(request), **_chosen_source(request)
         )
         return redirect("import-report", dataset.slug, job.pk)
     imports = Job.objects.filter(kind="import", scope=dataset.slug).exclude(
@@ -102,7 +102,7 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     report = job.result or ({} if job.is_active else job.state.get("report", {}))
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
     initial = {"split": job.params["options"].get("split"), "test_percent": job.params["test_percent"]}
-    form = PlacementForm(posted(request), initial=initial)
+    form = PlacementForm(post_data(request), initial=initial)
     is_preview = job.params["options"].get("dry_run")
     if form.is_valid() and is_preview:
         columns = job.params["options"].get("columns", {})
@@ -115,7 +115,7 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
             **{key: job.params[key] for key in ("path", "images", "upload", "within_roots")},
             options=options,
             test_percent=form.cleaned_data["test_percent"] or 0,
-            user=person(request),
+            user=current_user(request),
         )
         return redirect("import-report", dataset.slug, following.pk)
     context = {
@@ -125,7 +125,7 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
         "is_preview": is_preview,
         "form": form,
         "tables": [{**table, "columns": _columns_of(table)} for table in tables],
-        "page": page_of(request, report.get("problems", []), 100),
+        "page": paginate(request, report.get("problems", []), 100),
     }
     return render(request, "importing/report.html", context)
 

@@ -8,24 +8,24 @@ from functools import cached_property
 from typing import TypeVar
 
 from datasets.core import slots
-from datasets.core.captions import repeat_key
-from datasets.core.suggestions import MAX_SUGGESTIONS, Suggested, merge_suggestions
+from datasets.core.captions import dedupe_key
+from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, merge_suggestions
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
-from datasets.formats.survey import Listing
+from datasets.formats.scanner import Listing
+from datasets.importing.pending import Statement
 from datasets.importing.report import Report
-from datasets.importing.waiting import Statement
 from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Split, Suggestion, WaitingEntry
 from moco_common.errors import MocoError
 from worker.db import bulk
-from worker.db.id_lists import among
+from worker.db.id_lists import id_list
 
 Item = TypeVar("Item")
 IMPORTED_MODEL = "imported"
 
 
 @dataclass
-class Arrival:
+class ImportItem:
     """An image that was read, or that the dataset has, with all that the import says about it."""
 
     name: str
@@ -46,7 +46,7 @@ class Writer:
         self._image_ids = ids_in_use(self._images)
         self._caption_ids = ids_in_use(Caption.objects.filter(image__in=self._images))
 
-    def write(self, arrivals: Sequence[Arrival]) -> None:
+    def write(self, arrivals: Sequence[ImportItem]) -> None:
         """Call it in a transaction."""
         rows = self._images.filter(name__in=[each.name for each in arrivals])
         if not self._dry_run:
@@ -66,18 +66,18 @@ class Writer:
             labels += _new_labels(image, each.statements, stored)
             if texts := _new_suggestions(image, each.statements, stored):
                 self._report.counts["suggestions_added"] += len(texts)
-                suggestions[image.pk] = [Suggested(text, IMPORTED_MODEL) for text in texts]
+                suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
         self._report.counts.update(captions_added=len(captions), labels_added=len(labels))
         if self._dry_run:
             return
         bulk.insert_rows(Caption, ["image_id", "text", "external_id", "origin"], captions)
         bulk.insert_rows(Label, ["image_id", "name", "xmin", "ymin", "xmax", "ymax"], labels)
         merge_suggestions(by_image=suggestions)
-        slots.recount(Image.objects.filter(pk__in=among({row[0] for row in captions})))
+        slots.recount(Image.objects.filter(pk__in=id_list({row[0] for row in captions})))
         waited = [entry.stored_id for each in arrivals for _, entry in each.statements if entry.stored_id]
         WaitingEntry.objects.filter(pk__in=waited).delete()
 
-    def _image(self, arrival: Arrival, image: Image | None) -> Image:
+    def _image(self, arrival: ImportItem, image: Image | None) -> Image:
         if image is not None and arrival.sha256 in ("", image.sha256):
             return image
         if image is not None or arrival.size is None:
@@ -92,7 +92,7 @@ class Writer:
             free_slots=self._dataset.captions_per_image,
         )
 
-    def _describe(self, image: Image, arrival: Arrival) -> bool:
+    def _describe(self, image: Image, arrival: ImportItem) -> bool:
         """Give the image its id, metadata and split, and say whether any changed."""
         before = (image.external_id, image.metadata, image.listed_split)
         for _, entry in arrival.statements:
@@ -104,7 +104,7 @@ class Writer:
         self._place(image, arrival)
         return before != (image.external_id, image.metadata, image.listed_split)
 
-    def _place(self, image: Image, arrival: Arrival) -> None:
+    def _place(self, image: Image, arrival: ImportItem) -> None:
         said = {entry.split or listing.split: (listing, entry) for listing, entry in arrival.statements}
         listed = {arrival.forced_split} if arrival.forced_split else set(said) - {""}
         if not listed and not image.listed_split:
@@ -162,7 +162,7 @@ class _Stored:
     """What a batch's images have already. Each kind is fetched only if the import has any of it."""
 
     def __init__(self, image_ids: list[int]) -> None:
-        self._image_ids = among(image_ids)
+        self._image_ids = id_list(image_ids)
 
     @cached_property
     def captions(self) -> dict[int, list[list[str]]]:
@@ -207,7 +207,7 @@ def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> l
 
 
 def _new_suggestions(image: Image, statements: list[Statement], stored: _Stored) -> list[str]:
-    texts = {repeat_key(text): text for _, entry in statements for text in entry.suggestions}
+    texts = {dedupe_key(text): text for _, entry in statements for text in entry.suggestions}
     best = list(texts.values())[:MAX_SUGGESTIONS]
     return best if any((image.pk, text) not in stored.suggestions for text in best) else []
 

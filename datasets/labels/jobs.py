@@ -1,7 +1,6 @@
 """Gives each labelled image one template caption, or one template suggestion."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
@@ -12,9 +11,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from datasets.core import slots
-from datasets.core.permissions import dataset_named
-from datasets.core.suggestions import Suggested, merge_suggestions
-from datasets.labels.wording import wording_of
+from datasets.core.selectors import get_dataset_by_slug
+from datasets.core.suggestions import SuggestionDraft, merge_suggestions
+from datasets.labels.selectors import class_names_by_image
+from datasets.labels.wording import get_wording
 from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Suggestion, User
 from datasets.models.captions import CaptionState
 from moco_common.errors import MocoError
@@ -55,23 +55,10 @@ def start_conversion(
     )
 
 
-def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
-    """A name for each box. A class with no box counts only if the image has no box of that class."""
-    boxed, bare = defaultdict(list), defaultdict(set)
-    for image_id, name, xmin in Label.objects.filter(image_id__in=image_ids).values_list(
-        "image_id", "name", "xmin"
-    ):
-        if xmin is None:
-            bare[image_id].add(name)
-        else:
-            boxed[image_id].append(name)
-    return {pk: boxed[pk] + sorted(bare[pk] - set(boxed[pk])) for pk in sorted({*boxed, *bare})}
-
-
 @job_kind("convert-labels")
 def convert_labels(job: JobContext) -> dict[str, Any]:
-    dataset, dry_run = dataset_named(job.row.scope), job.params["dry_run"]
-    wording = wording_of(dataset)
+    dataset, dry_run = get_dataset_by_slug(job.row.scope), job.params["dry_run"]
+    wording = get_wording(dataset)
     labelled = dataset.images.filter(Exists(Label.objects.filter(image=OuterRef("pk"))))
     names = dict(labelled.order_by("id").values_list("id", "name"))
     ids, classes, problems, counts = list(names), set(), [], Counter[str]()
@@ -97,7 +84,7 @@ def convert_labels(job: JobContext) -> dict[str, Any]:
 
 def _suggest(texts: dict[int, str], dry_run: bool) -> Counter[str]:
     stored = set(Suggestion.objects.filter(image_id__in=texts).values_list("image_id", "text"))
-    new = {pk: [Suggested(text, MODEL)] for pk, text in texts.items() if (pk, text) not in stored}
+    new = {pk: [SuggestionDraft(text, MODEL)] for pk, text in texts.items() if (pk, text) not in stored}
     if not dry_run:
         merge_suggestions(by_image=new)
     return Counter(suggestions_added=len(new))

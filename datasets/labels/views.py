@@ -6,21 +6,22 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from datasets.core.captions import one_line
-from datasets.core.permissions import dataset_page, person
-from datasets.core.views import form_page, page_of
-from datasets.formats.values import storable
-from datasets.labels.jobs import class_names_by_image, start_conversion
-from datasets.labels.wording import ClassName, Wording, save_wording, wording_of
+from datasets.core.permissions import current_user, dataset_page
+from datasets.core.views import form_page, paginate
+from datasets.labels.jobs import start_conversion
+from datasets.labels.selectors import class_names_by_image
+from datasets.labels.wording import ClassName, Wording, get_wording, save_wording
 from datasets.models import Dataset, Label, Role
 from moco_common.english import class_key
 from moco_common.errors import MocoError
+from moco_common.text import storable
 from worker.models import Job
 
 
 @form_page
 @dataset_page(Role.ADMIN)
 def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    wording, error = wording_of(dataset), ""
+    wording, error = get_wording(dataset), ""
     if request.method == "POST":
         try:
             wording = _posted_wording(request, wording)
@@ -33,7 +34,7 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             save_wording(dataset=dataset, wording=wording)
             if (action := request.POST.get("action")) in ("captions", "suggestions"):
                 start_conversion(
-                    dataset=dataset, as_suggestions=action == "suggestions", user=person(request)
+                    dataset=dataset, as_suggestions=action == "suggestions", user=current_user(request)
                 )
             else:
                 messages.success(request, "Saved. Captions change when you convert again.")
@@ -46,7 +47,7 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "template": request.POST.get("template", wording.template),
         "error": error,
         "examples": _examples(dataset, wording),
-        "page": page_of(request, _classes(dataset, wording), 200),
+        "page": paginate(request, _classes(dataset, wording), 200),
         "job": jobs.filter(params__dry_run=False).first(),
     }
     return render(request, "labels/labels.html", context)

@@ -99,7 +99,7 @@ class Wording:
         return Wording(self.is_aircraft, template, counting, edited)
 
 
-def wording_of(dataset: Dataset) -> Wording:
+def get_wording(dataset: Dataset) -> Wording:
     """`wording_of(dataset).caption(class_names)` is an image's template caption."""
     labels = Label.objects.filter(image__dataset=dataset).order_by()
     is_aircraft = _are_aircraft(set(labels.values_list("name", flat=True).distinct()))

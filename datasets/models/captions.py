@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from datasets.models.images import Image
-from datasets.models.people import User
+from datasets.models.users import User
 
 
 class Origin(models.TextChoices):

@@ -3,7 +3,7 @@ from django.db import models
 from datasets.models.captions import Caption
 from datasets.models.dataset import Dataset
 from datasets.models.images import Image
-from datasets.models.people import User
+from datasets.models.users import User
 
 
 class Activity(models.Model):

@@ -2,7 +2,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.urls import reverse
 
-from datasets.models.people import User
+from datasets.models.users import User
 
 
 class Split(models.TextChoices):

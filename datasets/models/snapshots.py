@@ -1,7 +1,7 @@
 from django.db import models
 
 from datasets.models.dataset import Dataset
-from datasets.models.people import User
+from datasets.models.users import User
 
 
 class Snapshot(models.Model):

@@ -18,7 +18,7 @@ from django.db.models import Max
 
 from datasets.models import Caption, Dataset, Label, Snapshot, User
 from moco_common.errors import MocoError
-from worker.db.connection import one_moment
+from worker.db.connection import repeatable_read
 
 BATCH = 2000
 
@@ -56,7 +56,7 @@ class FrozenImage(NamedTuple):
 
 def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None) -> Snapshot:
     """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
-    with one_moment():
+    with repeatable_read():
         draft = store_images(dataset, current_images(dataset))
     draft.created_by = user
     with transaction.atomic():
@@ -71,7 +71,7 @@ def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None)
     return snapshot
 
 
-def snapshot_numbered(dataset: Dataset, number: int) -> Snapshot:
+def get_snapshot(dataset: Dataset, number: int) -> Snapshot:
     try:
         return dataset.snapshots.get(number=number)
     except Snapshot.DoesNotExist:

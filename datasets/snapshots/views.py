@@ -6,12 +6,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.captions import one_line
-from datasets.core.permissions import dataset_page, get_visible, person
-from datasets.core.views import as_id, form_page, page_of
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import form_page, paginate, parse_id
 from datasets.models import Dataset, Image, Role, Snapshot
 from datasets.snapshots.diff import KINDS, Change, changes
 from datasets.snapshots.purge import purge_image
-from datasets.snapshots.services import snapshot_numbered, take_snapshot
+from datasets.snapshots.services import get_snapshot, take_snapshot
 from moco_common.errors import MocoError
 
 CHANGES_KEPT = 5000
@@ -25,12 +25,12 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         if len(name) > 200:
             raise MocoError("A snapshot's name has at most 200 characters.")
         count = dataset.snapshots.count()
-        snapshot = take_snapshot(dataset=dataset, name=name, user=person(request))
+        snapshot = take_snapshot(dataset=dataset, name=name, user=current_user(request))
         is_new = dataset.snapshots.count() > count
         messages.success(request, f"{snapshot} was taken." if is_new else f"The dataset equals {snapshot}.")
         return redirect("snapshots", dataset.slug)
     snapshots = list(dataset.snapshots.select_related("created_by"))
-    page = page_of(request, snapshots, 30)
+    page = paginate(request, snapshots, 30)
     rows = [(each, sum(map(Counter, each.counts.values()), Counter[str]())) for each in page]
     context = {"dataset": dataset, "snapshots": snapshots, "page": page, "rows": rows}
     return render(request, "snapshots/snapshots.html", context)
@@ -54,20 +54,20 @@ def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "counts": [(each, counts[each]) for each in KINDS if counts[each]],
         "total": counts.total(),
         "is_cut": len(kept) < (counts[kind] if kind else counts.total()),
-        "page": page_of(request, kept, 100),
+        "page": paginate(request, kept, 100),
     }
     return render(request, "snapshots/diff.html", context)
 
 
 def _chosen(request: HttpRequest, dataset: Dataset, side: str) -> Snapshot:
-    if not (number := as_id(request.GET.get(side, ""))):
+    if not (number := parse_id(request.GET.get(side, ""))):
         raise MocoError("Choose two snapshots to compare.")
-    return snapshot_numbered(dataset, number)
+    return get_snapshot(dataset, number)
 
 
 @require_POST
 def purge(request: HttpRequest, image_id: int) -> HttpResponse:
-    image = get_visible(person(request), Image.objects.all(), image_id, least=Role.ADMIN)
+    image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.ADMIN)
     if twins := purge_image(image=image):
         others = ", ".join(f"{twin.name} in {twin.dataset.name}" for twin in twins[:10])
         messages.warning(

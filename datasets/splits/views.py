@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from datasets.core.permissions import dataset_page
-from datasets.core.views import form_page, posted
+from datasets.core.views import form_page, post_data
 from datasets.models import Dataset, Label, Role, Split
 from datasets.splits.services import SPLITS, split_counts, split_dataset
 from moco_common.errors import MocoError
@@ -52,7 +52,7 @@ def splits_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     counts = split_counts(dataset)
     total, unassigned = sum(counts.values()), counts.get(Split.UNASSIGNED, 0)
     initial = {"only_unassigned": 0 < unassigned < total}
-    form = SplitForm(posted(request), initial=initial)
+    form = SplitForm(post_data(request), initial=initial)
     if form.is_valid():
         try:
             notes = form.deal(dataset)
@@ -79,5 +79,5 @@ def _classes(dataset: Dataset, splits: list[str]) -> list[tuple[str, list[Any]]]
         Count("image", distinct=True)
     ):
         found[name][split] = images
-    commonest = sorted(found, key=lambda name: (-found[name].total(), name))[:CLASSES_SHOWN]
-    return [(name, [found[name][split] for split in splits]) for name in commonest]
+    top = sorted(found, key=lambda name: (-found[name].total(), name))[:CLASSES_SHOWN]
+    return [(name, [found[name][split] for split in splits]) for name in top]

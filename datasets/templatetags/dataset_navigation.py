@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from datasets.core.navigation import GROUPS, TABS
-from datasets.core.permissions import person
+from datasets.core.permissions import current_user
 from datasets.models import Dataset
 
 register = template.Library()
@@ -17,7 +17,7 @@ def dataset_sidebar(request: HttpRequest, dataset: Dataset, tab: str = "") -> di
     links = [
         {"group": each.group, "label": each.label, "url": reverse(each.url_name, args=[dataset.slug])}
         for each in sorted(TABS, key=lambda each: (GROUPS.index(each.group), each.order, each.label))
-        if person(request).has_role(each.least)
+        if current_user(request).has_role(each.min_role)
     ]
     path = reverse(tab, args=[dataset.slug]) if tab else request.path
     current = max((link["url"] for link in links if path.startswith(link["url"])), key=len, default="")

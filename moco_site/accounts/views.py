@@ -13,8 +13,8 @@ from django.urls import reverse_lazy
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_POST
 
-from datasets.core.permissions import admin_page, person
-from datasets.core.views import posted
+from datasets.core.permissions import admin_page, current_user
+from datasets.core.views import post_data
 from datasets.models import Role, User
 from moco_common.errors import MocoError
 from moco_site.accounts import services
@@ -49,7 +49,7 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
     if services.has_admin() or not constant_time_compare(token, services.setup_token()):
         context = {"title": "This link is no longer valid", "message": "Sign in with your name and password."}
         return render(request, "message.html", context, status=404)
-    form = FirstAdminForm(posted(request))
+    form = FirstAdminForm(post_data(request))
     if form.is_valid():
         name, password = form.cleaned_data["username"], form.cleaned_data["password"]
         try:
@@ -62,7 +62,7 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
 
 @admin_page
 def people_list(request: HttpRequest) -> HttpResponse:
-    form = NewPersonForm(posted(request))
+    form = NewPersonForm(post_data(request))
     if form.is_valid():
         values = form.cleaned_data
         try:
@@ -87,7 +87,7 @@ def people_list(request: HttpRequest) -> HttpResponse:
 def person_detail(request: HttpRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     initial = {"role": user.role, "is_active": user.is_active, "datasets": user.datasets.all()}
-    form = PersonForm(posted(request), initial=initial)
+    form = PersonForm(post_data(request), initial=initial)
     if form.is_valid():
         services.change_person(user=user, **form.cleaned_data)
         messages.success(request, f"Saved {user}.")
@@ -107,7 +107,7 @@ def _show_password_link(request: HttpRequest, user: User) -> HttpResponse:
 
 
 def account(request: HttpRequest) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     wants_token = "new_token" in request.POST
     form = PasswordChangeForm(user, None if wants_token else request.POST or None)
     form.fields["old_password"].widget.attrs.pop("autofocus")
@@ -121,7 +121,7 @@ def account(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     tokens = ApiToken.objects.all() if user.is_admin else ApiToken.objects.filter(user=user)
     token = get_object_or_404(tokens, pk=token_id)
     token.delete()

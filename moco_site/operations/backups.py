@@ -28,8 +28,8 @@ from datasets.core.storage import original_name
 from datasets.models import Dataset, Image, User
 from moco_common.errors import MocoError
 from moco_site import APPS
-from moco_site.operations.tables import dump_table, load_table, stored_models
-from worker.db.connection import migration_lock, one_moment
+from moco_site.operations.table_dumps import dump_table, load_table, stored_models
+from worker.db.connection import migration_lock, repeatable_read
 from worker.models import Job
 
 FORMAT = "moco-studio-backup"
@@ -58,7 +58,7 @@ def make_backup(path: Path) -> dict[str, Any]:
 
 
 def _write(archive: zipfile.ZipFile) -> dict[str, Any]:
-    with one_moment():
+    with repeatable_read():
         for model in stored_models(apps):
             with archive.open(f"tables/{model._meta.db_table}.jsonl", "w", force_zip64=True) as table:
                 table.writelines(dump_table(model))

@@ -12,7 +12,7 @@ export function words(text) {
   return text.split(/\s+/).map((word) => word.replace(/^\p{P}+|\p{P}+$/gu, "")).filter(Boolean);
 }
 
-// As repeat_key in datasets/core/captions.py.
+// As dedupe_key in datasets/core/captions.py.
 const repeatKey = (text) => text.normalize("NFC").toLowerCase().trim().replace(/\s+/g, " ").replace(/[ .。!]+$/, "");
 
 function sharedWords(text, other) {

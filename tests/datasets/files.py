@@ -7,8 +7,8 @@ import zipfile
 import openpyxl
 from PIL import Image as Picture
 
-from datasets.formats.recognition import HEAD_BYTES, read_entries, recognise
-from datasets.formats.records import Reading, SourceFile
+from datasets.formats.detection import HEAD_BYTES, detect_format, read_entries
+from datasets.formats.records import ReadContext, SourceFile
 from datasets.models import Caption, Image
 
 
@@ -64,8 +64,8 @@ def coco(captions, first_id=1):
 def read(name, content, format_name=None, **options):
     """One file's entries, and its reading with the problems."""
     data = as_bytes(content)
-    reading = Reading(SourceFile(name, len(data), lambda: io.BytesIO(data)), **options)
-    format_name = format_name or recognise(reading, data[:HEAD_BYTES])
+    reading = ReadContext(SourceFile(name, len(data), lambda: io.BytesIO(data)), **options)
+    format_name = format_name or detect_format(reading, data[:HEAD_BYTES])
     return read_entries(reading, format_name) if format_name else [], reading
 
 

@@ -65,7 +65,7 @@ def _copy_embedded_database() -> None:
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
+def repeatable_read() -> Iterator[None]:
     """Every query inside sees the same state of the database, and no writer waits for it."""
     if connection.in_atomic_block:
         yield

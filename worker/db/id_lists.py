@@ -10,16 +10,16 @@ from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 
-def ids_of(rows: QuerySet) -> np.ndarray:
+def fetch_ids(rows: QuerySet) -> np.ndarray:
     """In rising order."""
     try:
         select = RawSQL(*rows.order_by().values("id").query.sql_with_params())
     except EmptyResultSet:
         return np.array([], dtype=np.int64)
-    return np.sort(ids_from(select))
+    return np.sort(fetch_raw_ids(select))
 
 
-def ids_from(select: RawSQL) -> np.ndarray:
+def fetch_raw_ids(select: RawSQL) -> np.ndarray:
     """The column `id` of a query, in no set order."""
     joined = "GROUP_CONCAT(id)" if connection.vendor == "sqlite" else "STRING_AGG(id::text, ',')"
     with connection.cursor() as cursor:
@@ -27,7 +27,7 @@ def ids_from(select: RawSQL) -> np.ndarray:
         return np.fromstring(cursor.fetchone()[0] or "", dtype=np.int64, sep=",")
 
 
-def among(ids: Iterable[int]) -> RawSQL:
+def id_list(ids: Iterable[int]) -> RawSQL:
     """For `id__in`. SQLite limits the number of parameters."""
     listed = json.dumps([int(each) for each in ids])
     if connection.vendor == "sqlite":

@@ -13,8 +13,8 @@ from captioning.evaluation.tables import METRIC_LABELS, Table, download, metrics
 from captioning.evaluation.views.leaderboard import score_cells
 from captioning.metrics import Scores, paired_test
 from captioning.models import Evaluation, ScoredImage
-from datasets.core.permissions import dataset_page, get_visible, person
-from datasets.core.views import as_id, page_of
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import paginate, parse_id
 from datasets.exporting.results import coco_results
 from datasets.models import Dataset, Label, Role
 from moco_common.errors import MocoError
@@ -26,7 +26,7 @@ SIGNIFICANCE = 0.05
 
 def _evaluation(request: HttpRequest, evaluation_id: int) -> Evaluation:
     evaluations = Evaluation.objects.select_related("dataset", "snapshot", "job")
-    return get_visible(person(request), evaluations, evaluation_id, least=Role.ADMIN)
+    return get_visible(current_user(request), evaluations, evaluation_id, min_role=Role.ADMIN)
 
 
 def _label_table(evaluation: Evaluation, metrics: list[str]) -> Table:
@@ -72,7 +72,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         "without_learned": without and [without[name] for name in metrics],
         "label_header": by_label.header,
         "label_rows": by_label.texts(3, "–"),
-        "page": page_of(request, images, IMAGES_A_PAGE),
+        "page": paginate(request, images, IMAGES_A_PAGE),
     }
     return render(request, "evaluation/evaluation.html", context)
 
@@ -95,7 +95,7 @@ def _scores_of(rows: list[ScoredImage]) -> Scores:
 @dataset_page(Role.ADMIN)
 @require_safe
 def compare(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    ids = [as_id(request.GET.get(name, "")) for name in ("first", "second")]
+    ids = [parse_id(request.GET.get(name, "")) for name in ("first", "second")]
     if not all(ids) or ids[0] == ids[1]:
         raise MocoError("Choose two different evaluations on the leaderboard.")
     first, second = (get_object_or_404(dataset.evaluations.exclude(references_hash=""), pk=pk) for pk in ids)

@@ -14,9 +14,9 @@ from captioning.evaluation.jobs import BASELINE, start_evaluation
 from captioning.evaluation.tables import METRIC_LABELS, Table, Value, download, metrics_in
 from captioning.metrics import read_results
 from captioning.models import Evaluation
-from datasets.core.permissions import dataset_page, person
+from datasets.core.permissions import current_user, dataset_page
 from datasets.models import Dataset, Role, Split
-from datasets.snapshots.services import snapshot_numbered
+from datasets.snapshots.services import get_snapshot
 from moco_common.errors import MocoError
 from worker.models import Job
 
@@ -83,8 +83,8 @@ def _start(request: HttpRequest, dataset: Dataset) -> Job:
         model=values["model"],
         results=results,
         split=values["split"],
-        snapshot=snapshot_numbered(dataset, values["snapshot"]) if values["snapshot"] else None,
-        user=person(request),
+        snapshot=get_snapshot(dataset, values["snapshot"]) if values["snapshot"] else None,
+        user=current_user(request),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Prefetch
 
 from captioning.audit.jobs import start_audit
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.curation.services.findings import Kind, worklist
 from datasets.models import Image
 from worker.commands import MocoCommand
@@ -21,7 +21,7 @@ class Command(MocoCommand):
         parser.add_argument("dataset")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        dataset = dataset_named(options["dataset"])
+        dataset = get_dataset_by_slug(options["dataset"])
         result = self.finish(start_audit(dataset=dataset, foreground=self.foreground))
         if not self.foreground:
             return result

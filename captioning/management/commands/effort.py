@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from worker.commands import MocoCommand
 
 
@@ -15,7 +15,7 @@ class Command(MocoCommand):
         parser.add_argument("--split", choices=HELD_OUT, default="test")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        dataset = dataset_named(options["dataset"])
+        dataset = get_dataset_by_slug(options["dataset"])
         return self.finish(start_replay(dataset=dataset, split=options["split"], foreground=self.foreground))
 
     def describe(self, result: dict[str, Any]) -> str:

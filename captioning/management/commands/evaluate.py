@@ -3,9 +3,9 @@ from typing import Any
 
 from captioning.evaluation.command import ScoringCommand
 from captioning.evaluation.jobs import start_evaluation
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.models import Split
-from datasets.snapshots.services import snapshot_numbered
+from datasets.snapshots.services import get_snapshot
 
 
 class Command(ScoringCommand):
@@ -19,12 +19,12 @@ class Command(ScoringCommand):
         parser.add_argument("--snapshot", type=int, help="default: the dataset as it is now")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        dataset, number = dataset_named(options["dataset"]), options["snapshot"]
+        dataset, number = get_dataset_by_slug(options["dataset"]), options["snapshot"]
         job = start_evaluation(
             dataset=dataset,
             model=options["model"],
             split=options["split"],
-            snapshot=None if number is None else snapshot_numbered(dataset, number),
+            snapshot=None if number is None else get_snapshot(dataset, number),
             metrics=self.metrics(options),
             foreground=self.foreground,
         )

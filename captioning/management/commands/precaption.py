@@ -3,7 +3,7 @@ from typing import Any
 
 from captioning.captioners.registry import DEFAULT_CAPTIONER
 from captioning.suggestions.jobs.precaption import start_precaption
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.models import Split
 from worker.commands import MocoCommand
 
@@ -20,7 +20,7 @@ class Command(MocoCommand):
         )
 
     def run(self, **options: Any) -> dict[str, Any]:
-        dataset = dataset_named(options["dataset"])
+        dataset = get_dataset_by_slug(options["dataset"])
         job = start_precaption(
             dataset=dataset, model=options["model"], split=options["split"], foreground=self.foreground
         )

@@ -5,7 +5,7 @@ from captioning.studies.designs import DESIGNS
 from captioning.studies.jobs import DEFAULT_SEEDS, start_study
 from captioning.studies.tables import as_markdown
 from captioning.training.arguments import add_setting_arguments
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from worker.commands import MocoCommand
 
 
@@ -21,7 +21,7 @@ class Command(MocoCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         job = start_study(
-            dataset=dataset_named(options["dataset"]),
+            dataset=get_dataset_by_slug(options["dataset"]),
             name=options["name"],
             preset=options["preset"],
             seeds=options["seeds"],

@@ -4,7 +4,7 @@ from typing import Any
 from captioning.ml.registry import METHODS
 from captioning.training.arguments import add_setting_arguments
 from captioning.training.services.models import start_training
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from worker.commands import MocoCommand
 
 
@@ -19,7 +19,7 @@ class Command(MocoCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         job = start_training(
-            dataset=dataset_named(options["dataset"]),
+            dataset=get_dataset_by_slug(options["dataset"]),
             method=options["method"],
             preset=options["preset"],
             changes=dict(options["set"]),

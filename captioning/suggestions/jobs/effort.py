@@ -8,7 +8,7 @@ from django.urls import reverse
 from captioning.captioners.auto import AutoCaptioner
 from datasets.annotation.completion import Phrases, local_phrases
 from datasets.annotation.keystrokes import fewest_keys, plain_keys
-from datasets.annotation.selectors.sentences import LATEST_CAPTIONS, commonest, share_out
+from datasets.annotation.selectors.sentences import LATEST_CAPTIONS, caption_weights, most_common_sentences
 from datasets.core.captions import one_line
 from datasets.models import Dataset, Split, User
 from datasets.models.dataset import LEARNING_SPLITS
@@ -54,12 +54,12 @@ def replay(
     """Each caption is typed as if it were its image's first, since the others may not inform it."""
     texts = {image.id: [caption.text for caption in image.captions] for image in known}
     newest = sorted((caption for image in known for caption in image.captions), reverse=True)
-    shared = Phrases(commonest(caption.text for caption in newest[:LATEST_CAPTIONS]))
+    shared = Phrases(most_common_sentences(caption.text for caption in newest[:LATEST_CAPTIONS]))
     keys = plain = captions = accepted = 0
     for done, (image, predictions) in enumerate(zip(images, auto.predict(images, job), strict=True)):
         job.progress(done, len(images), "Replaying captions")
         suggestions = [each.text for each in predictions.suggestions]
-        sources = [local_phrases(share_out(predictions.neighbours, texts), suggestions), shared]
+        sources = [local_phrases(caption_weights(predictions.neighbours, texts), suggestions), shared]
         for caption in image.captions:
             text = one_line(caption.text)
             keys += fewest_keys(text, suggestions, sources)

@@ -12,7 +12,7 @@ from captioning.ml.retrieval.steering import CaptionFinder
 from captioning.suggestions.services.current_model import current_model
 from captioning.training.data import as_examples, captions_by_hash
 from captioning.training.storage import load_stored
-from datasets.core.captions import repeat_key
+from datasets.core.captions import dedupe_key
 from datasets.core.suggestions import MAX_SUGGESTIONS
 from datasets.models import Claim, Dataset
 from datasets.models.dataset import LEARNING_SPLITS
@@ -71,7 +71,7 @@ def steer(job: JobContext) -> dict[str, Any]:
     vectors = encode_texts(written) if written else None
     ranked = finder.find(text, query, hashes[0], image_vectors(hashes, job)[0], written, vectors)
     has = {
-        repeat_key(each)
+        dedupe_key(each)
         for each in claim.image.captions.exclude(status="deleted").values_list("text", flat=True)
     }
     suggestions = [
@@ -82,7 +82,7 @@ def steer(job: JobContext) -> dict[str, Any]:
             "taken": False,
         }
         for found, sure in ranked
-        if repeat_key(found) not in has
+        if dedupe_key(found) not in has
     ][:MAX_SUGGESTIONS]
     with job.writing():
         # Kept on the claim, so that a caption made from one records its source. The first offer stays first.

@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 
 from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
 from captioning.suggestions.selectors import real_work
-from datasets.core.permissions import dataset_page, person, require_role
+from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.models import Dataset, Role
 from worker.models import Job
 
@@ -13,8 +13,8 @@ from worker.models import Job
 @dataset_page(Role.REVIEWER)
 def effort_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
-        require_role(person(request), Role.ADMIN)
-        start_replay(dataset=dataset, split=request.POST.get("split", ""), user=person(request))
+        require_role(current_user(request), Role.ADMIN)
+        start_replay(dataset=dataset, split=request.POST.get("split", ""), user=current_user(request))
         return redirect("effort", dataset.slug)
     sources, typed = real_work(dataset)
     replays = Job.objects.filter(kind="effort", scope=dataset.slug)[:10]

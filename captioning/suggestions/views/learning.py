@@ -6,15 +6,15 @@ from django.views.decorators.http import require_POST
 from captioning.models import Learning
 from captioning.suggestions.forms import LearningForm
 from captioning.suggestions.services.current_model import choose_model, current_model, usable_models
-from datasets.core.permissions import dataset_page, person
-from datasets.core.views import as_id, posted
+from datasets.core.permissions import current_user, dataset_page
+from datasets.core.views import parse_id, post_data
 from datasets.models import Dataset, Role
 from worker.models import Job
 
 
 @dataset_page(Role.ADMIN)
 def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = LearningForm(posted(request), instance=Learning.of(dataset))
+    form = LearningForm(post_data(request), instance=Learning.of(dataset))
     if form.is_valid():
         Learning.change(dataset, caught_up_with="", **form.cleaned_data)
         # A refresh that failed would otherwise wait before it tries the new settings.
@@ -36,7 +36,7 @@ def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_POST
 def choose_current(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     chosen = request.POST.get("model", "")
-    model = get_object_or_404(dataset.trained_models, pk=as_id(chosen)) if chosen else None
-    choose_model(dataset=dataset, model=model, user=person(request))
+    model = get_object_or_404(dataset.trained_models, pk=parse_id(chosen)) if chosen else None
+    choose_model(dataset=dataset, model=model, user=current_user(request))
     messages.success(request, f"Suggestions now come from retrieval{f' and {model}' if model else ' alone'}.")
     return redirect("learning", dataset.slug)

@@ -5,8 +5,8 @@ from django.shortcuts import redirect, render
 
 from captioning.captioners.registry import DEFAULT_CAPTIONER, list_captioners
 from captioning.suggestions.jobs.precaption import start_precaption
-from datasets.core.permissions import dataset_page, person
-from datasets.core.views import form_page, posted
+from datasets.core.permissions import current_user, dataset_page
+from datasets.core.views import form_page, post_data
 from datasets.models import Dataset, Role, Split, Suggestion
 from worker.models import Job
 
@@ -30,9 +30,9 @@ def precaption_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             ],
         )
 
-    form = PrecaptionForm(posted(request))
+    form = PrecaptionForm(post_data(request))
     if form.is_valid():
-        start_precaption(dataset=dataset, user=person(request), **form.cleaned_data)
+        start_precaption(dataset=dataset, user=current_user(request), **form.cleaned_data)
         return redirect("precaption", dataset.slug)
     waiting = dataset.images.filter(excluded=False, caption_count__lt=dataset.captions_per_image)
     waiting = waiting.exclude(split__in=dataset.blind_splits)

@@ -15,15 +15,15 @@ from captioning.training.forms import MethodForm, SettingsForm
 from captioning.training.jobs.upload import upload_model
 from captioning.training.services.models import delete_model, keep_best_epoch, start_training
 from captioning.training.storage import open_stored
-from datasets.core.permissions import dataset_page, get_visible, person
-from datasets.core.views import form_page, page_of, posted
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import form_page, paginate, post_data
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 
 
 def get_model(request: HttpRequest, model_id: int) -> TrainedModel:
     rows = TrainedModel.objects.select_related("dataset", "job", "snapshot")
-    return get_visible(person(request), rows, model_id, least=Role.ADMIN)
+    return get_visible(current_user(request), rows, model_id, min_role=Role.ADMIN)
 
 
 @form_page
@@ -33,10 +33,10 @@ def model_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         if "file" not in request.FILES:
             raise MocoError("Choose a model file to upload.")
         return redirect(
-            upload_model(dataset=dataset, file=request.FILES.getlist("file")[0], user=person(request))
+            upload_model(dataset=dataset, file=request.FILES.getlist("file")[0], user=current_user(request))
         )
     models = dataset.trained_models.filter(for_study=False).select_related("job").defer("knowledge")
-    page = page_of(request, models, 30)
+    page = paginate(request, models, 30)
     return render(request, "training/models.html", {"dataset": dataset, "page": page})
 
 
@@ -48,11 +48,15 @@ def train_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if not choice.is_valid():
         return redirect("train", dataset.slug)
     method, preset = choice.cleaned_data["method"], choice.cleaned_data["preset"]
-    form = SettingsForm(posted(request), dataset=dataset, method=method, preset=preset)
+    form = SettingsForm(post_data(request), dataset=dataset, method=method, preset=preset)
     only_estimate = "HX-Request" in request.headers
     if form.is_valid() and not only_estimate:
         job = start_training(
-            dataset=dataset, method=method, preset=preset, changes=form.cleaned_data, user=person(request)
+            dataset=dataset,
+            method=method,
+            preset=preset,
+            changes=form.cleaned_data,
+            user=current_user(request),
         )
         return redirect(job.link)
     context: dict[str, Any] = {"dataset": dataset, "form": form, "methods": METHODS, "presets": PRESETS}

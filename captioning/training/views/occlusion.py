@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from captioning.suggestions.services.current_model import usable_models
-from datasets.core.permissions import get_visible, person
+from datasets.core.permissions import current_user, get_visible
 from datasets.core.views import form_page
 from datasets.models import Image, Role
 from worker.models import Job
@@ -14,7 +14,9 @@ from worker.services import start_job
 @form_page
 def occlusion_panel(request: HttpRequest, image_id: int) -> HttpResponse:
     """It shows the image's latest map, and asks again while that is being made."""
-    image = get_visible(person(request), Image.objects.select_related("dataset"), image_id, least=Role.ADMIN)
+    image = get_visible(
+        current_user(request), Image.objects.select_related("dataset"), image_id, min_role=Role.ADMIN
+    )
     models = usable_models(image.dataset)
     for model in models:
         if str(model.pk) == request.POST.get("model"):
@@ -23,7 +25,7 @@ def occlusion_panel(request: HttpRequest, image_id: int) -> HttpResponse:
                 title=f"Occlusion map by {model}",
                 params={"model": model.pk, "sha256": image.sha256},
                 scope=image.dataset.slug,
-                user=person(request),
+                user=current_user(request),
             )
     maps = Job.objects.filter(kind="occlusion", scope=image.dataset.slug, params__sha256=image.sha256)
     context = {"image": image, "models": models, "job": maps.order_by("id").last()}

@@ -8,9 +8,9 @@ from captioning.models import TrainedModel
 from captioning.training.forms import TryForm
 from captioning.training.jobs.preview import Picture, as_picture, start_try
 from captioning.training.views.models import get_model
-from datasets.core.permissions import person
+from datasets.core.permissions import current_user
 from datasets.core.storage import read_image
-from datasets.core.views import as_id, form_page
+from datasets.core.views import form_page, parse_id
 from moco_common.errors import MocoError
 from worker.models import Job
 
@@ -19,7 +19,7 @@ from worker.models import Job
 def try_page(request: HttpRequest, model_id: int) -> HttpResponse:
     model = get_model(request, model_id)
     tries = Job.objects.filter(kind="try-model", params__model=model.pk)
-    job = tries.filter(pk=as_id(request.GET.get("job", ""))).first()
+    job = tries.filter(pk=parse_id(request.GET.get("job", ""))).first()
     form = (
         TryForm(request.POST, request.FILES)
         if request.method == "POST"
@@ -36,7 +36,7 @@ def try_page(request: HttpRequest, model_id: int) -> HttpResponse:
                 picture=_picture(form, model, job),
                 guide=form.cleaned_data.get("guide", ""),
                 phrase=request.POST.get("word", "").replace("\0", "") or form.cleaned_data.get("phrase", ""),
-                user=person(request),
+                user=current_user(request),
             )
             return redirect(f"{request.path}?job={started.pk}")
         except MocoError as error:

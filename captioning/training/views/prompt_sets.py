@@ -11,7 +11,7 @@ from captioning.ml.methods.prefix.prompts import draw_prompts, shipped_prompts
 from captioning.training.forms import PromptSetForm
 from captioning.training.selectors import training_captions
 from datasets.core.permissions import dataset_page
-from datasets.core.views import form_page, posted
+from datasets.core.views import form_page, post_data
 from datasets.models import Dataset, Role
 
 
@@ -31,7 +31,7 @@ def prompt_sets_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         prompts = draw_prompts(training_captions(dataset).values_list("text", flat=True).iterator())
     else:
         prompts = shipped_prompts()
-    form = PromptSetForm(posted(request), initial={**initial, "prompts": "\n".join(prompts)})
+    form = PromptSetForm(post_data(request), initial={**initial, "prompts": "\n".join(prompts)})
     if form.is_valid():
         name, prompts = form.cleaned_data["name"], form.cleaned_data["prompts"]
         dataset.prompt_sets.update_or_create(name=name, defaults={"prompts": prompts})

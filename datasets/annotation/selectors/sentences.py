@@ -18,7 +18,7 @@ def _learnable() -> QuerySet[Caption]:
     )
 
 
-def commonest(texts_newest_first: Iterable[str]) -> list[tuple[str, int]]:
+def most_common_sentences(texts_newest_first: Iterable[str]) -> list[tuple[str, int]]:
     return Counter(texts_newest_first).most_common(MAX_SENTENCES)
 
 
@@ -26,10 +26,10 @@ def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str,
     """Sentences with their counts, from captions newer than `after`; and the newest caption's id."""
     newer = _learnable().filter(image__dataset=dataset, id__gt=after).order_by("-id")
     rows = list(newer.values_list("id", "text")[:LATEST_CAPTIONS])
-    return commonest(text for _, text in rows), rows[0][0] if rows else after
+    return most_common_sentences(text for _, text in rows), rows[0][0] if rows else after
 
 
-def share_out(
+def caption_weights(
     weights: Iterable[tuple[int, float]], captions: Mapping[int, Sequence[str]]
 ) -> list[tuple[str, float]]:
     """Each neighbour's weight, divided among its captions."""
@@ -48,4 +48,4 @@ def similar_captions(image: Image) -> list[tuple[str, float]]:
     theirs = _learnable().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
     for neighbour, text in theirs.values_list("image", "text"):
         captions[neighbour].append(text)
-    return share_out(weights, captions)
+    return caption_weights(weights, captions)

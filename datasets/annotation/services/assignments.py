@@ -1,15 +1,9 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
-from datasets.models import Assignment, Dataset, Image, Role, User
-
-
-def team_of(dataset: Dataset) -> QuerySet[User]:
-    """Everyone who can caption in the dataset."""
-    belongs = Q(role=Role.ADMIN) | Q(id__in=dataset.members.values("id"))
-    return User.objects.filter(belongs, is_active=True).order_by("username")
+from datasets.models import Assignment, Image, User
 
 
 @transaction.atomic

@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from datasets.annotation.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
 from datasets.annotation.selectors.queue import NoWork, next_image, next_returned_caption, why_no_work
-from datasets.annotation.services.assignments import team_of
 from datasets.core import slots
-from datasets.core.captions import repeat_key, revise_caption
+from datasets.core.captions import dedupe_key, revise_caption
+from datasets.core.selectors import team_members
 from datasets.models import Assignment, Caption, Claim, Dataset, Flag, Image, User
 from moco_common.errors import MocoError
 from worker.db.prepared import Prepared
@@ -75,14 +75,14 @@ def _offer(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
     written, taken = set(), set()
     if suggestions and (image.caption_count or dataset.captions_per_image > 1):
         for caption in undeleted_captions_of(image=image.pk):
-            written.add(repeat_key(caption.text))
-            taken.add(repeat_key(caption.suggestion_text))
+            written.add(dedupe_key(caption.text))
+            taken.add(dedupe_key(caption.suggestion_text))
         for claim in open_claims_on(image=image.pk):
-            taken.update(repeat_key(each["text"]) for each in claim.suggestions[:1])
+            taken.update(dedupe_key(each["text"]) for each in claim.suggestions[:1])
     offer = [
         {"text": each.text, "model": each.model, "confidence": each.confidence, "taken": key in taken}
         for each in suggestions
-        if (key := repeat_key(each.text)) not in written
+        if (key := dedupe_key(each.text)) not in written
     ]
     return sorted(offer, key=lambda each: each["taken"])
 
@@ -100,7 +100,7 @@ def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:
 
 def _free_abandoned_work(dataset: Dataset) -> bool:
     """Open up what waits for people who have left the team, and say whether there was any."""
-    team = team_of(dataset)
+    team = team_members(dataset)
     assignments = Assignment.objects.filter(image__dataset=dataset).exclude(user__in=team)
     returned = Caption.objects.filter(image__dataset=dataset, status=Caption.Status.RETURNED)
     orphans = list(returned.exclude(author__in=team))

@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from datasets.core import slots
-from datasets.core.captions import clean_text, repeat_key, revise_caption
+from datasets.core.captions import clean_text, dedupe_key, revise_caption
 from datasets.models import Caption, Image, Origin, User
 from moco_common.errors import MocoError
 
@@ -16,7 +16,7 @@ def may_edit(user: User, caption: Caption) -> bool:
 
 
 def refuse_repeat(text: str, others: Iterable[Caption]) -> None:
-    if any(repeat_key(other.text) == repeat_key(text) for other in others):
+    if any(dedupe_key(other.text) == dedupe_key(text) for other in others):
         raise MocoError(
             "This image already has that caption. Say it another way, or describe something else."
         )
@@ -43,7 +43,7 @@ def edit_caption(
         raise MocoError("This caption was deleted. A reviewer can restore it.")
     # While it was deleted, someone else may have written the same. Imported captions may repeat.
     comes_back = is_deleted and status != Caption.Status.DELETED and caption.author_id is not None
-    if comes_back or repeat_key(text) != repeat_key(caption.text):
+    if comes_back or dedupe_key(text) != dedupe_key(caption.text):
         others = Caption.objects.filter(image=caption.image_id).exclude(status=Caption.Status.DELETED)
         refuse_repeat(text, others)
     if status is None and (is_deleted or _goes_back_to_review(caption, user, text)):
@@ -51,7 +51,7 @@ def edit_caption(
     caption = revise_caption(
         caption=caption, user=user, text=text, status=status, note=note, expected_version=expected_version
     )
-    if caption.origin == Origin.ACCEPTED and repeat_key(text) != repeat_key(caption.suggestion_text):
+    if caption.origin == Origin.ACCEPTED and dedupe_key(text) != dedupe_key(caption.suggestion_text):
         caption.origin = Origin.EDITED
         caption.save(update_fields=["origin"])
     return caption

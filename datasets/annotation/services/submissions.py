@@ -9,7 +9,7 @@ from datasets.annotation.selectors.claims import claim_by_id, undeleted_captions
 from datasets.annotation.services.claims import end_claims, lock_person
 from datasets.annotation.services.editing import edit_caption, refuse_repeat
 from datasets.core import slots
-from datasets.core.captions import clean_text, repeat_key
+from datasets.core.captions import clean_text, dedupe_key
 from datasets.models import Caption, Claim, Image, Origin
 from moco_common.errors import Conflict, MocoError
 from worker.db import bulk
@@ -76,10 +76,10 @@ def _slot_is_free(claim: Claim) -> bool:
 
 
 def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | None) -> dict[str, str]:
-    key = repeat_key(text)
+    key = dedupe_key(text)
 
     def similarity(suggestion: dict[str, Any]) -> float:
-        return fuzz.ratio(key, repeat_key(suggestion["text"]))
+        return fuzz.ratio(key, dedupe_key(suggestion["text"]))
 
     if started_from is not None:
         sources = [each for each in offered if each["text"] == started_from or similarity(each) == 100]

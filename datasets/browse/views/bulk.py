@@ -12,16 +12,17 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from datasets.annotation.services.assignments import assign_images, team_of
+from datasets.annotation.services.assignments import assign_images
 from datasets.browse import services
 from datasets.browse.filters import filtered_ids
-from datasets.core.permissions import dataset_page, person, require_role
-from datasets.core.views import as_id
+from datasets.core.permissions import current_user, dataset_page, require_role
+from datasets.core.selectors import team_members
+from datasets.core.views import parse_id
 from datasets.curation.jobs import do_in_bulk, extent
 from datasets.curation.services.bulk_actions import Options, plan, title_of
 from datasets.models import Dataset, Role, Split
 from moco_common.errors import MocoError
-from worker.db.id_lists import among, ids_of
+from worker.db.id_lists import fetch_ids, id_list
 from worker.models import Job
 
 PREVIEW_IMAGES = 10_000
@@ -64,7 +65,7 @@ def bulk_action(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     else:
         options = _options(request, action)
         done = do_in_bulk(
-            dataset=dataset, user=person(request), action=action, options=options, image_ids=ids
+            dataset=dataset, user=current_user(request), action=action, options=options, image_ids=ids
         )
         if isinstance(done, Job):
             return redirect("activity", dataset.slug)
@@ -78,9 +79,9 @@ def bulk_action(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 
 def _assign(request: HttpRequest, dataset: Dataset, ids: Sequence[int]) -> None:
-    require_role(person(request), Role.ADMIN)
-    people = list(team_of(dataset).filter(username__in=request.POST.getlist("people")))
-    count = assign_images(images=dataset.images.filter(id__in=among(ids)), people=people)
+    require_role(current_user(request), Role.ADMIN)
+    people = list(team_members(dataset).filter(username__in=request.POST.getlist("people")))
+    count = assign_images(images=dataset.images.filter(id__in=id_list(ids)), people=people)
     outcome = f"given to {', '.join(map(str, people))}" if people else "open to everyone"
     messages.success(request, f"{count:,} image{pluralize(count)} {outcome}.")
 
@@ -114,12 +115,12 @@ def _options(request: HttpRequest, action: str) -> Options:
 
 def _selection(request: HttpRequest, dataset: Dataset) -> list[int]:
     if "everything" not in request.POST:
-        ids = list(filter(None, map(as_id, request.POST.getlist("image"))))
+        ids = list(filter(None, map(parse_id, request.POST.getlist("image"))))
         if not ids:
             raise MocoError("Select some images first.")
-        return ids_of(dataset.images.filter(id__in=among(ids))).tolist()
+        return fetch_ids(dataset.images.filter(id__in=id_list(ids))).tolist()
     if services.is_ranked(request.GET):
         # The answer that the person saw, since a new search could give another.
-        search = services.earlier_search(dataset, person(request), request.POST.get("search", ""))
-        return ids_of(dataset.images.filter(id__in=among(search.result.get("images", [])))).tolist()
+        search = services.earlier_search(dataset, current_user(request), request.POST.get("search", ""))
+        return fetch_ids(dataset.images.filter(id__in=id_list(search.result.get("images", [])))).tolist()
     return filtered_ids(dataset, request.GET)

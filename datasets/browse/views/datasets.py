@@ -6,20 +6,20 @@ from django.views.decorators.http import require_POST, require_safe
 from datasets.browse.forms import NewDatasetForm, SettingsForm
 from datasets.browse.selectors import progress_by_split, total_progress
 from datasets.core.deletion import start_deletion
-from datasets.core.permissions import admin_page, dataset_page, person, require_role, visible_datasets
+from datasets.core.permissions import admin_page, current_user, dataset_page, require_role, visible_datasets
 from datasets.core.services import change_settings, create_dataset
-from datasets.core.views import posted
+from datasets.core.views import post_data
 from datasets.demo.jobs import start_demo
 from datasets.models import Dataset, Role
 from worker.models import Job
-from worker.views import visible_jobs
+from worker.selectors import visible_jobs
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     if request.method == "POST":
         require_role(user, Role.ADMIN)
-    form = NewDatasetForm(posted(request))
+    form = NewDatasetForm(post_data(request))
     if form.is_valid():
         return redirect("import", create_dataset(name=form.cleaned_data["name"]).slug)
     cards = [
@@ -36,7 +36,7 @@ def home(request: HttpRequest) -> HttpResponse:
 @admin_page
 @require_POST
 def demo(request: HttpRequest) -> HttpResponse:
-    return redirect(start_demo(user=person(request)))
+    return redirect(start_demo(user=current_user(request)))
 
 
 @dataset_page()
@@ -57,7 +57,7 @@ def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 @dataset_page(Role.ADMIN)
 def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = SettingsForm(posted(request), instance=Dataset.objects.get(pk=dataset.pk))
+    form = SettingsForm(post_data(request), instance=Dataset.objects.get(pk=dataset.pk))
     if form.is_valid():
         dataset.members.set(form.cleaned_data.pop("members"))
         change_settings(dataset=dataset, **form.cleaned_data)
@@ -70,4 +70,4 @@ def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     confirmation = request.POST.get("confirmation", "")
-    return redirect(start_deletion(dataset=dataset, confirmation=confirmation, user=person(request)))
+    return redirect(start_deletion(dataset=dataset, confirmation=confirmation, user=current_user(request)))

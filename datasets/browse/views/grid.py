@@ -7,11 +7,11 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from datasets.annotation.services.assignments import team_of
 from datasets.browse import services
 from datasets.browse.filters import ImageFilter, filtered_ids, filters_in
-from datasets.core.permissions import dataset_page, person
-from datasets.core.views import form_page, page_of
+from datasets.core.permissions import current_user, dataset_page
+from datasets.core.selectors import team_members
+from datasets.core.views import form_page, paginate
 from datasets.curation.text_index import best_match
 from datasets.models import Caption, Dataset, Image, Split
 from moco_common.errors import MocoError
@@ -24,7 +24,7 @@ LINKED_FILTERS = ("words", "width", "height", "lasso")
 @dataset_page()
 @form_page
 def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     if request.method == "POST":
         if "picture" not in request.FILES:
             raise MocoError("Choose an image to search by.")
@@ -38,7 +38,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         ids = search.result.get("images", [])
     elif filters.is_valid():
         ids = filtered_ids(dataset, request.GET)
-    page = page_of(request, ids, PAGE_SIZE)
+    page = paginate(request, ids, PAGE_SIZE)
     form = filters.form
     for name in LINKED_FILTERS:
         form.fields[name].widget = forms.HiddenInput()
@@ -53,7 +53,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "page": page,
         "images": _tiles(dataset.images.all(), list(page), form.cleaned_data.get("q", "")),
         "splits": Split.values,
-        "team": team_of(dataset),
+        "team": team_members(dataset),
     }
     return render(request, "browse/grid.html", context)
 

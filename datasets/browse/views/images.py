@@ -4,7 +4,7 @@ from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
 from datasets.core.navigation import IMAGE_PANELS
-from datasets.core.permissions import get_visible, person
+from datasets.core.permissions import current_user, get_visible
 from datasets.core.storage import RENDITION_SIDES, read_rendition
 from datasets.models import Image
 
@@ -13,7 +13,7 @@ CACHE_SECONDS = 24 * 3600
 
 @require_safe
 def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     image = get_visible(user, Image.objects.select_related("dataset"), image_id)
     dataset = image.dataset
     siblings = dataset.images.order_by("id").values_list("id", flat=True)
@@ -38,7 +38,7 @@ def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
 
 @require_safe
 def image_file(request: HttpRequest, image_id: int, size: str) -> HttpResponse:
-    image = get_visible(person(request), Image.objects.only("sha256"), image_id)
+    image = get_visible(current_user(request), Image.objects.only("sha256"), image_id)
     if size not in RENDITION_SIDES:
         raise Http404
     response = HttpResponse(read_rendition(image.sha256, size), content_type="image/jpeg")

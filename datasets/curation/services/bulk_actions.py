@@ -10,7 +10,7 @@ from datasets.curation.rewriting import Rewrite, replacer, tidy
 from datasets.curation.services.changes import Edit
 from datasets.models import Caption, Image
 from moco_common.errors import MocoError
-from worker.db.id_lists import among
+from worker.db.id_lists import id_list
 
 Options = dict[str, Any]
 
@@ -27,8 +27,8 @@ def title_of(action: str, options: Options) -> str:
 
 
 def plan(action: str, options: Options, image_ids: Sequence[int]) -> Iterator[Edit]:
-    images = Image.objects.filter(id__in=among(image_ids))
-    captions = Caption.objects.filter(image__in=among(image_ids), status__in=Caption.LIVE)
+    images = Image.objects.filter(id__in=id_list(image_ids))
+    captions = Caption.objects.filter(image__in=id_list(image_ids), status__in=Caption.LIVE)
     match action:
         case "replace":
             return rewrite_captions(captions, replacer(**options))

@@ -13,25 +13,25 @@ from datasets.models import Dataset, Finding, Image, Split
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.splits.services import KEEP_TOGETHER
 from worker.db.bulk import insert_rows, update_rows
-from worker.db.id_lists import among
+from worker.db.id_lists import id_list
 
 Kind, State = Finding.Kind, Finding.State
 Member = Finding.images.through
 COPIES = (Kind.DUPLICATE, Kind.NEAR_DUPLICATE)
 
 
-class Written(NamedTuple):
+class CaptionRow(NamedTuple):
     id: int
     image_id: int
     text: str
 
 
-class Found(NamedTuple):
+class FindingDraft(NamedTuple):
     kind: str
     image_ids: Sequence[int]
     score: float
     message: str
-    captions: Sequence[Written] = ()
+    captions: Sequence[CaptionRow] = ()
     details: dict[str, Any] | None = None
 
     @property
@@ -54,13 +54,13 @@ def dismissed_keys(dataset: Dataset) -> set[str]:
 
 
 @transaction.atomic
-def record_findings(*, dataset: Dataset, kind: str, found: Iterable[Found]) -> None:
+def record_findings(*, dataset: Dataset, kind: str, found: Iterable[FindingDraft]) -> None:
     """Replace the open findings of one kind. What is found again keeps its row, and stays dismissed."""
     stored = dataset.findings.filter(kind=kind)
     known = {key: (pk, state) for key, pk, state in stored.values_list("key", "id", "state")}
     current = {each.key: each for each in found}
     gone = [pk for key, (pk, state) in known.items() if key not in current and state == State.OPEN]
-    stored.filter(id__in=among(gone)).delete()
+    stored.filter(id__in=id_list(gone)).delete()
     current = {key: each for key, each in current.items() if known.get(key, (0, ""))[1] != State.DISMISSED}
     columns = ["score", "message", "evidence", "state"]
     values = {
@@ -72,9 +72,9 @@ def record_findings(*, dataset: Dataset, kind: str, found: Iterable[Found]) -> N
     insert_rows(Finding, [*columns, "dataset_id", "kind", "key"], new)
 
     ids = dict(stored.values_list("key", "id"))
-    Member.objects.filter(finding__in=among(ids[key] for key in current)).delete()
+    Member.objects.filter(finding__in=id_list(ids[key] for key in current)).delete()
     # An image can be purged while the audit runs.
-    named = among({pk for each in current.values() for pk in each.image_ids})
+    named = id_list({pk for each in current.values() for pk in each.image_ids})
     existing = set(Image.objects.filter(id__in=named).values_list("id", flat=True))
     members = [
         (ids[key], pk) for key, each in current.items() for pk in existing.intersection(each.image_ids)

@@ -11,7 +11,7 @@ from datasets.curation.services.changes import Edit, apply_edits
 from datasets.curation.services.findings import COPIES, Kind, State, digest, is_leak
 from datasets.models import Activity, Caption, Finding, Image, Split, User
 from moco_common.errors import MocoError
-from worker.db.id_lists import among
+from worker.db.id_lists import id_list
 
 _MAX_HELD_OUT = [Split.TEST, Split.VAL, Split.TRAIN, Split.UNASSIGNED]
 _SENT_BACK = (Kind.CAPTION_MISMATCH, Kind.CAPTION_OUTLIER, Kind.CAPTION_LENGTH)
@@ -112,7 +112,7 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
     if finding.kind == Kind.SPLIT_LEAK:
         return list(set_on_images(images, "split", choice))
     if finding.kind in COPIES:
-        others = images.filter(id__in=among(copies_of(finding, list(images))[int(choice)]))
+        others = images.filter(id__in=id_list(copies_of(finding, list(images))[int(choice)]))
         captions = Caption.objects.filter(image__in=others).exclude(status=Caption.Status.DELETED)
         moves = [
             Edit(image_id, pk, {"image_id": image_id}, {"image_id": int(choice)})
@@ -123,7 +123,7 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
         return list(set_on_images(images, "excluded", True))
 
     seen = dict(finding.evidence["captions"])
-    captions = Caption.objects.filter(id__in=among(seen), status__in=Caption.LIVE).order_by("id")
+    captions = Caption.objects.filter(id__in=id_list(seen), status__in=Caption.LIVE).order_by("id")
     if choice == "correct":
         word, correction = finding.evidence["word"], finding.evidence["correction"]
         correct = replacer(find=word, replacement=correction, mode="word", match_case=False)

@@ -16,7 +16,7 @@ def save_layout(*, dataset: Dataset, image_ids: list[int], places: np.ndarray) -
     Layout.objects.update_or_create(dataset=dataset, defaults={"points": points.tobytes()})
 
 
-def points_of(dataset: Dataset) -> np.ndarray:
+def load_points(dataset: Dataset) -> np.ndarray:
     stored = Layout.objects.filter(dataset=dataset).values_list("points", flat=True).first()
     return np.frombuffer(stored or b"", POINT)
 

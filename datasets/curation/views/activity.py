@@ -6,12 +6,12 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST, require_safe
 
-from datasets.core.permissions import dataset_page, get_visible, person
-from datasets.core.views import page_of
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import paginate
 from datasets.curation.jobs import extent, undo
 from datasets.models import Activity, Dataset, Role
 from worker.models import Job
-from worker.views import visible_jobs
+from worker.selectors import visible_jobs
 
 PAGE_SIZE = 30
 
@@ -20,7 +20,7 @@ PAGE_SIZE = 30
 @require_safe
 def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     activities = dataset.activities.select_related("user", "undone_by").order_by("-id")
-    page = page_of(request, activities, PAGE_SIZE)
+    page = paginate(request, activities, PAGE_SIZE)
     jobs = visible_jobs(request.user).filter(kind__in=["bulk", "undo"], scope=dataset.slug).defer("params")
     # The last one's failure shows until something else is done.
     since = (
@@ -38,8 +38,10 @@ def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 @require_POST
 def undo_activity(request: HttpRequest, activity_id: int) -> HttpResponse:
-    user = person(request)
-    activity = get_visible(user, Activity.objects.select_related("dataset"), activity_id, least=Role.REVIEWER)
+    user = current_user(request)
+    activity = get_visible(
+        user, Activity.objects.select_related("dataset"), activity_id, min_role=Role.REVIEWER
+    )
     if isinstance(undo(activity=activity, user=user), Activity):
         spared = activity.spared
         note = f" {spared:,} change{pluralize(spared)} stayed, because of later edits." if spared else ""

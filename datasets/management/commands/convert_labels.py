@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.labels.jobs import COUNTS, start_conversion
 from worker.commands import MocoCommand
 
@@ -22,7 +22,7 @@ class Command(MocoCommand):
     def run(self, **options: Any) -> dict[str, Any]:
         self._dry_run = options["dry_run"]
         job = start_conversion(
-            dataset=dataset_named(options["dataset"]),
+            dataset=get_dataset_by_slug(options["dataset"]),
             as_suggestions=options["as_suggestions"],
             dry_run=self._dry_run,
             foreground=self.foreground,

@@ -2,10 +2,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.exporting.contents import Options
 from datasets.exporting.jobs import start_export
-from datasets.exporting.layouts import LAYOUTS
+from datasets.exporting.writers import LAYOUTS
 from datasets.models import Split
 from worker.commands import MocoCommand
 
@@ -39,7 +39,7 @@ class Command(MocoCommand):
             },
         )
         job = start_export(
-            dataset=dataset_named(options["dataset"]),
+            dataset=get_dataset_by_slug(options["dataset"]),
             options=chosen,
             snapshot=options["snapshot"],
             out=str(self._out),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets.formats.columns import CHOICES
-from datasets.formats.recognition import FORMATS
+from datasets.formats.detection import FORMATS
 from datasets.importing.jobs import start_import
 from datasets.importing.report import COUNTS, problem_line
 from datasets.models import Split

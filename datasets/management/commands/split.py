@@ -2,7 +2,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.models import Split
 from datasets.splits.services import SPLITS, split_dataset
 from worker.commands import MocoCommand
@@ -33,7 +33,7 @@ class Command(MocoCommand):
         parser.add_argument("--only-unassigned", action="store_true", help="leave images that have a split")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        dataset = dataset_named(options["dataset"])
+        dataset = get_dataset_by_slug(options["dataset"])
         return split_dataset(
             dataset=dataset,
             ratios=options["ratios"],

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from datasets.annotation.services.editing import edit_caption, may_edit
 from datasets.core.captions import history
-from datasets.core.permissions import get_visible, person
+from datasets.core.permissions import current_user, get_visible
 from datasets.models import Caption, User
 from moco_common.errors import Conflict, MocoError
 
@@ -23,7 +23,7 @@ class ChangeForm(forms.Form):
 
 
 def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     caption = get_visible(
         user, Caption.objects.select_related("image__dataset"), caption_id, via="image__dataset"
     )

@@ -8,8 +8,8 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST, require_safe
 
-from datasets.core.permissions import dataset_page, get_visible, person
-from datasets.core.views import page_of
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import paginate
 from datasets.models import Caption, Claim, Dataset, Image, Role, User
 from datasets.review.services import approve_all, decide, open_flags, resolve_flags, waiting_captions
 from moco_common.errors import Conflict, MocoError
@@ -36,7 +36,7 @@ def _tabs(dataset: Dataset, user: User) -> dict[str, object]:
 
 @dataset_page(Role.REVIEWER)
 def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    user = person(request)
+    user = current_user(request)
     if request.method == "POST":
         pairs = (re.fullmatch(r"(\d{1,18}):(\d{1,9})", each) for each in request.POST.getlist("caption"))
         versions = {int(pair[1]): int(pair[2]) for pair in pairs if pair}
@@ -50,7 +50,7 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     queue = queue if queue in QUEUES else "sample"
     waiting = waiting_captions(dataset, user, queue)
     image_ids = waiting.order_by("image_id").values_list("image_id", flat=True).distinct()
-    page = page_of(request, image_ids, IMAGES_A_PAGE)
+    page = paginate(request, image_ids, IMAGES_A_PAGE)
     shown = Caption.objects.exclude(status=Caption.Status.DELETED).select_related("author").order_by("id")
     context = {
         "queue": queue,
@@ -65,8 +65,10 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 @require_POST
 def caption_decision(request: HttpRequest, caption_id: int) -> HttpResponse:
-    user = person(request)
-    caption = get_visible(user, Caption.objects.all(), caption_id, via="image__dataset", least=Role.REVIEWER)
+    user = current_user(request)
+    caption = get_visible(
+        user, Caption.objects.all(), caption_id, via="image__dataset", min_role=Role.REVIEWER
+    )
     form = DecisionForm(request.POST)
     context: dict[str, object] = {"typed": form.data}
     try:
@@ -89,15 +91,15 @@ def flagged(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     skips = dataset.claims.filter(state=Claim.State.SKIPPED, image__flags=None).exclude(answer="")
     context = {
         "queue": "flagged",
-        "page": page_of(request, images, IMAGES_A_PAGE),
+        "page": paginate(request, images, IMAGES_A_PAGE),
         "skips": skips.select_related("image", "user").order_by("-id")[:20],
     }
-    return render(request, "review/flagged.html", _tabs(dataset, person(request)) | context)
+    return render(request, "review/flagged.html", _tabs(dataset, current_user(request)) | context)
 
 
 @require_POST
 def flag_decision(request: HttpRequest, image_id: int) -> HttpResponse:
-    image = get_visible(person(request), Image.objects.all(), image_id, least=Role.REVIEWER)
+    image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.REVIEWER)
     exclude = request.POST.get("action") == "exclude"
     resolve_flags(image=image, exclude=exclude)
     messages.success(request, f"{image.name} is {'excluded' if exclude else 'back in the queue'}.")

@@ -3,7 +3,7 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from datasets.core.permissions import dataset_named
+from datasets.core.selectors import get_dataset_by_slug
 from datasets.models import Role, User
 from moco_common.errors import MocoError
 from moco_site.accounts import services
@@ -25,7 +25,7 @@ class Command(MocoCommand):
         if options["action"] == "add":
             if not options["role"]:
                 self.wrong_usage("`moco user add` needs --role.")
-            datasets = [dataset_named(slug) for slug in options["dataset"]]
+            datasets = [get_dataset_by_slug(slug) for slug in options["dataset"]]
             password = _read_password(options["password_stdin"])
             user = services.add_person(
                 name=options["name"], role=options["role"], password=password, datasets=datasets

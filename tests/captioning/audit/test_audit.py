@@ -10,7 +10,7 @@ from captioning.evaluation.jobs import start_evaluation
 from captioning.ml.analysis.duplicates import SAME
 from captioning.ml.analysis.pixels import View, pixel_similarity
 from datasets.core.captions import revise_caption
-from datasets.curation.services.findings import Found, record_findings
+from datasets.curation.services.findings import FindingDraft, record_findings
 from datasets.models import Caption
 from tests.pictures import jpeg, landscape
 
@@ -210,7 +210,9 @@ def test_working_through_a_page_makes_the_next_one_skip_nothing(
     dataset, add_image, reviewer_client, monkeypatch
 ):
     monkeypatch.setattr(views, "PAGE_SIZE", 2)
-    found = [Found("dark", [add_image().pk], score, str(at)) for at, score in enumerate([3, 2, 2, 1, 0])]
+    found = [
+        FindingDraft("dark", [add_image().pk], score, str(at)) for at, score in enumerate([3, 2, 2, 1, 0])
+    ]
     record_findings(dataset=dataset, kind="dark", found=found)
     after, seen = "", []
     while after is not None:

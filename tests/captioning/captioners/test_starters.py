@@ -10,7 +10,7 @@ from captioning.captioners import endpoint
 from captioning.models import Learning
 from captioning.suggestions.jobs import refresh
 from datasets.core.services import change_settings
-from datasets.core.suggestions import Suggested, replace_suggestions
+from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Suggestion
 
 ENDPOINT = "--model=endpoint"
@@ -91,7 +91,7 @@ def test_a_slow_starter_serves_the_front_of_the_queue_and_stops(
     Learning.change(dataset, endpoint_per_minute=6000)
     change_settings(dataset=dataset, queue_order=order)
     images = [add_image() for _ in range(12)]
-    replace_suggestions(by_image={images[0].pk: [Suggested("A dog.", "detector", 0.9, True)]})
+    replace_suggestions(by_image={images[0].pk: [SuggestionDraft("A dog.", "detector", 0.9, True)]})
     chat_server.answers = [completion("A road.")] * 12
     for _ in range(4):
         refresh.keep_learning()

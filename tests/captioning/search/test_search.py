@@ -6,7 +6,7 @@ from captioning.ml.analysis import projection, similarity
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.search import index
 from datasets.core.storage import read_image
-from datasets.curation.services.map_layout import points_of
+from datasets.curation.services.map_layout import load_points
 
 THINGS = ["truck", "boat", "tower"]
 
@@ -74,7 +74,7 @@ def test_the_map_has_the_included_images_and_says_when_it_is_behind(
     add_photo(excluded=True)
     url = f"/datasets/{dataset.slug}/map/"
     reviewer_client.post(url)
-    assert points_of(dataset)["id"].tolist() == [image.pk for own in captioned.values() for image in own]
+    assert load_points(dataset)["id"].tolist() == [image.pk for own in captioned.values() for image in own]
     add_photo()
     assert "1 image is not on this map yet" in reviewer_client.get(url).text
 

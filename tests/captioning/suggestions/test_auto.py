@@ -14,7 +14,7 @@ from datasets.annotation.selectors.sentences import dataset_sentences, similar_c
 from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim
 from datasets.core.services import change_settings
-from datasets.core.suggestions import Suggested, replace_suggestions
+from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Caption, Suggestion
 from tests.tiny_models import TINY_RUN
 from worker.models import Job
@@ -72,7 +72,7 @@ def test_most_varied_visits_every_new_group_first():
 
 def test_the_default_pools_retrieval_with_the_current_model(demo, trained, moco, monkeypatch):
     def own_words(self, images, job):
-        return [[Suggested("An aerial view of a river with a road.", self.name)] for _ in images]
+        return [[SuggestionDraft("An aerial view of a river with a road.", self.name)] for _ in images]
 
     monkeypatch.setattr("captioning.captioners.base.TrainedCaptioner.caption", own_words)
     monkeypatch.setattr("captioning.ml.retrieval.consensus.LENDERS", 1)
@@ -97,7 +97,7 @@ def test_held_out_captions_change_nothing(demo, moco):
 
 def test_suggestions_and_completions_follow_the_team_unasked(demo, annotator):
     first, second, third = open_images(demo)
-    replace_suggestions(by_image={third.pk: [Suggested("Chosen by an admin.", "blip")]})
+    replace_suggestions(by_image={third.pk: [SuggestionDraft("Chosen by an admin.", "blip")]})
     keep_learning()
     assert [each.model for each in third.suggestions.all()] == ["blip", *["retrieval"] * 4]
     last_job = Job.objects.aggregate(Max("id"))
@@ -135,7 +135,9 @@ def test_a_new_model_takes_over_only_by_winning_and_can_be_rolled_back(
 
     def skilled(self, images, job):
         words = dict(zip(map(str, models), (4, 1, 99), strict=True))[self.name]
-        return [[Suggested(" ".join(image.captions[4].text.split()[:words]), self.name)] for image in images]
+        return [
+            [SuggestionDraft(" ".join(image.captions[4].text.split()[:words]), self.name)] for image in images
+        ]
 
     monkeypatch.setattr("captioning.captioners.base.TrainedCaptioner.caption", skilled)
     keep_learning()

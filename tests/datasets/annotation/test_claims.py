@@ -8,7 +8,7 @@ from datasets.annotation.services.assignments import assign_images
 from datasets.annotation.services.claims import end_claims, renew_claims, skip_claim
 from datasets.annotation.services.submissions import amend_claim, submit_claim
 from datasets.core.services import change_settings
-from datasets.core.suggestions import Suggested, replace_suggestions
+from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Caption, Claim, Origin
 from datasets.review.services import decide, resolve_flags
 from moco_common.errors import Conflict, MocoError
@@ -19,7 +19,7 @@ def expire(claim):
 
 
 def suggest(image, *texts):
-    replace_suggestions(by_image={image.pk: [Suggested(text, "retrieval", 0.5) for text in texts]})
+    replace_suggestions(by_image={image.pk: [SuggestionDraft(text, "retrieval", 0.5) for text in texts]})
 
 
 def test_the_api_claims_submits_and_repeats(dataset, add_image, annotator, signed_in):

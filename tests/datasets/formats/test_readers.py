@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datasets.formats import json_stream
-from datasets.formats.recognition import FORMATS
+from datasets.formats.detection import FORMATS
 from datasets.formats.records import Box, Limits
 from datasets.formats.values import checked_caption
 from tests.datasets.files import as_bytes, coco, read, workbook

@@ -5,7 +5,7 @@ import pytest
 from PIL.Image import Exif
 
 from datasets.core.captions import revise_caption
-from datasets.importing import run
+from datasets.importing import importer
 from datasets.importing.writer import Writer
 from datasets.models import Caption, Dataset, Image, Label, Suggestion, WaitingEntry
 from tests.datasets.files import captions_in, coco, messages, picture, splits_in, write, zipped
@@ -123,7 +123,7 @@ def test_an_import_that_died_is_finished_by_running_it_again(load, monkeypatch):
         if len(batches) == 2:
             raise MemoryError
 
-    monkeypatch.setattr(run, "BATCH_IMAGES", 2)
+    monkeypatch.setattr(importer, "BATCH_IMAGES", 2)
     monkeypatch.setattr(Writer, "write", die_in_second_batch)
     load(files, status=1)
     assert load(files)["captions_added"] == 6

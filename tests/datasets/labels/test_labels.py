@@ -1,7 +1,7 @@
 import pytest
 
 from datasets.core.captions import revise_caption
-from datasets.labels.wording import AIRCRAFT_TEMPLATE, ClassName, Wording, save_wording, wording_of
+from datasets.labels.wording import AIRCRAFT_TEMPLATE, ClassName, Wording, get_wording, save_wording
 from datasets.models import Caption, Dataset, Suggestion
 from moco_common.english import article_for, plural_of
 from moco_common.errors import MocoError
@@ -86,7 +86,7 @@ def test_converting_again_updates_all_but_what_people_changed(load, moco, review
     ]:
         revise_caption(caption=Caption.objects.get(image__name=f"{name}.jpg"), user=reviewer, **change)
     names = {"F18": ClassName("a", "Hornet", "")}
-    save_wording(dataset=dataset, wording=wording_of(dataset).with_changes("See {labels}.", False, names))
+    save_wording(dataset=dataset, wording=get_wording(dataset).with_changes("See {labels}.", False, names))
     result = moco("convert-labels", "d")
     assert (result["captions_added"], result["captions_updated"], result["edits_kept"]) == (0, 3, 2)
     assert captions_in("d") == {

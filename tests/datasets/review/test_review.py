@@ -4,7 +4,7 @@ from datasets.annotation.selectors.queue import NoWork
 from datasets.annotation.services.submissions import submit_claim
 from datasets.core.captions import history
 from datasets.core.services import change_settings
-from datasets.core.suggestions import Suggested, replace_suggestions
+from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Caption, Origin
 from datasets.review.services import approve_all, decide, waiting_captions
 from datasets.review.views.team import tally_team
@@ -126,7 +126,7 @@ def test_the_word_diff_escapes_text():
 
 def test_the_team_page_counts_pace_and_shares(dataset, add_image, write, reviewer, signed_in):
     images = [add_image("Imported.") for _ in range(4)]
-    replace_suggestions(by_image={image.pk: [Suggested("A red car.", "retrieval")] for image in images})
+    replace_suggestions(by_image={image.pk: [SuggestionDraft("A red car.", "retrieval")] for image in images})
     write("A red car.", seconds=2)
     write("A red car.", seconds=4)
     write("A red cart.", seconds=6)

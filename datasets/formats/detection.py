@@ -12,7 +12,7 @@ from datasets.formats import coco, flickr, json_records, karpathy, label_studio,
 from datasets.formats.columns import header_key, known_roles
 from datasets.formats.json_stream import json_items
 from datasets.formats.matching import parse_name
-from datasets.formats.records import Entry, Reader, Reading, Unreadable
+from datasets.formats.records import Entry, ReadContext, Reader, ReadError
 from datasets.formats.sources import DAMAGE, over_limit
 from datasets.formats.text import beginning
 from datasets.formats.values import has_image_suffix, split_of_file
@@ -49,7 +49,7 @@ FORMATS = {
 }
 
 
-def recognise(reading: Reading, head: bytes) -> str | None:
+def detect_format(reading: ReadContext, head: bytes) -> str | None:
     """A key of FORMATS."""
     path = reading.file.path.lower()
     if head.startswith(b"PK\x03\x04") and (b"xl/" in head or path.endswith((".xlsx", ".xlsm"))):
@@ -75,7 +75,7 @@ def recognise(reading: Reading, head: bytes) -> str | None:
     return _text_format(path, lines)
 
 
-def has_namesake(reading: Reading) -> bool:
+def has_namesake(reading: ReadContext) -> bool:
     """Whether an image has this file's name."""
     return parse_name(PurePosixPath(reading.file.path).stem).stem in reading.image_stems
 
@@ -101,12 +101,12 @@ def _text_format(path: str, lines: list[str]) -> str | None:
 
 
 def _is_table(lines: list[str]) -> bool:
-    rows = tables.rough_rows(lines, tables.delimiter_of(lines))
+    rows = tables.split_lines(lines, tables.delimiter_of(lines))
     has_header = any(len(roles := known_roles(row)) > 1 and {"image", "id"} & set(roles) for row in rows)
     return has_header or sum(any(map(has_image_suffix, row)) for row in rows) > len(lines) / 2
 
 
-def _json_format(reading: Reading, lines: list[str]) -> str:
+def _json_format(reading: ReadContext, lines: list[str]) -> str:
     whole_records = sum(line.startswith("{") and line.rstrip(",").endswith("}") for line in lines[:3])
     if lines[0].startswith("{") and lines[0].rstrip(",").endswith("}") and whole_records > 1:
         return "jsonl"
@@ -114,7 +114,7 @@ def _json_format(reading: Reading, lines: list[str]) -> str:
         return "jsonl"
     top_keys = []
     # If it cannot be parsed, the reader will say where.
-    with suppress(Unreadable, UnicodeError), closing(json_items(replace(reading, notes=[]))) as items:
+    with suppress(ReadError, UnicodeError), closing(json_items(replace(reading, notes=[]))) as items:
         for key, value, _, listed in islice(items, 5000):
             section = (key or "").strip().lower()
             top_keys.append(section)
@@ -142,14 +142,14 @@ def _json_format(reading: Reading, lines: list[str]) -> str:
     return "jsonl" if one_record else "json"
 
 
-def read_entries(reading: Reading, format_name: str) -> list[Entry]:
+def read_entries(reading: ReadContext, format_name: str) -> list[Entry]:
     """One entry for each image. A file that breaks off gives none, since its rows may depend on the rest."""
     if reading.file.size > reading.limits.annotation_bytes:
         reading.report(None, f"The file has {over_limit(reading.file.size, reading.limits.annotation_bytes)}")
         return []
     try:
         entries = _merged(FORMATS[format_name].read(reading))
-    except Unreadable as error:
+    except ReadError as error:
         reading.report(error.line, str(error))
     except UnicodeError as error:
         reading.report(None, f"The text cannot be decoded ({error}). Save the file again as UTF-8.")

@@ -4,7 +4,7 @@ from django.db.models import Q
 from datasets.models.captions import Caption
 from datasets.models.dataset import Dataset
 from datasets.models.images import Image
-from datasets.models.people import User
+from datasets.models.users import User
 
 
 class Claim(models.Model):

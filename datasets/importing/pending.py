@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from datasets.formats.records import Box, Entry, Text, Texts
-from datasets.formats.survey import Listing
+from datasets.formats.scanner import Listing
 from datasets.models import Dataset, WaitingEntry
 from worker.db import bulk
 

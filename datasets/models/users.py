@@ -21,8 +21,8 @@ class User(AbstractBaseUser):
     USERNAME_FIELD = "username"
     objects: ClassVar[BaseUserManager] = BaseUserManager()
 
-    def has_role(self, least: str) -> bool:
-        return Role.values.index(self.role) >= Role.values.index(least)
+    def has_role(self, min_role: str) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(min_role)
 
     @property
     def is_admin(self) -> bool:

@@ -13,14 +13,14 @@ from datasets.core.services import change_settings, create_dataset
 from datasets.core.storage import store_image
 from datasets.exporting.ids import images_by_exported_id
 from datasets.formats.records import Limits, SourceFile
+from datasets.formats.scanner import Scanner
 from datasets.formats.sources import DAMAGE, Source, over_limit
-from datasets.formats.survey import Surveyor
 from datasets.formats.values import split_of_folders
 from datasets.importing.naming import Names
+from datasets.importing.pending import Statement, keep_waiting, waiting_listings
 from datasets.importing.plan import Plan, Planner, Target
 from datasets.importing.report import Report
-from datasets.importing.waiting import Statement, keep_waiting, waiting_listings
-from datasets.importing.writer import Arrival, Writer
+from datasets.importing.writer import ImportItem, Writer
 from datasets.models import Caption, Dataset, Image, Label
 from moco_common.errors import MocoError
 from moco_common.images import inspect_image
@@ -80,7 +80,7 @@ class Import:
             self.job.progress(done, total, "Reading annotations")
 
         options = self.options
-        surveyor = Surveyor(configured_limits(), options.format_name, options.columns, known_names, progress)
+        surveyor = Scanner(configured_limits(), options.format_name, options.columns, known_names, progress)
         survey = surveyor.survey(source, images)
         self.report.problems, self.report.recognised = survey.problems, survey.recognised
         names_by_id = {}
@@ -91,8 +91,8 @@ class Import:
         waiting = waiting_listings(self.dataset.slug) if survey.images or has_results else []
         return Planner(survey, (images or source).name, known_names, names_by_id).plan(waiting, self.report)
 
-    def _batches(self, plan: Plan, names: Names, split_all: bool) -> Iterator[list[Arrival]]:
-        batch: dict[str, Arrival] = {}
+    def _batches(self, plan: Plan, names: Names, split_all: bool) -> Iterator[list[ImportItem]]:
+        batch: dict[str, ImportItem] = {}
         rows = 0
         for done, target in enumerate(plan.targets):
             self.job.progress(
@@ -115,11 +115,11 @@ class Import:
         if batch:
             yield list(batch.values())
 
-    def _arrival(self, target: Target, names: Names) -> Arrival:
+    def _arrival(self, target: Target, names: Names) -> ImportItem:
         if target.file is None:
-            return Arrival(target.name, target.statements)
+            return ImportItem(target.name, target.statements)
         path, data = target.file.path, _read_image(target.file)
-        arrival = Arrival(target.name, target.statements, hashlib.sha256(data).hexdigest())
+        arrival = ImportItem(target.name, target.statements, hashlib.sha256(data).hexdigest())
         arrival.default_split = split_of_folders(path)
         if known := names.known(target.name, path, arrival.sha256):
             arrival.name = known
@@ -136,7 +136,7 @@ class Import:
             store_image(data)  # also for a known image, which mends storage that lost the file
         return arrival
 
-    def _write(self, batch: list[Arrival]) -> None:
+    def _write(self, batch: list[ImportItem]) -> None:
         if self._writer is None:
             self._create_dataset()
             self._writer = Writer(self.dataset, self.report, dry_run=self.options.dry_run)
@@ -179,7 +179,7 @@ class Import:
                 self.report.problem(file, None, message)
         self.report.counts["images_awaited"] = len({entry.name or entry.id for _, entry in kept})
         for listing, entry in kept[:_SAMPLES]:
-            self._sample(Arrival(entry.name or entry.id, [(listing, entry)]))
+            self._sample(ImportItem(entry.name or entry.id, [(listing, entry)]))
         if kept and not self.options.dry_run:
             self._create_dataset()
             for first in range(0, len(kept), 500):
@@ -190,7 +190,7 @@ class Import:
                         dataset=self.dataset, statements=kept[first : first + 500], job_id=self.job.id
                     )
 
-    def _sample(self, arrival: Arrival) -> None:
+    def _sample(self, arrival: ImportItem) -> None:
         if len(self.report.samples) < _SAMPLES and arrival.statements:
             entries = [entry for _, entry in arrival.statements]
             splits = [entry.split or listing.split for listing, entry in arrival.statements]

@@ -9,17 +9,17 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from datasets.formats import yolo
-from datasets.formats.matching import parse_name
-from datasets.formats.recognition import (
+from datasets.formats.detection import (
     FORMATS,
     HEAD_BYTES,
     TEXT_SUFFIXES,
+    detect_format,
     has_namesake,
     is_class_list,
     read_entries,
-    recognise,
 )
-from datasets.formats.records import Box, Entry, Limits, Problem, Reading, SourceFile, Unreadable
+from datasets.formats.matching import parse_name
+from datasets.formats.records import Box, Entry, Limits, Problem, ReadContext, ReadError, SourceFile
 from datasets.formats.sources import DAMAGE, Source
 from datasets.formats.values import has_image_suffix, split_called, split_of_file, split_of_folders
 from moco_common.images import looks_like_image
@@ -59,7 +59,7 @@ class Survey:
 
 
 @dataclass
-class Surveyor:
+class Scanner:
     limits: Limits = field(default_factory=Limits)
     format_name: str = ""  # read every annotation file as this
     columns: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)  # by path; "" for all tables
@@ -93,10 +93,10 @@ class Surveyor:
         found.recognised += self._summaries.values()
         return found
 
-    def _format_of(self, reading: Reading) -> str | None:
+    def _format_of(self, reading: ReadContext) -> str | None:
         if self._found.is_our_export and reading.file.path.endswith(".txt"):
             return "sidecars"
-        return self.format_name or recognise(reading, self._head(reading.file))
+        return self.format_name or detect_format(reading, self._head(reading.file))
 
     def _sort(self, files: list[SourceFile]) -> tuple[list[SourceFile], list[SourceFile]]:
         images: list[SourceFile] = []
@@ -126,16 +126,16 @@ class Surveyor:
         if path.name == MANIFEST and json.dumps(GENERATOR).encode() in self._head(file)[:100]:
             self._found.is_our_export |= file.path == MANIFEST
             return True
-        reading = Reading(file, self.limits, image_stems=self._stems)
+        reading = ReadContext(file, self.limits, image_stems=self._stems)
         if path.suffix == ".txt" and has_namesake(reading):
             return False
         if not is_class_list(file.path):
             return bool(_PAPERWORK.fullmatch(path.name))
-        if path.suffix == ".txt" and recognise(reading, self._head(file)):
+        if path.suffix == ".txt" and detect_format(reading, self._head(file)):
             return False
         try:
             names = yolo.read_class_names(reading)
-        except (Unreadable, UnicodeError, *DAMAGE) as error:
+        except (ReadError, UnicodeError, *DAMAGE) as error:
             self._report(file, str(error))
             return True
         if path.suffix in (".yaml", ".yml") or path.parent not in self._class_lists:
@@ -147,16 +147,16 @@ class Surveyor:
             )
         return True
 
-    def _reading(self, file: SourceFile) -> Reading:
+    def _reading(self, file: SourceFile) -> ReadContext:
         lists = self._class_lists
         nearest = next(
             (lists[folder] for folder in PurePosixPath(file.path).parents if folder in lists), None
         )
         class_names = nearest or (next(iter(lists.values())) if len(lists) == 1 else [])
         columns = self.columns.get(file.path) or self.columns.get("", {})
-        return Reading(file, self.limits, columns, class_names, self._stems)
+        return ReadContext(file, self.limits, columns, class_names, self._stems)
 
-    def _read(self, reading: Reading, format_name: str) -> None:
+    def _read(self, reading: ReadContext, format_name: str) -> None:
         path, format_ = reading.file.path, FORMATS[format_name]
         entries = read_entries(reading, format_name)
         named_after_image = len(entries) == 1 and parse_name(entries[0].name).stem == _stem(path)

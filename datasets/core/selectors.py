@@ -1,0 +1,22 @@
+"""Queries for datasets and their members."""
+
+from django.db.models import Q, QuerySet
+
+from datasets.models import Dataset, Role, User
+from moco_common.errors import MocoError
+
+
+def get_dataset_by_slug(slug: str) -> Dataset:
+    """For commands, which act as an admin."""
+    try:
+        return Dataset.objects.get(slug=slug)
+    except Dataset.DoesNotExist:
+        known = ", ".join(Dataset.objects.values_list("slug", flat=True))
+        hint = f"The datasets are: {known}." if known else "`moco import` creates one."
+        raise MocoError(f"There is no dataset {slug!r}. {hint}") from None
+
+
+def team_members(dataset: Dataset) -> QuerySet[User]:
+    """Everyone who can caption in the dataset."""
+    belongs = Q(role=Role.ADMIN) | Q(id__in=dataset.members.values("id"))
+    return User.objects.filter(belongs, is_active=True).order_by("username")
