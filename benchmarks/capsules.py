@@ -16,7 +16,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "moco_site.settings")
 django.setup()
 
 # ruff: noqa: E402
-from captioning.embeddings.images import load_picture
+from captioning.embeddings.services import load_picture
 from captioning.ml.data import Examples
 from captioning.models import TrainedModel
 from captioning.training.storage import load_stored

@@ -24,14 +24,13 @@ django.setup()
 # ruff: noqa: E402
 from django.conf import settings
 
-from captioning.embeddings.images import image_vectors
-from captioning.embeddings.texts import text_vectors
+from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.ml.analysis.duplicates import find_copies
 from captioning.ml.analysis.pixels import View, signature
 from captioning.ml.data import LOAD_SIDE
 from captioning.ml.devices import pick_device
 from captioning.ml.encoders.loading import image_encoder
-from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.encoders.names import DINOV2
 from captioning.ml.retrieval.kernel_ridge import KernelRidgeMap, caption_fits
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.storage import RENDITION_SIDES, read_image, read_rendition
@@ -60,7 +59,7 @@ def changed(picture: Image.Image, change: str, chance: random.Random) -> bytes:
     return jpeg.getvalue()
 
 
-def planted_copies(hashes, job) -> tuple[dict[str, float], dict[str, int]]:
+def planted_copies(hashes, DINOV2, job=job) -> tuple[dict[str, float], dict[str, int]]:
     """Also each file's group of copies, as the audit would have it."""
     chance, count = random.Random(0), len(hashes)
     sources = chance.sample(range(count), PLANTED)
@@ -68,7 +67,7 @@ def planted_copies(hashes, job) -> tuple[dict[str, float], dict[str, int]]:
         changed(load_image(read_image(hashes[row])), CHANGES[number % 4], chance)
         for number, row in enumerate(sources)
     ]
-    encoder = image_encoder(DEFAULT_ENCODER, pick_device(settings.MOCO_DEVICE))
+    encoder = image_encoder(DINOV2, pick_device(settings.MOCO_DEVICE))
     encoded = [
         encoder.encode_images([load_image(file, max_side=LOAD_SIDE) for file in files[first : first + 10]])
         for first in range(0, PLANTED, 10)
@@ -76,7 +75,7 @@ def planted_copies(hashes, job) -> tuple[dict[str, float], dict[str, int]]:
     thumbnails = [read_rendition(sha256, "thumb") for sha256 in hashes]
     thumbnails += [rendition(file, max_side=RENDITION_SIDES["thumb"]) for file in files]
     views = [View.of(load_image(each)) for each in thumbnails]
-    features = np.concatenate([image_vectors(hashes, job), *encoded])
+    features = np.concatenate([image_vectors(hashes, DINOV2, job=job), *encoded])
     pairs = find_copies(features, np.array(list(map(signature, views))), views.__getitem__, job.progress)
 
     groups = join_groups(range(len(views)), pairs)
@@ -124,7 +123,7 @@ def measure(job) -> dict[str, float]:
     for caption in Caption.objects.filter(image__in=images, status__in=Caption.LIVE).order_by("id"):
         written[caption.image_id].append(caption.text)
     images = [image for image in images if image.pk in written]
-    features = image_vectors([image.sha256 for image in images], job)
+    features = image_vectors([image.sha256 for image in images], DINOV2, job=job)
     captions, encode = [written[image.pk] for image in images], partial(text_vectors, job=job)
     is_test = np.array([image.split == "test" for image in images])
     groups = np.array([group_of[image.sha256] for image in images])

@@ -43,7 +43,7 @@ def fill(images: int) -> None:
     from django.db import transaction
     from django.test import Client
 
-    from captioning.ml.encoders.names import DEFAULT_ENCODER
+    from captioning.ml.encoders.names import DINOV2
     from datasets.core.spelling import dictionary
     from datasets.models import Caption, Dataset, Image, User, Vector
     from worker.db.bulk import insert_rows
@@ -67,9 +67,7 @@ def fill(images: int) -> None:
             Caption, ["image_id", "text", "origin"], [(pk, chance.choice(texts), "imported") for pk in owners]
         )
         seconds = time.perf_counter() - began
-        vectors = [
-            (DEFAULT_ENCODER, f"{n:064}", row.tobytes()) for n, row in enumerate(made_up_vectors(images, 768))
-        ]
+        vectors = [(DINOV2, f"{n:064}", row.tobytes()) for n, row in enumerate(made_up_vectors(images, 768))]
         insert_rows(Vector, ["encoder", "sha256", "data"], vectors)
     client = Client()
     client.force_login(

@@ -24,8 +24,7 @@ SYNTHETIC = """
 import hashlib, random
 import numpy as np
 from benchmarks.workload import caption
-from captioning.ml.config import DEFAULT_ENCODER
-from captioning.embeddings.texts import TEXT_ENCODER
+from captioning.ml.encoders.names import DINOV2, SENTENCE_ENCODER
 dataset = Dataset.objects.create(slug="work", name="Work")
 chance, numbers = random.Random(0), np.random.default_rng(0)
 images = Image.objects.bulk_create(
@@ -33,8 +32,8 @@ images = Image.objects.bulk_create(
     for n in range(7449)
 )
 texts = Caption.objects.bulk_create(Caption(image=image, text=caption(chance)) for image in images * 5)
-keys = {hashlib.sha256(each.text.encode()).hexdigest(): (TEXT_ENCODER, 384) for each in texts}
-keys |= {image.sha256: (DEFAULT_ENCODER, 768) for image in images}
+keys = {hashlib.sha256(each.text.encode()).hexdigest(): (SENTENCE_ENCODER, 384) for each in texts}
+keys |= {image.sha256: (DINOV2, 768) for image in images}
 Vector.objects.bulk_create(
     Vector(encoder=encoder, sha256=key, data=numbers.normal(size=size).astype(np.float16).tobytes())
     for key, (encoder, size) in keys.items()
@@ -55,9 +54,10 @@ def learning_curve(slug: str, split: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "moco_site.settings"
     django.setup()
     from captioning.captioners.auto import AutoCaptioner
-    from captioning.embeddings.images import image_vectors
+    from captioning.embeddings.services import image_vectors
     from captioning.metrics import score_captions
     from captioning.ml.analysis.coreset import select_coreset
+    from captioning.ml.encoders.names import DINOV2
     from captioning.suggestions.jobs.effort import replay
     from datasets.core.selectors import get_dataset_by_slug
     from datasets.models.dataset import LEARNING_SPLITS
@@ -82,7 +82,9 @@ def learning_curve(slug: str, split: str) -> None:
             saved = replay(auto, known, held_out, job)["keystrokes_saved"]
             return score_captions(firsts, references).scores["CIDEr"], saved, len(set(firsts)) / len(firsts)
 
-        varied = select_coreset(image_vectors([image.sha256 for image in training], job), len(training), 200)
+        varied = select_coreset(
+            image_vectors([image.sha256 for image in training], DINOV2, job=job), len(training), 200
+        )
         for count in (50, 200):
             runs = [figures(random.Random(seed).sample(training, count)) for seed in range(SEEDS)]
             report(f"{count}, random (mean of {SEEDS})", *map(mean, zip(*runs, strict=True)))

@@ -5,7 +5,7 @@ from django.apps import AppConfig
 # Importing these registers their job kinds, captioners and signal receivers.
 REGISTERING_MODULES = [
     "cleanup",
-    "embeddings.images",
+    "embeddings.jobs",
     "suggestions.jobs.precaption",
     "training.jobs.train",
     "training.jobs.preview",

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.files.storage import default_storage
 from django.dispatch import receiver
 
-from captioning.evaluation.jobs import results_name
+from captioning.evaluation.services import results_name
 from datasets.core.signals import dataset_deleting
 from datasets.models import Dataset
 

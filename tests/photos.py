@@ -5,8 +5,8 @@ import zlib
 import numpy as np
 import pytest
 
-from captioning.embeddings import texts as text_vectors
-from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.embeddings import services as embeddings
+from captioning.ml.encoders.names import DINOV2
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.search import index, jobs
 from datasets.core.storage import store_image
@@ -14,7 +14,7 @@ from datasets.models import Vector
 from tests.pictures import jpeg, landscape
 
 
-def bags_of_words(texts):
+def bags_of_words(texts, encoder=None):
     vectors = np.zeros((len(texts), 64), np.float32)
     for row, text in zip(vectors, texts, strict=True):
         for word in text.lower().strip(".").split():
@@ -25,7 +25,7 @@ def bags_of_words(texts):
 @pytest.fixture
 def add_photo(add_image, monkeypatch):
     """An image whose vector is already cached, and gives away what it `shows`. No model is loaded."""
-    monkeypatch.setattr(text_vectors, "encode_texts", bags_of_words)
+    monkeypatch.setattr(embeddings, "encode_texts", bags_of_words)
     monkeypatch.setattr(jobs, "encode_texts", bags_of_words)
     index._indexes.clear()
     chance = np.random.default_rng(0)
@@ -38,7 +38,7 @@ def add_photo(add_image, monkeypatch):
         noise = l2_normalize(chance.normal(size=64))
         vector = bags_of_words([shows])[0] + 0.2 * noise if shows else noise
         data = vector.astype(np.float16).tobytes()
-        Vector.objects.get_or_create(encoder=DEFAULT_ENCODER, sha256=image.sha256, defaults={"data": data})
+        Vector.objects.get_or_create(encoder=DINOV2, sha256=image.sha256, defaults={"data": data})
         return image
 
     return add

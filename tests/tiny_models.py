@@ -5,8 +5,8 @@ import string
 
 import pytest
 
-from captioning.embeddings.images import start_vectors
-from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.embeddings.jobs import start_vectors
+from captioning.ml.encoders.names import DINOV2
 from captioning.ml.methods.prefix.config import PrefixConfig
 from datasets.core.signals import images_added
 
@@ -73,15 +73,13 @@ def tiny_cnn(tmp_path_factory):
 @pytest.fixture
 def tiny_encoders(tiny_folders, monkeypatch):
     """The default encoders' names lead to the tiny folders."""
-    from captioning.ml.encoders import image
+    from captioning.ml.encoders import loading
 
-    folders = {DEFAULT_ENCODER: tiny_folders / "dinov2", PrefixConfig.text_encoder: tiny_folders / "bert"}
-    load = image._loaded
+    folders = {DINOV2: tiny_folders / "dinov2", PrefixConfig.text_encoder: tiny_folders / "bert"}
+    load = loading._loaded
     monkeypatch.setattr(
-        image, "_loaded", lambda kind, name, device: load(kind, str(folders.get(name, name)), device)
+        loading, "_loaded", lambda kind, name, device: load(kind, str(folders.get(name, name)), device)
     )
-    yield
-    image.corpus_vectors.cache_clear()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The audit's checks on what captions mean."""
+"""The audit's checks that a caption fits its image and agrees with the image's other captions."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,8 +7,8 @@ import numpy as np
 from captioning.ml.retrieval.kernel_ridge import Fit
 from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 
-MIN_TEACHERS = 30
-MIN_COMPANY = 3  # of two captions that disagree, either may be the odd one
+MIN_TRAINING_IMAGES = 30
+MIN_CAPTIONS = 3  # of two captions that disagree, either may be the odd one
 # Cosines depend on how varied a dataset is, so the limits are shares of its own typical cosine.
 MISMATCH_SHARE = 0.2
 OUTLIER_SHARE = 0.1
@@ -21,7 +21,7 @@ def typical_fit(fits: Sequence[Fit]) -> float:
 
 def find_mismatches(captions: Sequence[Sequence[CaptionRow]], fits: Sequence[Fit]) -> Iterator[FindingDraft]:
     typical = typical_fit(fits)
-    in_company = [fit.with_others for fit in fits if len(fit.with_others) >= MIN_COMPANY]
+    in_company = [fit.with_others for fit in fits if len(fit.with_others) >= MIN_CAPTIONS]
     agreement = float(np.median(np.concatenate(in_company))) if in_company else 0.0
     for own, fit in zip(captions, fits, strict=True):
         image_ids, shortfall = [own[0].image_id], MISMATCH_SHARE - fit.with_image / typical
@@ -32,7 +32,7 @@ def find_mismatches(captions: Sequence[Sequence[CaptionRow]], fits: Sequence[Fit
             )
             score = shortfall.clip(0).sum() * fit.confidence
             yield FindingDraft(Kind.CAPTION_MISMATCH, image_ids, score, message, wrong)
-        if len(own) < MIN_COMPANY or agreement < MIN_TYPICAL:
+        if len(own) < MIN_CAPTIONS or agreement < MIN_TYPICAL:
             continue
         for caption, cosine in zip(own, fit.with_others, strict=True):
             if cosine < OUTLIER_SHARE * agreement and caption not in wrong:

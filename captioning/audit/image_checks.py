@@ -35,35 +35,35 @@ def _view(sha256: str) -> View:
 def inspect_images(
     hashes: Sequence[str], features: np.ndarray, job: JobContext
 ) -> tuple[dict[str, ImageQuality], dict[tuple[str, str], float]]:
-    """How each file looks, and the pairs of files that show one view."""
-    looks, signatures = {}, []
+    """Return each file's quality measures, and the pairs of files that show the same view."""
+    qualities, signatures = {}, []
     for done, sha256 in enumerate(hashes):
         job.progress(done, len(hashes), "Looking at images")
         view = _view(sha256)
-        looks[sha256] = measure_quality(view)
+        qualities[sha256] = measure_quality(view)
         signatures.append(signature(view))
     copies = find_copies(features, np.array(signatures), lambda row: _view(hashes[row]), job.progress)
-    return looks, {(hashes[first], hashes[second]): score for (first, second), score in copies.items()}
+    return qualities, {(hashes[first], hashes[second]): score for (first, second), score in copies.items()}
 
 
 def low_quality_images(
-    images: Sequence[AuditedImage], looks: Mapping[str, ImageQuality]
+    images: Sequence[AuditedImage], qualities: Mapping[str, ImageQuality]
 ) -> Iterator[FindingDraft]:
-    """Only an image's worst fault: one that is blank or tiny has no sharp edges either."""
+    """Yield each tiny, blank, dark or blurred image, with only the worst of its faults."""
     for image in images:
-        look, side = looks[image.sha256], min(image.width, image.height)
+        quality, side = qualities[image.sha256], min(image.width, image.height)
         if side < TINY_SIDE:
             message = f"The image is only {image.width:,} × {image.height:,} pixels."
             yield FindingDraft(Kind.TINY, [image.id], 1 - side / TINY_SIDE, message)
-        elif look.contrast < BLANK_CONTRAST:
-            message = f"The image is nearly one tone: its grey levels vary by {look.contrast:.1f} of 255."
-            yield FindingDraft(Kind.BLANK, [image.id], 1 - look.contrast / BLANK_CONTRAST, message)
-        elif look.brightness < DARK_BRIGHTNESS:
-            message = f"95% of the image is no brighter than {look.brightness:.0f} of 255."
-            yield FindingDraft(Kind.DARK, [image.id], 1 - look.brightness / DARK_BRIGHTNESS, message)
-        elif look.sharpness < BLURRED_SHARPNESS:
-            message = f"It has no crisp edge: sharpness is {look.sharpness:.2f}, where about 2 is usual."
-            yield FindingDraft(Kind.BLURRED, [image.id], BLURRED_SHARPNESS - look.sharpness, message)
+        elif quality.contrast < BLANK_CONTRAST:
+            message = f"The image is nearly one tone: its grey levels vary by {quality.contrast:.1f} of 255."
+            yield FindingDraft(Kind.BLANK, [image.id], 1 - quality.contrast / BLANK_CONTRAST, message)
+        elif quality.brightness < DARK_BRIGHTNESS:
+            message = f"95% of the image is no brighter than {quality.brightness:.0f} of 255."
+            yield FindingDraft(Kind.DARK, [image.id], 1 - quality.brightness / DARK_BRIGHTNESS, message)
+        elif quality.sharpness < BLURRED_SHARPNESS:
+            message = f"It has no crisp edge: sharpness is {quality.sharpness:.2f}, where about 2 is usual."
+            yield FindingDraft(Kind.BLURRED, [image.id], BLURRED_SHARPNESS - quality.sharpness, message)
 
 
 def duplicates(

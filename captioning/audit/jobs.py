@@ -9,8 +9,8 @@ import numpy as np
 from django.urls import reverse
 
 from captioning.audit import caption_checks
-from captioning.embeddings.images import image_vectors
-from captioning.embeddings.texts import text_vectors
+from captioning.embeddings.services import image_vectors, text_vectors
+from captioning.ml.encoders.names import DESCRIPTION_ENCODER, SIMILARITY_ENCODER
 from captioning.ml.retrieval.kernel_ridge import caption_fits
 from datasets.curation import text_checks
 from datasets.curation.services.findings import (
@@ -65,7 +65,9 @@ def audit(job: JobContext) -> dict[str, Any]:
     captions = [CaptionRow(*row) for row in live.values_list(*CaptionRow._fields).iterator()]
     hashes = list(dict.fromkeys(image.sha256 for image in images))
 
-    looks, copies = image_checks.inspect_images(hashes, image_vectors(hashes, job), job)
+    qualities, copies = image_checks.inspect_images(
+        hashes, image_vectors(hashes, SIMILARITY_ENCODER, job=job), job
+    )
     dismissed = dismissed_keys(dataset)
     alike = list(image_checks.duplicates(images, copies))
     # Dismissing identical files means "keep both", and they can still leak.
@@ -74,7 +76,7 @@ def audit(job: JobContext) -> dict[str, Any]:
     found = [
         *alike,
         *image_checks.leaks(images, same),
-        *image_checks.low_quality_images(images, looks),
+        *image_checks.low_quality_images(images, qualities),
         *text_checks.repeated_captions(captions),
         *typos(dataset, captions),
         *text_checks.length_outliers(dataset, captions),
@@ -105,14 +107,14 @@ def _find_mismatches(
     images = [image for image in images if image.id in written]
     groups = np.array([group_of[image.id] for image in images])
     train_mask = np.array([image.split != Split.TEST for image in images], dtype=bool)
-    if (teachers := len(set(groups[train_mask]))) < caption_checks.MIN_TEACHERS:
+    if (training_images := len(set(groups[train_mask]))) < caption_checks.MIN_TRAINING_IMAGES:
         raise CannotCheck(
-            f"that takes {caption_checks.MIN_TEACHERS} different captioned images outside the test split, "
-            f"and there are {teachers}"
+            f"that takes {caption_checks.MIN_TRAINING_IMAGES} different captioned images "
+            f"outside the test split, and there are {training_images}"
         )
     own = [written[image.id] for image in images]
     fits = caption_fits(
-        image_vectors([image.sha256 for image in images], job),
+        image_vectors([image.sha256 for image in images], DESCRIPTION_ENCODER, job=job),
         [[caption.text for caption in each] for each in own],
         groups,
         train_mask,

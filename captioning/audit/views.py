@@ -1,4 +1,4 @@
-"""The worklist."""
+"""The audit's page, where reviewers fix or dismiss findings."""
 
 from typing import Any
 

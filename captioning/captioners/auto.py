@@ -1,4 +1,4 @@
-"""`auto`: the best that a dataset has."""
+"""The `auto` captioner: it ranks the captions of similar images together with the current model's."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -8,7 +8,8 @@ from captioning.captioners.base import Captioner
 from captioning.captioners.pretrained import has_local_weights
 from captioning.captioners.registry import CaptionerSpec, find_captioner, register
 from captioning.captioners.trained import TrainedCaptioner
-from captioning.embeddings.texts import text_vectors
+from captioning.embeddings.services import text_vectors
+from captioning.ml.encoders.names import SUGGESTION_ENCODER
 from captioning.ml.retrieval import consensus
 from captioning.models import Learning
 from captioning.suggestions.services.current_model import current_model, evaluate_new_models
@@ -28,7 +29,7 @@ class Prediction(NamedTuple):
 
 
 def starter_name(dataset: Dataset) -> str:
-    """The captioner for a dataset with too few captions to learn from."""
+    """Name the captioner to use while a dataset has too few captions to learn from."""
     learning = Learning.of(dataset)
     if learning.endpoint_url:
         return "endpoint"
@@ -56,11 +57,13 @@ class AutoCaptioner(Captioner):
         evaluate_new_models(dataset, job)
         row = current_model(dataset)
         self.model = TrainedCaptioner(row, no_snapshot, job) if row else None
-        self.consensus = consensus.Consensus(as_examples(captions, job), partial(text_vectors, job=job))
+        self.consensus = consensus.Consensus(
+            as_examples(captions, job, SUGGESTION_ENCODER), partial(text_vectors, job=job)
+        )
         first_ids = {image.sha256: image.id for image in reversed(known)}
         self.image_ids = [first_ids[sha256] for sha256 in captions]
         self.learned_hashes = {*captions, *(self.model.learned_hashes if self.model else ())}
-        self.learned_captions = self.consensus.memory.texts
+        self.learned_captions = self.consensus.gallery.texts
         self.seed = self.model.seed if self.model else None
         self.decoding = {
             "current model": row.pk if row else "none",
@@ -79,7 +82,7 @@ class AutoCaptioner(Captioner):
         predictions: list[Prediction] = []
         for start in range(0, len(images), _BATCH):
             batch = images[start : start + _BATCH]
-            examples = images_to_caption(batch, job)
+            examples = images_to_caption(batch, job, SUGGESTION_ENCODER)
             written = self.model.caption(batch, job) if self.model else [[] for _ in batch]
             sources = [{each.text: each.model for each in ranked} for ranked in written]
             neighbours = list(self.consensus.neighbours(examples))

@@ -18,5 +18,5 @@ class Captioner:
     save_every = 10_000  # fewer for a slow one, so that a stopped job loses little
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
-        """For each image its captions, best first; none if it has nothing to say. Reports progress."""
+        """Return each image's suggestions, best first, and report progress. An image may get none."""
         raise NotImplementedError

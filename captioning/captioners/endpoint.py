@@ -4,14 +4,11 @@ import base64
 import json
 import math
 import time
-import urllib.request
 from collections.abc import Sequence
-from http.client import HTTPException
-from typing import Any
-from urllib.error import HTTPError
 
 from django.conf import settings
 
+from captioning import http
 from captioning.captioners.base import Captioner
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.models import Learning
@@ -27,20 +24,9 @@ from worker.context import JobContext
 PROMPT = (
     "Write one caption for this image: a single sentence of {least} to {most} words. Answer with it alone."
 )
-TRIES = 5
-FIRST_PAUSE_SECONDS = 1.0
-LONGEST_PAUSE_SECONDS = 120
 MAX_REFUSED_IN_A_ROW = 5
-MAX_ANSWER_BYTES = 1_000_000
 _SIDE = 1024
 _ABOUT_ONE_IMAGE = (400, 413, 415, 422)
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Images and the key go to the address that an admin gave, and nowhere else."""
-
-    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
-        return None
 
 
 class _Refused(MocoError):
@@ -96,34 +82,17 @@ class EndpointCaptioner(Captioner):
             "max_tokens": 300,
             "logprobs": True,
         }
-        headers = {"Content-Type": "application/json"}
-        if self.learning.endpoint_key:
-            headers["Authorization"] = f"Bearer {self.learning.endpoint_key}"
-        return self._send(urllib.request.Request(self.url, json.dumps(body).encode(), headers), job)
-
-    def _send(self, request: urllib.request.Request, job: JobContext) -> bytes:
-        opener = urllib.request.build_opener(_NoRedirects)
-        for attempt in range(TRIES):
-            job.sleep_until(self._free_at)
-            self._free_at = time.monotonic() + 60 / self.learning.endpoint_per_minute
-            pause = FIRST_PAUSE_SECONDS * 2**attempt
-            try:
-                with opener.open(request, timeout=settings.MOCO_ENDPOINT_TIME_LIMIT) as response:
-                    return response.read(MAX_ANSWER_BYTES)
-            except HTTPError as error:
-                cause = (
-                    f"{self.url} answered {error.code}: {error.read(300).decode(errors='replace').strip()}"
-                )
-                if error.code in _ABOUT_ONE_IMAGE:
-                    raise _Refused(cause) from error
-                if error.code not in (408, 429) and error.code < 500:
-                    raise MocoError(f"{cause} Check the address, model and key.") from error
-                if (asked := error.headers.get("Retry-After", "")).isdecimal():
-                    pause = min(int(asked), LONGEST_PAUSE_SECONDS)
-            except (OSError, HTTPException) as error:
-                cause = f"{self.url} did not answer: {getattr(error, 'reason', error)}."
-            self._free_at = max(self._free_at, time.monotonic() + pause)
-        raise MocoError(f"{cause} It was tried {TRIES} times.")
+        headers = {"Authorization": f"Bearer {key}"} if (key := self.learning.endpoint_key) else {}
+        job.sleep_until(self._free_at)
+        self._free_at = time.monotonic() + 60 / self.learning.endpoint_per_minute
+        limit = settings.MOCO_ENDPOINT_TIME_LIMIT
+        status, answer = http.send(job, "POST", self.url, json=body, headers=headers, timeout=limit)
+        if status < 300:
+            return answer
+        cause = f"{self.url} answered {status}: {answer[:300].decode(errors='replace').strip()}"
+        if status in _ABOUT_ONE_IMAGE:
+            raise _Refused(cause)
+        raise MocoError(f"{cause} Check the address, model and key.")
 
 
 def _suggestion(answer: bytes) -> SuggestionDraft:

@@ -1,4 +1,4 @@
-"""Captioners that work from the first image and run on the worker: `blip`, `detector` and `labels`."""
+"""The `blip` and `detector` captioners, which run pretrained models and need no captions."""
 
 from collections.abc import Sequence
 from pathlib import Path

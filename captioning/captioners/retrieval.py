@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from captioning.captioners.base import WRITING_STAGE, Captioner
 from captioning.captioners.registry import CaptionerSpec, register
-from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.encoders.names import RETRIEVAL_ENCODER
 from captioning.ml.retrieval import baseline
 from captioning.training.data import as_examples, captions_by_hash, images_to_caption
 from datasets.core.suggestions import SuggestionDraft
@@ -19,7 +19,7 @@ class RetrievalCaptioner(Captioner):
     """It knows the snapshot's captions outside `val` and `test`, and never uses an image's own."""
 
     decoding = {
-        "encoder": DEFAULT_ENCODER,
+        "encoder": RETRIEVAL_ENCODER,
         "neighbours": baseline.NEIGHBOURS,
         "temperature": baseline.TEMPERATURE,
     }
@@ -30,13 +30,15 @@ class RetrievalCaptioner(Captioner):
             raise MocoError(
                 "Retrieval needs captioned images in `train` or `unassigned`. Caption a few first."
             )
-        self.retriever = baseline.Retriever(as_examples(captions, job))
+        self.retriever = baseline.Retriever(as_examples(captions, job, RETRIEVAL_ENCODER))
         self.learned_hashes = frozenset(captions)
-        self.learned_captions = self.retriever.memory.texts
+        self.learned_captions = self.retriever.gallery.texts
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         ranked: list[list[SuggestionDraft]] = []
-        for candidates in self.retriever.generate(images_to_caption(images, job)) if images else ():
+        for candidates in (
+            self.retriever.generate(images_to_caption(images, job, RETRIEVAL_ENCODER)) if images else ()
+        ):
             ranked.append([SuggestionDraft(text, "retrieval", confidence) for text, confidence in candidates])
             job.progress(len(ranked), len(images), WRITING_STAGE)
         return ranked

@@ -1,4 +1,4 @@
-"""What `moco evaluate` and `moco score` share."""
+"""The base class of `moco evaluate` and `moco score`."""
 
 from typing import Any
 

@@ -1,22 +1,19 @@
-"""Scoring a captioner or a results file on a split."""
+"""The job that scores a captioner or a results file on a split."""
 
 import hashlib
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.db import transaction
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.registry import find_captioner
-from captioning.embeddings.images import without_vectors
+from captioning.embeddings.services import without_vectors
 from captioning.evaluation.java_options import java_options
 from captioning.evaluation.report import full_report, reads_labels, summary
+from captioning.evaluation.services import results_name
 from captioning.metrics import (
-    CORE_METRICS,
-    METRICS,
     SCORER_VERSION,
     CaptionSet,
     Scores,
@@ -26,21 +23,20 @@ from captioning.metrics import (
     read_results,
     score_together,
 )
+from captioning.ml.encoders.names import RETRIEVAL_ENCODER
 from captioning.models import Evaluation, ScoredImage
 from datasets.exporting.ids import exported_ids, id_key, images_by_exported_id
-from datasets.models import Dataset, Snapshot, Split, User
+from datasets.models import Snapshot
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.context import JobContext
-from worker.models import Job
 from worker.registry import job_kind
-from worker.services import start_job
 
 BASELINE = "retrieval"
 
 
-class Written(NamedTuple):
+class Predictions(NamedTuple):
     """An evaluation's captions, before they are scored."""
 
     evaluation: Evaluation
@@ -48,52 +44,6 @@ class Written(NamedTuple):
     captions: list[str]
     warnings: list[str]
     captioner: Captioner | None = None
-
-
-@transaction.atomic
-def start_evaluation(
-    *,
-    dataset: Dataset,
-    model: str = "",
-    results: tuple[str, bytes] | None = None,
-    split: str = Split.TEST,
-    snapshot: Snapshot | None = None,
-    metrics: Sequence[str] = METRICS,
-    user: User | None = None,
-    foreground: bool = False,
-) -> Job:
-    """Give `model`, or `results`: a name for an outside model, and its COCO results file."""
-    if not (snapshot or dataset.has_captions_in(split)):
-        raise MocoError(
-            f"The {split} split has no captions to score against. Put captioned images in it first."
-        )
-    evaluation = Evaluation(dataset=dataset, split=split, snapshot=snapshot)
-    if results:
-        evaluation.source, evaluation.label = Evaluation.Source.FILE, storable(results[0])
-    else:
-        choice = find_captioner(dataset, model)
-        evaluation.captioner, evaluation.label, evaluation.oracle = choice.name, choice.label, choice.oracle
-    evaluation.save()
-    if results:
-        default_storage.save(results_name(evaluation), ContentFile(results[1]))
-    job = start_job(
-        kind="evaluate",
-        title=f"Evaluate {evaluation.label} on {split}",
-        params={
-            "evaluation": evaluation.pk,
-            "metrics": [name for name in METRICS if name in (*metrics, *CORE_METRICS)],
-        },
-        scope=dataset.slug,
-        user=user,
-        link=evaluation.get_absolute_url(),
-        foreground=foreground,
-    )
-    Evaluation.objects.filter(pk=evaluation.pk).update(job=job)
-    return job
-
-
-def results_name(evaluation: Evaluation) -> str:
-    return f"evaluations/{evaluation.dataset_id}/{evaluation.pk}.json"
 
 
 @job_kind("evaluate", queue="models")
@@ -126,7 +76,7 @@ def _score(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage]
     written = [_read_results(evaluation, images) if is_file else _write(evaluation, snapshot, images, job)]
     has_baseline = evaluation.captioner == BASELINE or board.filter(captioner=BASELINE, snapshot=snapshot)
     # Encoding a whole dataset can take hours, so then the leaderboard offers retrieval instead.
-    if not (has_baseline or without_vectors(dataset).filter(caption_count__gt=0).exists()):
+    if not (has_baseline or without_vectors(dataset, RETRIEVAL_ENCODER).filter(caption_count__gt=0).exists()):
         baseline = Evaluation(captioner=BASELINE, label=find_captioner(dataset, BASELINE).label, **shared)
         try:
             written.append(_write(baseline, snapshot, images, job))
@@ -156,17 +106,19 @@ def _score(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage]
         ScoredImage.objects.bulk_create([row for row in rows if row.image_id in still_here], batch_size=1000)
 
 
-def _write(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext) -> Written:
+def _write(
+    evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext
+) -> Predictions:
     captioner = find_captioner(evaluation.dataset, evaluation.captioner).load(snapshot, job)
     evaluation.decoding, evaluation.seed = captioner.decoding, captioner.seed
     evaluation.oracle |= reads_labels(evaluation)
     captions = [ranked[0].text if ranked else "" for ranked in captioner.caption(images, job)]
     empty = sum(not caption.strip() for caption in captions)
     warnings = [f"Images with no caption from the model, which score zero: {empty:,}."] if empty else []
-    return Written(evaluation, images, captions, warnings, captioner)
+    return Predictions(evaluation, images, captions, warnings, captioner)
 
 
-def _scored_images(written: Written, scores: Scores) -> list[ScoredImage]:
+def _scored_images(written: Predictions, scores: Scores) -> list[ScoredImage]:
     references, ciders = _references(written.images), scores.per_image["CIDEr"]
     return [
         ScoredImage(
@@ -181,7 +133,7 @@ def _scored_images(written: Written, scores: Scores) -> list[ScoredImage]:
     ]
 
 
-def _read_results(evaluation: Evaluation, images: list[FrozenImage]) -> Written:
+def _read_results(evaluation: Evaluation, images: list[FrozenImage]) -> Predictions:
     """The images that have a result, their captions, and what did not pair up. Ids are the export's."""
     with default_storage.open(results_name(evaluation)) as file:
         results = read_results(file.read())
@@ -194,7 +146,7 @@ def _read_results(evaluation: Evaluation, images: list[FrozenImage]) -> Written:
         (str(exported.get(known.get(id_key(key), 0), storable(key))), storable(text)) for key, text in results
     ]
     aligned = align_results(pairs, dict(zip(by_id, _references(list(by_id.values())), strict=True)))
-    return Written(
+    return Predictions(
         evaluation, [by_id[key] for key in aligned.image_ids], aligned.candidates, aligned.warnings
     )
 

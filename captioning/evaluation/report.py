@@ -1,4 +1,4 @@
-"""All that an evaluation says about a set of captions, as JSON."""
+"""Builds an evaluation's JSON report from its captions and scores."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

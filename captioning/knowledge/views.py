@@ -1,4 +1,3 @@
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
@@ -7,6 +6,7 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST, require_safe
 
 from captioning.knowledge.files import MAX_BYTES, as_csv, read_entries
+from captioning.knowledge.forms import EntryForm, WikipediaForm
 from captioning.knowledge.services import entries_for, make_entry, only_changed, save_entries
 from captioning.models import KnowledgeEntry
 from datasets.core.permissions import current_user, dataset_page
@@ -19,26 +19,6 @@ from worker.services import start_job
 
 MAX_LABELS_SHOWN = 20
 _FILLS = ("knowledge-wordnet", "knowledge-wikipedia")
-
-
-class EntryForm(forms.Form):
-    label = forms.CharField(max_length=200, help_text="Saving under a label that has an entry replaces it.")
-    sentences = forms.CharField(
-        widget=forms.Textarea({"rows": 5}), help_text="One a line. Training takes the first three."
-    )
-    source = forms.CharField(max_length=2000, required=False)
-    licence = forms.CharField(max_length=200, required=False)
-
-
-class WikipediaForm(forms.Form):
-    contact = forms.RegexField(
-        r"^[!-'*-~]*(@|://)[!-'*-~]+$",
-        max_length=200,
-        label="Your email or web address",
-        help_text="Wikipedia asks for one with each request.",
-        error_messages={"invalid": "Give an email address, or a web address that starts with https://."},
-    )
-    cnn_labels = forms.BooleanField(label="Also ImageNet's 1,000 labels", required=False, initial=True)
 
 
 @form_page

@@ -3,15 +3,12 @@
 import json
 import re
 import time
-import urllib.request
-from http.client import HTTPException
 from importlib.metadata import version
 from typing import Any
-from urllib.error import HTTPError
-from urllib.parse import urlencode
 
 from django.conf import settings
 
+from captioning import http
 from captioning.knowledge.services import LONGEST_SENTENCE, make_entry, save_entries, split_sentences
 from captioning.ml.encoders.imagenet import synsets
 from captioning.models import KnowledgeEntry, WikipediaPage
@@ -25,8 +22,6 @@ LICENCE = "CC BY-SA 4.0"
 SENTENCES = 3
 TITLES_A_REQUEST = 20  # the most extracts that one answer holds
 PAUSE_SECONDS = 1.0
-LONGEST_PAUSE_SECONDS = 300
-TRIES = 5
 _TIME_LIMIT = 60
 _TITLE = re.compile(r"[^#<>\[\]|{}\x00-\x1f]{1,200}")
 _QUERY = {
@@ -85,7 +80,7 @@ class _Client:
 
     def __init__(self, job: JobContext) -> None:
         self.job, self.free_at = job, 0.0
-        self.agent = f"MOCO-Studio/{version('moco-studio')} ({job.params['contact']}) Python-urllib"
+        self.agent = f"MOCO-Studio/{version('moco-studio')} ({job.params['contact']}) python-urllib3"
 
     def pages(self, titles: list[str]) -> dict[str, WikipediaPage]:
         pages = WikipediaPage.objects.in_bulk(titles, field_name="title")
@@ -116,29 +111,20 @@ class _Client:
         return [_page(title, renamed, found) for title in titles]
 
     def _ask(self, query: dict[str, Any]) -> dict[str, Any]:
-        address = settings.MOCO_WIKIPEDIA_API
-        request = urllib.request.Request(f"{address}?{urlencode(query)}", headers={"User-Agent": self.agent})
-        for attempt in range(TRIES):
-            self.job.sleep_until(self.free_at)
-            asked = ""
-            try:
-                with urllib.request.urlopen(request, timeout=_TIME_LIMIT) as response:
-                    answer, asked = json.load(response), response.headers.get("Retry-After", "")
-                self.free_at = time.monotonic() + PAUSE_SECONDS
-                if "error" not in answer:
-                    return answer
-                cause = f"{address} refused: {answer['error']['info']}"
-                if answer["error"]["code"] not in ("maxlag", "ratelimited"):
-                    raise MocoError(cause)
-            except HTTPError as error:
-                cause, asked = f"{address} answered {error.code}.", error.headers.get("Retry-After", "")
-                if error.code != 429 and error.code < 500:
-                    raise MocoError(cause) from error
-            except (OSError, HTTPException) as error:
-                cause = f"{address} did not answer: {getattr(error, 'reason', error)}."
-            pause = int(asked) if asked.isdecimal() else PAUSE_SECONDS * 2 ** (attempt + 1)
-            self.free_at = time.monotonic() + min(pause, LONGEST_PAUSE_SECONDS)
-        raise MocoError(f"{cause} It was tried {TRIES} times. Without a network, use WordNet or a file.")
+        address, headers = settings.MOCO_WIKIPEDIA_API, {"User-Agent": self.agent}
+        self.job.sleep_until(self.free_at)
+        try:
+            status, body = http.send(
+                self.job, "GET", address, fields=query, headers=headers, timeout=_TIME_LIMIT
+            )
+        except MocoError as error:
+            raise MocoError(f"{error} Without a network, use WordNet or a file.") from error
+        self.free_at = time.monotonic() + PAUSE_SECONDS
+        if status != 200:
+            raise MocoError(f"{address} answered {status}.")
+        if "error" in (answer := json.loads(body)):
+            raise MocoError(f"{address} refused: {answer['error']['info']}")
+        return answer
 
 
 def _page(title: str, renamed: dict[str, dict], found: dict[str, dict]) -> WikipediaPage:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from captioning.metrics.cider import CiderTerms, length_penalty
 from captioning.metrics.rouge import rouge_l
-from captioning.metrics.terms import CiderTerms, length_penalty
 from captioning.metrics.tokenizer import tokenize
 from moco_common.errors import MocoError
 

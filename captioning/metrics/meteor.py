@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from captioning.metrics.formulas import METEOR_COLUMNS
 from captioning.metrics.java import JavaOptions, Unavailable, bundled_jar, find_java, run_java
 from captioning.metrics.tokenizer import tokenize
 
@@ -53,3 +52,27 @@ def statistics(
 def _field(caption: str) -> str:
     """Tokens hold no line break. Only a markup tag, which is one token, can hold the separator."""
     return " ".join(tokenize(caption)).replace("|||", "")
+
+
+# METEOR 1.5's parameters for English, and its weights for exact, stem, synonym and paraphrase matches.
+_ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
+_STAGE_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
+METEOR_COLUMNS = 23
+
+
+def meteor_score(statistics: np.ndarray) -> np.ndarray:
+    """Columns, in pairs for candidate and reference: words, function words, then content and function
+    matches for each stage. The last three are chunks and the matched words on each side."""
+
+    def share_matched(side: int) -> np.ndarray:
+        words, function_words = statistics[..., side], statistics[..., 2 + side]
+        content = statistics[..., 4 + side : 20 : 4] @ _STAGE_WEIGHTS
+        function = statistics[..., 6 + side : 20 : 4] @ _STAGE_WEIGHTS
+        length = _DELTA * (words - function_words) + (1 - _DELTA) * function_words
+        return (_DELTA * content + (1 - _DELTA) * function) / length
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        precision, recall = share_matched(0), share_matched(1)
+        mean = precision * recall / (_ALPHA * precision + (1 - _ALPHA) * recall)
+        fragmentation = statistics[..., 20] / statistics[..., 21:23].mean(axis=-1)
+        return np.nan_to_num(mean * (1 - _GAMMA * fragmentation**_BETA))  # No match at all scores 0.

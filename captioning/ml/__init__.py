@@ -1,4 +1,4 @@
 """The models, in plain PyTorch with no Django. See docs/methods.md.
 
-This file imports nothing, so that the web process can read `config` and `retrieval` without torch.
+No `__init__.py` here imports anything, so the web process can read the configs without loading torch.
 """

@@ -6,8 +6,8 @@ from dataclasses import Field, asdict, dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any, Self
 
-from captioning.ml.encoders.names import DEFAULT_ENCODER
-from captioning.ml.training.schedule import Schedule
+from captioning.ml.encoders.names import TRAINING_ENCODER
+from captioning.ml.schedule import Schedule
 from moco_common.errors import MocoError
 
 _TRUTH = {
@@ -33,7 +33,7 @@ class TrainingConfig:
 
     method: str
     encoder: str = setting(
-        DEFAULT_ENCODER,
+        TRAINING_ENCODER,
         "Encoder",
         "Image encoder",
         "A DINOv2 model or folder, or clip:ARCHITECTURE:WEIGHTS, or clip:local-dir:FOLDER.",

@@ -1,4 +1,4 @@
-"""What models learn from and what they write."""
+"""The data that models learn from, and the captions that they generate."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -53,6 +53,7 @@ class TrainingData:
 
     training: Examples
     validation: Examples
+    text_vectors: Callable[[Sequence[str], str], np.ndarray]  # from sentences and an encoder's name
     prompts: Sequence[str] = ()  # for MAE; with none, they are drawn from the training captions
     # Labels are kept out of Examples, so that no model can read one as it captions.
     labels: Mapping[str, list[str]] = field(default_factory=dict)  # by image hash
@@ -65,7 +66,7 @@ class Beam(NamedTuple):
 
 
 def deduplicate(ranked: Iterable[Candidate], count: int | None = None) -> list[Candidate]:
-    """The first `count` that differ in more than case and punctuation."""
+    """Keep the first `count` candidates that differ in more than case and punctuation."""
     found: dict[tuple[str, ...], Candidate] = {}
     for candidate in ranked:
         found.setdefault(tuple(tokenize(candidate.text)), candidate)

@@ -34,6 +34,7 @@ class Model:
 
 
 def save_model(path: Path, network: CaptionModel, learned: Examples) -> None:
+    """Write a model to a safetensors file, with the hashes and captions that it learned from."""
     facts, arrays = network.extra_state()
     groups = {
         "weights": network.weights(),
@@ -43,6 +44,7 @@ def save_model(path: Path, network: CaptionModel, learned: Examples) -> None:
 
 
 def load_model(path: str | Path, device: str = "") -> Model:
+    """Read a model file onto the named device, or onto the best one available."""
     description = read_metadata(Path(path))
     config, chosen = description.config, pick_device(device)
     groups, _ = read_tensors(Path(path))

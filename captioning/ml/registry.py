@@ -103,6 +103,7 @@ METHODS = {
 
 
 def method_named(name: str) -> Method:
+    """Look up a method, or raise an error that lists them."""
     if name not in METHODS:
         raise MocoError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
     return METHODS[name]
@@ -111,6 +112,7 @@ def method_named(name: str) -> Method:
 def make_config(
     method: str, preset: str = "quick", changes: Mapping[str, Any] | None = None
 ) -> TrainingConfig:
+    """Build a method's checked settings from a preset and some changes to it."""
     chosen = method_named(method)
     if preset not in chosen.presets:
         raise MocoError(f"There is no preset {preset!r}. Choose from {', '.join(chosen.presets)}.")

@@ -1,4 +1,4 @@
-"""Training a captioner, judged by the captions that it writes for the validation images."""
+"""Trains a captioner, and picks its best epoch by CIDEr on the validation images."""
 
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ class CaptionTrainer(Trainer[CaptionModel]):
         return {"CIDEr": scores["CIDEr"], "Bleu_4": scores["Bleu_4"], "samples": written[:SAMPLES]}
 
     def best_so_far(self) -> CaptionModel:
-        """The network at the best epoch in the checkpoint, with no more training."""
+        """Return the model at the checkpoint's best epoch, without training further."""
         if self.checkpoint.exists():
             self._resume()
         if not self.best:

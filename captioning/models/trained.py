@@ -25,7 +25,7 @@ class TrainedModel(models.Model):
     fingerprint = models.CharField(max_length=64, blank=True)  # equal for runs with equal data and settings
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     ready = models.BooleanField(default=False)
-    history = models.JSONField(default=dict)  # captioning.ml.loop.History
+    history = models.JSONField(default=dict)  # captioning.ml.training.trainer.History
     report = models.JSONField(default=dict)  # what the model's page shows besides
     for_study = models.BooleanField(default=False)  # listed on its study's page only
     study_captions = models.JSONField(default=dict)  # split: what it wrote for a study

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 from django.db.models import Count, Max, QuerySet
 
-from captioning.embeddings.images import cached_vectors, image_vectors, start_vectors
-from captioning.embeddings.texts import text_vectors
+from captioning.embeddings.jobs import start_vectors
+from captioning.embeddings.services import cached_vectors, image_vectors, text_vectors
 from captioning.ml.analysis.similarity import Reducer
+from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.ml.encoders.vectors import evenly_spaced
 from captioning.ml.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelRidgeMap
 from datasets.models import Caption, Dataset, Image, Split
@@ -27,7 +28,7 @@ class SearchIndex:
         self.dataset = dataset
         rows = list(dataset.images.order_by("id").values_list("id", "sha256", "excluded"))
         job.progress(0, 0, "Loading image vectors")
-        vectors = cached_vectors([sha256 for _, sha256, _ in rows])
+        vectors = cached_vectors([sha256 for _, sha256, _ in rows], SIMILARITY_ENCODER)
         missing = list({sha256 for _, sha256, excluded in rows if sha256 not in vectors and not excluded})
         if len(missing) > MAX_ENCODED_NOW:
             start_vectors(None, dataset)
@@ -35,35 +36,35 @@ class SearchIndex:
                 f"{len(missing):,} images have no vectors yet. "
                 "A job is computing them; search again when it ends."
             )
-        vectors.update(zip(missing, image_vectors(missing, job), strict=True))
+        vectors.update(zip(missing, image_vectors(missing, SIMILARITY_ENCODER, job=job), strict=True))
         if not (rows := [row for row in rows if row[1] in vectors]):
             raise MocoError(f"{dataset.name} has no images to search.")
         self.ids = np.array([pk for pk, _, _ in rows])
         self.features = np.array([vectors[sha256] for _, sha256, _ in rows])
-        self.reducer = Reducer.fit(self.features)
-        self.looks = self.reducer(self.features)
-        self._meaning: tuple[KernelRidgeMap, np.ndarray] | None = None
+        self.reducer = Reducer(self.features)
+        self.reduced = self.reducer(self.features)
+        self._map: tuple[KernelRidgeMap, np.ndarray] | None = None
         self._captions: dict[int, list[str]] = {}
-        self._next_look = 0.0
+        self._next_check = 0.0
 
-    def likeness(self, features: np.ndarray) -> np.ndarray:
-        return self.looks @ self.reducer(features)[0]
+    def image_similarity(self, features: np.ndarray) -> np.ndarray:
+        return self.reduced @ self.reducer(features)[0]
 
-    def fit_to(self, text_vector: np.ndarray, job: JobContext) -> np.ndarray:
-        if time.monotonic() >= self._next_look:
-            if (captions := self._teaching_captions()) != self._captions:
-                self._captions, self._meaning = captions, None
+    def text_similarity(self, text_vector: np.ndarray, job: JobContext) -> np.ndarray:
+        if time.monotonic() >= self._next_check:
+            if (captions := self._training_captions()) != self._captions:
+                self._captions, self._map = captions, None
             # A small dataset gains much from each caption, and is quick to fit again.
-            self._next_look = time.monotonic() + REFIT_SECONDS * len(captions) / MAX_FITTED
-        if self._meaning is None:
+            self._next_check = time.monotonic() + REFIT_SECONDS * len(captions) / MAX_FITTED
+        if self._map is None:
             job.progress(0, 0, "Learning from the captions")
             features = self.features[np.searchsorted(self.ids, list(self._captions))]
-            meaning = KernelRidgeMap(features, list(self._captions.values()), partial(text_vectors, job=job))
-            self._meaning = meaning, meaning.images(self.features)
-        meaning, images = self._meaning
-        return images @ meaning.texts(text_vector)
+            fitted = KernelRidgeMap(features, list(self._captions.values()), partial(text_vectors, job=job))
+            self._map = fitted, fitted.images(self.features)
+        fitted, images = self._map
+        return images @ fitted.texts(text_vector)
 
-    def _teaching_captions(self) -> dict[int, list[str]]:
+    def _training_captions(self) -> dict[int, list[str]]:
         captioned = self.dataset.images.filter(excluded=False, caption_count__gt=0).exclude(split=Split.TEST)
         ids = np.intersect1d(fetch_ids(captioned), self.ids)
         live = Caption.objects.filter(

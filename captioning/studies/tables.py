@@ -1,4 +1,4 @@
-"""A study's captions to its table."""
+"""Scores a study's captions and lays the results out as a table."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field

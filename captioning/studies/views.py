@@ -1,32 +1,18 @@
 from typing import Any
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from captioning.evaluation.tables import download
-from captioning.ml.methods.caps.config import RESNETS
-from captioning.ml.registry import PRESETS
 from captioning.models import Study
 from captioning.studies.designs import DESIGNS
-from captioning.studies.jobs import DEFAULT_SEEDS, MAX_SEEDS, start_study
+from captioning.studies.forms import StudyForm
+from captioning.studies.jobs import start_study
 from captioning.studies.tables import as_cells, as_table, row_label
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import form_page, paginate, post_data
 from datasets.models import Dataset, Role
-
-
-class StudyForm(forms.Form):
-    name = forms.ChoiceField(choices=lambda: [(name, name) for name in DESIGNS])
-    preset = forms.ChoiceField(choices=[(name, name) for name in PRESETS])
-    seeds = forms.IntegerField(min_value=1, max_value=MAX_SEEDS, initial=DEFAULT_SEEDS)
-    cnns = forms.CharField(
-        label="CNNs, between commas",
-        required=False,
-        max_length=2000,
-        widget=forms.TextInput({"placeholder": ", ".join(RESNETS)}),
-    )
 
 
 @form_page

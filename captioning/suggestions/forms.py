@@ -1,6 +1,3 @@
-from typing import Any
-from urllib.parse import urlsplit
-
 from django import forms
 
 from captioning.models import Learning
@@ -38,27 +35,3 @@ class LearningForm(forms.ModelForm):
             "endpoint_key": "Never shown again. Left empty, it stays as it is, unless the address changes.",
         }
         widgets = {"endpoint_key": forms.PasswordInput({"autocomplete": "new-password"})}
-
-    def clean(self) -> dict[str, Any]:
-        values = self.cleaned_data
-        url = values.get("endpoint_url", "")
-        if url and not _is_web_address(url):
-            self.add_error("endpoint_url", "Give an address that starts with http:// or https://.")
-        if url and not values.get("endpoint_model"):
-            self.add_error("endpoint_model", "Name the model that the server should use.")
-        key = values.get("endpoint_key", "")
-        if not (key.isascii() and key.isprintable()):
-            self.add_error("endpoint_key", "A key has only plain letters, digits and signs.")
-        if not key and url == self.instance.endpoint_url:
-            values["endpoint_key"] = self.instance.endpoint_key
-        return values
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return (
-            parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and " " not in url
-        )
-    except ValueError:
-        return False

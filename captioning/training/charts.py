@@ -1,4 +1,4 @@
-"""What a model's page draws."""
+"""The charts on a model's page."""
 
 from typing import Any
 

@@ -1,11 +1,10 @@
-"""A snapshot's images in the form that models take."""
+"""Turns a snapshot's images into the training and validation data that models take."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from captioning.embeddings.images import image_vectors, load_picture
+from captioning.embeddings.services import image_vectors, load_picture
 from captioning.ml.data import Examples
-from captioning.ml.encoders.names import DEFAULT_ENCODER
 from datasets.models import Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
@@ -19,7 +18,7 @@ CaptionsByHash = dict[str, list[str]]
 
 
 def captions_by_hash(images: Iterable[FrozenImage]) -> CaptionsByHash:
-    """Identical images count as one, with the captions of them all. Uncaptioned ones are left out."""
+    """Group captions by image hash, so identical files count as one. Uncaptioned images are left out."""
     found: CaptionsByHash = {}
     for image in images:
         for caption in image.captions:
@@ -27,14 +26,14 @@ def captions_by_hash(images: Iterable[FrozenImage]) -> CaptionsByHash:
     return found
 
 
-def as_examples(captions: CaptionsByHash, job: JobContext, encoder: str = DEFAULT_ENCODER) -> Examples:
+def as_examples(captions: CaptionsByHash, job: JobContext, encoder: str) -> Examples:
     return _examples(list(captions), list(captions.values()), job, encoder)
 
 
 def images_to_caption(
-    images: Sequence[FrozenImage], job: JobContext, encoder: str = DEFAULT_ENCODER, *, oracle: bool = False
+    images: Sequence[FrozenImage], job: JobContext, encoder: str, *, oracle: bool = False
 ) -> Examples:
-    """Only an oracle is handed the images' own captions."""
+    """Encode images for captioning. Only an oracle is handed their own captions."""
     hashes = [image.sha256 for image in images]
     captions = [[caption.text for caption in image.captions] if oracle else [] for image in images]
     return _examples(hashes, captions, job, encoder)
@@ -42,7 +41,7 @@ def images_to_caption(
 
 def _examples(hashes: list[str], captions: list[list[str]], job: JobContext, encoder: str) -> Examples:
     pictures = [partial(load_picture, sha256) for sha256 in hashes]
-    return Examples(hashes, image_vectors(hashes, job, encoder), captions, pictures)
+    return Examples(hashes, image_vectors(hashes, encoder, job=job), captions, pictures)
 
 
 def labels_outside_test(snapshot: Snapshot) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from captioning.embeddings.images import without_vectors
+from captioning.embeddings.services import without_vectors
 from captioning.ml.config import TrainingConfig
 from captioning.models import TrainedModel
 from captioning.training.selectors import require_training_images, training_captions

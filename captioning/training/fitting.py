@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import asdict
+from functools import partial
 
 from django.conf import settings
 
+from captioning.embeddings.services import text_vectors
 from captioning.ml.data import TrainingData
 from captioning.ml.devices import pick_device
 from captioning.ml.model_file import save_model
@@ -64,7 +66,12 @@ def fit_model(
     }
     job.progress(0, 0, "Loading weights and encoding captions")
     data = TrainingData(
-        training, validation, model.prompts, labels_outside_test(model.snapshot), model.knowledge
+        training,
+        validation,
+        partial(text_vectors, job=job),
+        model.prompts,
+        labels_outside_test(model.snapshot),
+        model.knowledge,
     )
     callback = _ProgressCallback(model, job, stage)
     trainer = CaptionTrainer(config, data, device, model.checkpoint_path, callback)

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 
 from captioning.ml.registry import METHODS, PRESETS, make_config
-from captioning.training.services.prompt_sets import BUILT_IN, prompt_set_names, prompts_for
+from captioning.training.services.prompt_sets import prompt_set_names, prompts_for
 from datasets.models import Dataset
 from moco_common.errors import MocoError
 
@@ -52,9 +52,6 @@ def _form_field(spec: Field, choices: Any) -> forms.Field:
     return kind(min_value=about["least"], max_value=about["most"], **common)
 
 
-MAX_PROMPTS = 2000
-
-
 class PromptSetForm(forms.Form):
     name = forms.SlugField(
         max_length=60,
@@ -62,20 +59,6 @@ class PromptSetForm(forms.Form):
         error_messages={"invalid": "Use letters, digits, - and _, with no spaces."},
     )
     prompts = forms.CharField(widget=forms.Textarea({"rows": 22}), help_text="One sentence a line.")
-
-    def clean_name(self) -> str:
-        if self.cleaned_data["name"] in BUILT_IN:
-            raise forms.ValidationError("A built-in set has this name. Choose another.")
-        return self.cleaned_data["name"]
-
-    def clean_prompts(self) -> list[str]:
-        lines = (" ".join(line.split()) for line in self.cleaned_data["prompts"].splitlines())
-        prompts = list(dict.fromkeys(filter(None, lines)))
-        if not 2 <= len(prompts) <= MAX_PROMPTS:
-            raise forms.ValidationError(
-                f"A set takes from 2 to {MAX_PROMPTS:,} different prompts, not {len(prompts):,}."
-            )
-        return prompts
 
 
 class TryForm(forms.Form):

@@ -16,7 +16,7 @@ from django.db import connection
 from kombu.utils.url import maybe_sanitize_url
 
 from captioning.captioners.pretrained import has_local_weights
-from captioning.embeddings.texts import TEXT_ENCODER
+from captioning.embeddings.services import TEXT_ENCODER
 from captioning.evaluation.java_options import java_options
 from captioning.metrics import unavailable_metrics
 from captioning.ml.encoders.names import DEFAULT_ENCODER

@@ -1,14 +1,13 @@
-"""One evaluation, and two side by side."""
+"""The pages that show one evaluation, and compare two."""
 
 import numpy as np
 from django.contrib import messages
-from django.core.files.storage import default_storage
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
-from captioning.evaluation.jobs import results_name
+from captioning.evaluation import services
 from captioning.evaluation.tables import METRIC_LABELS, Table, download, metrics_in
 from captioning.evaluation.views.leaderboard import score_cells
 from captioning.metrics import Scores, paired_test
@@ -80,10 +79,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
 @require_POST
 def delete_evaluation(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     evaluation = _evaluation(request, evaluation_id)
-    if evaluation.job and evaluation.job.is_active:
-        raise MocoError("Its job is still at work. Cancel it or wait for it first.")
-    default_storage.delete(results_name(evaluation))
-    evaluation.delete()
+    services.delete_evaluation(evaluation=evaluation)
     messages.success(request, "The evaluation is deleted.")
     return redirect("leaderboard", evaluation.dataset.slug)
 

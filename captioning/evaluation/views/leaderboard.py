@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from django import forms
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from captioning.captioners.registry import list_captioners
-from captioning.evaluation.jobs import BASELINE, start_evaluation
+from captioning.evaluation.forms import StartForm
+from captioning.evaluation.jobs import BASELINE
+from captioning.evaluation.services import start_evaluation
 from captioning.evaluation.tables import METRIC_LABELS, Table, Value, download, metrics_in
 from captioning.metrics import read_results
 from captioning.models import Evaluation
@@ -57,14 +58,6 @@ def _table(metrics: list[str], rows: list[Row], with_classes: bool) -> Table:
         line += [*map(result["scores"].get, metrics), *result["intervals"]["CIDEr"], result["images"]]
         lines.append(line + [result.get("class_accuracy")] * with_classes)
     return Table(header + ["Class accuracy"] * with_classes, lines)
-
-
-class StartForm(forms.Form):
-    split = forms.ChoiceField(choices=Split.choices)
-    snapshot = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)
-    model = forms.CharField(required=False)
-    name = forms.CharField(required=False, max_length=200)
-    file = forms.FileField(required=False)
 
 
 def _start(request: HttpRequest, dataset: Dataset) -> Job:

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from captioning.evaluation.command import ScoringCommand
-from captioning.evaluation.jobs import start_evaluation
+from captioning.evaluation.services import start_evaluation
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.models import Split
 from datasets.snapshots.services import get_snapshot

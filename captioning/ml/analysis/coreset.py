@@ -1,10 +1,10 @@
-"""Choosing the images that teach the most about the others. Plain NumPy."""
+"""Selects a coreset: the few images that best represent all the others."""
 
 import numpy as np
 
 from captioning.ml.encoders.vectors import l2_normalize
 
-_MAX_JUDGES = 2000
+_MAX_TARGETS = 2000
 
 
 def select_coreset(features: np.ndarray, choices: int, count: int) -> list[int]:
@@ -15,9 +15,9 @@ def select_coreset(features: np.ndarray, choices: int, count: int) -> list[int]:
     """
     features = features.astype(np.float32)
     vectors = l2_normalize(features - features.mean(axis=0))
-    judges = vectors[: choices : -(-choices // _MAX_JUDGES)]
-    covered = (judges @ vectors[choices:].T).max(axis=1, initial=0)
-    similarity = vectors[:choices] @ judges.T
+    targets = vectors[: choices : -(-choices // _MAX_TARGETS)]
+    covered = (targets @ vectors[choices:].T).max(axis=1, initial=0)
+    similarity = vectors[:choices] @ targets.T
     # A gain only ever shrinks, so an old one is an upper bound, and few need working out again.
     gains = np.array([np.maximum(row - covered, 0).sum() for row in similarity])
     chosen: list[int] = []

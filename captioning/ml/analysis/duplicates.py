@@ -1,4 +1,4 @@
-"""Finds pictures of one view. Vectors propose a few pairs for each picture, and pixels decide."""
+"""Finds near-duplicate images. Vectors propose a few pairs for each image, and pixels decide."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -15,12 +15,12 @@ Progress = Callable[[int, int, str], None]
 
 
 def likely_pairs(features: np.ndarray, signatures: np.ndarray, progress: Progress) -> list[tuple[int, int]]:
-    """An encoder sees past crops and shifts. Signatures see past the lost detail that misleads an encoder."""
+    """Propose pairs of rows. Features survive crops and shifts, and signatures survive lost detail."""
 
     def report(stage: str, done: int) -> None:
         progress(done, len(features), stage)
 
-    compact = Reducer.fit(features)(features)
+    compact = Reducer(features)(features)
     pairs = [
         *closest_pairs(compact, each=3, floor=0.85, report=partial(report, "Looking for similar scenes")),
         *closest_pairs(signatures, each=2, floor=0.9, report=partial(report, "Looking for similar pixels")),
@@ -31,7 +31,7 @@ def likely_pairs(features: np.ndarray, signatures: np.ndarray, progress: Progres
 def find_copies(
     features: np.ndarray, signatures: np.ndarray, view_of: Callable[[int], View], progress: Progress
 ) -> dict[tuple[int, int], float]:
-    """Pairs of rows, with their sameness."""
+    """Return the pairs of rows that show the same view, with their similarity."""
     view_of = lru_cache(KEPT_VIEWS)(view_of)
     pairs, copies = likely_pairs(features, signatures, progress), {}
     for done, (first, second) in enumerate(pairs):

@@ -1,4 +1,4 @@
-"""What pixels say without a model: whether two pictures are one view, and whether a picture is usable."""
+"""Pixel measures that need no model: the similarity of two images, and the quality of one."""
 
 from collections.abc import Iterator
 from functools import cached_property

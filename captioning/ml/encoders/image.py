@@ -1,4 +1,4 @@
-"""Frozen encoders: images and text to vectors."""
+"""Frozen encoders that turn images into vectors."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,9 @@ from moco_common.errors import MocoError
 
 
 def square(image: Image.Image, side: int) -> np.ndarray:
-    """Bytes by row, column and colour. Squeezed, not cropped: captions also name what lies at the edges."""
+    """Resize to bytes (side, side, 3). It squeezes rather than crops, since captions name things at the
+    edges.
+    """
     return np.array(image.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
 
 
@@ -24,9 +26,11 @@ class ImageEncoder:
     device: torch.device
 
     def pixels(self, image: Image.Image) -> Tensor:
+        """Preprocess one image to (colour, row, column)."""
         raise NotImplementedError
 
     def features(self, pixels: Tensor) -> Tensor:
+        """Encode pixels (image, colour, row, column) to (image, width)."""
         raise NotImplementedError
 
     def last_feature_map(self) -> nn.Module:
@@ -35,7 +39,7 @@ class ImageEncoder:
 
     @torch.no_grad()
     def encode_images(self, images: Sequence[Image.Image]) -> np.ndarray:
-        """One float16 row an image: the form that is cached."""
+        """Return float16 features (image, width), the form that is cached."""
         pixels = torch.stack([self.pixels(image) for image in images]).to(self.device)
         with autocast(self.device, fast_dtype(self.device)):
             return self.features(pixels).half().cpu().numpy()
@@ -70,7 +74,7 @@ class Dinov2Encoder(ImageEncoder):
 
 
 class CnnEncoder(ImageEncoder):
-    """`timm:NAME`, `timm:hf-hub:REPOSITORY` or `timm:local-dir:FOLDER`: what its classifier is given."""
+    """A timm CNN up to its classifier: `timm:NAME`, `timm:hf-hub:REPOSITORY` or `timm:local-dir:FOLDER`."""
 
     def __init__(self, name: str, device: torch.device) -> None:
         import timm

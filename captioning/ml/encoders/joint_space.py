@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from captioning.ml.encoders.vectors import l2_normalize
+from captioning.ml.data import Examples
+from captioning.ml.encoders.vectors import TextEncoding, l2_normalize
 
 _PENALTIES = np.logspace(-2, 2, 13)  # times the number of features
 
@@ -64,12 +65,17 @@ def modality_gap(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.linalg.norm(l2_normalize(first).mean(axis=0) - l2_normalize(second).mean(axis=0)))
 
 
-def flatten(groups: dict[str, np.ndarray]) -> dict[str, list[list[float]]]:
-    """Named sets of vectors as points on the first two principal components of them all."""
-    everything = l2_normalize(np.concatenate(list(groups.values())))
-    centre = everything.mean(axis=0)
-    plane = np.linalg.svd(everything - centre, full_matrices=False).Vh[:2].T
-    return {
-        name: ((l2_normalize(rows) - centre) @ plane).astype(float).round(3).tolist()
-        for name, rows in groups.items()
-    }
+def pca_points(groups: dict[str, np.ndarray]) -> dict[str, list[list[float]]]:
+    """Project named sets of vectors onto the first two principal components of them all."""
+    from sklearn.decomposition import PCA
+
+    pca = PCA(2, svd_solver="full").fit(l2_normalize(np.concatenate(list(groups.values()))).astype(float))
+    return {name: pca.transform(l2_normalize(rows)).round(3).tolist() for name, rows in groups.items()}
+
+
+MAX_FITTED_IMAGES = 4000
+
+
+def joint_space(gallery: Examples, encode: TextEncoding) -> JointSpace:
+    sample = gallery.take(range(0, len(gallery), -(-len(gallery) // MAX_FITTED_IMAGES)))
+    return fit_joint_space(sample.features, encode(sample.texts), sample.owners)[0]

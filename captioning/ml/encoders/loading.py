@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import torch
 
 from captioning.ml.encoders.clip import ClipEncoder
@@ -20,12 +19,6 @@ def image_encoder(name: str, device: torch.device) -> ImageEncoder:
 
 def text_encoder(name: str, device: torch.device) -> TextEncoder:
     return _loaded(ClipEncoder if name.startswith(CLIP_PREFIX) else SentenceEncoder, name, device)
-
-
-@lru_cache(maxsize=4)
-def corpus_vectors(name: str, texts: tuple[str, ...], device: torch.device) -> np.ndarray:
-    """`encode_texts`, remembered, since the runs of a study all encode the same captions."""
-    return text_encoder(name, device).encode_texts(texts)
 
 
 @lru_cache(maxsize=4)

@@ -22,3 +22,15 @@ def evenly_spaced(count: int, most: int) -> np.ndarray:
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
     return np.concatenate([function(rows[at : at + BLOCK_ROWS]) for at in range(0, len(rows), BLOCK_ROWS)])
+
+
+class Standardizer:
+    """Scales features (image, width) by the mean and deviation of those it was made from, to unit rows."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        features = features.astype(np.float32)
+        # The floor keeps a feature that a few images happen to share from deciding everything.
+        self.mean, self.deviation = features.mean(axis=0), features.std(axis=0) + 0.1 * features.std() + 1e-9
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return l2_normalize((features - self.mean) / self.deviation)

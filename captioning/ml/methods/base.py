@@ -1,4 +1,4 @@
-"""What a family of methods gives the training loop and the model file."""
+"""The base class of every trainable captioner."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from moco_common.errors import MocoError
 
 
 class CaptionModel(TrainableModule):
-    """The second value of its `loss` is the cross-entropy of a token."""
+    """A trainable captioner. The second value of its `loss` is the token cross-entropy."""
 
     def __init__(self, config: TrainingConfig, device: torch.device) -> None:
         super().__init__(config.precision, device)
@@ -25,32 +25,32 @@ class CaptionModel(TrainableModule):
 
     @classmethod
     def build(cls, config: Any, data: TrainingData, run: Run) -> tuple[Self, Sequence[Sample]]:
-        """Fit all that comes before the decoder, and return the untrained network with its lessons."""
+        """Fit everything before the decoder, and return the untrained model with its training samples."""
         raise NotImplementedError
 
     @classmethod
     def restore(
         cls, config: Any, facts: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device
     ) -> Self:
-        """The inverse of `fitted`. The caller then loads the weights."""
+        """Rebuild a model from what `extra_state` gave. The caller then loads the weights."""
         raise NotImplementedError
 
     def extra_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """What `begin` fitted, as JSON values and arrays."""
+        """Return what `build` fitted, as JSON values and named arrays."""
         raise NotImplementedError
 
     def samples(self, examples: Examples) -> Sequence[Sample]:
-        """Lessons from images that the network does not learn from, for the validation loss."""
+        """Turn held-out images into samples for the validation loss."""
         raise NotImplementedError
 
     def generate(self, images: Examples, guides: Sequence[str] | None = None) -> list[list[Candidate]]:
-        """Captions for each image, best first. `guides` are words that a person typed, one text an image."""
+        """Return each image's captions, best first. `guides` holds a person's typed words for each image."""
         raise NotImplementedError
 
     def encode_images(
         self, pictures: Sequence[Image.Image], sha256: str, captions: Sequence[str] = ()
     ) -> Examples:
-        """Views of one image that is in no cache."""
+        """Encode one or more views of a single image, without using a cache."""
         features = image_encoder(self.config.encoder, self.device).encode_images(pictures)
         count = len(pictures)
         return Examples(

@@ -7,20 +7,19 @@ import numpy as np
 
 from captioning.metrics import ReferenceIndex
 from captioning.ml.data import Candidate, Examples, deduplicate
-from captioning.ml.encoders.joint_space import JointSpace, fit_joint_space
-from captioning.ml.encoders.vectors import TextEncoding, l2_normalize
-from captioning.ml.retrieval.index import nearest
+from captioning.ml.encoders.joint_space import joint_space
+from captioning.ml.encoders.vectors import Standardizer, TextEncoding
+from captioning.ml.retrieval.index import NeighbourIndex
 
 NEIGHBOURS = 200
 SHARPNESS = 1.0  # of the kernel, exp(SHARPNESS × (cosine − 1))
 RIDGE = 0.3
 TOP_NEIGHBOURS = 40  # the neighbours whose captions are candidates
 FIT_WEIGHT = 0.5  # of the cosine in the joint space, beside an agreement that is 1 at best
-MAX_FITTED_IMAGES = 4000
 
 
 class Neighbours(NamedTuple):
-    """Rows of the memory, heaviest first."""
+    """Rows of the gallery with their weights, heaviest first."""
 
     rows: np.ndarray
     weights: np.ndarray
@@ -30,29 +29,24 @@ class Neighbours(NamedTuple):
         return Neighbours(self.rows[kept], self.weights[kept] / self.weights[kept].sum())
 
 
-def joint_space(memory: Examples, encode: TextEncoding) -> JointSpace:
-    sample = memory.take(range(0, len(memory), -(-len(memory) // MAX_FITTED_IMAGES)))
-    return fit_joint_space(sample.features, encode(sample.texts), sample.owners)[0]
-
-
 class Consensus:
-    def __init__(self, memory: Examples, encode: TextEncoding) -> None:
-        self.memory, self.encode = memory, encode
-        self.index = ReferenceIndex(memory.captions)
-        self.space = joint_space(memory, encode)
-        features = memory.features.astype(np.float32)
-        # The floor keeps a feature that a few images happen to share from deciding everything.
-        self._mean, self._deviation = features.mean(axis=0), features.std(axis=0) + 0.1 * features.std()
-        self._keys = l2_normalize((features - self._mean) / self._deviation)
+    """Ranks captions for new images against a gallery of captioned ones."""
+
+    def __init__(self, gallery: Examples, encode: TextEncoding) -> None:
+        self.gallery, self.encode = gallery, encode
+        self.references = ReferenceIndex(gallery.captions)
+        self.space = joint_space(gallery, encode)
+        self._standardize = Standardizer(gallery.features)
+        self.index = NeighbourIndex(self._standardize(gallery.features), gallery.hashes)
 
     def neighbours(self, images: Examples) -> Iterator[Neighbours]:
         """Weights come from kernel ridge regression, so ten frames of one scene count little more than one.
 
         A weight can be negative: that neighbour shows what tells the image apart from its look-alikes.
         """
-        queries = l2_normalize((images.features - self._mean) / self._deviation)
-        for rows, cosines in nearest(queries, images.hashes, self._keys, self.memory.hashes, NEIGHBOURS):
-            keys = self._keys[rows]
+        queries = self._standardize(images.features)
+        for rows, cosines in self.index.search(queries, NEIGHBOURS, images.hashes):
+            keys = self.index.keys[rows]
             kernel = np.exp(SHARPNESS * (keys @ keys.T - 1)) + RIDGE * np.eye(len(rows), dtype=np.float32)
             weights = np.linalg.solve(kernel, np.exp(SHARPNESS * (cosines - 1)))
             order = np.argsort(-weights, kind="stable")
@@ -66,7 +60,7 @@ class Consensus:
         count: int = 5,
     ) -> Iterator[list[Candidate]]:
         """The best different captions for each image, from its neighbours' and from a model's (`written`)."""
-        captions = self.memory.captions
+        captions = self.gallery.captions
         pools = [
             list(
                 dict.fromkeys([*own, *(text for row in near.top_neighbours().rows for text in captions[row])])
@@ -84,7 +78,7 @@ class Consensus:
             row: [number.setdefault(text, len(number)) for text in captions[row]]
             for row in np.unique(np.concatenate([near.rows for near in neighbours])).tolist()
         }
-        terms = self.index.cider_terms(list(number))
+        terms = self.references.cider_terms(list(number))
         sizes = np.array([len(each) for each in captions])
         for pool, near, image in zip(pools, neighbours, self.space.images(images.features), strict=True):
             candidates = np.array([number[text] for text in pool], dtype=int)

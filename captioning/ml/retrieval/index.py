@@ -1,25 +1,35 @@
-"""Exact nearest-neighbour search."""
+"""The nearest-neighbour index behind every search among vectors."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-_BLOCK = 256
+BLOCK_CELLS = 16_000_000  # similarities held in memory at once
 
 
-def nearest(
-    queries: np.ndarray, hashes: Sequence[str], keys: np.ndarray, key_hashes: Sequence[str], count: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each query's nearest keys, as rows and similarities, best first. Never those with its own hash."""
-    own_rows: dict[str, list[int]] = {}
-    for row, sha256 in enumerate(key_hashes):
-        own_rows.setdefault(sha256, []).append(row)
-    count = min(count, len(keys))
-    for start in range(0, len(queries), _BLOCK):
-        block = queries[start : start + _BLOCK] @ keys.T
-        for similarity, sha256 in zip(block, hashes[start : start + _BLOCK], strict=True):
-            similarity[own_rows.get(sha256, [])] = -np.inf
-            rows = np.argpartition(-similarity, count - 1)[:count]
-            rows = rows[np.argsort(-similarity[rows], kind="stable")]
-            rows = rows[np.isfinite(similarity[rows])]
-            yield rows, similarity[rows]
+class NeighbourIndex:
+    """Exact search by dot product among `keys` (row, width). `owners` names the image behind each row."""
+
+    def __init__(self, keys: np.ndarray, owners: Sequence[object] = ()) -> None:
+        self.keys = keys
+        self._rows_of = defaultdict(list)
+        for row, owner in enumerate(owners):
+            self._rows_of[owner].append(row)
+
+    def search(
+        self, queries: np.ndarray, count: int, exclude: Sequence[object] = ()
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the rows and similarities of each query's `count` nearest keys, best first.
+
+        `exclude` gives one owner for each query, whose rows that query never finds.
+        """
+        count, step = min(count, len(self.keys)), max(1, BLOCK_CELLS // len(self.keys))
+        for start in range(0, len(queries), step):
+            for query, similarity in enumerate(queries[start : start + step] @ self.keys.T, start):
+                if exclude:
+                    similarity[self._rows_of.get(exclude[query], [])] = -np.inf
+                rows = np.argpartition(-similarity, count - 1)[:count]
+                rows = rows[np.argsort(-similarity[rows], kind="stable")]
+                rows = rows[np.isfinite(similarity[rows])]
+                yield rows, similarity[rows]

@@ -1,6 +1,6 @@
-"""What an image's captions are likely to mean, by kernel ridge regression. Plain NumPy.
+"""Predicts the mean sentence vector of an image's captions, by kernel ridge regression.
 
-It ranks better than the linear joint space, but needs its fitted images at hand, so models do not carry it.
+It ranks better than the linear joint space, but needs its training images, so model files do not carry it.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from captioning.ml.encoders.vectors import TextEncoding, evenly_spaced, in_blocks, l2_normalize
+from captioning.ml.encoders.vectors import Standardizer, TextEncoding, evenly_spaced, in_blocks, l2_normalize
 
-SHARPNESS = 2.0  # of the kernel, exp(SHARPNESS × (cosine − 1))
+GAMMA = 1.0
 RIDGE = 0.3
 MAX_FITTED = 3000
 MIN_FITTED = 5
@@ -18,9 +18,11 @@ FOLDS = 10
 
 
 class KernelRidgeMap:
-    """Images and texts as unit vectors, whose cosine says how well the text describes the image."""
+    """Maps images and texts to unit vectors, whose cosine says how well the text describes the image."""
 
     def __init__(self, features: np.ndarray, captions: Sequence[Sequence[str]], encode: TextEncoding) -> None:
+        from sklearn.kernel_ridge import KernelRidge
+
         rows = evenly_spaced(len(features), MAX_FITTED)
         features, captions = features[rows].astype(np.float32), [captions[row] for row in rows]
         texts = encode([text for own in captions for text in own]).astype(np.float32)
@@ -31,22 +33,13 @@ class KernelRidgeMap:
         sizes = np.array([len(own) for own in captions])
         targets = np.add.reduceat(self.texts(texts), np.cumsum(sizes) - sizes) / sizes[:, None]
 
-        self._mean, self._deviation = (
-            features.mean(axis=0),
-            features.std(axis=0) + 0.1 * features.std() + 1e-6,
-        )
-        self._keys = l2_normalize((features - self._mean) / self._deviation)
-        kernel = self._kernel(features) + RIDGE * np.eye(len(features), dtype=np.float32)
-        self._weights = np.linalg.solve(kernel, (targets - targets.mean(axis=0)).astype(np.float32))
-
-    def _kernel(self, features: np.ndarray) -> np.ndarray:
-        return np.exp(
-            SHARPNESS * (l2_normalize((features - self._mean) / self._deviation) @ self._keys.T - 1)
-        )
+        self._standardize = Standardizer(features)
+        self._regression = KernelRidge(RIDGE, kernel="rbf", gamma=GAMMA)
+        self._regression.fit(self._standardize(features), (targets - targets.mean(axis=0)).astype(np.float32))
 
     def expected_texts(self, features: np.ndarray) -> np.ndarray:
-        """Short where the map is unsure, as for an image unlike those that it learned from."""
-        return self._kernel(features) @ self._weights
+        """Predict text vectors (image, width). They are short for an image unlike the training images."""
+        return self._regression.predict(self._standardize(features))
 
     def images(self, features: np.ndarray) -> np.ndarray:
         return in_blocks(lambda block: l2_normalize(self.expected_texts(block)), features)
@@ -63,7 +56,7 @@ class KernelRidgeMap:
 
 
 class Fit(NamedTuple):
-    """Of one image's captions."""
+    """The cosine of each of one image's captions with the image, and with its other captions."""
 
     with_image: np.ndarray
     with_others: np.ndarray
@@ -78,19 +71,19 @@ def caption_fits(
     encode: TextEncoding,
     report: Callable[[int], None] = lambda done: None,
 ) -> list[Fit]:
-    """An image's map has seen no image of its group, or a wrong caption would vouch for itself."""
+    """Score every caption by cross-validation over `groups`, so that a wrong one cannot vouch for itself."""
     folds = np.unique(groups, return_inverse=True)[1] % FOLDS
     fits: dict[int, Fit] = {}
     for fold in np.unique(folds):
-        taught = np.flatnonzero(train_mask & (folds != fold))
-        taught = taught[evenly_spaced(len(taught), MAX_FITTED)]
-        meaning = KernelRidgeMap(features[taught], [captions[row] for row in taught], encode)
+        train_rows = np.flatnonzero(train_mask & (folds != fold))
+        train_rows = train_rows[evenly_spaced(len(train_rows), MAX_FITTED)]
+        fitted = KernelRidgeMap(features[train_rows], [captions[row] for row in train_rows], encode)
         scored = np.flatnonzero(folds == fold)
         for rows in np.array_split(scored, -(-len(scored) // MAX_FITTED)):
             report(len(fits))
             texts = encode([text for row in rows for text in captions[row]])
             by_image = np.split(texts, np.cumsum([len(captions[row]) for row in rows])[:-1])
-            for row, image, own in zip(rows, meaning.expected_texts(features[rows]), by_image, strict=True):
+            for row, image, own in zip(rows, fitted.expected_texts(features[rows]), by_image, strict=True):
                 confidence = float(np.linalg.norm(image))
-                fits[row] = Fit(meaning.texts(own) @ l2_normalize(image), meaning.agreement(own), confidence)
+                fits[row] = Fit(fitted.texts(own) @ l2_normalize(image), fitted.agreement(own), confidence)
     return [fits[row] for row in range(len(features))]

@@ -6,8 +6,9 @@ import numpy as np
 
 from captioning.metrics import tokenize
 from captioning.ml.data import Candidate, Examples, deduplicate
+from captioning.ml.encoders.joint_space import joint_space
 from captioning.ml.encoders.vectors import TextEncoding
-from captioning.ml.retrieval.consensus import joint_space
+from captioning.ml.retrieval.index import NeighbourIndex
 
 FIT_WEIGHT = 0.6
 WORDS_WEIGHT = 0.4  # of the share of typed words that a caption has
@@ -21,14 +22,16 @@ def _stems(text: str) -> set[str]:
 
 
 class CaptionFinder:
-    def __init__(self, memory: Examples, encode: TextEncoding) -> None:
-        self.space, self.images = joint_space(memory, encode), len(memory)
+    def __init__(self, gallery: Examples, encode: TextEncoding) -> None:
+        self.space, self.images = joint_space(gallery, encode), len(gallery)
         self.images_of: dict[str, set[str]] = {}
-        for sha256, captions in zip(memory.hashes, memory.captions, strict=True):
+        for sha256, captions in zip(gallery.hashes, gallery.captions, strict=True):
             for text in captions:
                 self.images_of.setdefault(text, set()).add(sha256)
         self.texts = list(self.images_of)
-        self.vectors = self.space.texts(encode(self.texts))
+        # A caption that only one image has is never offered for that image.
+        owners = ["".join(hashes) if len(hashes) == 1 else None for hashes in self.images_of.values()]
+        self.index = NeighbourIndex(self.space.texts(encode(self.texts)), owners)
 
     def find(
         self,
@@ -39,15 +42,12 @@ class CaptionFinder:
         written: Sequence[str],
         written_vectors: np.ndarray | None,
     ) -> list[Candidate]:
-        """Different captions, best first: other images' from the memory, and a model's (`written`)."""
+        """Rank other images' captions and a model's (`written`) for `words`, whose vector is `query`."""
         # A map fitted on a handful of images says little about a new one.
         trust = min(self.images / TRUSTED_IMAGES, 1)
         target = self.space.texts(query) + trust * FIT_WEIGHT * self.space.images(features)
-        closeness = self.vectors @ target
-        rows = [
-            row for row in np.argsort(-closeness)[:SHORTLIST] if self.images_of[self.texts[row]] != {sha256}
-        ]
-        scores = {self.texts[row]: float(closeness[row]) for row in rows}
+        rows, similarities = next(self.index.search(target[None], SHORTLIST, [sha256]))
+        scores = dict(zip([self.texts[row] for row in rows], similarities.tolist(), strict=True))
         if written_vectors is not None:
             scores |= zip(written, (self.space.texts(written_vectors) @ target).tolist(), strict=True)
         typed = _stems(words)

@@ -12,18 +12,18 @@ import torch
 from torch import Tensor, nn
 
 from captioning.ml.devices import autocast, fast_dtype, is_out_of_memory, training_attention
+from captioning.ml.schedule import Schedule
 from captioning.ml.training.checkpoints import read_tensors, write_tensors
-from captioning.ml.training.schedule import Schedule
 from moco_common.errors import MocoError
 
 CHECKPOINT_SECONDS = 300
 CURVE_POINTS = 200
 MOMENTUM = 0.9
-_SORTED_BATCHES = 8  # Lessons are sorted by length within this many batches, so that batches stay mixed.
+_SORTED_BATCHES = 8  # Samples are sorted by length within this many batches, so that batches stay mixed.
 
 
 class Sample(Protocol):
-    """The unit that batches are made of: one image with what it teaches."""
+    """One item of a batch: an image with its targets."""
 
     @property
     def length(self) -> int:
@@ -35,11 +35,11 @@ class Sample(Protocol):
 
     @property
     def targets(self) -> int:
-        """How many tokens it teaches: its share of a batch's loss."""
+        """The number of target tokens, which sets its share of a batch's loss."""
 
 
 class TrainableModule(nn.Module):
-    """Anything that the loop can train."""
+    """The base class of every module that `Trainer` can train."""
 
     def __init__(self, precision: str, device: torch.device) -> None:
         super().__init__()
@@ -47,14 +47,14 @@ class TrainableModule(nn.Module):
         self.dtype = fast_dtype(device) if precision == "mixed" else torch.float32
 
     def loss(self, samples: Sequence[Any]) -> tuple[Tensor, Tensor]:
-        """What to minimise, and the part of it that the curves show."""
+        """Return the loss to minimise on a batch, and the part of it that the curves show."""
         raise NotImplementedError
 
     def autocast(self) -> torch.autocast:
         return autocast(self.device, self.dtype)
 
     def weights(self) -> dict[str, Tensor]:
-        """What checkpoints and model files keep. Frozen pretrained weights are loaded by name instead."""
+        """Return the trained tensors. Frozen pretrained weights are loaded by name instead."""
         return {name: value.detach() for name, value in self.named_parameters() if value.requires_grad}
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
@@ -74,11 +74,11 @@ class History:
     seconds: float = 0.0
     best_epoch: int = 0
     losses: list[list[float]] = field(default_factory=list)  # epochs done, mean loss since the last point
-    epochs: list[dict[str, Any]] = field(default_factory=list)  # epoch, loss, and what `judge` gives
+    epochs: list[dict[str, Any]] = field(default_factory=list)  # epoch, loss, and what `evaluate` gives
 
 
 class Callback:
-    """Hears how a run goes. To stop the run, raise from `stepped`."""
+    """Receives a run's progress. To stop the run, raise from `on_step`."""
 
     def on_step(self, history: History) -> None: ...
 
@@ -98,7 +98,9 @@ Trained = TypeVar("Trained", bound=TrainableModule)
 
 
 class Trainer(Generic[Trained]):
-    monitor: str  # the key of `judge` that picks the best epoch
+    """Trains a module on samples, with checkpoints, validation and early stopping."""
+
+    monitor: str  # the key of `evaluate` that picks the best epoch
 
     def __init__(
         self,
@@ -121,7 +123,7 @@ class Trainer(Generic[Trained]):
         self.scaler = torch.GradScaler(run.device.type, enabled=network.dtype == torch.float16)
 
     def evaluate(self) -> dict[str, Any]:
-        """JSON values on how the network does on the validation images."""
+        """Return validation metrics as JSON values, including the one that `monitor` names."""
         raise NotImplementedError
 
     def run(self) -> Trained:

@@ -1,4 +1,4 @@
-"""Writing suggestions for the editor."""
+"""The pre-captioning job, which stores one captioner's suggestions for the editor."""
 
 from django.urls import reverse
 
@@ -23,7 +23,7 @@ def start_precaption(
     user: User | None = None,
     foreground: bool = False,
 ) -> Job:
-    """For every image of `split`; without one, for those that still need captions, outside blind splits."""
+    """Start a job for all images of `split`, or else for those outside blind splits that need captions."""
     choice = find_captioner(dataset, model)
     if choice.oracle:
         raise MocoError(f"{choice.label} reads an image's own captions, so it cannot pre-caption.")

@@ -1,4 +1,4 @@
-"""Keeping suggestions, completions and the queue's order in step with a dataset, with nobody asking."""
+"""Background jobs that keep suggestions, completions and the queue's order up to date."""
 
 import hashlib
 import json
@@ -11,7 +11,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from captioning.captioners.auto import AutoCaptioner, starter_name
-from captioning.embeddings.images import without_vectors
+from captioning.embeddings.services import without_vectors
+from captioning.ml.encoders.names import SUGGESTION_ENCODER
 from captioning.models import Learning
 from captioning.models.trained import finished_models
 from captioning.suggestions.services.current_model import current_model, evaluate_new_models
@@ -38,7 +39,7 @@ RETRAIN_GROWTH = 1.25
 
 
 def knowledge_digest(dataset: Dataset) -> str:
-    """Changes when `auto` could give other answers."""
+    """Return a hash that changes whenever `auto` could give other answers."""
     known = dataset.images.filter(excluded=False, split__in=LEARNING_SPLITS, caption_count__gt=0)
     model = current_model(dataset)
     return _digest(
@@ -50,7 +51,7 @@ def knowledge_digest(dataset: Dataset) -> str:
 
 
 def state_digest(dataset: Dataset) -> str:
-    """Changes when there could be anything to do."""
+    """Return a hash that changes whenever a refresh could have work to do."""
     by_split = (
         open_images(dataset).values_list("split").annotate(Count("id"), Sum("id"), Sum("caption_count"))
     )
@@ -115,7 +116,13 @@ def _refresh(dataset: Dataset, job: JobContext) -> tuple[int, bool]:
         wanted = [pk for pk in wanted if pk in first]
     # A few at a time where they are slow, so that the first ones reach the editor soon.
     is_slow = auto.decoding.get("starter", "labels") != "labels"
-    taken = wanted[: 5 if is_slow else SAVE_BATCH if without_vectors(dataset).exists() else IMAGES_A_RUN]
+    taken = wanted[
+        : 5
+        if is_slow
+        else SAVE_BATCH
+        if without_vectors(dataset, SUGGESTION_ENCODER).exists()
+        else IMAGES_A_RUN
+    ]
     _save(dataset, auto, [images[pk] for pk in taken if pk in images], knowledge, job)
     return len(taken), len(taken) == len(wanted)
 

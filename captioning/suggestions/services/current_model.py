@@ -10,7 +10,7 @@ from datasets.snapshots.services import read_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
 
-MIN_JUDGING_IMAGES = 2  # CIDEr is 0 on one
+MIN_COMPARED_IMAGES = 2  # CIDEr is 0 on one
 
 
 def current_model(dataset: Dataset) -> TrainedModel | None:
@@ -55,7 +55,7 @@ def _compare(challenger: TrainedModel, current: TrainedModel, job: JobContext) -
     unseen = training_and_validation(snapshot)[1].keys() - old.learned_hashes
     candidates = read_snapshot(snapshot, [Split.TRAIN, Split.UNASSIGNED, Split.VAL])
     images = [image for image in candidates if image.captions and image.sha256 in unseen]
-    if len(images) < MIN_JUDGING_IMAGES:
+    if len(images) < MIN_COMPARED_IMAGES:
         return False, f"Model {current.pk} learned from its validation images, so they cannot be compared."
     references = [[caption.text for caption in image.captions] for image in images]
     ours, theirs = (

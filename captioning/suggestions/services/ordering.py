@@ -5,8 +5,9 @@ import random
 from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from captioning.embeddings.images import image_vectors
+from captioning.embeddings.services import image_vectors
 from captioning.ml.analysis.coreset import select_coreset
+from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.models import Learning
 from datasets.core import slots
 from datasets.models import Dataset, Image, Suggestion
@@ -63,4 +64,7 @@ def _front(dataset: Dataset, waiting: QuerySet[Image], job: JobContext) -> list[
     rows = [row for row in rows if not row[2]][:MAX_COMPARED] or rows[:MAX_COMPARED]
     done = dataset.images.filter(excluded=False, caption_count__gt=0).order_by("sha256")
     hashes = [sha256 for _, sha256, _ in rows] + list(done.values_list("sha256", flat=True)[:MAX_COMPARED])
-    return [rows[place][0] for place in select_coreset(image_vectors(hashes, job), len(rows), FRONT)]
+    return [
+        rows[place][0]
+        for place in select_coreset(image_vectors(hashes, SIMILARITY_ENCODER, job=job), len(rows), FRONT)
+    ]

@@ -6,9 +6,11 @@ from django.views.decorators.http import require_POST
 from captioning.models import Learning
 from captioning.suggestions.forms import LearningForm
 from captioning.suggestions.services.current_model import choose_model, current_model, usable_models
+from captioning.suggestions.services.settings import change_learning
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import parse_id, post_data
 from datasets.models import Dataset, Role
+from moco_common.errors import MocoError
 from worker.models import Job
 
 
@@ -16,11 +18,12 @@ from worker.models import Job
 def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     form = LearningForm(post_data(request), instance=Learning.of(dataset))
     if form.is_valid():
-        Learning.change(dataset, caught_up_with="", **form.cleaned_data)
-        # A refresh that failed would otherwise wait before it tries the new settings.
-        Job.objects.filter(kind="learn", scope=dataset.slug, status__in=Job.STOPPED).delete()
-        messages.success(request, "The settings are saved.")
-        return redirect("learning", dataset.slug)
+        try:
+            change_learning(dataset=dataset, **form.cleaned_data)
+            messages.success(request, "The settings are saved.")
+            return redirect("learning", dataset.slug)
+        except MocoError as error:
+            form.add_error(None, str(error))
     context = {
         "dataset": dataset,
         "form": form,

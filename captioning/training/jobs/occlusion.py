@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from captioning.embeddings.images import load_picture
+from captioning.embeddings.services import load_picture
 from captioning.training.jobs.train import model_of
 from captioning.training.storage import load_stored
 from worker.context import JobContext

@@ -1,4 +1,4 @@
-"""Trying a model on one image, with a heat map for a phrase. A small copy travels in the job's row."""
+"""The job that tries a model on one image, with a heat map for a phrase."""
 
 import base64
 import hashlib

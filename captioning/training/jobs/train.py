@@ -1,4 +1,4 @@
-"""Starting, running and deleting training runs."""
+"""The job that trains a model."""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ from worker.services import start_job
 
 
 def draft_run(dataset: Dataset, method: str, preset: str, changes: Mapping[str, Any]) -> TrainedModel:
-    """An unsaved row, with its settings checked."""
+    """Check a run's settings, and return its unsaved row."""
     config = make_config(method, preset, changes)
     prompts = prompts_for(dataset, config)
     return TrainedModel(
@@ -31,6 +31,7 @@ def draft_run(dataset: Dataset, method: str, preset: str, changes: Mapping[str, 
 
 
 def bind_to_snapshot(model: TrainedModel, snapshot: Snapshot, job: JobContext) -> None:
+    """Fix a run's data, and compute the fingerprint that equal runs share."""
     model.knowledge = knowledge_for(model.config, job)
     settings = [model.method, model.config.values(), model.prompts, model.knowledge]
     inputs = [FORMAT_VERSION, snapshot.content_hash, *settings]
@@ -48,6 +49,7 @@ def start_training(
     user: User | None = None,
     foreground: bool = False,
 ) -> Job:
+    """Create a model's row and start the job that trains it."""
     model = draft_run(dataset, method, preset, changes)
     require_training_images(dataset)
     model.created_by = user

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageFilter, ImageOps
 
 from captioning.audit import views
-from captioning.evaluation.jobs import start_evaluation
+from captioning.evaluation.services import start_evaluation
 from captioning.ml.analysis.duplicates import SAME
 from captioning.ml.analysis.pixels import View, pixel_similarity
 from datasets.core.captions import revise_caption

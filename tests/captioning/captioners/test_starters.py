@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from captioning.captioners import endpoint
+from captioning import http
 from captioning.models import Learning
 from captioning.suggestions.jobs import refresh
 from datasets.core.services import change_settings
@@ -55,7 +55,7 @@ def chat_server(dataset, monkeypatch):
     Learning.change(
         dataset, endpoint_url=state.url, endpoint_model="vlm", endpoint_key="k", endpoint_per_minute=600
     )
-    monkeypatch.setattr(endpoint, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(http, "FIRST_PAUSE_SECONDS", 0.01)
     yield state
     server.shutdown()
     server.server_close()

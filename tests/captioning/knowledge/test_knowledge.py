@@ -12,6 +12,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from captioning import http
 from captioning.knowledge import wikipedia
 from captioning.knowledge.files import read_entries
 from captioning.knowledge.services import split_sentences
@@ -78,6 +79,7 @@ def wiki(settings, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     settings.MOCO_WIKIPEDIA_API = f"http://127.0.0.1:{server.server_port}/w/api.php"
+    monkeypatch.setattr(http, "FIRST_PAUSE_SECONDS", 0.02)
     monkeypatch.setattr(wikipedia, "PAUSE_SECONDS", 0.02)
     monkeypatch.setattr(wikipedia, "synsets", lambda: [Synset("tench", ["tench", "Tinca tinca"], "")])
     yield state

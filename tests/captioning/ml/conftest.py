@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from captioning.embeddings.services import encode_texts
 from captioning.ml.data import Examples, TrainingData
 from captioning.ml.registry import make_config
 from captioning.ml.train import CaptionTrainer
@@ -24,7 +25,7 @@ def data():
         np.array([centres[row % 4] + 0.1 * random.normal(size=64) for row in rows], dtype=np.float16),
         [[f"{SUBJECTS[row % 4]} {ENDINGS[(row + turn) % 5]}" for turn in range(2)] for row in rows],
     )
-    return TrainingData(examples.take(range(24)), examples.take(range(24, 28)))
+    return TrainingData(examples.take(range(24)), examples.take(range(24, 28)), encode_texts)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from captioning.embeddings.services import encode_texts
 from captioning.ml.data import Examples, TrainingData
 from captioning.ml.methods.caps.capsules import CapsuleNetwork, margin_loss, predicted, route, squash
 from captioning.ml.methods.caps.classes import choose_classes
@@ -121,7 +122,9 @@ def test_the_gru_search_equals_a_plain_one(beams):
 
 def classes_of(captions, labels):
     examples = Examples(list("abcde"), np.zeros((5, 1)), [[text] for text in captions])
-    return choose_classes(TrainingData(examples.take(range(4)), examples.take([4]), labels=labels), 10)
+    return choose_classes(
+        TrainingData(examples.take(range(4)), examples.take([4]), encode_texts, labels=labels), 10
+    )
 
 
 def test_classes_are_labels_or_else_telling_words():

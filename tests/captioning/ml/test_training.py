@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from captioning.embeddings.services import encode_texts
 from captioning.ml.data import TrainingData
 from captioning.ml.model_file import load_model, save_model
 from captioning.ml.registry import METHODS, make_config
@@ -80,7 +81,7 @@ def test_a_failed_write_leaves_the_last_checkpoint(make_trainer, monkeypatch):
 def test_it_stops_early_and_returns_its_best_epoch(make_trainer, data):
     unlike = replace(data.validation, captions=[["wall wall wall"]] * 4)  # Learning only makes these worse.
     trainer = make_trainer(
-        data=TrainingData(data.training, unlike), epochs=30, patience=2, learning_rate=0.02
+        data=TrainingData(data.training, unlike, encode_texts), epochs=30, patience=2, learning_rate=0.02
     )
     network = trainer.run()
     history = trainer.history
@@ -167,7 +168,7 @@ def test_typed_text_steers_only_mae(make_trainer, data):
 @pytest.mark.parametrize("method", ["clipcap", "capdec", "mae-gso"])
 def test_three_images_with_one_caption_between_them_are_enough(make_trainer, data, method):
     alike = replace(data.training, captions=[["a jet"]] * 24)
-    data = TrainingData(alike.take([0, 1, 2]), alike.take([3]))
+    data = TrainingData(alike.take([0, 1, 2]), alike.take([3]), encode_texts)
     network = make_trainer(method, data=data, epochs=8, learning_rate=0.02).run()
     assert network.generate(data.validation)[0][0].text == "a jet"
     assert json.dumps(network.report(data.validation), allow_nan=False)

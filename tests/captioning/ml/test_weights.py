@@ -8,10 +8,11 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+from captioning.embeddings.services import encode_texts
 from captioning.ml.data import Examples, TrainingData
-from captioning.ml.encoders import image as encoders
+from captioning.ml.encoders import loading
 from captioning.ml.encoders.joint_space import identity_space
-from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.encoders.names import DINOV2
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.explain.gradcam import grad_cam, overlay
 from captioning.ml.methods.prefix.config import PrefixConfig
@@ -69,24 +70,24 @@ def test_a_heat_map_is_brightest_where_the_thing_is(tiny_folders):
 
 def test_missing_weights_name_the_model(tmp_path, tiny_folders):
     with pytest.raises(MocoError, match=f"Cannot load the weights of {tmp_path}"):
-        encoders.image_encoder(str(tmp_path), CPU)
+        loading.image_encoder(str(tmp_path), CPU)
     with pytest.raises(MocoError, match="is not a DINOv2 model"):
-        encoders.image_encoder(str(tiny_folders / "bert"), CPU)
+        loading.image_encoder(str(tiny_folders / "bert"), CPU)
     with pytest.raises(MocoError, match="open_clip has no clip:RN50x4"):
-        encoders.image_encoder("clip:RN50x4", CPU)
+        loading.image_encoder("clip:RN50x4", CPU)
     shape = {"embed_dim": 16, "vision_cfg": {"layers": 1, "width": 64}, "text_cfg": TINY_TEXT}
     name = save_clip(tmp_path / "clip", shape)
     (tmp_path / "clip/open_clip_model.safetensors").unlink()
     with pytest.raises(MocoError, match="Cannot load the weights of clip:local-dir"):
-        encoders.image_encoder(name, CPU)
+        loading.image_encoder(name, CPU)
 
 
 @pytest.mark.slow
 def test_the_default_encoders_load_beside_our_datasets_package():
     texts = ["a truck on a road", "a lorry drives along a street", "a bowl of soup"]
-    truck, lorry, soup = encoders.text_encoder(PrefixConfig.text_encoder, CPU).encode_texts(texts)
+    truck, lorry, soup = loading.text_encoder(PrefixConfig.text_encoder, CPU).encode_texts(texts)
     assert truck @ lorry > truck @ soup + 0.3
-    features = encoders.image_encoder(DEFAULT_ENCODER, CPU).encode_images([load_image(draw_scene(1).jpeg)])
+    features = loading.image_encoder(DINOV2, CPU).encode_images([load_image(draw_scene(1).jpeg)])
     assert (features.shape, features.dtype) == ((1, 768), np.float16)
 
 
@@ -96,9 +97,11 @@ def test_the_paper_preset_trains_saves_loads_and_decodes(tmp_path):
     name = save_clip(tmp_path / "clip", open_clip.get_model_config("RN50x4") | {"quick_gelu": True})
     config = make_config("mae-gso", "paper", {"encoder": name, "epochs": 1, "batch_size": 1, "max_tokens": 6})
     scenes = [draw_scene(number).jpeg for number in range(3)]
-    features = encoders.image_encoder(name, CPU).encode_images([load_image(scene) for scene in scenes])
+    features = loading.image_encoder(name, CPU).encode_images([load_image(scene) for scene in scenes])
     examples = Examples([digit * 64 for digit in "123"], features, [["A tank."], ["Two boats."], ["A road."]])
-    data = TrainingData(examples.take([0, 1]), examples.take([2]), ["A soldier.", "A muddy field."])
+    data = TrainingData(
+        examples.take([0, 1]), examples.take([2]), encode_texts, ["A soldier.", "A muddy field."]
+    )
     trainer = CaptionTrainer(config, data, CPU, tmp_path / "checkpoint", Callback())
     constants = trainer.network.mapper.constants.clone()
     network = trainer.run()
@@ -109,4 +112,4 @@ def test_the_paper_preset_trains_saves_loads_and_decodes(tmp_path):
         load_model(tmp_path / "model", "cpu").candidates(scenes[2])[0].text
         == trainer.history.epochs[0]["samples"][0]
     )
-    encoders._loaded.cache_clear()
+    loading._loaded.cache_clear()

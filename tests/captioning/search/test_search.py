@@ -94,7 +94,7 @@ def test_identical_images_still_get_places(count):
 
 
 def test_closest_pairs_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
-    monkeypatch.setattr(similarity, "BLOCK_CELLS", 700)
+    monkeypatch.setattr("captioning.ml.retrieval.index.BLOCK_CELLS", 700)
     vectors = l2_normalize(np.random.default_rng(0).normal(size=(100, 6)))
     cosines = vectors @ vectors.T - 2 * np.eye(100)
     expected = {

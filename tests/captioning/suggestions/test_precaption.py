@@ -2,7 +2,7 @@ import pytest
 from django.urls import reverse
 
 from captioning.captioners.retrieval import RetrievalCaptioner
-from captioning.embeddings import images as vectors
+from captioning.embeddings import services as vectors
 from captioning.training.data import training_and_validation
 from datasets.core.signals import images_added
 from datasets.models import Caption, Dataset, Suggestion, Vector
@@ -26,7 +26,7 @@ def test_added_images_get_vectors_once(dataset, add_image, monkeypatch):
     add_image()
     images_added.send(Dataset, dataset=dataset)
     assert Job.objects.get(kind="vectors").result == {"vectors_added": 2}
-    monkeypatch.setattr(vectors, "_encode", None)
+    monkeypatch.setattr(vectors, "encode_pictures", None)
     images_added.send(Dataset, dataset=dataset)
     assert (Job.objects.first().result, Vector.objects.count()) == ({"vectors_added": 0}, 2)
 

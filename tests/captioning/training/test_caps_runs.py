@@ -8,7 +8,7 @@ from django.core.files.storage import default_storage
 from django.urls import reverse
 from PIL import Image
 
-from captioning.ml.encoders import image as encoders
+from captioning.ml.encoders import loading
 from captioning.ml.encoders.imagenet import class_names
 from captioning.ml.explain.occlusion import occlusion
 from captioning.ml.methods.caps import classifier_training
@@ -137,7 +137,7 @@ def test_a_run_killed_among_its_capsules_resumes_to_the_same_model(train, demo, 
 
 
 def test_fine_tuning_changes_a_copy_of_the_cnn(train, tiny_cnn):
-    frozen = encoders.image_encoder(tiny_cnn, CPU).model
+    frozen = loading.image_encoder(tiny_cnn, CPU).model
     before = frozen.conv1[0].weight.clone()
     model = train("finetune=true", "finetune_epochs=2", "capsules=false")
     assert len(model.report["stages"]["cnn"]["epochs"]) == 2

@@ -13,7 +13,7 @@ from captioning.ml.data import Examples, TrainingData
 from captioning.ml.encoders.image import square
 from captioning.ml.methods.caps.classes import Classes
 from captioning.ml.methods.caps.classifiers import Classifier, ImageSample
-from captioning.ml.training.schedule import Schedule
+from captioning.ml.schedule import Schedule
 from captioning.ml.training.trainer import History, Run, Trainer
 
 REMEMBERED = 6  # capsules and a fine-tuned CNN, for each of a study's three seeds

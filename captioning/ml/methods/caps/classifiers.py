@@ -27,7 +27,7 @@ class ImageSample:
 
 
 class Classifier(TrainableModule):
-    """Its methods take colours from 0 to 1, by image, colour, row and column."""
+    """The base class. Its methods take pixels from 0 to 1, shaped (image, colour, row, column)."""
 
     stage: str
     side: int

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from captioning.ml.config import TrainingConfig, setting
 from captioning.ml.encoders.names import TIMM_PREFIX
-from captioning.ml.training.schedule import Schedule
+from captioning.ml.schedule import Schedule
 from moco_common.errors import MocoError
 
 PRIMARY_WIDTH, CLASS_WIDTH = 8, 16

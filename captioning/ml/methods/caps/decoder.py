@@ -19,11 +19,12 @@ class GruDecoder(nn.Module):
         self.output = nn.Linear(config.width, words)
 
     def start(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The context, and the first state of every layer."""
+        """Turn features (image, size) into the context (image, width) and state (layer, image, width)."""
         context = self.context(self.dropout(features)).tanh()
         return context, context.expand(self.gru.num_layers, -1, -1).contiguous()
 
     def forward(self, tokens: Tensor, context: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Turn tokens (image, place) into outputs (image, place, width), and return the new state too."""
         inputs = torch.cat([self.embedding(tokens), context[:, None].expand(-1, tokens.shape[1], -1)], dim=-1)
         outputs, state = self.gru(self.dropout(inputs), state)
         return self.dropout(outputs), state

@@ -1,4 +1,4 @@
-"""What the decoder sees of an image: features from the CNN and from the capsules."""
+"""Extracts the decoder's image features from the CNN and from the capsules."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ READ_BATCH = 16
 
 
 class FeatureExtractor:
-    """Images to joined features. It is given pixels and the CNN's vectors, and never a label."""
+    """Turns images into features. It is given pixels and the CNN's vectors, and never a label."""
 
     def __init__(self, config: CapsConfig, classes: int, device: torch.device) -> None:
         self.capsules = self.tuned = None
@@ -35,7 +35,7 @@ class FeatureExtractor:
 
     @torch.no_grad()
     def blocks(self, images: Examples, callback: Callback | None = None) -> list[np.ndarray]:
-        """The CNN's features, then the capsules'."""
+        """Return the CNN's features and then the capsules', each as (image, width)."""
         found: list[list[np.ndarray]] = [[] for _ in self.classifiers]
         for start in range(0, len(images) if found else 0, READ_BATCH):
             if callback:

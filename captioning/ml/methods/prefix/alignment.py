@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 
 from captioning.ml.methods.prefix.packing import Predictions
@@ -13,14 +15,10 @@ def fit_token_vectors(embeddings: Tensor, captions: Sequence[list[int]], texts: 
 
     They are fixed token `embeddings` through a linear map, fitted by ridge regression.
     """
-    embeddings = embeddings.detach().float().cpu()
-    pooled = torch.stack([embeddings[caption].mean(dim=0) for caption in captions]).double()
-    centre, text_centre = pooled.mean(dim=0), texts.mean(dim=0)
-    pooled -= centre
-    gram = pooled.T @ pooled
-    penalty = (0.01 * gram.diagonal().mean() + 1e-9) * torch.eye(len(gram))
-    weights = torch.linalg.solve(gram + penalty, pooled.T @ (texts - text_centre).double())
-    return (embeddings - centre.float()) @ weights.float() + text_centre
+    table = embeddings.detach().float().cpu().numpy()  # (token, width)
+    pooled = np.stack([table[caption].mean(axis=0, dtype=np.float64) for caption in captions])
+    ridge = Ridge(0.01 * len(pooled) * pooled.var(axis=0).mean() + 1e-9).fit(pooled, texts.numpy())
+    return torch.from_numpy(ridge.predict(table)).float()
 
 
 def alignment(predictions: Predictions, token_vectors: Tensor, augmented: Tensor) -> Tensor:

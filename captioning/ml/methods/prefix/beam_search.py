@@ -18,7 +18,10 @@ from captioning.ml.methods.prefix.decoder import Decoder
 def beam_search(
     decoder: Decoder, prefixes: Tensor, *, beams: int, max_tokens: int, end: int, never: Sequence[int] = ()
 ) -> list[list[Beam]]:
-    """Each image's beams, best first. A beam that has ended keeps its place while its score earns it."""
+    """Continue prefixes (image, prefix, width), and return each image's beams, best first.
+
+    A beam that has ended is kept for as long as its score is among the best.
+    """
     count, prefix_length, _ = prefixes.shape
     device = prefixes.device
     cache = DynamicCache()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from captioning.ml.config import TrainingConfig, setting
-from captioning.ml.encoders.names import CLIP_PREFIX
+from captioning.ml.encoders.names import CLIP_PREFIX, SENTENCE_ENCODER
 from moco_common.errors import MocoError
 
 COMPACT = "compact"
@@ -18,7 +18,7 @@ class PrefixConfig(TrainingConfig):
     """ClipCap and CapDec: encoder, mapper, prefix, decoder."""
 
     text_encoder: str = setting(
-        "sentence-transformers/all-MiniLM-L6-v2",
+        SENTENCE_ENCODER,
         "Encoder",
         "Text encoder",
         "For the fitted space. A CLIP model uses its own.",

@@ -15,7 +15,7 @@ _FUSED_GELU = "gelu_pytorch_tanh"  # GPT-2's own activation, as one kernel
 
 
 class Decoder(nn.Module):
-    """The caller gives positions and who sees whom, so one row can hold many continuations of a prefix."""
+    """GPT-2 with explicit positions and mask, so one row can hold many continuations of a prefix."""
 
     def __init__(self, body: Any) -> None:
         super().__init__()
@@ -26,7 +26,10 @@ class Decoder(nn.Module):
         return self.body.wte(tokens).float()
 
     def forward(self, inputs: Tensor, positions: Tensor, attention_mask: Tensor, cache: Any = None) -> Tensor:
-        """`sees[row, i, j]` says whether input i attends to place j, counting cached places first."""
+        """Turn inputs (row, place, width) into states of the same shape.
+
+        `attention_mask[row, i, j]` says whether input i attends to place j, counting cached places first.
+        """
         return self.body(
             None,
             cache,  # by position, since its name differs between versions of transformers

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.decomposition import PCA
 
 from captioning.ml.methods.prefix.config import MaeConfig
 from moco_common.errors import MocoError
@@ -28,15 +29,14 @@ def gram_schmidt(prompts: np.ndarray) -> np.ndarray:
 
 def principal_components(prompts: np.ndarray, count: int) -> np.ndarray:
     """Orthonormal rows, signed so that the mean prompt projects positively: equation 12 depends on signs."""
-    mean = prompts.mean(axis=0, dtype=np.float64)
-    _, evenly_spaced, axes = np.linalg.svd(prompts - mean, full_matrices=False)
-    if (available := int((evenly_spaced > _DEPENDENT).sum())) < count:
+    pca = PCA(svd_solver="full").fit(prompts.astype(np.float64))
+    if (available := int((pca.singular_values_ > _DEPENDENT).sum())) < count:
         raise MocoError(
             f"The prompts have only {available} principal components, and {count} are asked for. "
             "Lower components, or use more different prompts."
         )
-    axes = axes[:count]
-    return (axes * np.where(axes @ mean < 0, -1, 1)[:, None]).astype(np.float32)
+    axes = pca.components_[:count]
+    return (axes * np.where(axes @ pca.mean_ < 0, -1, 1)[:, None]).astype(np.float32)
 
 
 def make_basis(prompts: np.ndarray, config: MaeConfig) -> np.ndarray:
@@ -48,6 +48,7 @@ def make_basis(prompts: np.ndarray, config: MaeConfig) -> np.ndarray:
 
 
 def augment(images: np.ndarray, texts: np.ndarray, basis: np.ndarray, config: MaeConfig) -> Augmented:
+    """Mix texts into images, both (row, size), within the span of `basis` (direction, size)."""
     alpha, beta = images @ basis.T, texts @ basis.T  # equation 11
     mapped_images, mapped_texts = alpha @ basis, beta @ basis  # equations 8 and 9
     result, bounded = mapped_images, np.zeros(len(images), dtype=bool)

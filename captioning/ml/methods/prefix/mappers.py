@@ -1,4 +1,4 @@
-"""Mappers turn one vector into the prefix that the decoder continues."""
+"""Mappers turn vectors (image, size) into the prefixes (image, prefix, width) that the decoder continues."""
 
 import torch
 from torch import Tensor, nn

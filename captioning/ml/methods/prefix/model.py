@@ -13,11 +13,11 @@ from captioning.ml.data import Candidate, Examples, TrainingData
 from captioning.ml.encoders.joint_space import (
     JointSpace,
     fit_joint_space,
-    flatten,
     identity_space,
     modality_gap,
+    pca_points,
 )
-from captioning.ml.encoders.loading import corpus_vectors, text_encoder
+from captioning.ml.encoders.loading import text_encoder
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.methods.base import CaptionModel, as_candidates
 from captioning.ml.methods.prefix import mae
@@ -82,8 +82,11 @@ class PrefixModel(CaptionModel):
     @classmethod
     def build(cls, config: PrefixConfig, data: TrainingData, run: Run) -> tuple[Self, list[PrefixSample]]:
         examples, owners, device = data.training, data.training.owners, run.device
-        encoder = _text_encoder_name(config)
-        encoded = corpus_vectors(encoder, tuple(examples.texts), device)
+
+        def encode(texts: Sequence[str]) -> np.ndarray:
+            return data.text_vectors(texts, _text_encoder_name(config)).astype(np.float32)
+
+        encoded = encode(examples.texts)
         if config.is_clip:
             space, images = identity_space(encoded.shape[1]), l2_normalize(examples.features)
         else:
@@ -91,7 +94,7 @@ class PrefixModel(CaptionModel):
         texts, subspace = space.texts(encoded), None
         if isinstance(config, MaeConfig):
             sentences = tuple(data.prompts or draw_prompts(examples.texts))
-            prompts = space.texts(corpus_vectors(encoder, sentences, device))
+            prompts = space.texts(encode(sentences))
             hashes = packed_hashes(examples.hashes)[owners]
             subspace = Subspace(mae.make_basis(prompts, config), prompts, texts.astype(np.float16), hashes)
         words = WordVocabulary.learn(examples.texts).words if config.decoder == COMPACT else []
@@ -99,11 +102,7 @@ class PrefixModel(CaptionModel):
 
         if isinstance(config, MaeConfig) and config.loss_weight:
             # The compact decoder's own embeddings start as noise and keep moving, so they cannot serve.
-            embeddings = (
-                torch.from_numpy(corpus_vectors(encoder, tuple(words), device))
-                if words
-                else network.decoder.body.wte.weight
-            )
+            embeddings = torch.from_numpy(encode(words)) if words else network.decoder.body.wte.weight
             captions = [[*network._tokens(text), network.vocabulary.end] for text in examples.texts]
             token_vectors = fit_token_vectors(embeddings, captions, torch.from_numpy(texts))
             network.token_vectors = token_vectors.to(device, network.dtype)
@@ -174,7 +173,7 @@ class PrefixModel(CaptionModel):
             }
             for name, rows in groups.items()
         }
-        return {**report, "points": flatten({**groups, "Captions": texts})}
+        return {**report, "points": pca_points({**groups, "Captions": texts})}
 
     def text_vectors(self, texts: Sequence[str]) -> np.ndarray:
         return self.space.texts(

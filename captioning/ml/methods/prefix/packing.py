@@ -34,6 +34,7 @@ class Predictions(NamedTuple):
 
 
 def build_tree(captions: Sequence[list[int]], end: int) -> Tree:
+    """Merge tokenised captions into a tree in which common opening words share nodes."""
     children: dict[tuple[int, int], int] = {}
     paths = []
     for caption in captions:
@@ -45,6 +46,7 @@ def build_tree(captions: Sequence[list[int]], end: int) -> Tree:
 
 
 def predict(decoder: Decoder, prefixes: Tensor, trees: Sequence[Tree]) -> Predictions:
+    """Run the decoder on prefixes (image, prefix, width), each followed by its tree of captions."""
     count, start, _ = prefixes.shape
     length = start + max(len(tree.tokens) for tree in trees)
     tokens = np.zeros((count, length - start), dtype=np.int64)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from captioning.ml.encoders.vectors import l2_normalize
-from captioning.ml.retrieval.index import nearest
+from captioning.ml.retrieval.index import NeighbourIndex
 
 NEAREST_TEXTS = 5
 
@@ -23,7 +23,7 @@ class Subspace:
         return _mean_of_nearest(images, hashes, self.memory.astype(np.float32), owners)
 
     def prompt_guides(self, images: np.ndarray) -> np.ndarray:
-        return _mean_of_nearest(images, [""] * len(images), self.prompts, [])
+        return _mean_of_nearest(images, [], self.prompts, [])
 
 
 def packed_hashes(hashes: Sequence[str]) -> np.ndarray:
@@ -33,5 +33,5 @@ def packed_hashes(hashes: Sequence[str]) -> np.ndarray:
 def _mean_of_nearest(
     images: np.ndarray, hashes: Sequence[str], texts: np.ndarray, owners: Sequence[str]
 ) -> np.ndarray:
-    found = nearest(images, hashes, texts, owners, NEAREST_TEXTS)
+    found = NeighbourIndex(texts, owners).search(images, NEAREST_TEXTS, hashes)
     return l2_normalize(np.stack([texts[rows].sum(axis=0) for rows, _ in found]))

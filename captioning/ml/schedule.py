@@ -1,4 +1,4 @@
-"""How long and how fast a network learns. Imports no torch."""
+"""A run's length, batch size and learning rate. Imports no torch."""
 
 import math
 from dataclasses import dataclass

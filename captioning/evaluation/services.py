@@ -1,0 +1,73 @@
+"""Starting and deleting evaluations."""
+
+from collections.abc import Sequence
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+
+from captioning.captioners.registry import find_captioner
+from captioning.metrics import (
+    CORE_METRICS,
+    METRICS,
+)
+from captioning.models import Evaluation
+from datasets.models import Dataset, Snapshot, Split, User
+from moco_common.errors import MocoError
+from moco_common.text import storable
+from worker.models import Job
+from worker.services import start_job
+
+
+@transaction.atomic
+def start_evaluation(
+    *,
+    dataset: Dataset,
+    model: str = "",
+    results: tuple[str, bytes] | None = None,
+    split: str = Split.TEST,
+    snapshot: Snapshot | None = None,
+    metrics: Sequence[str] = METRICS,
+    user: User | None = None,
+    foreground: bool = False,
+) -> Job:
+    """Give `model`, or `results`: a name for an outside model, and its COCO results file."""
+    if not (snapshot or dataset.has_captions_in(split)):
+        raise MocoError(
+            f"The {split} split has no captions to score against. Put captioned images in it first."
+        )
+    evaluation = Evaluation(dataset=dataset, split=split, snapshot=snapshot)
+    if results:
+        evaluation.source, evaluation.label = Evaluation.Source.FILE, storable(results[0])
+    else:
+        choice = find_captioner(dataset, model)
+        evaluation.captioner, evaluation.label, evaluation.oracle = choice.name, choice.label, choice.oracle
+    evaluation.save()
+    if results:
+        default_storage.save(results_name(evaluation), ContentFile(results[1]))
+    job = start_job(
+        kind="evaluate",
+        title=f"Evaluate {evaluation.label} on {split}",
+        params={
+            "evaluation": evaluation.pk,
+            "metrics": [name for name in METRICS if name in (*metrics, *CORE_METRICS)],
+        },
+        scope=dataset.slug,
+        user=user,
+        link=evaluation.get_absolute_url(),
+        foreground=foreground,
+    )
+    Evaluation.objects.filter(pk=evaluation.pk).update(job=job)
+    return job
+
+
+def results_name(evaluation: Evaluation) -> str:
+    return f"evaluations/{evaluation.dataset_id}/{evaluation.pk}.json"
+
+
+def delete_evaluation(*, evaluation: Evaluation) -> None:
+    """Delete an evaluation and its results file, unless its job is still at work."""
+    if evaluation.job and evaluation.job.is_active:
+        raise MocoError("Its job is still at work. Cancel it or wait for it first.")
+    default_storage.delete(results_name(evaluation))
+    evaluation.delete()
