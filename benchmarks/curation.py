@@ -59,7 +59,7 @@ def changed(picture: Image.Image, change: str, chance: random.Random) -> bytes:
     return jpeg.getvalue()
 
 
-def planted_copies(hashes, DINOV2, job=job) -> tuple[dict[str, float], dict[str, int]]:
+def planted_copies(hashes, job) -> tuple[dict[str, float], dict[str, int]]:
     """Also each file's group of copies, as the audit would have it."""
     chance, count = random.Random(0), len(hashes)
     sources = chance.sample(range(count), PLANTED)

@@ -65,7 +65,7 @@ _CAPS: dict[str, dict[str, Any]] = {
         "patience": 10,
     },
 }
-_PREFIX_MODEL = "captioning.ml.methods.prefix.model:PrefixNetwork"
+_PREFIX_MODEL = "captioning.ml.methods.prefix.model:PrefixModel"
 
 METHODS = {
     "clipcap": Method(
@@ -97,7 +97,7 @@ METHODS = {
         "A capsule network and a CNN start a GRU, which also learns outside knowledge.",
         CapsConfig,
         _CAPS,
-        "captioning.ml.methods.caps.model:CapsNetwork",
+        "captioning.ml.methods.caps.model:CapsModel",
     ),
 }
 

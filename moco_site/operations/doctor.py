@@ -16,10 +16,9 @@ from django.db import connection
 from kombu.utils.url import maybe_sanitize_url
 
 from captioning.captioners.pretrained import has_local_weights
-from captioning.embeddings.services import TEXT_ENCODER
 from captioning.evaluation.java_options import java_options
 from captioning.metrics import unavailable_metrics
-from captioning.ml.encoders.names import DEFAULT_ENCODER
+from captioning.ml.encoders.names import DINOV2, SENTENCE_ENCODER
 from captioning.models import TrainedModel
 from datasets.core.storage import original_name
 from datasets.models import Image, Snapshot
@@ -139,7 +138,7 @@ def _java_metric(name: str) -> str:
 
 
 def _weights() -> str:
-    if absent := [name for name in (DEFAULT_ENCODER, TEXT_ENCODER) if not has_local_weights(name)]:
+    if absent := [name for name in (DINOV2, SENTENCE_ENCODER) if not has_local_weights(name)]:
         raise Caution(
             f"{' and '.join(absent)} will be downloaded on first use. "
             "Without internet, bring a bundle, as the operating guide describes."

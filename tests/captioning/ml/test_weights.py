@@ -11,6 +11,8 @@ from safetensors.torch import save_file
 from captioning.embeddings.services import encode_texts
 from captioning.ml.data import Examples, TrainingData
 from captioning.ml.encoders import loading
+from captioning.ml.encoders.clip import ClipEncoder
+from captioning.ml.encoders.image import Dinov2Encoder
 from captioning.ml.encoders.joint_space import identity_space
 from captioning.ml.encoders.names import DINOV2
 from captioning.ml.encoders.vectors import l2_normalize
@@ -47,7 +49,7 @@ def save_clip(folder, shape):
 def test_clip_heat_maps_depend_on_the_phrase(tmp_path, vision, side):
     torch.manual_seed(0)
     name = save_clip(tmp_path / "clip", {"embed_dim": 16, "vision_cfg": vision, "text_cfg": TINY_TEXT})
-    encoder, image = encoders.ClipEncoder(name, CPU), load_image(draw_scene(1).jpeg)
+    encoder, image = ClipEncoder(name, CPU), load_image(draw_scene(1).jpeg)
     with torch.no_grad():
         for weight in encoder.model.visual.parameters():
             weight += 0.05 * torch.randn_like(weight)
@@ -60,7 +62,7 @@ def test_clip_heat_maps_depend_on_the_phrase(tmp_path, vision, side):
 
 
 def test_a_heat_map_is_brightest_where_the_thing_is(tiny_folders):
-    encoder = encoders.Dinov2Encoder(str(tiny_folders / "dinov2"), CPU)
+    encoder = Dinov2Encoder(str(tiny_folders / "dinov2"), CPU)
     image = Image.new("RGB", (400, 200), "grey")
     image.paste("red", (300, 0, 400, 50))
     with_it, without = encoder.encode_images([image, Image.new("RGB", (400, 200), "grey")])

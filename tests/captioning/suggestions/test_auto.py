@@ -74,8 +74,8 @@ def test_the_default_pools_retrieval_with_the_current_model(demo, trained, moco,
     def own_words(self, images, job):
         return [[SuggestionDraft("An aerial view of a river with a road.", self.name)] for _ in images]
 
-    monkeypatch.setattr("captioning.captioners.base.TrainedCaptioner.caption", own_words)
-    monkeypatch.setattr("captioning.ml.retrieval.consensus.LENDERS", 1)
+    monkeypatch.setattr("captioning.captioners.trained.TrainedCaptioner.caption", own_words)
+    monkeypatch.setattr("captioning.ml.retrieval.consensus.TOP_NEIGHBOURS", 1)
     Caption.objects.filter(image__split="train", text__regex="^(Several|There|An aerial)").delete()
     moco("precaption", "demo")
     for image in open_images(demo):
@@ -139,7 +139,7 @@ def test_a_new_model_takes_over_only_by_winning_and_can_be_rolled_back(
             [SuggestionDraft(" ".join(image.captions[4].text.split()[:words]), self.name)] for image in images
         ]
 
-    monkeypatch.setattr("captioning.captioners.base.TrainedCaptioner.caption", skilled)
+    monkeypatch.setattr("captioning.captioners.trained.TrainedCaptioner.caption", skilled)
     keep_learning()
     assert list(demo.verdicts.order_by("id").values_list("promoted", flat=True)) == [True, False, True]
     assert judging.current_model(demo).pk == models[2]

@@ -9,6 +9,7 @@ from django.urls import reverse
 from PIL import Image
 
 from captioning.ml.encoders import loading
+from captioning.ml.encoders.image import CnnEncoder
 from captioning.ml.encoders.imagenet import class_names
 from captioning.ml.explain.occlusion import occlusion
 from captioning.ml.methods.caps import classifier_training
@@ -182,7 +183,7 @@ def test_bad_cnns_are_named(demo, moco):
 )
 def test_the_papers_cnns_give_features_and_labels(tmp_path, architecture, side, size):
     """The real architectures, with random weights."""
-    cnn = encoders.CnnEncoder(save_cnn(tmp_path, architecture), CPU)
+    cnn = CnnEncoder(save_cnn(tmp_path, architecture), CPU)
     (tmp_path / "model.safetensors").unlink()
     pixels = cnn.pixels(Image.linear_gradient("L"))[None]
     features = cnn.features(pixels).numpy()
