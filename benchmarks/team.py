@@ -1,6 +1,6 @@
 """Speed on a MOCO-sized dataset, through a real server on the embedded default, beside Label Studio's.
 
-python -m benchmarks.team [--peer FILE]   the comparison; FILE holds Label Studio's figures from this machine
+python -m benchmarks.team [--peer FILE]   our figures; with FILE, beside Label Studio's from this machine
 python -m benchmarks.team --scale         claim, submit and list at ten times the size
 python -m benchmarks.team --postgres      200 annotators at one caption every 5 s, on PostgreSQL
 """
@@ -14,7 +14,9 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import psutil
@@ -27,15 +29,15 @@ from tests.services import Postgres
 
 DONE, TODO = 7449, 500
 LIST, SEARCH = f"/api/v1/datasets/{SLUG}/images/", f"/api/v1/datasets/{SLUG}/images/?q=zebra"
-# Each measure's unit, the figure of Label Studio 1.23.2 on two cores, and how many times better ours must be.
-PEER = {
-    "submit to next image": ("ms", 615, 15),
-    "claim and submit": ("ms", 244, 8),
-    "submits a second": ("/s", 4.2, 15),
-    "list page": ("ms", 200, 5),
-    "text search": ("ms", 260, 5),
-    "import": ("s", 21.9, 5),
-    "export": ("s", 25.6, 15),
+# Each measure's unit, how many times better ours must be, and the keys of the peer's report to add up.
+MEASURES = {
+    "submit to next image": ("ms", 15, ["browser.accept.submit_to_ready.p50_ms"]),
+    "claim and submit": ("ms", 8, ["one_client.next.p50_ms", "one_client.submit.p50_ms"]),
+    "submits a second": ("/s", 15, ["concurrent_flat_out.successful_submits_per_s"]),
+    "list page": ("ms", 5, ["data_manager.first_page.p50_ms"]),
+    "text search": ("ms", 5, ["after_sqlite_analyze.caption_filter.p50_ms"]),
+    "import": ("s", 5, ["import.seconds"]),
+    "export": ("s", 15, ["export_json.seconds"]),
 }
 # The time from a key to the first frame in which another image is decoded and the text box takes input.
 WATCH = """() => {
@@ -160,7 +162,35 @@ def web_memory(server: Server) -> float:
     return max(each.memory_info().rss for each in family if "web" in each.cmdline()) / 1e6
 
 
-def compare(peer_file: Path | None, submits: int) -> None:
+def read_peer(file: Path) -> dict[str, float]:
+    """Return the peer's figure for each measure that its JSON report holds. A failed section holds none."""
+    try:
+        report = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"Cannot read the peer's report {file}: {error}") from error
+    figures = {}
+    for name, (_, _, paths) in MEASURES.items():
+        with suppress(KeyError, TypeError):
+            figures[name] = sum(reduce(getitem, path.split("."), report) for path in paths)
+    if not figures:
+        raise SystemExit(f"{file} holds none of the peer's figures, such as import.seconds.")
+    return figures
+
+
+def table(ours: dict[str, float], theirs: dict[str, float]) -> Iterator[str]:
+    """Yield a line for each measure. It has a ratio only where the peer was measured."""
+    yield f"{'':22}{'ours':>12}" + (f"{'Label Studio':>16}{'ratio':>8}{'target':>8}" if theirs else "")
+    for name, (unit, target, _) in MEASURES.items():
+        line = f"{name:22}{ours[name]:9.1f} {unit:2}"
+        if theirs.get(name):
+            ratio = ours[name] / theirs[name] if unit == "/s" else theirs[name] / ours[name]
+            line += f"{theirs[name]:13.1f} {unit:2}{ratio:8.1f}{target:8}" + "  MISSED" * (ratio < target)
+        elif theirs:
+            line += f"{'not measured':>16}"
+        yield line
+
+
+def compare(theirs: dict[str, float], submits: int) -> None:
     ours = {}
     with workload(DONE, TODO, 8) as (server, tokens):
         admin = Client(server.start()).sign_in("admin")
@@ -180,15 +210,7 @@ def compare(peer_file: Path | None, submits: int) -> None:
             "print(Image.objects.annotate(n=Count('captions')).filter(n__gt=6).count())"
         )
         memory = web_memory(server)
-    theirs = {name: figure for name, (_, figure, _) in PEER.items()}
-    theirs |= json.loads(peer_file.read_text()) if peer_file else {}
-    print(f"{'':22}{'ours':>12}{'Label Studio':>16}{'ratio':>8}{'target':>8}")
-    for name, (unit, _, target) in PEER.items():
-        ratio = ours[name] / theirs[name] if unit == "/s" else theirs[name] / ours[name]
-        verdict = "" if ratio >= target else "  MISSED"
-        print(
-            f"{name:22}{ours[name]:9.1f} {unit:2}{theirs[name]:13.1f} {unit:2}{ratio:8.1f}{target:8}{verdict}"
-        )
+    print(*table(ours, theirs), sep="\n")
     print(f"Submit to next image, p95: {slow_submit:.1f} ms; all {submits} were found saved")
     print(f"Images given to too many people: {overfilled}")
     print(f"JavaScript on the editor page: {script_bytes / 1000:.0f} KB (target: under 150)")
@@ -242,7 +264,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--peer", type=Path, help=f"a JSON object with any of: {', '.join(PEER)}")
+    parser.add_argument("--peer", type=Path, help="the JSON report of a Label Studio run; see MEASURES")
     parser.add_argument("--submits", type=int, default=200, help="in the browser, a second apart")
     parser.add_argument("--scale", action="store_true")
     parser.add_argument("--postgres", action="store_true")
@@ -252,7 +274,7 @@ def main() -> None:
     elif options.postgres:
         on_postgres()
     else:
-        compare(options.peer, options.submits)
+        compare(read_peer(options.peer) if options.peer else {}, options.submits)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import io
 import math
 import re
 import struct
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +14,11 @@ from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from moco_common.errors import MocoError
 
 pillow_heif.register_heif_opener(thumbnails=False)
-# Pillow's limit is global and only warns at first. Ours is checked on every open instead.
-Image.MAX_IMAGE_PIXELS = None
 
 MAX_PIXELS = 150_000_000
 IMAGE_SUFFIXES = frozenset(
@@ -31,16 +30,8 @@ ImageSource = bytes | Path | BinaryIO
 
 # Naming the decoders keeps uploads away from the rest, some of which run outside programs.
 _DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_READ_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
+_PILLOW_LIMIT_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -61,12 +52,15 @@ def load_image(
             scale = max_side / max(image.size)
             image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
         image.load()
-        turn = _TO_UPRIGHT.get(_orientation(image))
+        orientation = _orientation(image)
         result = _to_srgb(image)
     if max_side:
         result.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
     result.info = {}
-    return result if turn is None else result.transpose(turn)
+    # Turning comes last, when the image is small, and sees none of the camera's other tags.
+    result.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(result, in_place=True)
+    return result
 
 
 def inspect_image(source: ImageSource, *, max_pixels: int = MAX_PIXELS) -> ImageInfo:
@@ -104,9 +98,14 @@ def looks_like_image(head: bytes) -> bool:
 @contextmanager
 def _opened(source: ImageSource, max_pixels: int) -> Iterator[Image.Image]:
     stream = io.BytesIO(source) if isinstance(source, bytes) else source
+    # Pillow has one limit for the process. It is only ever raised to ours, since putting it back would race.
+    with _PILLOW_LIMIT_LOCK:
+        if Image.MAX_IMAGE_PIXELS is not None:
+            Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, max_pixels)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # Odd camera metadata is not damage.
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # It is refused below.
             with Image.open(stream, formats=_DECODERS) as image:
                 if image.width * image.height > max_pixels:
                     raise MocoError(
@@ -114,18 +113,20 @@ def _opened(source: ImageSource, max_pixels: int) -> Iterator[Image.Image]:
                         f"limit of {max_pixels / 1e6:g} megapixels."
                     )
                 yield image
+    except Image.DecompressionBombError as error:
+        raise MocoError(f"The image is over the limit of {max_pixels / 1e6:g} megapixels.") from error
     except UnidentifiedImageError as error:
         raise MocoError("The file is not a readable JPEG, PNG, WebP, TIFF, BMP or HEIC image.") from error
     except FileNotFoundError as error:
         raise MocoError("The image file is missing.") from error
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         raise MocoError(f"The image is damaged: {error}") from error
 
 
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except _DAMAGE:
+    except _READ_ERRORS:
         return 1  # Viewers show an image with unreadable EXIF as it is stored.
 
 

@@ -1,11 +1,46 @@
-"""Text that comes from outside: decoding it, and making it safe to store."""
+"""Text that comes from outside: finding its encoding, and making it safe to store."""
 
+import math
 import re
 import unicodedata
 
+import charset_normalizer
+from charset_normalizer.constant import IANA_SUPPORTED
+from charset_normalizer.utils import iana_name
+
+from moco_common.errors import MocoError
+
 _UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff\ufeff]")
+_MAX_CHAOS = 0.7  # the library's default of 0.2 refuses short Western captions such as "São João ação"
 
 
 def storable(text: str) -> str:
-    """Without the characters that a database refuses, and in NFC."""
+    """Return the text in NFC, without the characters that a database refuses."""
     return unicodedata.normalize("NFC", _UNSTORABLE.sub("", text))
+
+
+def detect_encoding(data: bytes, named: str = "") -> str | None:
+    """Return the name of the Unicode encoding that fits `data`, else Windows-1252 if that fits, else None.
+
+    A `named` encoding takes the place of Windows-1252, and is accepted however odd its text looks.
+    """
+    # Almost any bytes are valid UTF-16, so without a byte order mark it is offered only for its many NULs.
+    unmarked = ["utf_16_le", "utf_16_be"] if data.count(0) > len(data) / 8 else ["utf_8"]
+    matches = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=[*unmarked, "utf_16", "utf_32", named or "cp1252"],
+        threshold=math.inf if named else _MAX_CHAOS,
+        preemptive_behaviour=False,
+    )
+    return min((match.encoding for match in matches), key=lambda name: not is_unicode(name), default=None)
+
+
+def is_unicode(encoding: str) -> bool:
+    return encoding.startswith("utf")
+
+
+def encoding_name(name: str) -> str:
+    """Return the standard spelling of an encoding that a user typed. Raise MocoError if it is unknown."""
+    if (standard := iana_name(name.strip(), strict=False)) not in IANA_SUPPORTED:
+        raise MocoError(f"There is no encoding {name!r}. Use a name such as windows-1250 or shift_jis.")
+    return standard

@@ -26,7 +26,7 @@ class SignInRequired(LoginRequiredMiddleware):
         return super().handle_no_permission(request, view_func)
 
 
-class ShowRefusals(MiddlewareMixin):
+class ErrorMessageMiddleware(MiddlewareMixin):
     """Shows an uncaught MocoError on the page that the form came from."""
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-REFUSALS = {
+ERROR_RESPONSES = {
     "400": "The input cannot be used. `detail`, or a list for each field, says why.",
     "401": "No valid token or login.",
     "403": "Your role does not allow this.",
@@ -11,12 +11,12 @@ REFUSALS = {
 CONFLICT = "Another change came first. `current` is the stored text, and `yours` the refused one."
 
 
-def add_refusals(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+def add_error_responses(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     body = {"application/json": {"schema": {"type": "object", "properties": {"detail": {"type": "string"}}}}}
     for path, operations in result["paths"].items():
-        refusals = REFUSALS | ({"409": CONFLICT} if path.endswith(("/submit/", "/amend/")) else {})
+        errors = ERROR_RESPONSES | ({"409": CONFLICT} if path.endswith(("/submit/", "/amend/")) else {})
         for operation in operations.values():
             operation["responses"] |= {
-                code: {"description": why, "content": body} for code, why in refusals.items()
+                code: {"description": why, "content": body} for code, why in errors.items()
             }
     return result

@@ -113,7 +113,7 @@ MIDDLEWARE = [
     "moco_site.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "moco_site.middleware.ShowRefusals",
+    "moco_site.middleware.ErrorMessageMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -198,7 +198,7 @@ LOGOUT_REDIRECT_URL = "login"
 # Browsers share cookies between ports, so the usual names would clash with other Django apps on the host.
 SESSION_COOKIE_NAME = "moco_session"
 CSRF_COOKIE_NAME = "moco_csrf"
-CSRF_FAILURE_VIEW = "moco_site.views.stale_form"
+CSRF_FAILURE_VIEW = "moco_site.views.csrf_failure"
 
 AXES_FAILURE_LIMIT = whole_number("MOCO_MAX_FAILED_SIGN_INS", 10)
 AXES_COOLOFF_TIME = timedelta(minutes=15)
@@ -252,7 +252,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": ["moco_site.schema.add_refusals"],
+    "POSTPROCESSING_HOOKS": ["moco_site.schema.add_error_responses"],
 }
 
 LOGGING = {

@@ -33,7 +33,7 @@ def run(job_id: int) -> None:
 
 
 @worker_ready.connect
-def _stop_at_once_when_told(**_: object) -> None:
+def _exit_on_sigterm(**_: object) -> None:
     # Celery would finish the job first, which can take hours. Jobs resume, so there is no need.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from moco_common.errors import MocoError
 from worker.db.connection import migrate_if_needed
 from worker.models import Job
-from worker.runner import cause_of, run_job
+from worker.runner import error_message, run_job
 
 
 class MocoCommand(BaseCommand):
@@ -54,7 +54,7 @@ class MocoCommand(BaseCommand):
                     migrate_if_needed()
                 result = self.run(**options)
         except (MocoError, OSError, MemoryError, DatabaseError) as error:
-            self._fail(cause_of(error))
+            self._fail(error_message(error))
         except KeyboardInterrupt:
             self._fail("Stopped.")
         if self._json:

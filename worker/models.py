@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 
-def silence_cutoff() -> datetime:
+def heartbeat_cutoff() -> datetime:
     """A process whose last heartbeat is older than this counts as dead."""
     return timezone.now() - timedelta(seconds=settings.MOCO_WORKER_SILENCE_SECONDS)
 
@@ -76,7 +76,7 @@ class Job(models.Model):
 
     @property
     def has_no_worker(self) -> bool:
-        alive = Worker.objects.filter(queue=self.queue, heartbeat_at__gt=silence_cutoff())
+        alive = Worker.objects.filter(queue=self.queue, heartbeat_at__gt=heartbeat_cutoff())
         return self.status == self.Status.QUEUED and not self.foreground and not alive.exists()
 
 

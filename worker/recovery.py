@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from worker.models import Job, Worker, silence_cutoff
+from worker.models import Job, Worker, heartbeat_cutoff
 from worker.services import send_on_commit
 
 MAX_CRASHES = 3
@@ -15,8 +15,8 @@ KEEP_INTERACTIVE = timedelta(hours=1)
 
 
 def sweep() -> None:
-    _requeue(Job.objects.filter(heartbeat_at__lt=silence_cutoff()), crashed=True)
-    Worker.objects.filter(heartbeat_at__lt=silence_cutoff()).delete()
+    _requeue(Job.objects.filter(heartbeat_at__lt=heartbeat_cutoff()), crashed=True)
+    Worker.objects.filter(heartbeat_at__lt=heartbeat_cutoff()).delete()
     _resend_lost_messages()
     Job.objects.filter(queue="interactive", finished_at__lt=timezone.now() - KEEP_INTERACTIVE).delete()
 

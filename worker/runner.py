@@ -57,14 +57,14 @@ def _run(job: JobContext) -> None:
             free_reserve()
         elif not isinstance(error, MocoError):
             job.log(traceback.format_exc())
-        _finish(job, Job.Status.FAILED, error=storable(cause_of(error)))
+        _finish(job, Job.Status.FAILED, error=storable(error_message(error)))
 
 
 def _finish(job: JobContext, status: str, **fields: Any) -> None:
     job.this_attempt().update(status=status, finished_at=timezone.now(), seconds_left=None, **fields)
 
 
-def cause_of(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     if isinstance(error, MocoError):
         return str(error)
     if isinstance(error, MemoryError):

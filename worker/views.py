@@ -8,7 +8,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from worker.models import Job, Worker, silence_cutoff
+from worker.models import Job, Worker, heartbeat_cutoff
 from worker.registry import QUEUES
 from worker.selectors import visible_jobs
 from worker.services import cancel_job, retry_job
@@ -70,7 +70,7 @@ def worker_list(request: HttpRequest) -> HttpResponse:
     waiting = Counter(
         Job.objects.filter(status=Job.Status.QUEUED, foreground=False).values_list("queue", flat=True)
     )
-    workers = Worker.objects.filter(heartbeat_at__gt=silence_cutoff()).order_by("name")
+    workers = Worker.objects.filter(heartbeat_at__gt=heartbeat_cutoff()).order_by("name")
     queues = [
         (queue, waiting[queue], [(each, running.get(each.name)) for each in workers if each.queue == queue])
         for queue in QUEUES

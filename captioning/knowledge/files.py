@@ -53,7 +53,7 @@ def _delimited(reading: ReadContext) -> list[Row]:
         DELIMITERS,
         key=lambda each: max((len(_columns(row)) for row in split_lines(lines[:30], each)), default=0),
     )
-    return list(delimited_rows(reading, iter(lines), delimiter))
+    return list(delimited_rows(reading, delimiter))
 
 
 def _columns(cells: Iterable[object]) -> dict[str, int]:

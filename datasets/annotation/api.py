@@ -24,7 +24,7 @@ from datasets.core.permissions import current_user, get_dataset, visible_dataset
 from datasets.models import Caption, Claim
 
 RECENT_CLAIMS = 10
-LARGEST_ID = 2**63 - 1
+MAX_ID = 2**63 - 1
 COMPLETION = OpenApiParameter("completion", bool, description="Include `similar_captions`.")
 
 
@@ -51,13 +51,13 @@ class SkipSerializer(serializers.Serializer):
 
 class ClaimIdsSerializer(serializers.Serializer):
     claim_ids = serializers.ListField(
-        child=serializers.IntegerField(min_value=1, max_value=LARGEST_ID), max_length=100
+        child=serializers.IntegerField(min_value=1, max_value=MAX_ID), max_length=100
     )
 
 
 def own_claim(request: Request, claim_id: int) -> Claim:
     user = current_user(request)
-    claim = claim_by_id.first(pk=claim_id) if claim_id <= LARGEST_ID else None
+    claim = claim_by_id.first(pk=claim_id) if claim_id <= MAX_ID else None
     if claim is None or claim.user_id != user.pk:
         raise Http404("You have no such claim.")
     claim.user, claim.dataset = user, visible_dataset(user, pk=claim.dataset_id)

@@ -72,7 +72,7 @@ def _pieces(text: str, sources: list[Phrases]) -> Iterator[tuple[str, float]]:
     begun = words.pop() if words and text.endswith(words[-1]) and not _IS_UNSPACED.match(words[-1]) else ""
     history = [START, *(word.lower() for word in words)]
     while True:
-        key, share = _likeliest(history, begun.lower(), sources)
+        key, share = _best_next_word(history, begun.lower(), sources)
         if key == END:
             return
         names = (_spelling_key(key, len(history) == 1), key, START + key)
@@ -82,7 +82,7 @@ def _pieces(text: str, sources: list[Phrases]) -> Iterator[tuple[str, float]]:
         begun = ""
 
 
-def _likeliest(history: list[str], begun: str, sources: list[Phrases]) -> tuple[str, float]:
+def _best_next_word(history: list[str], begun: str, sources: list[Phrases]) -> tuple[str, float]:
     """The next word that starts with `begun`, and its chance, by interpolating contexts of every length."""
     chances: dict[str, float] = {}
     left = 1.0

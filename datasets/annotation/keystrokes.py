@@ -19,12 +19,14 @@ def fewest_keys(caption: str, suggestions: Sequence[str], sources: list[Phrases]
     """The first suggestion is in the box. The keys are characters, Backspace, Esc, Tab, →, and Enter."""
     goal = caption + " "  # a space at the end is dropped on submitting
 
-    def after_mending(text: str, keys: int) -> tuple[int, int]:
+    def after_backspacing(text: str, keys: int) -> tuple[int, int]:
         right = Prefix.similarity(text, goal)
         return keys + len(text) - right, right
 
     waiting = [(1 if suggestions else 0, 0)]  # keys so far, and how much of the caption is in the box
-    waiting += [after_mending(text, CHOOSING_KEYS * (place > 0)) for place, text in enumerate(suggestions)]
+    waiting += [
+        after_backspacing(text, CHOOSING_KEYS * (place > 0)) for place, text in enumerate(suggestions)
+    ]
     heapq.heapify(waiting)
     seen = set()
     while True:
@@ -37,6 +39,6 @@ def fewest_keys(caption: str, suggestions: Sequence[str], sources: list[Phrases]
         heapq.heappush(waiting, (keys + 1, typed + 1))
         pieces = continuation(goal[:typed], sources)
         by_tab = goal[:typed] + next(pieces, "")
-        heapq.heappush(waiting, after_mending(by_tab, keys + 1))
+        heapq.heappush(waiting, after_backspacing(by_tab, keys + 1))
         if goal.startswith(by_tab):
-            heapq.heappush(waiting, after_mending(by_tab + "".join(pieces), keys + 1))
+            heapq.heappush(waiting, after_backspacing(by_tab + "".join(pieces), keys + 1))

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from datasets.browse.filters import ImageFilter
-from datasets.core.api import ById
+from datasets.core.api import IdCursorPagination
 from datasets.core.permissions import current_user, get_dataset, visible_datasets
 from datasets.models import Caption, Dataset, Image
 
@@ -54,7 +54,7 @@ class DatasetList(generics.ListAPIView):
     """The datasets that you can see."""
 
     serializer_class = DatasetSerializer
-    pagination_class = ById
+    pagination_class = IdCursorPagination
     queryset = Dataset.objects.none()  # tells the schema the model
 
     def get_queryset(self) -> QuerySet[Dataset]:
@@ -65,7 +65,7 @@ class ImageList(generics.ListAPIView):
     """A dataset's images with their submitted and approved captions."""
 
     serializer_class = ImageSerializer
-    pagination_class = ById
+    pagination_class = IdCursorPagination
     filter_backends = [DjangoFilterBackend]
     filterset_class = ImageFilter
     queryset = Image.objects.none()

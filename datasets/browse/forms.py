@@ -1,5 +1,3 @@
-from typing import Any
-
 from django import forms
 
 from datasets.models import Dataset, Role, Split, User
@@ -64,8 +62,27 @@ class SettingsForm(forms.ModelForm):
             "glossary": forms.Textarea({"rows": 4}),
         }
 
-    def clean(self) -> dict[str, Any]:
-        values = self.cleaned_data
-        if values.get("min_words", 0) > values.get("max_words", float("inf")):
-            self.add_error("min_words", "This is more than the most words.")
-        return values
+
+class ReplaceForm(forms.Form):
+    find = forms.CharField(max_length=500, strip=False)
+    replacement = forms.CharField(max_length=2000, strip=False, required=False)
+    mode = forms.ChoiceField(choices=[(each, each) for each in ("plain", "word", "regex")])
+    match_case = forms.BooleanField(required=False)
+
+
+class MoveForm(forms.Form):
+    split = forms.ChoiceField(choices=Split.choices)
+
+
+class SendBackForm(forms.Form):
+    note = forms.CharField(max_length=2000)
+
+
+BULK_FORMS = {
+    "replace": ReplaceForm,
+    "tidy": forms.Form,
+    "move": MoveForm,
+    "exclude": forms.Form,
+    "include": forms.Form,
+    "send_back": SendBackForm,
+}

@@ -56,7 +56,7 @@ def search_for(dataset: Dataset, user: User, query: Mapping[str, Any]) -> Job:
         subject = {"like": image.sha256}
     else:
         subject = {"picture": earlier_search(dataset, user, query["picture"]).params.get("picture", "")}
-    return _answer(dataset, user, {**subject, "filters": filters_in(query)})
+    return _run_search(dataset, user, {**subject, "filters": filters_in(query)})
 
 
 def search_by_upload(dataset: Dataset, user: User, file: UploadedFile) -> Job:
@@ -64,10 +64,10 @@ def search_by_upload(dataset: Dataset, user: User, file: UploadedFile) -> Job:
     if (file.size or 0) > settings.MOCO_MAX_IMAGE_BYTES:
         raise MocoError(f"The image is over the limit of {filesizeformat(settings.MOCO_MAX_IMAGE_BYTES)}.")
     jpeg = rendition(file.read(), max_side=PICTURE_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
-    return _answer(dataset, user, {"picture": base64.b64encode(jpeg).decode(), "filters": {}})
+    return _run_search(dataset, user, {"picture": base64.b64encode(jpeg).decode(), "filters": {}})
 
 
-def _answer(dataset: Dataset, user: User, params: dict[str, Any]) -> Job:
+def _run_search(dataset: Dataset, user: User, params: dict[str, Any]) -> Job:
     params["dataset"] = dataset.pk
     recent = _searches(dataset, user).exclude(finished_at__lt=timezone.now() - FRESH)
     job = next((each for each in recent if each.params == params), None)

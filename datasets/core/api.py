@@ -7,7 +7,7 @@ from rest_framework import pagination, serializers
 from rest_framework.request import Request
 
 
-class ById(pagination.CursorPagination):
+class IdCursorPagination(pagination.CursorPagination):
     ordering = "id"
     page_size = 50
     page_size_query_param = "page_size"

@@ -9,7 +9,7 @@ from django.urls import reverse
 from datasets.core.signals import dataset_deleting
 from datasets.core.storage import delete_image
 from datasets.exporting.jobs import discard_downloads
-from datasets.importing import uploads
+from datasets.importing.services import discard_uploads
 from datasets.models import Dataset, Image, User, Vector
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -52,7 +52,7 @@ def delete_dataset(job: JobContext) -> dict[str, Any]:
             Image.objects.filter(pk__in=images).delete()
     dataset_deleting.send(Dataset, dataset=dataset)
     discard_downloads(dataset)
-    uploads.discard(dataset.uploads.all())
+    discard_uploads(dataset.uploads.all())
     for snapshot in dataset.snapshots.all():
         default_storage.delete(snapshot.file_name)
     with job.writing():

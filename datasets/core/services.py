@@ -1,11 +1,14 @@
 """Creating a dataset and changing its settings."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.text import slugify
 
 from datasets.core import slots
-from datasets.models import Dataset, Image
+from datasets.models import Dataset, Image, User
 from moco_common.errors import MocoError
 from worker.db.connection import refresh_statistics
 
@@ -32,11 +35,16 @@ def _free_slug(name: str) -> str:
 
 
 @transaction.atomic
-def change_settings(*, dataset: Dataset, **values: object) -> None:
+def change_settings(*, dataset: Dataset, members: Iterable[User] | None = None, **values: Any) -> None:
+    """Save the dataset fields in `values`, and replace its members if they are given."""
+    if values.get("min_words", dataset.min_words) > values.get("max_words", dataset.max_words):
+        raise MocoError("The fewest words cannot be more than the most words.")
     stored = Dataset.objects.filter(pk=dataset.pk)
     old_target = stored.get().captions_per_image
     stored.update(**values)
     dataset.refresh_from_db()
+    if members is not None:
+        dataset.members.set(members)
     if dataset.captions_per_image != old_target:
         slots.recount(dataset.images.all())
         refresh_statistics(Image)

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from datasets.curation.services.bulk_actions import Options, plan, title_of
+from datasets.curation.services.bulk_actions import Options, action_title, plan
 from datasets.curation.services.changes import BATCH, apply_edits, undo_next_batch
 from datasets.models import Activity, Dataset, User
 from moco_common.errors import MocoError
@@ -18,10 +18,10 @@ from worker.services import start_job
 MAX_IMAGES_AT_ONCE = 1000
 
 
-def do_in_bulk(
+def run_bulk_action(
     *, dataset: Dataset, user: User, action: str, options: Options, image_ids: Sequence[int]
 ) -> Activity | Job:
-    title = title_of(action, options)
+    title = action_title(action, options)
     if len(image_ids) > MAX_IMAGES_AT_ONCE:
         params = {"dataset": dataset.pk, "action": action, "options": options, "images": list(image_ids)}
         return _start(dataset, user, "bulk", title, params)
@@ -49,7 +49,7 @@ def _start(dataset: Dataset, user: User, kind: str, title: str, params: dict) ->
     return start_job(kind=kind, title=title, params=params, scope=dataset.slug, user=user, link=link)
 
 
-def extent(activity: Activity) -> str:
+def describe_counts(activity: Activity) -> str:
     counts = {"image": activity.image_count, "caption": activity.caption_count}
     return " and ".join(f"{count:,} {noun}{pluralize(count)}" for noun, count in counts.items() if count)
 

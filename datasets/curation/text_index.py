@@ -13,7 +13,7 @@ from django.db.backends.signals import connection_created
 from django.db.models.expressions import RawSQL
 from django.dispatch import receiver
 
-SHORTEST_PREFIX = 3
+MIN_PREFIX_LENGTH = 3
 
 # The migration has these too, in SQL.
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
@@ -34,7 +34,7 @@ def fold(text: str) -> str:
 
 
 @receiver(connection_created)
-def teach_sqlite_to_fold(connection: Any, **_: Any) -> None:
+def register_fold_function(connection: Any, **_: Any) -> None:
     if connection.vendor == "sqlite":
         connection.connection.create_function("moco_fold", 1, fold, deterministic=True)
 
@@ -44,7 +44,7 @@ def _phrases(query: str) -> list[tuple[list[str], bool]]:
     found = [
         (_SEPARATORS.sub(" ", fold(quoted or bare)).split(), bare) for quoted, bare in _TERMS.findall(query)
     ]
-    return [(words, bool(bare) and len(words[-1]) >= SHORTEST_PREFIX) for words, bare in found if words]
+    return [(words, bool(bare) and len(words[-1]) >= MIN_PREFIX_LENGTH) for words, bare in found if words]
 
 
 def images_with_text(query: str) -> RawSQL:

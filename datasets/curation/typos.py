@@ -22,7 +22,7 @@ UNSEEN_PAIR_SHARE = 0.001  # where neighbours say nothing, the commoner word win
 def typos(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
     if not dataset.check_spelling:
         return
-    usage = Usage({caption.text for caption in captions}, spelling.glossary_words(dataset.glossary))
+    usage = WordUsage({caption.text for caption in captions}, spelling.glossary_words(dataset.glossary))
     having = defaultdict(list)
     for caption in captions:
         for word in set(spelling.checked_words(caption.text)) - usage.known:
@@ -43,7 +43,7 @@ def _words(text: str) -> list[str]:
     return ["", *re.findall(r"\w+", text.lower()), ""]
 
 
-class Usage:
+class WordUsage:
     """How a dataset's different captions use words."""
 
     def __init__(self, texts: set[str], glossary: set[str]) -> None:
@@ -60,7 +60,7 @@ class Usage:
             return ""
         return nearest or self._split(word) or self._further(word, texts)
 
-    def _likeliest_within(self, slips: int, word: str, texts: list[str]) -> str:
+    def _likeliest_within(self, max_distance: int, word: str, texts: list[str]) -> str:
         neighbours = [
             (words[at - 1], words[at + 1])
             for words in map(_words, texts)
@@ -78,7 +78,9 @@ class Usage:
             )
             return other in self.known, fit / uses
 
-        near = process.extract(word, self._familiar, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        near = process.extract(
+            word, self._familiar, scorer=OSA.distance, score_cutoff=max_distance, limit=None
+        )
         return max((each for each, *_ in near if each != word), key=likelihood, default="")
 
     def _split(self, word: str) -> str:
@@ -90,6 +92,6 @@ class Usage:
 
     def _further(self, word: str, texts: list[str]) -> str:
         """Two slips turn a short word into almost any other, so only a long one may have them."""
-        slips = 2 if len(word) >= LONG_WORD else 1
-        correction = self._likeliest_within(slips, word, texts) or spelling.correction(word)
-        return correction if OSA.distance(word, correction) <= slips else ""
+        max_distance = 2 if len(word) >= LONG_WORD else 1
+        correction = self._likeliest_within(max_distance, word, texts) or spelling.correction(word)
+        return correction if OSA.distance(word, correction) <= max_distance else ""

@@ -1,6 +1,3 @@
-from typing import Any
-
-from django import forms
 from django.core.files.storage import default_storage
 from django.db.models import Count, Sum
 from django.http import FileResponse, HttpRequest, HttpResponse
@@ -10,25 +7,12 @@ from django.views.decorators.http import require_safe
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page, post_data
 from datasets.exporting.contents import Options
+from datasets.exporting.forms import ExportForm
 from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export
 from datasets.exporting.writers import LAYOUTS
 from datasets.models import Dataset, Role, Split
 from moco_common.errors import MocoError
 from worker.models import Job
-
-
-class ExportForm(forms.Form):
-    format = forms.ChoiceField(choices=[(name, layout.title) for name, layout in LAYOUTS.items()])
-    splits = forms.MultipleChoiceField(choices=Split.choices, error_messages={"required": "Choose a split."})
-    snapshot = forms.TypedChoiceField(label="Version", coerce=int, empty_value=None, required=False)
-    approved_only = forms.BooleanField(label="Approved captions only", required=False)
-    with_images = forms.BooleanField(label="Include the images", required=False)
-    strip_location = forms.BooleanField(label="Remove location metadata from the images", required=False)
-
-    def __init__(self, dataset: Dataset, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        snapshots = [(each.number, str(each)) for each in dataset.snapshots.all()]
-        self.fields["snapshot"].choices = [("", "As it is now"), *snapshots]  # type: ignore[attr-defined]
 
 
 @form_page

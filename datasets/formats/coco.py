@@ -7,39 +7,39 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from datasets.formats import values
-from datasets.formats.json_stream import Item, json_items
+from datasets.formats.json_items import Item, json_items
 from datasets.formats.records import Box, Entry, ExportedImage, ReadContext, ReadError, Texts
-from datasets.formats.values import as_text, identifier, shown
+from datasets.formats.values import as_text, excerpt, identifier
 
 _CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
 # ASCII, as pycocotools reads in the locale's encoding.
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def read_coco(reading: ReadContext) -> Iterator[Entry]:
+def read_coco(context: ReadContext) -> Iterator[Entry]:
     """Sections come in any order, so annotations meet their images at the end."""
-    found = _Sections(reading)
+    found = _Sections(context)
     handlers = {
         "images": found.image,
         "annotations": found.annotation,
         "categories": found.category,
         "licenses": found.licence,
     }
-    for item in json_items(reading):
+    for item in json_items(context):
         section = (item.key or "").strip().lower()
         if section in handlers and item.listed and isinstance(item.value, dict):
             try:
                 handlers[section](_lower_keys(item.value), item.line)
             except ReadError as error:
-                reading.report(item.line, str(error))
+                context.report(item.line, str(error))
         elif section in ("images", "annotations"):
-            reading.report(item.line, f"“{section}” should list objects, not {shown(item.value)}.")
+            context.report(item.line, f"“{section}” should list objects, not {excerpt(item.value)}.")
     return found.entries()
 
 
 class _Sections:
-    def __init__(self, reading: ReadContext) -> None:
-        self.reading = reading
+    def __init__(self, context: ReadContext) -> None:
+        self.context = context
         self.images: dict[str, Entry] = {}
         self.shared_ids: set[str] = set()
         self.captions: dict[str, str] = defaultdict(str)  # packed
@@ -53,14 +53,14 @@ class _Sections:
         name = as_text(record.get("file_name") or record.get("filename") or record.get("coco_url"))
         image_id = identifier(record.get("id", record.get("image_id")))
         if not image_id:
-            raise ReadError(f"The image {shown(name or record)} has no “id”.")
+            raise ReadError(f"The image {excerpt(name or record)} has no “id”.")
         if (earlier := self.images.get(image_id)) and earlier.name != name:
             self.shared_ids.add(image_id)
             raise ReadError(
                 f"{earlier.name} and {name} both have the id {image_id}, so its annotations were left out."
             )
         metadata = {key: text for key in _CARRIED if key in record and (text := as_text(record[key]))}
-        split = values.stated_split(self.reading, record.get("split"), line)
+        split = values.read_split(self.context, record.get("split"), line)
         self.images[image_id] = Entry(
             name, line, image_id, split=split, metadata=_encode(metadata) if metadata else ""
         )
@@ -68,11 +68,11 @@ class _Sections:
     def annotation(self, record: dict[str, Any], line: int) -> None:
         image_id = identifier(record.get("image_id"))
         if not image_id:
-            raise ReadError(f"The annotation {shown(record)} has no “image_id”.")
+            raise ReadError(f"The annotation {excerpt(record)} has no “image_id”.")
         self.first_lines.setdefault(image_id, line)
         if "caption" in record:
             caption_id = identifier(record.get("id"))
-            text, fault = values.checked_caption(record["caption"], self.reading.limits)
+            text, fault = values.validate_caption(record["caption"], self.context.limits)
             if fault:
                 self.doubtful.append((image_id, Item(caption_id, record["caption"], line, listed=True)))
             else:
@@ -84,7 +84,7 @@ class _Sections:
             else:
                 self.boxes[image_id].append(Box(category))
         elif "caption" not in record:
-            raise ReadError(f"The annotation {shown(record)} has no “caption” and no “category_id”.")
+            raise ReadError(f"The annotation {excerpt(record)} has no “caption” and no “category_id”.")
 
     def category(self, record: dict[str, Any], line: int) -> None:
         self.categories[identifier(record.get("id"))] = as_text(record.get("name"))
@@ -94,10 +94,10 @@ class _Sections:
         self.licences[licence_id] = {"id": licence_id, **{k: as_text(record.get(k)) for k in ("name", "url")}}
 
     def entries(self) -> Iterator[Entry]:
-        report = self.reading.report
+        report = self.context.report
         for image_id, item in self.doubtful:
             name = self.images[image_id].name if image_id in self.images else f"image {image_id}"
-            values.caption(self.reading, item.value, image=name, line=item.line, id=item.key or "")
+            values.caption(self.context, item.value, image=name, line=item.line, id=item.key or "")
         listed_images = bool(self.images)
         for image_id, line in self.first_lines.items():
             if not listed_images:
@@ -124,17 +124,17 @@ class _Sections:
                 message = (
                     f"A box on {entry.name} has the category {box.name}, which “categories” does not name."
                 )
-                self.reading.report(self.first_lines[entry.id], message)
+                self.context.report(self.first_lines[entry.id], message)
 
 
-def read_results(reading: ReadContext) -> Iterator[Entry]:
-    for item in json_items(reading):
+def read_coco_results(context: ReadContext) -> Iterator[Entry]:
+    for item in json_items(context):
         record = _lower_keys(item.value) if isinstance(item.value, dict) else {}
         if image_id := identifier(record.get("image_id")):
-            texts = values.caption(reading, record.get("caption"), image=f"image {image_id}", line=item.line)
+            texts = values.caption(context, record.get("caption"), image=f"image {image_id}", line=item.line)
             yield Entry("", item.line, image_id, suggestions=tuple(each.text for each in texts))
         else:
-            reading.report(item.line, f"The result {shown(item.value)} has no “image_id”.")
+            context.report(item.line, f"The result {excerpt(item.value)} has no “image_id”.")
 
 
 def _lower_keys(record: dict[str, Any]) -> dict[str, Any]:

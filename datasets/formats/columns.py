@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import mean
 
 from datasets.formats.records import ReadError
-from datasets.formats.values import as_text, has_image_suffix, shown
+from datasets.formats.values import as_text, excerpt, has_image_suffix
 
 Roles = dict[str, list[int]]
 
@@ -36,9 +36,9 @@ _HEADERS = {
 _CONTENT = ("caption", "label", "split", "suggestion")
 
 
-class UnclearColumns(ReadError):
+class AmbiguousColumnsError(ReadError):
     def __init__(self, reason: str, headers: Sequence[str], line: int | None = None) -> None:
-        listed = ", ".join(shown(header) for header in headers[:20] if header)
+        listed = ", ".join(excerpt(header) for header in headers[:20] if header)
         super().__init__(
             f"{reason} The columns are {listed}. Choose among them in the preview, "
             "or with --column image=NAME --column caption=NAME.",
@@ -72,15 +72,15 @@ def assign_roles(
     roles = {role: free for role, found in roles.items() if (free := [i for i in found if i not in taken])}
     roles |= picked
     if "image" not in picked:
-        _settle_image(roles, headers, cells)
+        _choose_image_column(roles, headers, cells)
     if "caption" not in picked:
-        _settle_caption(roles, headers, cells, label_chosen="label" in picked)
+        _choose_caption_column(roles, headers, cells, label_chosen="label" in picked)
     if "label" not in picked and "label" in roles:
         # Beside a column of class names, one of numbers only codes them.
         worded = [i for i in roles["label"] if not all(as_text(cell).isdigit() for cell in cells[i])]
         roles["label"] = worded or roles["label"]
     if not any(roles.get(role) for role in _CONTENT):
-        raise UnclearColumns("No column is clearly the caption, the class or the split.", headers)
+        raise AmbiguousColumnsError("No column is clearly the caption, the class or the split.", headers)
     if not all(corner in roles for corner in CORNERS):
         roles = {role: found for role, found in roles.items() if role not in CORNERS}
     return {role: found for role, found in roles.items() if found}
@@ -91,44 +91,48 @@ def _position(name: str, headers: Sequence[str]) -> int:
         return headers.index(name)
     keys = [header_key(header) for header in headers]
     if header_key(name) not in keys:
-        raise UnclearColumns(f"There is no column {shown(name)}.", headers)
+        raise AmbiguousColumnsError(f"There is no column {excerpt(name)}.", headers)
     return keys.index(header_key(name))
 
 
-def _settle_image(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
+def _choose_image_column(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
     with_files = [index for index, column in enumerate(cells) if _holds_file_names(column)]
     named = roles.get("image", [])
     found = [index for index in named if index in with_files] or with_files or named
     if len(found) > 1 and _name_the_same_files([cells[index] for index in found]):
         found = [max(found, key=lambda index: sum(len(as_text(cell)) for cell in cells[index]))]
     if len(found) > 1:
-        raise UnclearColumns("More than one column could be the image's file name.", headers)
+        raise AmbiguousColumnsError("More than one column could be the image's file name.", headers)
     if not found and "id" not in roles:
         plain_ids = [index for index, header in enumerate(headers) if header_key(header) == "id"]
         if not plain_ids:
-            raise UnclearColumns("There is no file name column, so no row can be tied to an image.", headers)
-        raise UnclearColumns("There is no file name column, and “id” may only number the rows.", headers)
+            raise AmbiguousColumnsError(
+                "There is no file name column, so no row can be tied to an image.", headers
+            )
+        raise AmbiguousColumnsError(
+            "There is no file name column, and “id” may only number the rows.", headers
+        )
     for role in list(roles):
         roles[role] = [index for index in roles[role] if index not in found]
     roles["image"] = found
 
 
-def _settle_caption(
+def _choose_caption_column(
     roles: Roles, headers: Sequence[str], cells: list[list[object]], *, label_chosen: bool
 ) -> None:
     kinds = {header_key(headers[index]).rstrip("0123456789") for index in roles.get("caption", [])}
     if len(kinds) > 1:
-        raise UnclearColumns("More than one column could be the caption.", headers)
+        raise AmbiguousColumnsError("More than one column could be the caption.", headers)
     if kinds:
         return
     used = {index for found in roles.values() for index in found}
     prose = [index for index, column in enumerate(cells) if _holds_sentences(column)]
     if not label_chosen and any(index in prose for index in roles.get("label", [])):
-        raise UnclearColumns("The class column holds sentences, which may be captions.", headers)
+        raise AmbiguousColumnsError("The class column holds sentences, which may be captions.", headers)
     free = [index for index in prose if index not in used]
     if free and not roles.get("label") and not roles.get("suggestion"):
         if len({header_key(headers[index]).rstrip("0123456789") for index in free}) > 1:
-            raise UnclearColumns("More than one column could be the caption.", headers)
+            raise AmbiguousColumnsError("More than one column could be the caption.", headers)
         roles["caption"] = free
 
 

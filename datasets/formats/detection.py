@@ -3,18 +3,17 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from datasets.formats import coco, flickr, json_records, karpathy, label_studio, sidecars, tables, voc, yolo
 from datasets.formats.columns import header_key, known_roles
-from datasets.formats.json_stream import json_items
+from datasets.formats.json_items import json_items
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, ReadContext, Reader, ReadError
-from datasets.formats.sources import DAMAGE, over_limit
-from datasets.formats.text import beginning
+from datasets.formats.sources import READ_ERRORS, over_limit
+from datasets.formats.text import decode_head
 from datasets.formats.values import has_image_suffix, split_of_file
 from moco_common.images import IMAGE_SUFFIX_PATTERN
 
@@ -32,7 +31,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "coco": Format("COCO", coco.read_coco),
-    "coco-results": Format("COCO results", coco.read_results),
+    "coco-results": Format("COCO results", coco.read_coco_results),
     "karpathy": Format("Karpathy JSON", karpathy.read_karpathy),
     "flickr8k": Format("Flickr8k tokens", flickr.read_tokens),
     "flickr30k": Format("Flickr30k", flickr.read_pipes),
@@ -49,35 +48,35 @@ FORMATS = {
 }
 
 
-def detect_format(reading: ReadContext, head: bytes) -> str | None:
+def detect_format(context: ReadContext, head: bytes) -> str | None:
     """A key of FORMATS."""
-    path = reading.file.path.lower()
+    path = context.file.path.lower()
     if head.startswith(b"PK\x03\x04") and (b"xl/" in head or path.endswith((".xlsx", ".xlsm"))):
         return "xlsx"
-    text = beginning(head)
+    text = decode_head(head)
     lines = [line.strip() for line in text.splitlines() if line.strip()][:40]
     if path.endswith(TEXT_SUFFIXES):
         if lines and yolo.BOX_LINE.match(lines[0]):
             return "yolo"
-        if not lines and (reading.class_names or "labels" in path.split("/")):
+        if not lines and (context.class_names or "labels" in path.split("/")):
             return "yolo"  # an image with nothing in it
         # train.txt can be a list of images, even beside a photo called train.jpg.
-        if has_namesake(reading) and not (
+        if has_matching_image(context) and not (
             len(lines) > 1 and all(_NAMES_AN_IMAGE.search(line) for line in lines[1:])
         ):
             return "sidecars"
     if not lines or text.count("\0") > 3:
         return None
     if re.match(r'\{\s*["}\']|\[\s*[\[{"\]]', text) or path.endswith((".json", ".jsonl", ".ndjson")):
-        return _json_format(reading, lines)
+        return _json_format(context, lines)
     if text.startswith("<"):
         return "voc" if re.search(r"<(\w+:)?annotation[\s>]", text) else None
     return _text_format(path, lines)
 
 
-def has_namesake(reading: ReadContext) -> bool:
+def has_matching_image(context: ReadContext) -> bool:
     """Whether an image has this file's name."""
-    return parse_name(PurePosixPath(reading.file.path).stem).stem in reading.image_stems
+    return parse_name(PurePosixPath(context.file.path).stem).stem in context.image_stems
 
 
 def _text_format(path: str, lines: list[str]) -> str | None:
@@ -101,20 +100,20 @@ def _text_format(path: str, lines: list[str]) -> str | None:
 
 
 def _is_table(lines: list[str]) -> bool:
-    rows = tables.split_lines(lines, tables.delimiter_of(lines))
+    rows = tables.split_lines(lines, tables.detect_delimiter(lines))
     has_header = any(len(roles := known_roles(row)) > 1 and {"image", "id"} & set(roles) for row in rows)
     return has_header or sum(any(map(has_image_suffix, row)) for row in rows) > len(lines) / 2
 
 
-def _json_format(reading: ReadContext, lines: list[str]) -> str:
+def _json_format(context: ReadContext, lines: list[str]) -> str:
     whole_records = sum(line.startswith("{") and line.rstrip(",").endswith("}") for line in lines[:3])
     if lines[0].startswith("{") and lines[0].rstrip(",").endswith("}") and whole_records > 1:
         return "jsonl"
-    if reading.file.path.lower().endswith((".jsonl", ".ndjson")) and not lines[0].startswith("["):
+    if context.file.path.lower().endswith((".jsonl", ".ndjson")) and not lines[0].startswith("["):
         return "jsonl"
     top_keys = []
     # If it cannot be parsed, the reader will say where.
-    with suppress(ReadError, UnicodeError), closing(json_items(replace(reading, notes=[]))) as items:
+    with suppress(ReadError, UnicodeError), closing(json_items(context)) as items:
         for key, value, _, listed in islice(items, 5000):
             section = (key or "").strip().lower()
             top_keys.append(section)
@@ -137,27 +136,29 @@ def _json_format(reading: ReadContext, lines: list[str]) -> str:
                 return "json"
     top_roles = set(known_roles(top_keys))
     one_record = len(lines) == 1 and {"image", "caption"} <= top_roles and "images" not in top_keys
-    if "caption" in top_roles and has_namesake(reading) and ("url" in top_keys or not one_record):
+    if "caption" in top_roles and has_matching_image(context) and ("url" in top_keys or not one_record):
         return "sidecars"
     return "jsonl" if one_record else "json"
 
 
-def read_entries(reading: ReadContext, format_name: str) -> list[Entry]:
+def read_entries(context: ReadContext, format_name: str) -> list[Entry]:
     """One entry for each image. A file that breaks off gives none, since its rows may depend on the rest."""
-    if reading.file.size > reading.limits.annotation_bytes:
-        reading.report(None, f"The file has {over_limit(reading.file.size, reading.limits.annotation_bytes)}")
+    if context.file.size > context.limits.annotation_bytes:
+        context.report(None, f"The file has {over_limit(context.file.size, context.limits.annotation_bytes)}")
         return []
     try:
-        entries = _merged(FORMATS[format_name].read(reading))
+        entries = _merged(FORMATS[format_name].read(context))
     except ReadError as error:
-        reading.report(error.line, str(error))
+        context.report(error.line, str(error))
     except UnicodeError as error:
-        reading.report(None, f"The text cannot be decoded ({error}). Save the file again as UTF-8.")
-    except DAMAGE as error:
-        reading.report(None, f"The file cannot be read: {error}.")
+        context.report(None, f"The text cannot be decoded ({error}). Save the file again as UTF-8.")
+    except READ_ERRORS as error:
+        context.report(None, f"The file cannot be read: {error}.")
     else:
-        if not entries and not reading.problems:
-            reading.report(None, "The file names no images.")
+        if not entries and not context.problems:
+            context.report(None, "The file names no images.")
+        if context.encoding_warning:
+            context.report(None, context.encoding_warning)
         return entries
     return []
 

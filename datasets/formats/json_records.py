@@ -6,82 +6,99 @@ from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Any
 
-from datasets.formats.columns import UnclearColumns, assign_roles, known_roles
-from datasets.formats.json_stream import Item, json_items, json_line
+from datasets.formats.columns import AmbiguousColumnsError, assign_roles, known_roles
+from datasets.formats.json_items import Item, json_items, too_deep
 from datasets.formats.json_tables import table_rows
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadError
 from datasets.formats.rows import RowReader
 from datasets.formats.tables import table_entries
 from datasets.formats.text import numbered_lines
-from datasets.formats.values import as_text, has_image_suffix, shown, split_called
+from datasets.formats.values import as_text, excerpt, has_image_suffix, parse_split
 
 _SAMPLE_RECORDS = 200
 
 
-def read_json_lines(reading: ReadContext) -> Iterator[Entry]:
+def read_json_lines(context: ReadContext) -> Iterator[Entry]:
     def items() -> Iterator[Item]:
-        for number, line in numbered_lines(reading):
+        for number, line in numbered_lines(context):
             try:
-                yield Item(
-                    None, json_line(line.removesuffix(","), reading.limits.annotation_depth), number, True
-                )
+                yield Item(None, _parse_line(context, line.removesuffix(",")), number, True)
             except ReadError as error:
-                reading.report(number, str(error))
+                context.report(number, str(error))
 
-    return _entries(reading, items())
+    return _entries(context, items())
 
 
-def read_json_records(reading: ReadContext) -> Iterator[Entry]:
+def _parse_line(context: ReadContext, text: str) -> Any:
+    try:
+        value = json.loads(text, strict=False)
+    except RecursionError:
+        raise too_deep(context) from None
+    except ValueError as error:
+        raise ReadError(f"The line is not valid JSON: {getattr(error, 'msg', error)}.") from None
+    if _deeper_than(value, context.limits.annotation_depth):
+        raise too_deep(context)
+    return value
+
+
+def _deeper_than(value: Any, depth: int) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return depth <= 0 or any(_deeper_than(child, depth - 1) for child in children)
+
+
+def read_json_records(context: ReadContext) -> Iterator[Entry]:
     others: list[Item] = []
     has_records = False
 
     def items() -> Iterator[Item]:
         nonlocal has_records
-        for item in json_items(reading):
-            if records := _records_in(item, reading):
+        for item in json_items(context):
+            if records := _records_in(item, context):
                 has_records = True
                 yield from records
             else:
                 others.append(item)
 
-    yield from _entries(reading, items())
+    yield from _entries(context, items())
     if not has_records and (rows := table_rows(others)):
-        yield from table_entries(reading, rows)
+        yield from table_entries(context, rows)
         return
     for item in others:
         if item.key is None:
-            reading.report(item.line, _not_a_record(item))
-        elif len(reading.notes) < 10:
-            reading.note(f"Not read: {shown(item.key)}.")
+            context.report(item.line, _not_a_record(item))
+        elif len(context.notes) < 10:
+            context.note(f"Not read: {excerpt(item.key)}.")
 
 
-def _records_in(item: Item, reading: ReadContext) -> list[Item]:
+def _records_in(item: Item, context: ReadContext) -> list[Item]:
     """The item as records that each name their image; none if it is something else."""
     key, value = (item.key or "").strip(), item.value
     if has_image_suffix(key):
-        return [item._replace(key=None, value=_named(key, value, reading))]
+        return [item._replace(key=None, value=_named(key, value, context))]
     if isinstance(value, dict) and (item.listed or (key.isdigit() and "image" in known_roles(list(value)))):
         return [item]
-    if split_called(key) and item.listed and isinstance(value, str):
+    if parse_split(key) and item.listed and isinstance(value, str):
         return [item._replace(value={"file_name": value, "split": key})]
-    if split_called(key) and isinstance(value, dict) and all(map(has_image_suffix, value)):
-        return [item._replace(value=_named(name, said, reading)) for name, said in value.items()]
+    if parse_split(key) and isinstance(value, dict) and all(map(has_image_suffix, value)):
+        return [item._replace(value=_named(name, said, context)) for name, said in value.items()]
     could_be_class_list = key.isdigit() and not item.listed and not isinstance(value, dict)
     if (
         key
-        and parse_name(key).stem in reading.image_stems
+        and parse_name(key).stem in context.image_stems
         and not (known_roles([key]) or could_be_class_list)
     ):
-        return [item._replace(key=None, value=_named(key, value, reading))]
+        return [item._replace(key=None, value=_named(key, value, context))]
     return []
 
 
-def _named(name: str, said: Any, reading: ReadContext) -> dict[str, Any]:
+def _named(name: str, said: Any, context: ReadContext) -> dict[str, Any]:
     """A bare value is a caption, unless it is a number or in a file such as labels.json."""
     if not isinstance(said, dict):
         role = next(
-            iter(known_roles([PurePosixPath(reading.file.path).stem]).keys() & {"label", "split"}), ""
+            iter(known_roles([PurePosixPath(context.file.path).stem]).keys() & {"label", "split"}), ""
         )
         is_sentence = isinstance(said, str) and len(said.split()) > 3
         unnamed = "number" if isinstance(said, int | float) else "caption"
@@ -90,44 +107,46 @@ def _named(name: str, said: Any, reading: ReadContext) -> dict[str, Any]:
 
 
 def _not_a_record(item: Item) -> str:
-    return f"{shown(item.value)} is not an object with an image and a caption."
+    return f"{excerpt(item.value)} is not an object with an image and a caption."
 
 
-def _entries(reading: ReadContext, items: Iterator[Item]) -> Iterator[Entry]:
-    records = _objects(reading, items)
+def _entries(context: ReadContext, items: Iterator[Item]) -> Iterator[Entry]:
+    records = _objects(context, items)
     sample = list(islice(records, _SAMPLE_RECORDS))
     # Records need not share their keys, so each set of keys is read as a table of its own.
-    readers: dict[tuple[str, ...], RowReader | UnclearColumns] = {}
+    readers: dict[tuple[str, ...], RowReader | AmbiguousColumnsError] = {}
     for keys in dict.fromkeys(tuple(item.value) for item in sample):
-        readers[keys] = _reader(reading, keys, sample)
+        readers[keys] = _reader(context, keys, sample)
     if sample and not any(isinstance(reader, RowReader) for reader in readers.values()):
-        reading.headers = [as_text(key) for key in sample[0].value]
+        context.headers = [as_text(key) for key in sample[0].value]
         raise ReadError(str(readers[tuple(sample[0].value)]), sample[0].line)
     for item in chain(sample, records):
         keys = tuple(item.value)
         if keys not in readers:
-            readers[keys] = _reader(reading, keys, [item])
+            readers[keys] = _reader(context, keys, [item])
         if isinstance(reader := readers[keys], RowReader):
-            yield from reader.entries(list(item.value.values()), item.line, split_called(item.key or ""))
+            yield from reader.entries(list(item.value.values()), item.line, parse_split(item.key or ""))
         else:
-            reading.report(item.line, f"The record {shown(item.value)} was left out. {reader}")
+            context.report(item.line, f"The record {excerpt(item.value)} was left out. {reader}")
 
 
-def _reader(reading: ReadContext, keys: tuple[str, ...], sample: list[Item]) -> RowReader | UnclearColumns:
+def _reader(
+    context: ReadContext, keys: tuple[str, ...], sample: list[Item]
+) -> RowReader | AmbiguousColumnsError:
     headers = [as_text(key) for key in keys]
     rows = [list(item.value.values()) for item in sample if tuple(item.value) == keys]
     try:
-        return RowReader(reading, headers, assign_roles(headers, rows, reading.columns))
-    except UnclearColumns as error:
+        return RowReader(context, headers, assign_roles(headers, rows, context.columns))
+    except AmbiguousColumnsError as error:
         return error
 
 
-def _objects(reading: ReadContext, items: Iterator[Item]) -> Iterator[Item]:
+def _objects(context: ReadContext, items: Iterator[Item]) -> Iterator[Item]:
     for item in items:
         if isinstance(item.value, dict):
             yield item
         else:
-            reading.report(item.line, _not_a_record(item))
+            context.report(item.line, _not_a_record(item))
 
 
 def metadata_line(image: ExportedImage) -> str:

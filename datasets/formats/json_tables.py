@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from datasets.formats.columns import known_roles
-from datasets.formats.json_stream import Item
+from datasets.formats.json_items import Item
 from datasets.formats.records import ReadError
 from datasets.formats.tables import Row
 

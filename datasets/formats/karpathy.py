@@ -5,35 +5,35 @@ import re
 from collections.abc import Iterable, Iterator
 
 from datasets.formats import values
-from datasets.formats.json_stream import json_items
+from datasets.formats.json_items import json_items
 from datasets.formats.records import Entry, ExportedImage, ReadContext, Text, Texts
-from datasets.formats.values import as_text, identifier, shown
+from datasets.formats.values import as_text, excerpt, identifier
 
 
-def read_karpathy(reading: ReadContext) -> Iterator[Entry]:
-    for key, record, line, _ in json_items(reading):
+def read_karpathy(context: ReadContext) -> Iterator[Entry]:
+    for key, record, line, _ in json_items(context):
         if (key or "images").lower() != "images":
             continue
         name = as_text(record.get("filename") or record.get("file_name")) if isinstance(record, dict) else ""
         if not name or not isinstance(record.get("sentences"), list):
-            reading.report(line, f"The image {shown(name or record)} needs “filename” and “sentences”.")
+            context.report(line, f"The image {excerpt(name or record)} needs “filename” and “sentences”.")
             continue
         captions: list[Text] = []
         for sentence in record["sentences"]:
             fields = sentence if isinstance(sentence, dict) else {"raw": sentence}
-            text, tokens = values.stated_text(fields), fields.get("tokens")
+            text, tokens = values.caption_value(fields), fields.get("tokens")
             if text is None and "raw" not in fields and isinstance(tokens, list):
                 text = " ".join(map(as_text, tokens))
-                reading.note("Sentences with no “raw” text were joined from their tokens.")
+                context.note("Sentences with no “raw” text were joined from their tokens.")
             captions += values.caption(
-                reading, text, image=name, line=line, id=identifier(fields.get("sentid"))
+                context, text, image=name, line=line, id=identifier(fields.get("sentid"))
             )
         yield Entry(
             name,
             line,
             identifier(record.get("cocoid", record.get("imgid"))),
             folder=as_text(record.get("filepath")),
-            split=values.stated_split(reading, record.get("split"), line),
+            split=values.read_split(context, record.get("split"), line),
             captions=Texts.of(captions),
         )
 

@@ -7,47 +7,47 @@ from urllib.parse import unquote
 
 from datasets.formats import values
 from datasets.formats.columns import as_list
-from datasets.formats.json_stream import json_items
-from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts, finite
-from datasets.formats.values import as_text, has_image_suffix, shown
+from datasets.formats.json_items import json_items
+from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts, parse_number
+from datasets.formats.values import as_text, excerpt, has_image_suffix
 
 _UPLOADED = re.compile(r"/data/upload/(?:\d+/)?((?:[0-9a-f]{8}-)?(.+))")
 _LOCAL = re.compile(r"/data/local-files/\?d=(.+)")
 
 
-def read_label_studio(reading: ReadContext) -> Iterator[Entry]:
-    for _, task, line, _ in json_items(reading):
+def read_label_studio(context: ReadContext) -> Iterator[Entry]:
+    for _, task, line, _ in json_items(context):
         try:
-            yield _entry(reading, task, line)
+            yield _entry(context, task, line)
         except ReadError as error:
-            reading.report(line, str(error))
+            context.report(line, str(error))
 
 
-def _entry(reading: ReadContext, task: Any, line: int) -> Entry:
+def _entry(context: ReadContext, task: Any, line: int) -> Entry:
     data = task.get("data") if isinstance(task, dict) else None
     if not isinstance(data, dict):
-        raise ReadError(f"The task {shown(task)} has no “data”.")
-    names = [name for value in data.values() if has_image_suffix(name := file_name(reading, as_text(value)))]
-    name = file_name(reading, as_text(data.get("image"))) or (names[0] if len(names) == 1 else "")
+        raise ReadError(f"The task {excerpt(task)} has no “data”.")
+    names = [name for value in data.values() if has_image_suffix(name := file_name(context, as_text(value)))]
+    name = file_name(context, as_text(data.get("image"))) or (names[0] if len(names) == 1 else "")
     if not name:
-        raise ReadError(f"The task with the data {shown(data)} does not name one image.")
+        raise ReadError(f"The task with the data {excerpt(data)} does not name one image.")
     done = _results(task.get("annotations", task.get("completions")))
-    predicted = _texts(reading, _results(task.get("predictions")), name, line)
+    predicted = _texts(context, _results(task.get("predictions")), name, line)
     return Entry(
         name,
         line,
-        split=values.stated_split(reading, data.get("split"), line),
-        captions=Texts.of(_texts(reading, done, name, line)),
+        split=values.read_split(context, data.get("split"), line),
+        captions=Texts.of(_texts(context, done, name, line)),
         suggestions=tuple(each.text for each in predicted),
         labels=tuple(box for value in done for box in _boxes(value)),
     )
 
 
-def file_name(reading: ReadContext, address: str) -> str:
+def file_name(context: ReadContext, address: str) -> str:
     """Label Studio puts a random prefix on the name of an uploaded file."""
     if found := _UPLOADED.search(address):
         stored, original = (as_text(unquote(name)) for name in found.groups())
-        return stored if values.without_suffix(stored).casefold() in reading.image_stems else original
+        return stored if values.without_suffix(stored).casefold() in context.image_stems else original
     if found := _LOCAL.search(address):
         return "/" + as_text(unquote(found[1]))
     return address.split("?")[0] if "://" in address else address
@@ -63,15 +63,15 @@ def _results(annotations: Any) -> list[dict[str, Any]]:
     ]
 
 
-def _texts(reading: ReadContext, results: list[dict[str, Any]], name: str, line: int) -> tuple[Text, ...]:
+def _texts(context: ReadContext, results: list[dict[str, Any]], name: str, line: int) -> tuple[Text, ...]:
     if any("text" in value and "x" in value for value in results):
-        reading.note("Text on a region describes a part of an image, and was not read.")
+        context.note("Text on a region describes a part of an image, and was not read.")
     texts = [text for value in results if "x" not in value for text in as_list(value.get("text", []))]
-    return tuple(each for text in texts for each in values.caption(reading, text, image=name, line=line))
+    return tuple(each for text in texts for each in values.caption(context, text, image=name, line=line))
 
 
 def _boxes(value: dict[str, Any]) -> Iterator[Box]:
     for name in filter(None, map(as_text, as_list(value.get("rectanglelabels")))):
-        percents = [finite(value.get(key)) for key in ("x", "y", "width", "height")]
+        percents = [parse_number(value.get(key)) for key in ("x", "y", "width", "height")]
         corners = [None if percent is None else percent / 100 for percent in percents]
         yield values.box(name, corners, sized=True, relative=True)

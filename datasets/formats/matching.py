@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from datasets.formats.records import Entry
-from datasets.formats.values import has_image_suffix, split_called
+from datasets.formats.values import has_image_suffix, parse_split
 from moco_common.text import storable
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
@@ -73,7 +73,7 @@ class NameIndex:
         self._drop_other_folders(entries, matches, rivals)
         for positions in rivals.values():
             if len(positions) > 1:
-                _settle(entries, matches, [each for each in positions if matches[each].paths])
+                _resolve_conflict(entries, matches, [each for each in positions if matches[each].paths])
         return matches
 
     def _match(self, entry: Entry, base: str, split: str) -> Match:
@@ -124,10 +124,10 @@ def _place(name: Name, candidate: Name, base: str, hint: str, split: str) -> int
         return 7 if here == parse_name(f"{hint}/{name.path}").folders else 6
     if here == parse_name(f"{base}/{name.path}").folders or here == name.folders:
         return 5
-    if split and here[1:] == name.folders and split_called(here[0]) == split:
+    if split and here[1:] == name.folders and parse_split(here[0]) == split:
         return 5
     if _ends_with(here, name.folders) or _ends_with(name.folders, here):
-        return 4 if split and split in map(split_called, here) else 3
+        return 4 if split and split in map(parse_split, here) else 3
     if name.foreign:
         return 2 if here[-1:] == name.folders[-1:] else 1
     return 0
@@ -137,7 +137,7 @@ def _ends_with(folders: tuple[str, ...], end: tuple[str, ...]) -> bool:
     return not end or folders[-len(end) :] == end
 
 
-def _settle(entries: Sequence[Entry], matches: list[Match], positions: list[int]) -> None:
+def _resolve_conflict(entries: Sequence[Entry], matches: list[Match], positions: list[int]) -> None:
     """Several names led to one image. Unless they are spellings of one name, at most the best is right."""
     names = {position: parse_name(entries[position].name or entries[position].id) for position in positions}
     longest = max((name.folders for name in names.values()), key=len, default=())

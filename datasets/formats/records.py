@@ -104,6 +104,8 @@ class ReadContext:
     columns: Mapping[str, list[str]] = field(default_factory=dict)  # role: headers, as a person chose them
     class_names: list[str] = field(default_factory=list)  # for formats that number their classes
     image_stems: Collection[str] = ()  # of the images at hand, in lower case
+    encoding: str = ""  # what the user named for text that is not Unicode
+    encoding_warning: str = ""
     decimal_commas: bool = False  # the table is of the kind that such locales save
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how the file was read, for a person to check
@@ -137,7 +139,7 @@ class ExportedImage(NamedTuple):
     sha256: str
 
 
-def finite(value: object) -> float | None:
+def parse_number(value: object) -> float | None:
     """A number from JSON or a cell. 1,380 is none, since its comma could be either kind of separator."""
     if isinstance(value, str) and not value.isdigit():
         value = re.sub(r"(?<=\d)[ \xa0\u202f](?=\d{3})", "", value.strip())

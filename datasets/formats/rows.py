@@ -9,38 +9,38 @@ from datasets.formats.cells import values_in
 from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list
 from datasets.formats.label_studio import file_name
 from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts
-from datasets.formats.values import as_text, identifier, shown
+from datasets.formats.values import as_text, excerpt, identifier
 
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
 
 
 class RowReader:
-    def __init__(self, reading: ReadContext, headers: Sequence[str], roles: Roles) -> None:
-        self.reading, self.roles = reading, roles
-        reading.headers = list(dict.fromkeys([*reading.headers, *filter(None, headers)]))
-        reading.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
+    def __init__(self, context: ReadContext, headers: Sequence[str], roles: Roles) -> None:
+        self.context, self.roles = context, roles
+        context.headers = list(dict.fromkeys([*context.headers, *filter(None, headers)]))
+        context.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
         used = {index for found in roles.values() for index in found}
-        if unused := [shown(name) for index, name in enumerate(headers) if name and index not in used]:
-            reading.note(f"Not read: {', '.join(unused[:20])}.")
+        if unused := [excerpt(name) for index, name in enumerate(headers) if name and index not in used]:
+            context.note(f"Not read: {', '.join(unused[:20])}.")
 
     def entries(self, cells: Sequence[object], line: int, split: str = "") -> Iterator[Entry]:
         """The row's entry, unless it has to be reported."""
         try:
             yield self._entry(cells, line, split)
         except ReadError as error:
-            self.reading.report(line, str(error))
+            self.context.report(line, str(error))
 
     def _entry(self, cells: Sequence[object], line: int, split: str) -> Entry:
         named, image_id = self._one(cells, "image"), identifier(self._one(cells, "id"))
         name = as_text(named.get("path") if isinstance(named, dict) else named)  # Hugging Face's image column
         if "/data/" in name:  # Label Studio's flat exports
-            name = file_name(self.reading, name)
+            name = file_name(self.context, name)
         if not name and not image_id:
             content = next(filter(None, map(as_text, cells)), "")
-            raise ReadError(f"The row with {shown(content)} names no image.")
+            raise ReadError(f"The row with {excerpt(content)} names no image.")
         image = name or f"image {image_id}"
         entry = Entry(name, line, image_id, folder=as_text(self._one(cells, "folder")))
-        entry.split = values.stated_split(self.reading, self._one(cells, "split"), line) or split
+        entry.split = values.read_split(self.context, self._one(cells, "split"), line) or split
         entry.labels = self._labels(cells)
         entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
         captions = self._texts(cells, "caption", image, line)
@@ -49,9 +49,9 @@ class RowReader:
         entry.captions = Texts.of(captions)
         if not (entry.labels or entry.suggestions or self._all(cells, "caption")):
             if "caption" in self.roles:
-                self.reading.report(line, f"A caption of {image} is empty.")
+                self.context.report(line, f"A caption of {image} is empty.")
             elif "label" in self.roles:
-                self.reading.report(line, f"The class of {image} is empty.")
+                self.context.report(line, f"The class of {image} is empty.")
         return entry
 
     def _one(self, cells: Sequence[object], role: str) -> object:
@@ -73,8 +73,8 @@ class RowReader:
         texts: list[Text] = []
         for value in self._all(cells, role):
             if isinstance(value, dict):
-                value = values.stated_text(value, default=value)
-            texts += values.caption(self.reading, value, image=image, line=line)
+                value = values.caption_value(value, default=value)
+            texts += values.caption(self.context, value, image=image, line=line)
         return tuple(texts)
 
     def _labels(self, cells: Sequence[object]) -> tuple[Box, ...]:
@@ -82,12 +82,12 @@ class RowReader:
             return ()
         names = [sys.intern(as_text(each)[: values.MAX_NAME_LENGTH]) for each in self._all(cells, "label")]
         if "" in names:
-            raise ReadError(f"A class is not text: {shown(self._all(cells, 'label'))}.")
+            raise ReadError(f"A class is not text: {excerpt(self._all(cells, 'label'))}.")
         corners = [self._one(cells, corner) for corner in CORNERS]
         if not any(map(as_text, corners)):
             return tuple(map(Box, names))
-        if self.reading.decimal_commas and any(_THOUSANDS.fullmatch(as_text(each)) for each in corners):
-            raise ReadError(f"A point in {shown(corners)} could mark thousands. Save plain numbers.")
+        if self.context.decimal_commas and any(_THOUSANDS.fullmatch(as_text(each)) for each in corners):
+            raise ReadError(f"A point in {excerpt(corners)} could mark thousands. Save plain numbers.")
         boxes = [values.box(name, corners) for name in names]
         # No box lies within the first pixel, so such numbers are fractions of the image.
         return tuple(box._replace(relative=max(box.corners or ()) <= 1) for box in boxes)

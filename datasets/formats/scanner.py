@@ -14,21 +14,21 @@ from datasets.formats.detection import (
     HEAD_BYTES,
     TEXT_SUFFIXES,
     detect_format,
-    has_namesake,
+    has_matching_image,
     is_class_list,
     read_entries,
 )
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Box, Entry, Limits, Problem, ReadContext, ReadError, SourceFile
-from datasets.formats.sources import DAMAGE, Source
-from datasets.formats.values import has_image_suffix, split_called, split_of_file, split_of_folders
+from datasets.formats.sources import READ_ERRORS, Source
+from datasets.formats.values import has_image_suffix, parse_split, split_of_file, split_of_folders
 from moco_common.images import looks_like_image
 
 MANIFEST = "manifest.json"
 GENERATOR = "MOCO Studio"
 # Folders that say what kind of file is in them, and nothing about which image it belongs to.
 _GENERIC = re.compile(r"label|caption|annot|te?xt|xml|csv|box|^(dataset|data|gt|anns?)$", re.IGNORECASE)
-_PAPERWORK = re.compile(r"(readme(\.\w+)?|licen[sc]e|copying|citation)(\.(md|txt|rst|cff))?", re.IGNORECASE)
+_README_NAME = re.compile(r"(readme(\.\w+)?|licen[sc]e|copying|citation)(\.(md|txt|rst|cff))?", re.IGNORECASE)
 _SAVE_AS = {
     **dict.fromkeys([".xls", ".ods", ".numbers"], "Save this spreadsheet as xlsx or CSV."),
     **dict.fromkeys(
@@ -39,7 +39,7 @@ _SAVE_AS = {
 
 
 @dataclass(eq=False)
-class Listing:
+class AnnotationFile:
     """What one file says."""
 
     file: str
@@ -50,9 +50,9 @@ class Listing:
 
 
 @dataclass
-class Survey:
+class ScanResult:
     images: list[SourceFile] = field(default_factory=list)
-    listings: list[Listing] = field(default_factory=list)
+    listings: list[AnnotationFile] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     recognised: list[dict[str, Any]] = field(default_factory=list)  # for the report
     is_our_export: bool = False
@@ -65,40 +65,41 @@ class Scanner:
     columns: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)  # by path; "" for all tables
     known_names: Collection[str] = ()
     progress: Callable[[int, int], None] = lambda done, total: None
+    encoding: str = ""  # of text that is not Unicode
 
-    def survey(self, source: Source, images: Source | None = None) -> Survey:
+    def scan(self, source: Source, images: Source | None = None) -> ScanResult:
         """With `images`, the images are taken from there alone."""
-        self._found = found = Survey(problems=[*source.problems, *(images.problems if images else ())])
+        self._found = found = ScanResult(problems=[*source.problems, *(images.problems if images else ())])
         self._class_lists: dict[PurePosixPath, list[str]] = {}
         self._summaries: dict[str, dict[str, Any]] = {}
-        own_images, others = self._sort(source.files)
-        found.images = self._sort(images.files)[0] if images else own_images
+        own_images, others = self._partition(source.files)
+        found.images = self._partition(images.files)[0] if images else own_images
         self._image_folders = {each.path.rpartition("/")[0] for each in found.images}
         names = [*(each.path for each in found.images), *self.known_names]
         self._stems = {parse_name(name).stem for name in names} if others else set()
-        others = [file for file in others if not self._is_about_the_dataset(file, alone=len(others) == 1)]
+        others = [file for file in others if not self._read_if_metadata(file, alone=len(others) == 1)]
         unknown = []
         for done, file in enumerate(others):
             self.progress(done, len(others))
-            reading = self._reading(file)
-            if name := self._format_of(reading):
+            context = self._reading(file)
+            if name := self._format_of(context):
                 if name == "flickr8k" and "lemma" in file.path.lower() and len(others) > 1:
                     self._report(file, "Flickr8k's lemmatised copy of its captions was left out.")
                 else:
-                    self._read(reading, name)
+                    self._read(context, name)
             else:
                 unknown.append(file)
-        self._explain(unknown)
+        self._handle_unknown(unknown)
         self._class_folders(source.name if images is None else images.name)
         found.recognised += self._summaries.values()
         return found
 
-    def _format_of(self, reading: ReadContext) -> str | None:
-        if self._found.is_our_export and reading.file.path.endswith(".txt"):
+    def _format_of(self, context: ReadContext) -> str | None:
+        if self._found.is_our_export and context.file.path.endswith(".txt"):
             return "sidecars"
-        return self.format_name or detect_format(reading, self._head(reading.file))
+        return self.format_name or detect_format(context, self._head(context.file))
 
-    def _sort(self, files: list[SourceFile]) -> tuple[list[SourceFile], list[SourceFile]]:
+    def _partition(self, files: list[SourceFile]) -> tuple[list[SourceFile], list[SourceFile]]:
         images: list[SourceFile] = []
         others: list[SourceFile] = []
         seen: Counter[str] = Counter()
@@ -115,29 +116,31 @@ class Scanner:
         try:
             with file.open() as stream:
                 return stream.read(size)
-        except DAMAGE as error:
+        except READ_ERRORS as error:
             if size == HEAD_BYTES:
                 self._report(file, f"The file cannot be read: {error}.")
             return b""
 
-    def _is_about_the_dataset(self, file: SourceFile, *, alone: bool) -> bool:
+    def _read_if_metadata(self, file: SourceFile, *, alone: bool) -> bool:
         """Readmes, manifests and class lists say nothing about any one image."""
         path = PurePosixPath(file.path)
         if path.name == MANIFEST and json.dumps(GENERATOR).encode() in self._head(file)[:100]:
             self._found.is_our_export |= file.path == MANIFEST
             return True
-        reading = ReadContext(file, self.limits, image_stems=self._stems)
-        if path.suffix == ".txt" and has_namesake(reading):
+        context = ReadContext(file, self.limits, image_stems=self._stems, encoding=self.encoding)
+        if path.suffix == ".txt" and has_matching_image(context):
             return False
         if not is_class_list(file.path):
-            return bool(_PAPERWORK.fullmatch(path.name))
-        if path.suffix == ".txt" and detect_format(reading, self._head(file)):
+            return bool(_README_NAME.fullmatch(path.name))
+        if path.suffix == ".txt" and detect_format(context, self._head(file)):
             return False
         try:
-            names = yolo.read_class_names(reading)
-        except (ReadError, UnicodeError, *DAMAGE) as error:
+            names = yolo.read_class_names(context)
+        except (ReadError, UnicodeError, *READ_ERRORS) as error:
             self._report(file, str(error))
             return True
+        if context.encoding_warning:
+            self._report(file, context.encoding_warning)
         if path.suffix in (".yaml", ".yml") or path.parent not in self._class_lists:
             self._class_lists[path.parent] = names
         self._summary(file.path, "Class list")["notes"] = [f"{len(names):,} classes."]
@@ -154,34 +157,36 @@ class Scanner:
         )
         class_names = nearest or (next(iter(lists.values())) if len(lists) == 1 else [])
         columns = self.columns.get(file.path) or self.columns.get("", {})
-        return ReadContext(file, self.limits, columns, class_names, self._stems)
+        return ReadContext(file, self.limits, columns, class_names, self._stems, self.encoding)
 
-    def _read(self, reading: ReadContext, format_name: str) -> None:
-        path, format_ = reading.file.path, FORMATS[format_name]
-        entries = read_entries(reading, format_name)
+    def _read(self, context: ReadContext, format_name: str) -> None:
+        path, format_ = context.file.path, FORMATS[format_name]
+        entries = read_entries(context, format_name)
         named_after_image = len(entries) == 1 and parse_name(entries[0].name).stem == _stem(path)
         per_image = format_.per_image or named_after_image
-        listing = Listing(path, entries, (split_of_folders if per_image else split_of_file)(path), per_image)
+        listing = AnnotationFile(
+            path, entries, (split_of_folders if per_image else split_of_file)(path), per_image
+        )
         if per_image and self._found.is_our_export:
-            listing.split = split_called(path.partition("/")[0])
+            listing.split = parse_split(path.partition("/")[0])
         for entry in entries:
-            self._anchor(entry, listing)
+            self._qualify_name(entry, listing)
         self._found.listings.append(listing)
-        self._found.problems += reading.problems
+        self._found.problems += context.problems
         title = "A table for each image" if named_after_image and not format_.per_image else format_.title
         summary = self._summary(title if per_image else path, title, path)
         summary["images"] += len(entries)
-        summary["notes"] = list(dict.fromkeys(summary["notes"] + reading.notes))[:10]
+        summary["notes"] = list(dict.fromkeys(summary["notes"] + context.notes))[:10]
         for kind in ("captions", "labels", "suggestions"):
             summary[kind] += sum(len(getattr(entry, kind)) for entry in entries)
         if not per_image:
             summary |= {
-                "headers": reading.headers[:200],
-                "roles": reading.roles,
+                "headers": context.headers[:200],
+                "roles": context.roles,
                 "split": split_of_file(path),
             }
 
-    def _anchor(self, entry: Entry, listing: Listing) -> None:
+    def _qualify_name(self, entry: Entry, listing: AnnotationFile) -> None:
         """A file among images speaks of those, and never of a namesake in another folder."""
         folder = listing.file.rpartition("/")[0]
         if self._found.is_our_export and self._found.images and not listing.per_image:
@@ -195,9 +200,7 @@ class Scanner:
                 entry.name = f"{folder}/{entry.name}"
         else:
             home = next((each for each in (entry.folder, folder) if each and each in self._image_folders), "")
-            telling = [
-                part for part in folder.split("/") if not (_GENERIC.search(part) or split_called(part))
-            ]
+            telling = [part for part in folder.split("/") if not (_GENERIC.search(part) or parse_split(part))]
             entry.name, entry.folder = (
                 "/".join(filter(None, [*([home] if home else telling), entry.name])),
                 "",
@@ -211,7 +214,7 @@ class Scanner:
         summary["files"] += 1
         return summary
 
-    def _explain(self, unknown: list[SourceFile]) -> None:
+    def _handle_unknown(self, unknown: list[SourceFile]) -> None:
         texts = [file for file in unknown if file.path.lower().endswith(TEXT_SUFFIXES)]
         sidecars = self._summaries.get(FORMATS["sidecars"].title)
         # Text files whose images have not come yet are captions if their neighbours are, or are all there is.
@@ -233,7 +236,7 @@ class Scanner:
             if len(folders) > 1 and folders[-2].lower() in ("crop", "crops"):
                 entries.append(Entry(file.path, labels=(Box(folders[-1]),)))
         if entries:
-            self._found.listings.append(Listing("", entries, per_image=True))
+            self._found.listings.append(AnnotationFile("", entries, per_image=True))
             self._summary("crop/", "A folder for each class").update(images=len(entries), labels=len(entries))
 
     def _report(self, file: SourceFile, message: str) -> None:

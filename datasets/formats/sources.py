@@ -14,17 +14,16 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-import charset_normalizer
-
 from datasets.formats.records import Limits, Problem, ReadError, SourceFile
-from datasets.formats.values import MAX_NAME_LENGTH, shown
+from datasets.formats.text import describe_decoding
+from datasets.formats.values import MAX_NAME_LENGTH, excerpt
 from moco_common.errors import MocoError
-from moco_common.text import storable
+from moco_common.text import detect_encoding, is_unicode, storable
 
 # What reading a file can raise when it, or the archive around it, is damaged.
-DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
+READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 
-_CLUTTER = frozenset(["__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"])
+_JUNK_NAMES = frozenset(["__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"])
 _UTF8_NAMES = 0x800
 _ENCRYPTED = 0x1
 _UNICODE_PATH = b"\x75\x70"
@@ -42,20 +41,25 @@ class Source:
         except ReadError as error:
             self.problems.append(Problem(storable(name)[:200], None, str(error)))
             return
-        if not is_clutter(path):
+        if not is_junk(path):
             self.files.append(SourceFile(path, size, open_file))
 
 
-def open_source(path: Path, limits: Limits, stack: ExitStack, roots: Sequence[Path] | None = None) -> Source:
-    """`stack` closes an archive. With `roots`, a link that leads out of them is not followed."""
-    source = Source(_mended(path.name))
+def open_source(
+    path: Path, limits: Limits, stack: ExitStack, roots: Sequence[Path] | None = None, encoding: str = ""
+) -> Source:
+    """List the files of a file, folder or zip. `stack` closes a zip, and `encoding` is that of its names.
+
+    With `roots`, a link that leads out of them is not followed.
+    """
+    source = Source(_decode_file_name(path.name))
     if path.is_dir():
         _walk(path, "", source, roots, ancestors=frozenset())
         return source
     if not path.is_file():
         raise MocoError(f"There is no file or folder {path}.")
     file_ = SourceFile(source.name, path.stat().st_size, lambda: path.open("rb"))
-    return open_archive(file_, limits, stack) if is_archive(file_) else Source("", [file_])
+    return open_archive(file_, limits, stack, encoding) if is_archive(file_) else Source("", [file_])
 
 
 def is_archive(file: SourceFile) -> bool:
@@ -66,14 +70,24 @@ def is_archive(file: SourceFile) -> bool:
             return file.path.lower().endswith(".zip")
         try:
             return "xl/workbook.xml" not in zipfile.ZipFile(stream).namelist()
-        except (*DAMAGE, ValueError):
+        except (*READ_ERRORS, ValueError):
             return True  # open_archive says what is wrong with it
 
 
-def open_archive(file: SourceFile, limits: Limits, stack: ExitStack) -> Source:
+def open_archive(file: SourceFile, limits: Limits, stack: ExitStack, encoding: str = "") -> Source:
+    """List the files of a zip. `encoding` is for names that are not Unicode."""
+    source = Source(PurePosixPath(file.path).stem)
     try:
-        archive = zipfile.ZipFile(stack.enter_context(file.open()))
-    except (*DAMAGE, ValueError) as error:
+        archive = zipfile.ZipFile(stream := stack.enter_context(file.open()))
+        # Many tools write names in UTF-8, or in a code page, without saying so.
+        unstated = (each.orig_filename for each in archive.infolist() if not _stated_name(each))
+        if names := "\n".join(unstated).encode("cp437"):
+            encoding = detect_encoding(names, encoding or "cp437") or "cp437"
+            archive = zipfile.ZipFile(stream, metadata_encoding=encoding)
+            if not is_unicode(encoding):
+                message = f"The names in the zip were {describe_decoding(names, encoding)}"
+                source.problems.append(Problem(file.path, None, message))
+    except (*READ_ERRORS, ValueError) as error:
         raise MocoError(f"{file.path} is not a complete zip archive: {error}.") from error
     members = archive.infolist()
     if len(members) > limits.archive_entries:
@@ -83,8 +97,8 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack) -> Source:
         raise MocoError(f"{file.path} unpacks to {over_limit(size, limits.archive_bytes)}")
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise MocoError(f"{file.path} has a password. Unpack it and import the folder.")
-    source = Source(PurePosixPath(file.path).stem)
-    for member, name in zip(members, _member_names(members, source), strict=True):
+    for member in members:
+        name = _stated_name(member) or member.filename
         if member.external_attr >> 28 == 0o12:
             source.problems.append(Problem(storable(name), None, "A link in an archive is not followed."))
         elif not name.endswith(("/", "\\")):
@@ -99,15 +113,15 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack) -> Source:
 def relative_name(name: str) -> str:
     parts = [part for part in storable(name).replace("\\", "/").split("/") if part not in ("", ".")]
     if not parts or ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
-        raise ReadError(f"The path {shown(name)} leads outside its archive or folder, so it was left out.")
+        raise ReadError(f"The path {excerpt(name)} leads outside its archive or folder, so it was left out.")
     if len(name) > MAX_NAME_LENGTH or any(len(part.encode()) > 255 for part in parts):
         raise ReadError("The name is too long for a file system, so the file was left out.")
     return "/".join(parts)
 
 
-def is_clutter(path: str) -> bool:
+def is_junk(path: str) -> bool:
     """What operating systems, editors and version control leave in folders."""
-    return any(part.startswith((".", "~$")) or part.lower() in _CLUTTER for part in path.split("/"))
+    return any(part.startswith((".", "~$")) or part.lower() in _JUNK_NAMES for part in path.split("/"))
 
 
 def over_limit(size: int, limit: int) -> str:
@@ -131,9 +145,9 @@ def _walk(
         return
     opener = partial(_open_in, str(folder))
     for child in children:
-        if is_clutter(child):
+        if is_junk(child):
             continue
-        name, path = prefix + _mended(child), f"{folder}/{child}"
+        name, path = prefix + _decode_file_name(child), f"{folder}/{child}"
         try:
             if roots is not None and not is_within(Path(path), roots):
                 raise PermissionError(0, "the link leads out of the folder")
@@ -158,7 +172,7 @@ def is_within(path: Path, roots: Sequence[Path]) -> bool:
     return any(real.is_relative_to(root) for root in roots)
 
 
-def _mended(name: str) -> str:
+def _decode_file_name(name: str) -> str:
     """A name on disk that is not UTF-8 came from Windows."""
     try:
         return unicodedata.normalize("NFC", os.fsencode(name).decode())
@@ -166,37 +180,14 @@ def _mended(name: str) -> str:
         return os.fsencode(name).decode("cp1252", errors="replace")
 
 
-def _member_names(members: list[zipfile.ZipInfo], source: Source) -> list[str]:
-    """Many tools write names in UTF-8, or in a Windows code page, without saying so."""
-    names = [_stated_name(member) for member in members]
-    encoding = "utf-8"
-    if legacy := b"\n".join(name for name in names if isinstance(name, bytes)):
-        encoding = max(("cp437", "cp1252", "cp850"), key=lambda each: _western_look(legacy, each))
-        if _western_look(legacy, encoding)[0] < 0:
-            guess = charset_normalizer.from_bytes(legacy).best()
-            encoding = guess.encoding if guess else encoding
-            message = f"The zip does not state its names' encoding; {encoding} is a guess. Check the names."
-            source.problems.append(Problem(f"{source.name}.zip", None, message))
-    return [name.decode(encoding, errors="replace") if isinstance(name, bytes) else name for name in names]
-
-
-def _stated_name(member: zipfile.ZipInfo) -> str | bytes:
+def _stated_name(member: zipfile.ZipInfo) -> str:
+    """Return the member's name, or "" if the zip does not say how it is encoded."""
     if member.flag_bits & _UTF8_NAMES or member.orig_filename.isascii():
         return member.filename
-    extra = member.extra
+    extra = member.extra  # zipfile reads the Unicode name in it only from Python 3.12
     while len(extra) >= 4:
         end = 4 + int.from_bytes(extra[2:4], "little")
         if extra.startswith(_UNICODE_PATH):
             return extra[9:end].decode(errors="replace")
         extra = extra[end:]
-    raw = member.orig_filename.encode("cp437")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw
-
-
-def _western_look(names: bytes, encoding: str) -> tuple[int, int]:
-    """Negative if the reading has symbols or long runs of accents. Small letters beat capitals."""
-    text = names.decode(encoding, errors="replace")
-    return -len(re.findall(r"[^\x00-\x7fÀ-ÖØ-öø-ÿ°’–]|[À-ÿ]{4}", text)), len(re.findall("[ß-ÿ]", text))
+    return ""

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 import regex
 
-from datasets.formats.records import Box, Limits, ReadContext, ReadError, Text, finite
+from datasets.formats.records import Box, Limits, ReadContext, ReadError, Text, parse_number
 from moco_common.images import IMAGE_SUFFIXES
 from moco_common.text import storable
 
@@ -41,21 +41,21 @@ def identifier(value: object) -> str:
     return text.removesuffix(".0") if text.endswith(".0") and text[:-2].isdigit() else text
 
 
-def shown(value: object) -> str:
+def excerpt(value: object) -> str:
     """Short enough to quote in a message."""
     text = storable(str(value))
     return f"“{text}”" if len(text) <= 80 else f"“{text[:77]}…”"
 
 
-def stated_text(record: dict[str, object], default: object = None) -> object:
+def caption_value(record: dict[str, object], default: object = None) -> object:
     """The text of a caption that is given as an object."""
     return next((record[key] for key in ("raw", "caption", "text") if key in record), default)
 
 
-def checked_caption(value: object, limits: Limits) -> tuple[str, str]:
+def validate_caption(value: object, limits: Limits) -> tuple[str, str]:
     """The text as written, less the space around it; and why it cannot be a caption, to follow its name."""
     if isinstance(value, (list, dict, bool)):
-        return "", f"is not text: {shown(value)}."
+        return "", f"is not text: {excerpt(value)}."
     text = as_text(value).replace("\r\n", "\n").replace("\r", "\n")
     if " " not in text:  # text pasted from a web page can have no-break spaces in place of all its spaces
         text = text.replace("\xa0", " ")
@@ -66,44 +66,44 @@ def checked_caption(value: object, limits: Limits) -> tuple[str, str]:
     return (text, "") if VISIBLE.search(text) else ("", "is empty.")
 
 
-def caption(reading: ReadContext, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
+def caption(context: ReadContext, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
     """The one caption; or none, with the reason reported."""
-    text, fault = checked_caption(value, reading.limits)
+    text, fault = validate_caption(value, context.limits)
     if fault:
-        reading.report(line, f"{f'Caption {id}' if id else 'A caption'} of {image} {fault}")
+        context.report(line, f"{f'Caption {id}' if id else 'A caption'} of {image} {fault}")
         return []
     return [Text(text, id)]
 
 
 def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: bool = False) -> Box:
     """`sized` means that the last two numbers are a width and a height."""
-    numbers = [number for corner in corners if (number := finite(corner)) is not None]
+    numbers = [number for corner in corners if (number := parse_number(corner)) is not None]
     if len(numbers) != 4 or len(corners) != 4:
-        raise ReadError(f"The box of {shown(name)} needs four plain numbers, not {shown(list(corners))}.")
+        raise ReadError(f"The box of {excerpt(name)} needs four plain numbers, not {excerpt(list(corners))}.")
     left, top, right, bottom = numbers
     if sized:
         right, bottom = left + right, top + bottom
     if right < left or bottom < top:
-        raise ReadError(f"The box of {shown(name)} ends before it starts: {shown(list(corners))}.")
+        raise ReadError(f"The box of {excerpt(name)} ends before it starts: {excerpt(list(corners))}.")
     return Box(name, (left, top, right, bottom), relative)
 
 
-def split_called(name: str) -> str:
+def parse_split(name: str) -> str:
     """The split that a word such as `validation` or `train2017` stands for, or nothing."""
     found = _SPLIT_NAME.fullmatch(unicodedata.normalize("NFKC", name).strip(" .").lower())
     return _SPLIT_WORDS[found[1]] if found else ""
 
 
-def stated_split(reading: ReadContext, value: object, line: int | None) -> str:
+def read_split(context: ReadContext, value: object, line: int | None) -> str:
     if not (text := as_text(value)):
         return ""
-    if not split_called(text):
-        reading.report(line, f"The split {shown(text)} is not train, val or test, so it was left out.")
-    return split_called(text)
+    if not parse_split(text):
+        context.report(line, f"The split {excerpt(text)} is not train, val or test, so it was left out.")
+    return parse_split(text)
 
 
 def split_of_folders(path: str) -> str:
-    return _only(split_called(folder) for folder in path.split("/")[:-1])
+    return _only(parse_split(folder) for folder in path.split("/")[:-1])
 
 
 def split_of_file(path: str) -> str:

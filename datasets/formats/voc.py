@@ -9,11 +9,11 @@ from datasets.formats import values
 from datasets.formats.columns import CORNERS
 from datasets.formats.records import Box, Entry, ReadContext, ReadError
 from datasets.formats.text import open_text
-from datasets.formats.values import as_text, shown
+from datasets.formats.values import as_text, excerpt
 
 
-def read_voc(reading: ReadContext) -> Iterator[Entry]:
-    with open_text(reading) as text:
+def read_voc(context: ReadContext) -> Iterator[Entry]:
+    with open_text(context) as text:
         try:
             root = ElementTree.fromstring(text.read().lstrip())
         except ElementTree.ParseError as error:
@@ -31,13 +31,15 @@ def read_voc(reading: ReadContext) -> Iterator[Entry]:
             else:
                 labels.append(values.box(name, [corners.findtext(f"{{*}}{key}") for key in CORNERS]))
         except ReadError as error:
-            reading.report(None, str(error))
+            context.report(None, str(error))
     # Tools pair the files by name. <filename> goes stale when people rename both.
-    path, stated = PurePosixPath(reading.file.path), as_text(root.findtext("{*}filename")).replace("\\", "/")
+    path, stated = PurePosixPath(context.file.path), as_text(root.findtext("{*}filename")).replace("\\", "/")
     name = PurePosixPath(stated).name
     if path.stem.casefold() not in (name.casefold(), values.without_suffix(name).casefold()):
         if stated:
-            reading.report(None, f"Its <filename> is {shown(stated)}; it was paired by its own name instead.")
+            context.report(
+                None, f"Its <filename> is {excerpt(stated)}; it was paired by its own name instead."
+            )
         name = path.stem
     folder = "/".join("JPEGImages" if part == "Annotations" else part for part in path.parent.parts)
     yield Entry(name, folder=folder, labels=tuple(labels))

@@ -16,23 +16,23 @@ from datasets.formats.values import has_image_suffix
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 
 
-def sheets(reading: ReadContext) -> Iterator[tuple[str, Iterator[tuple[int, Sequence[object]]]]]:
+def sheets(context: ReadContext) -> Iterator[tuple[str, Iterator[tuple[int, Sequence[object]]]]]:
     """The title and numbered rows of each sheet that is not hidden."""
     import openpyxl  # slow to import, and most imports have no workbook
 
-    with reading.file.open() as stream:
+    with context.file.open() as stream:
         with _as_unreadable():
             size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
-            if size > reading.limits.annotation_bytes:
+            if size > context.limits.annotation_bytes:
                 raise ReadError(
-                    f"The workbook unpacks to {over_limit(size, reading.limits.annotation_bytes)}"
+                    f"The workbook unpacks to {over_limit(size, context.limits.annotation_bytes)}"
                 )
             workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         for sheet in workbook.worksheets:
             if sheet.sheet_state == "visible":
                 yield sheet.title, _rows(sheet)
             else:
-                reading.note(f"The hidden sheet “{sheet.title}” was not read.")
+                context.note(f"The hidden sheet “{sheet.title}” was not read.")
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Sequence[object]]]:

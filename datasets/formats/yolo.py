@@ -7,33 +7,33 @@ from pathlib import PurePosixPath
 import yaml
 
 from datasets.formats import values
-from datasets.formats.records import Box, Entry, ReadContext, ReadError, finite
+from datasets.formats.records import Box, Entry, ReadContext, ReadError, parse_number
 from datasets.formats.text import numbered_lines, open_text
-from datasets.formats.values import as_text, shown
+from datasets.formats.values import as_text, excerpt
 
 BOX_LINE = re.compile(r"\d+(?:\.0+)?(?:[ \t]+[-+]?[\d.,]+(?:[eE][-+]?\d+)?){4,}\s*$")
 _MAX_LIST_BYTES = 1_000_000
 
 
-def read_yolo(reading: ReadContext) -> Iterator[Entry]:
-    if not reading.class_names:
+def read_yolo(context: ReadContext) -> Iterator[Entry]:
+    if not context.class_names:
         raise ReadError("YOLO labels need their data.yaml or classes.txt. Import the folder that holds both.")
     labels = []
-    for number, line in numbered_lines(reading):
+    for number, line in numbered_lines(context):
         try:
-            labels.append(_box(line, reading.class_names))
+            labels.append(_box(line, context.class_names))
         except ReadError as error:
-            reading.report(number, str(error))
-    path = PurePosixPath(reading.file.path)
+            context.report(number, str(error))
+    path = PurePosixPath(context.file.path)
     folder = "/".join("images" if part.lower() == "labels" else part for part in path.parent.parts)
     yield Entry(path.stem, folder=folder, labels=tuple(labels))
 
 
 def _box(line: str, class_names: list[str]) -> Box:
     cells = line.split()
-    numbers = [number for cell in cells if (number := finite(cell)) is not None]
+    numbers = [number for cell in cells if (number := parse_number(cell)) is not None]
     if len(numbers) != len(cells) or len(numbers) < 5 or not numbers[0].is_integer():
-        raise ReadError(f"The line should be a class number and four numbers, not {shown(line)}.")
+        raise ReadError(f"The line should be a class number and four numbers, not {excerpt(line)}.")
     index, shape = int(numbers[0]), numbers[1:]
     if not 0 <= index < len(class_names) or not class_names[index]:
         raise ReadError(f"There is no class {index}: the class list has {len(class_names)} names.")
@@ -43,19 +43,19 @@ def _box(line: str, class_names: list[str]) -> Box:
     elif len(shape) % 2 == 0:  # an outline
         corners = [min(shape[::2]), min(shape[1::2]), max(shape[::2]), max(shape[1::2])]
     else:
-        raise ReadError(f"The line is neither a box nor an outline: {shown(line)}.")
+        raise ReadError(f"The line is neither a box nor an outline: {excerpt(line)}.")
     if not all(-0.5 <= corner <= 1.5 for corner in corners):
-        raise ReadError(f"YOLO boxes are fractions of the image, from 0 to 1, unlike {shown(line)}.")
+        raise ReadError(f"YOLO boxes are fractions of the image, from 0 to 1, unlike {excerpt(line)}.")
     return values.box(class_names[index], corners, relative=True)
 
 
-def read_class_names(reading: ReadContext) -> list[str]:
+def read_class_names(context: ReadContext) -> list[str]:
     """From a data.yaml, or from a text file with a name on each line."""
-    if reading.file.size > _MAX_LIST_BYTES:
+    if context.file.size > _MAX_LIST_BYTES:
         raise ReadError("The file is too large to be a list of classes.")
-    if not reading.file.path.lower().endswith((".yaml", ".yml")):
-        return [as_text(line) for _, line in numbered_lines(reading)]
-    with open_text(reading) as text:
+    if not context.file.path.lower().endswith((".yaml", ".yml")):
+        return [as_text(line) for _, line in numbered_lines(context)]
+    with open_text(context) as text:
         try:
             # The base loader keeps every value as text, so a class called `no` or `007` stays as it is.
             document = yaml.load(text, yaml.BaseLoader)

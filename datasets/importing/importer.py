@@ -14,11 +14,11 @@ from datasets.core.storage import store_image
 from datasets.exporting.ids import images_by_exported_id
 from datasets.formats.records import Limits, SourceFile
 from datasets.formats.scanner import Scanner
-from datasets.formats.sources import DAMAGE, Source, over_limit
+from datasets.formats.sources import READ_ERRORS, Source, over_limit
 from datasets.formats.values import split_of_folders
-from datasets.importing.naming import Names
-from datasets.importing.pending import Statement, keep_waiting, waiting_listings
-from datasets.importing.plan import Plan, Planner, Target
+from datasets.importing.naming import NameResolver
+from datasets.importing.pending import SourcedEntry, load_pending, save_pending
+from datasets.importing.plan import Plan, PlannedImage, Planner
 from datasets.importing.report import Report
 from datasets.importing.writer import ImportItem, Writer
 from datasets.models import Caption, Dataset, Image, Label
@@ -39,6 +39,7 @@ class Options:
     format_name: str = ""
     columns: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)
     dry_run: bool = False
+    encoding: str = ""  # of text and zip names that are not Unicode
 
 
 def configured_limits() -> Limits:
@@ -52,7 +53,7 @@ def configured_limits() -> Limits:
     )
 
 
-class Import:
+class Importer:
     """The dataset is created when there is first something to put in it."""
 
     def __init__(self, job: JobContext, slug: str, options: Options) -> None:
@@ -65,14 +66,14 @@ class Import:
         known = list(self._images.values_list("name", "sha256"))
         outer_folder = (images or source).name
         plan = self._plan(source, images, [name for name, _ in known])
-        names = Names(known, plan.targets, outer_folder)
+        names = NameResolver(known, plan.targets, outer_folder)
         had_labels = Label.objects.filter(image__in=self._images).exists()
         # With a separate folder of images, --split is about those that the annotations name.
-        split_all = images is None or not any(target.statements for target in plan.targets)
+        split_all = images is None or not any(target.entries for target in plan.targets)
         for batch in self._batches(plan, names, split_all):
             self._write(batch)
-        self._keep_waiting(plan.missing)
-        self._conclude(had_labels)
+        self._save_pending(plan.missing)
+        self._finish(had_labels)
         return self.report
 
     def _plan(self, source: Source, images: Source | None, known_names: list[str]) -> Plan:
@@ -80,18 +81,20 @@ class Import:
             self.job.progress(done, total, "Reading annotations")
 
         options = self.options
-        surveyor = Scanner(configured_limits(), options.format_name, options.columns, known_names, progress)
-        survey = surveyor.survey(source, images)
-        self.report.problems, self.report.recognised = survey.problems, survey.recognised
+        scanner = Scanner(
+            configured_limits(), options.format_name, options.columns, known_names, progress, options.encoding
+        )
+        scan = scanner.scan(source, images)
+        self.report.problems, self.report.recognised = scan.problems, scan.recognised
         names_by_id = {}
-        if self.dataset.pk and any(not entry.name for each in survey.listings for entry in each.entries):
+        if self.dataset.pk and any(not entry.name for each in scan.listings for entry in each.entries):
             names = dict(self._images.values_list("id", "name"))
             names_by_id = {key: names[pk] for key, pk in images_by_exported_id(self.dataset).items()}
-        has_results = any(entry.suggestions for each in survey.listings for entry in each.entries)
-        waiting = waiting_listings(self.dataset.slug) if survey.images or has_results else []
-        return Planner(survey, (images or source).name, known_names, names_by_id).plan(waiting, self.report)
+        has_results = any(entry.suggestions for each in scan.listings for entry in each.entries)
+        waiting = load_pending(self.dataset.slug) if scan.images or has_results else []
+        return Planner(scan, (images or source).name, known_names, names_by_id).plan(waiting, self.report)
 
-    def _batches(self, plan: Plan, names: Names, split_all: bool) -> Iterator[list[ImportItem]]:
+    def _batches(self, plan: Plan, names: NameResolver, split_all: bool) -> Iterator[list[ImportItem]]:
         batch: dict[str, ImportItem] = {}
         rows = 0
         for done, target in enumerate(plan.targets):
@@ -99,42 +102,44 @@ class Import:
                 done, len(plan.targets), "Checking images" if self.options.dry_run else "Importing"
             )
             try:
-                arrival = self._arrival(target, names)
+                incoming = self._load_item(target, names)
             except MocoError as error:
                 self.report.problem(target.file.path if target.file else target.name, None, str(error))
-                plan.missing += [each for each in target.statements if not each[0].is_waiting]
+                plan.missing += [each for each in target.entries if not each[0].is_waiting]
                 continue
-            arrival.forced_split = self.options.split if split_all or arrival.statements else ""
-            self._sample(arrival)
-            if (same := batch.setdefault(arrival.name, arrival)) is not arrival:
-                same.statements += arrival.statements
-            rows += sum(len(entry.captions) + len(entry.labels) for _, entry in arrival.statements)
+            incoming.forced_split = self.options.split if split_all or incoming.entries else ""
+            self._sample(incoming)
+            if (same := batch.setdefault(incoming.name, incoming)) is not incoming:
+                same.entries += incoming.entries
+            rows += sum(len(entry.captions) + len(entry.labels) for _, entry in incoming.entries)
             if len(batch) >= BATCH_IMAGES or rows >= BATCH_ROWS:
                 yield list(batch.values())
                 batch, rows = {}, 0
         if batch:
             yield list(batch.values())
 
-    def _arrival(self, target: Target, names: Names) -> ImportItem:
+    def _load_item(self, target: PlannedImage, names: NameResolver) -> ImportItem:
         if target.file is None:
-            return ImportItem(target.name, target.statements)
+            return ImportItem(target.name, target.entries)
         path, data = target.file.path, _read_image(target.file)
-        arrival = ImportItem(target.name, target.statements, hashlib.sha256(data).hexdigest())
-        arrival.default_split = split_of_folders(path)
-        if known := names.known(target.name, path, arrival.sha256):
-            arrival.name = known
+        incoming = ImportItem(target.name, target.entries, hashlib.sha256(data).hexdigest())
+        incoming.default_split = split_of_folders(path)
+        if known := names.known(target.name, path, incoming.sha256):
+            incoming.name = known
             # What still waits did not fit this image when it came, so it is about a namesake.
-            arrival.statements = [each for each in target.statements if not each[0].is_waiting]
+            incoming.entries = [each for each in target.entries if not each[0].is_waiting]
         else:
             measured = inspect_image(data, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
-            arrival.size = measured.width, measured.height
-            arrival.name = names.take(target.name, path, arrival.sha256)
-            if arrival.name != target.name:
-                message = f"A different image is already called {target.name}, so this one is {arrival.name}."
+            incoming.size = measured.width, measured.height
+            incoming.name = names.take(target.name, path, incoming.sha256)
+            if incoming.name != target.name:
+                message = (
+                    f"A different image is already called {target.name}, so this one is {incoming.name}."
+                )
                 self.report.problem(path, None, message)
         if not self.options.dry_run:
             store_image(data)  # also for a known image, which mends storage that lost the file
-        return arrival
+        return incoming
 
     def _write(self, batch: list[ImportItem]) -> None:
         if self._writer is None:
@@ -157,7 +162,7 @@ class Import:
         if connection.features.has_select_for_update and not self.options.dry_run:
             Dataset.objects.select_for_update(no_key=True).get(pk=self.dataset.pk)
 
-    def _keep_waiting(self, missing: list[Statement]) -> None:
+    def _save_pending(self, missing: list[SourcedEntry]) -> None:
         kept, named = [], Counter[str]()
         for listing, entry in missing:
             entry.split = self.options.split or entry.split
@@ -186,24 +191,22 @@ class Import:
                 self.job.progress(first, len(kept), "Keeping what waits for its image")
                 with self.job.writing():
                     self._lock_dataset()
-                    keep_waiting(
-                        dataset=self.dataset, statements=kept[first : first + 500], job_id=self.job.id
-                    )
+                    save_pending(dataset=self.dataset, entries=kept[first : first + 500], job_id=self.job.id)
 
-    def _sample(self, arrival: ImportItem) -> None:
-        if len(self.report.samples) < _SAMPLES and arrival.statements:
-            entries = [entry for _, entry in arrival.statements]
-            splits = [entry.split or listing.split for listing, entry in arrival.statements]
+    def _sample(self, incoming: ImportItem) -> None:
+        if len(self.report.samples) < _SAMPLES and incoming.entries:
+            entries = [entry for _, entry in incoming.entries]
+            splits = [entry.split or listing.split for listing, entry in incoming.entries]
             sample = {
-                "image": arrival.name,
-                "split": self.options.split or max(splits) or arrival.default_split,
+                "image": incoming.name,
+                "split": self.options.split or max(splits) or incoming.default_split,
                 "captions": [each.text for entry in entries for each in entry.captions][:5],
                 "suggestions": [text for entry in entries for text in entry.suggestions][:5],
                 "labels": sorted({box.name for entry in entries for box in entry.labels})[:10],
             }
             self.report.samples.append(sample)
 
-    def _conclude(self, had_labels: bool) -> None:
+    def _finish(self, had_labels: bool) -> None:
         counts, notes = self.report.counts, self.report.notes
         for kind in ("images", "captions"):
             if self._writer and (count := self._writer.ids_replaced[kind]):
@@ -236,5 +239,5 @@ def _read_image(file: SourceFile) -> bytes:
     try:
         with file.open() as stream:
             return stream.read()
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         raise MocoError(f"The image cannot be read: {error}.") from error

@@ -9,12 +9,13 @@ from django.urls import reverse
 
 from datasets.core.signals import images_added
 from datasets.formats.sources import Source, is_within, open_source
-from datasets.importing import uploads
-from datasets.importing.importer import Import, Options, configured_limits
+from datasets.importing import services
+from datasets.importing.importer import Importer, Options, configured_limits
 from datasets.importing.report import problem_line
 from datasets.models import Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
 from datasets.splits.services import split_dataset
 from moco_common.errors import MocoError
+from moco_common.text import encoding_name
 from worker.context import JobContext
 from worker.db.connection import refresh_statistics
 from worker.models import Job
@@ -39,6 +40,10 @@ def start_import(
         Dataset(slug=slug, name=slug).clean_fields()
     except ValidationError:
         raise MocoError(f"{slug!r} cannot name a dataset: use up to 80 letters, digits, - and _.") from None
+    if within_roots and not is_within(Path(path), settings.MOCO_IMPORT_ROOTS):
+        raise MocoError(f"{path} is not inside a folder that MOCO_IMPORT_ROOTS lists.")
+    if options and options.get("encoding"):
+        options = options | {"encoding": encoding_name(options["encoding"])}
     params = {
         "path": path,
         "images": images,
@@ -58,14 +63,16 @@ def run_import(job: JobContext) -> dict[str, Any]:
     job.set_link(reverse("import-report", args=[slug, job.id]))
     if "last_image" not in job.state:
         job.save_state(last_image=Image.objects.aggregate(last=Max("id"))["last"] or 0)
-    work = Import(job, slug, options)
+    work = Importer(job, slug, options)
     with ExitStack() as stack:
         if job.params["upload"]:
-            source = uploads.open_upload(slug, job.params["upload"], configured_limits(), stack)
+            source = services.open_upload(
+                slug, job.params["upload"], configured_limits(), stack, options.encoding
+            )
         else:
             source = _open(job, job.params["path"], stack)
         report = work.run(source, _open(job, job.params["images"], stack) if job.params["images"] else None)
-    if report.took_nothing:
+    if report.is_empty:
         job.save_state(report=(result := report.as_result()))  # a failed job has no result
         causes = " ".join(map(problem_line, result["problems"][:3])) or "There are no files in it."
         raise MocoError(f"Nothing could be imported. {causes}")
@@ -82,7 +89,9 @@ def run_import(job: JobContext) -> dict[str, Any]:
             "This import was resumed. What it took before it stopped counts as already there."
         )
     if job.params["upload"]:
-        uploads.discard(UploadedFile.objects.filter(dataset=work.dataset, upload=job.params["upload"]))
+        services.discard_uploads(
+            UploadedFile.objects.filter(dataset=work.dataset, upload=job.params["upload"])
+        )
     if not job.row.foreground and new.exists():
         images_added.send(Dataset, dataset=work.dataset)
     return report.as_result()
@@ -92,4 +101,6 @@ def _open(job: JobContext, path: str, stack: ExitStack) -> Source:
     roots = settings.MOCO_IMPORT_ROOTS if job.params["within_roots"] else None
     if roots is not None and not is_within(Path(path), roots):
         raise MocoError(f"{path} is not in the worker's MOCO_IMPORT_ROOTS.")
-    return open_source(Path(path), configured_limits(), stack, roots)
+    return open_source(
+        Path(path), configured_limits(), stack, roots, job.params["options"].get("encoding", "")
+    )

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from datasets.formats.values import without_suffix
-from datasets.importing.plan import Target
+from datasets.importing.plan import PlannedImage
 
 
-class Names:
-    def __init__(self, known: Iterable[tuple[str, str]], targets: list[Target], outer_folder: str) -> None:
+class NameResolver:
+    def __init__(
+        self, known: Iterable[tuple[str, str]], targets: list[PlannedImage], outer_folder: str
+    ) -> None:
         """`known` holds the dataset's (name, hash) pairs."""
         self._hashes = dict(known)
         self._outer = outer_folder

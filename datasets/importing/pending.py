@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from datasets.formats.records import Box, Entry, Text, Texts
-from datasets.formats.scanner import Listing
+from datasets.formats.scanner import AnnotationFile
 from datasets.models import Dataset, WaitingEntry
 from worker.db import bulk
 
-Statement = tuple[Listing, Entry]
+SourcedEntry = tuple[AnnotationFile, Entry]
 
 
-def waiting_listings(slug: str) -> list[Listing]:
-    listings: dict[tuple[str, int], Listing] = {}
+def load_pending(slug: str) -> list[AnnotationFile]:
+    listings: dict[tuple[str, int], AnnotationFile] = {}
     rows = WaitingEntry.objects.filter(dataset__slug=slug).order_by("id")
     for pk, file, job_id, text in rows.values_list("id", "file", "job_id", "entry").iterator(2000):
         entry = Entry(**json.loads(text), stored_id=pk)
@@ -23,15 +23,15 @@ def waiting_listings(slug: str) -> list[Listing]:
         entry.labels = tuple(
             Box(name, corners and tuple(corners), rest) for name, corners, rest in entry.labels
         )
-        listings.setdefault((file, job_id), Listing(file, [], is_waiting=True)).entries.append(entry)
+        listings.setdefault((file, job_id), AnnotationFile(file, [], is_waiting=True)).entries.append(entry)
     return list(listings.values())
 
 
-def keep_waiting(*, dataset: Dataset, statements: Sequence[Statement], job_id: int) -> None:
+def save_pending(*, dataset: Dataset, entries: Sequence[SourcedEntry], job_id: int) -> None:
     """Call it in a transaction. An entry that already waits is not stored twice."""
     names = [each.name for each in fields(Entry) if each.name != "stored_id"]
     rows = {}
-    for listing, entry in statements:
+    for listing, entry in entries:
         entry = replace(entry, split=entry.split or listing.split)
         content = {name: getattr(entry, name) for name in names} | {"captions": list(entry.captions)}
         digest = hashlib.sha256(json.dumps([listing.file, content | {"line": 0}]).encode()).hexdigest()

@@ -8,41 +8,45 @@ from dataclasses import dataclass, field
 from datasets.exporting.ids import OWN_IDS_FROM, id_key
 from datasets.formats.matching import Match, NameIndex, parse_name
 from datasets.formats.records import Entry, SourceFile
-from datasets.formats.scanner import Listing, Survey
-from datasets.formats.values import split_called
-from datasets.importing.pending import Statement
+from datasets.formats.scanner import AnnotationFile, ScanResult
+from datasets.formats.values import parse_split
+from datasets.importing.pending import SourcedEntry
 from datasets.importing.report import Report
 
 
 @dataclass(slots=True)
-class Target:
+class PlannedImage:
     """One image, as a file to store or already in the dataset, with all that is said about it."""
 
     name: str
     file: SourceFile | None = None
-    statements: list[Statement] = field(default_factory=list)
+    entries: list[SourcedEntry] = field(default_factory=list)
 
 
 @dataclass
 class Plan:
-    targets: list[Target]
-    missing: list[Statement]
+    targets: list[PlannedImage]
+    missing: list[SourcedEntry]
 
 
 class Planner:
     def __init__(
-        self, survey: Survey, outer_folder: str, known_names: list[str], names_by_id: Mapping[int | str, str]
+        self,
+        scan: ScanResult,
+        outer_folder: str,
+        known_names: list[str],
+        names_by_id: Mapping[int | str, str],
     ) -> None:
-        self._survey, self._names_by_id = survey, names_by_id
-        self._files = {file.path: Target(file.path, file) for file in survey.images}
-        self._known: dict[str, Target] = {}
+        self._scan, self._names_by_id = scan, names_by_id
+        self._files = {file.path: PlannedImage(file.path, file) for file in scan.images}
+        self._known: dict[str, PlannedImage] = {}
         self._in_source, self._in_dataset = NameIndex(self._files, outer_folder), NameIndex(known_names)
         self._roots: set[str] = set()
         self._has_imported_ids = any(isinstance(key, int) and key < OWN_IDS_FROM for key in names_by_id)
 
-    def plan(self, waiting: list[Listing], report: Report) -> Plan:
+    def plan(self, waiting: list[AnnotationFile], report: Report) -> Plan:
         missing = []
-        listings = [*waiting, *self._survey.listings]
+        listings = [*waiting, *self._scan.listings]
         _name_by_ids(listings)
         for listing in listings:
             loose = []
@@ -63,10 +67,10 @@ class Planner:
         self._shorten_names()
         return Plan([*self._files.values(), *self._known.values()], missing)
 
-    def _matches(self, listing: Listing) -> Iterator[tuple[Entry, Match, bool]]:
+    def _matches(self, listing: AnnotationFile) -> Iterator[tuple[Entry, Match, bool]]:
         """Each entry with its match, and whether that is among the files being imported."""
         # Our export without images gives whole names, which are relative to no folder of its own.
-        has_whole_names = self._survey.is_our_export and not self._survey.images and not listing.per_image
+        has_whole_names = self._scan.is_our_export and not self._scan.images and not listing.per_image
         arguments = listing.entries, "" if has_whole_names else listing.file, listing.split
         new = self._in_source.match_all(*arguments)
         settled = listing.is_waiting or all(match.paths and not match.is_loose for match in new)
@@ -87,22 +91,22 @@ class Planner:
                 match = Match()  # where ids are in use, 7 is not 7.jpg
             yield entry, match, is_new
 
-    def _attach(self, listing: Listing, entry: Entry, path: str, is_new: bool) -> None:
-        target = self._files[path] if is_new else self._known.setdefault(path, Target(path))
-        target.statements.append((listing, entry))
+    def _attach(self, listing: AnnotationFile, entry: Entry, path: str, is_new: bool) -> None:
+        target = self._files[path] if is_new else self._known.setdefault(path, PlannedImage(path))
+        target.entries.append((listing, entry))
         if is_new and not listing.per_image:
             name, folders = parse_name(entry.name), path.split("/")[:-1]
             depth = 0 if name.foreign else len(name.folders)
             if depth and name.path.startswith(f"{listing.file.rpartition('/')[0]}/"):
-                depth -= listing.file.count("/")  # the survey put the file's own folder in front
+                depth -= listing.file.count("/")  # the scanner put the file's own folder in front
             self._roots.add("".join(f"{folder}/" for folder in folders[: max(len(folders) - depth, 0)]))
 
     def _shorten_names(self) -> None:
         """Call images what the annotations call them: 04/58.JPG, not images/04/58.JPG."""
         common = posixpath.commonpath(list(self._roots) or [""])
-        roots = {root for root in self._roots if split_called(root[:-1].rpartition("/")[2])}
+        roots = {root for root in self._roots if parse_split(root[:-1].rpartition("/")[2])}
         roots |= {f"{common}/"} if common else set()
-        if self._survey.is_our_export:
+        if self._scan.is_our_export:
             roots = {"train/", "val/", "test/", "unassigned/"}
         longest_first = sorted(roots, key=len, reverse=True)
         short = {
@@ -116,7 +120,7 @@ class Planner:
                 self._files[path].name = name
 
 
-def _name_by_ids(listings: list[Listing]) -> None:
+def _name_by_ids(listings: list[AnnotationFile]) -> None:
     """An entry that has only an id takes the name that another file gives that id."""
     nameless = [entry for listing in listings for entry in listing.entries if not entry.name]
     if not nameless:

@@ -31,7 +31,7 @@ class Report:
         self.problems.append(Problem(file, line, message))
 
     @property
-    def took_nothing(self) -> bool:
+    def is_empty(self) -> bool:
         return not (
             self.counts["images_added"] or self.counts["images_known"] or self.counts["images_awaited"]
         )

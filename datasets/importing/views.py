@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
-from django import forms
 from django.conf import settings
 from django.core.files import File
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -14,27 +13,13 @@ from django.views.decorators.http import require_POST
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page, paginate, post_data
 from datasets.formats.columns import CHOICES
-from datasets.formats.sources import is_clutter, is_within
-from datasets.importing import uploads
+from datasets.formats.sources import is_junk
+from datasets.importing import services
+from datasets.importing.forms import ImportOptionsForm
 from datasets.importing.jobs import start_import
-from datasets.models import Dataset, Role, Split
+from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from worker.models import Job
-
-
-class PlacementForm(forms.Form):
-    split = forms.ChoiceField(
-        label="Split",
-        required=False,
-        choices=[("", "As the files say"), *((name, f"All in {name}") for name in Split.values)],
-    )
-    test_percent = forms.IntegerField(
-        label="Blind test split, %",
-        required=False,
-        min_value=0,
-        max_value=100,
-        help_text="Sets this share of new images with no split aside, to be captioned without suggestions.",
-    )
 
 
 @form_page
@@ -61,8 +46,6 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
 def _chosen_source(request: HttpRequest) -> dict[str, Any]:
     if path := request.POST.get("path", "").strip().replace("\0", ""):
-        if not is_within(Path(path), settings.MOCO_IMPORT_ROOTS):
-            raise MocoError(f"{path} is not inside a folder that MOCO_IMPORT_ROOTS lists.")
         return {"path": path, "within_roots": True}
     try:
         return {"upload": str(UUID(request.POST.get("upload", "")))}
@@ -76,7 +59,7 @@ def _server_folders() -> list[Path]:
         children = sorted(root.glob("*"))[:500]
         found += [
             root,
-            *(c for c in children if not is_clutter(c.name) and (c.is_dir() or c.suffix == ".zip")),
+            *(c for c in children if not is_junk(c.name) and (c.is_dir() or c.suffix == ".zip")),
         ]
     return found
 
@@ -89,9 +72,7 @@ def receive_upload(request: HttpRequest, dataset: Dataset, upload: UUID) -> Http
     files: list[File] = list(request.FILES.getlist("files"))
     if not files or len(names) != len(files):
         return JsonResponse({"detail": "Send one name with each file."}, status=400)
-    if not dataset.uploads.filter(upload=upload).exists():
-        uploads.discard_abandoned()
-    uploads.receive_files(dataset=dataset, upload=upload, files=list(zip(names, files, strict=True)))
+    services.receive_files(dataset=dataset, upload=upload, files=list(zip(names, files, strict=True)))
     return JsonResponse({"received": len(files)})
 
 
@@ -101,20 +82,21 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     job = get_object_or_404(Job, pk=job_id, kind="import", scope=dataset.slug)
     report = job.result or ({} if job.is_active else job.state.get("report", {}))
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
-    initial = {"split": job.params["options"].get("split"), "test_percent": job.params["test_percent"]}
-    form = PlacementForm(post_data(request), initial=initial)
-    is_preview = job.params["options"].get("dry_run")
+    earlier = job.params["options"]
+    initial = {**earlier, "test_percent": job.params["test_percent"]}
+    form = ImportOptionsForm(post_data(request), initial=initial)
+    is_preview = earlier.get("dry_run")
     if form.is_valid() and is_preview:
-        columns = job.params["options"].get("columns", {})
-        chosen = _changed_columns(request, tables)
-        # A change of columns is previewed too, so that nobody imports what they have not seen.
-        again = bool(chosen) or "again" in request.POST
-        options = {"split": form.cleaned_data["split"], "columns": columns | chosen, "dry_run": again}
+        options, chosen = form.cleaned_data, _changed_columns(request, tables)
+        test_percent = options.pop("test_percent") or 0
+        # A change of columns or encoding is previewed too, so that nobody imports what they have not seen.
+        again = bool(chosen) or "again" in request.POST or options["encoding"] != earlier.get("encoding", "")
+        options |= {"columns": earlier.get("columns", {}) | chosen, "dry_run": again}
         following = start_import(
             slug=dataset.slug,
             **{key: job.params[key] for key in ("path", "images", "upload", "within_roots")},
             options=options,
-            test_percent=form.cleaned_data["test_percent"] or 0,
+            test_percent=test_percent,
             user=current_user(request),
         )
         return redirect("import-report", dataset.slug, following.pk)

@@ -12,8 +12,8 @@ from datasets.core.captions import dedupe_key
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, merge_suggestions
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
-from datasets.formats.scanner import Listing
-from datasets.importing.pending import Statement
+from datasets.formats.scanner import AnnotationFile
+from datasets.importing.pending import SourcedEntry
 from datasets.importing.report import Report
 from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Split, Suggestion, WaitingEntry
 from moco_common.errors import MocoError
@@ -29,7 +29,7 @@ class ImportItem:
     """An image that was read, or that the dataset has, with all that the import says about it."""
 
     name: str
-    statements: list[Statement] = field(default_factory=list)
+    entries: list[SourcedEntry] = field(default_factory=list)
     sha256: str = ""
     size: tuple[int, int] | None = None  # measured only for a new image
     default_split: str = ""  # its folder's
@@ -46,25 +46,25 @@ class Writer:
         self._image_ids = ids_in_use(self._images)
         self._caption_ids = ids_in_use(Caption.objects.filter(image__in=self._images))
 
-    def write(self, arrivals: Sequence[ImportItem]) -> None:
+    def write(self, batch: Sequence[ImportItem]) -> None:
         """Call it in a transaction."""
-        rows = self._images.filter(name__in=[each.name for each in arrivals])
+        rows = self._images.filter(name__in=[each.name for each in batch])
         if not self._dry_run:
             slots.lock(rows)
         images = {image.name: image for image in rows.defer("created_at")}
         stored = _Stored([image.pk for image in images.values()])
-        pairs = [(self._image(each, images.get(each.name)), each) for each in arrivals]
+        pairs = [(self._image(each, images.get(each.name)), each) for each in batch]
         new = [image for image, _ in pairs if image.pk is None]
-        changed = [image for image, each in pairs if self._describe(image, each) and image.pk]
+        changed = [image for image, each in pairs if self._update_fields(image, each) and image.pk]
         self._report.counts.update(images_added=len(new), images_known=len(pairs) - len(new))
         if not self._dry_run:
             Image.objects.bulk_create(new)
             self._update(changed)
         captions, labels, suggestions = [], [], {}
         for image, each in pairs:
-            captions += self._new_captions(image, each.statements, stored)
-            labels += _new_labels(image, each.statements, stored)
-            if texts := _new_suggestions(image, each.statements, stored):
+            captions += self._new_captions(image, each.entries, stored)
+            labels += _new_labels(image, each.entries, stored)
+            if texts := _new_suggestions(image, each.entries, stored):
                 self._report.counts["suggestions_added"] += len(texts)
                 suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
         self._report.counts.update(captions_added=len(captions), labels_added=len(labels))
@@ -74,41 +74,41 @@ class Writer:
         bulk.insert_rows(Label, ["image_id", "name", "xmin", "ymin", "xmax", "ymax"], labels)
         merge_suggestions(by_image=suggestions)
         slots.recount(Image.objects.filter(pk__in=id_list({row[0] for row in captions})))
-        waited = [entry.stored_id for each in arrivals for _, entry in each.statements if entry.stored_id]
+        waited = [entry.stored_id for each in batch for _, entry in each.entries if entry.stored_id]
         WaitingEntry.objects.filter(pk__in=waited).delete()
 
-    def _image(self, arrival: ImportItem, image: Image | None) -> Image:
-        if image is not None and arrival.sha256 in ("", image.sha256):
+    def _image(self, incoming: ImportItem, image: Image | None) -> Image:
+        if image is not None and incoming.sha256 in ("", image.sha256):
             return image
-        if image is not None or arrival.size is None:
-            raise MocoError(f"Someone else changed {arrival.name} during the import. Run it again.")
-        width, height = arrival.size
+        if image is not None or incoming.size is None:
+            raise MocoError(f"Someone else changed {incoming.name} during the import. Run it again.")
+        width, height = incoming.size
         return Image(
             dataset_id=self._dataset.pk,
-            name=arrival.name,
-            sha256=arrival.sha256,
+            name=incoming.name,
+            sha256=incoming.sha256,
             width=width,
             height=height,
             free_slots=self._dataset.captions_per_image,
         )
 
-    def _describe(self, image: Image, arrival: ImportItem) -> bool:
+    def _update_fields(self, image: Image, incoming: ImportItem) -> bool:
         """Give the image its id, metadata and split, and say whether any changed."""
         before = (image.external_id, image.metadata, image.listed_split)
-        for _, entry in arrival.statements:
+        for _, entry in incoming.entries:
             if entry.metadata:
                 image.metadata = json.loads(entry.metadata) | image.metadata
             is_own_id = image.pk and entry.id == str(OWN_IDS_FROM + image.pk)  # our export, coming back
             if entry.id and entry.name and not image.external_id and not is_own_id:
-                image.external_id = self._claim(entry.id, self._image_ids, "images")
-        self._place(image, arrival)
+                image.external_id = self._reserve_id(entry.id, self._image_ids, "images")
+        self._place(image, incoming)
         return before != (image.external_id, image.metadata, image.listed_split)
 
-    def _place(self, image: Image, arrival: ImportItem) -> None:
-        said = {entry.split or listing.split: (listing, entry) for listing, entry in arrival.statements}
-        listed = {arrival.forced_split} if arrival.forced_split else set(said) - {""}
+    def _place(self, image: Image, incoming: ImportItem) -> None:
+        said = {entry.split or listing.split: (listing, entry) for listing, entry in incoming.entries}
+        listed = {incoming.forced_split} if incoming.forced_split else set(said) - {""}
         if not listed and not image.listed_split:
-            listed = {arrival.default_split}
+            listed = {incoming.default_split}
         listed = (listed | {image.listed_split}) - {"", Split.UNASSIGNED}
         if not listed:
             return
@@ -119,7 +119,7 @@ class Writer:
             self._report.counts["splits_set"] += 1
         if len(listed) > 1 or split not in (image.listed_split, image.split):
             listing, entry = said.get(split) or next(
-                iter(said.values()), (Listing(image.name, []), Entry(""))
+                iter(said.values()), (AnnotationFile(image.name, []), Entry(""))
             )
             names = " and ".join(name for name in Split.values if name in listed)
             end = (
@@ -130,7 +130,7 @@ class Writer:
             self._report.problem(listing.file, entry.line, f"{image.name} is listed in {names}, {end}.")
         image.listed_split = split
 
-    def _claim(self, external_id: str, used: set[int | str], kind: str) -> str:
+    def _reserve_id(self, external_id: str, used: set[int | str], kind: str) -> str:
         if (key := id_key(external_id)) in used:
             self.ids_replaced[kind] += 1
             return ""
@@ -141,19 +141,19 @@ class Writer:
         rows = [(i.external_id, i.split, i.listed_split, json.dumps(i.metadata), i.pk) for i in images]
         bulk.update_rows(Image, ["external_id", "split", "listed_split", "metadata"], rows)
 
-    def _new_captions(self, image: Image, statements: list[Statement], stored: "_Stored") -> list[tuple]:
+    def _new_captions(self, image: Image, entries: list[SourcedEntry], stored: "_Stored") -> list[tuple]:
         """A stored caption accounts for one in the file if any of its versions had that text."""
         wordings = list(stored.captions.get(image.pk, ()))
         rows, imported = [], Origin.IMPORTED.value
-        captions = list(_once_across_files(statements, lambda e: e.captions, lambda c: _spaced(c.text)))
-        self._report.counts["captions_merged"] += sum(len(e.captions) for _, e in statements) - len(captions)
+        captions = list(_once_across_files(entries, lambda e: e.captions, lambda c: _spaced(c.text)))
+        self._report.counts["captions_merged"] += sum(len(e.captions) for _, e in entries) - len(captions)
         for caption in captions:
             key = _spaced(caption.text) if wordings else ""
             if owners := [texts for texts in wordings if key in texts]:
                 wordings.remove(min(owners, key=lambda texts: (texts.index(key), len(texts))))
                 self._report.counts["captions_known"] += 1
             else:
-                external_id = caption.id and self._claim(caption.id, self._caption_ids, "captions")
+                external_id = caption.id and self._reserve_id(caption.id, self._caption_ids, "captions")
                 rows.append((image.pk, caption.text, external_id, imported))
         return rows
 
@@ -188,7 +188,7 @@ class _Stored:
         return set(Suggestion.objects.filter(image_id__in=self._image_ids).values_list("image_id", "text"))
 
 
-def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> list[tuple]:
+def _new_labels(image: Image, entries: list[SourcedEntry], stored: _Stored) -> list[tuple]:
     def pixels(box: Box) -> Sequence[float] | None:
         if box.corners and box.relative:
             return [
@@ -198,7 +198,7 @@ def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> l
         return box.corners
 
     rows = []
-    for box in _once_across_files(statements, lambda e: e.labels, lambda b: _label_key(b.name, pixels(b))):
+    for box in _once_across_files(entries, lambda e: e.labels, lambda b: _label_key(b.name, pixels(b))):
         if stored.labels[key := (image.pk, _label_key(box.name, pixels(box)))] > 0:
             stored.labels[key] -= 1
         else:
@@ -206,22 +206,22 @@ def _new_labels(image: Image, statements: list[Statement], stored: _Stored) -> l
     return rows
 
 
-def _new_suggestions(image: Image, statements: list[Statement], stored: _Stored) -> list[str]:
-    texts = {dedupe_key(text): text for _, entry in statements for text in entry.suggestions}
+def _new_suggestions(image: Image, entries: list[SourcedEntry], stored: _Stored) -> list[str]:
+    texts = {dedupe_key(text): text for _, entry in entries for text in entry.suggestions}
     best = list(texts.values())[:MAX_SUGGESTIONS]
     return best if any((image.pk, text) not in stored.suggestions for text in best) else []
 
 
 def _once_across_files(
-    statements: list[Statement],
+    entries: list[SourcedEntry],
     items_of: Callable[[Entry], Iterable[Item]],
     key_of: Callable[[Item], Hashable],
 ) -> Iterable[Item]:
     """What one file repeats is kept as often as it stands there. What two files both say is kept once."""
-    said = [(listing, items) for listing, entry in statements if (items := items_of(entry))]
+    said = [(listing, items) for listing, entry in entries if (items := items_of(entry))]
     if len(said) <= 1:
         return said[0][1] if said else ()
-    seen: Counter[tuple[Listing, Hashable]] = Counter()
+    seen: Counter[tuple[AnnotationFile, Hashable]] = Counter()
     kept: dict[tuple[Hashable, int], Item] = {}
     for listing, items in said:
         for item in items:

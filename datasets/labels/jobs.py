@@ -98,7 +98,7 @@ def _caption(texts: dict[int, str], dry_run: bool) -> Counter[str]:
     captions = {caption.image_id: caption for caption in stored}
     new = [(pk, text, Origin.TEMPLATE.value) for pk, text in texts.items() if pk not in captions]
     differing = [caption for pk, caption in captions.items() if caption.text != texts[pk]]
-    stale = [caption for caption in differing if not _person_changed(caption)]
+    stale = [caption for caption in differing if not _edited_by_user(caption)]
     if not dry_run:
         bulk.insert_rows(Caption, ["image_id", "text", "origin"], new)
         _reword(stale, texts)
@@ -111,7 +111,7 @@ def _caption(texts: dict[int, str], dry_run: bool) -> Counter[str]:
     )
 
 
-def _person_changed(caption: Caption) -> bool:
+def _edited_by_user(caption: Caption) -> bool:
     """Approving is not editing, but returning or deleting is a decision to respect."""
     versions = [*sorted(caption.revisions.all(), key=lambda each: each.version), caption]
     return caption.status not in Caption.LIVE or any(

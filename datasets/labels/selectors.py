@@ -2,8 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
-from datasets.models import Label
+from django.db.models import Count, Min
+
+from datasets.labels.wording import Wording
+from datasets.models import Dataset, Label
+from moco_common.english import class_key
 
 
 def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
@@ -17,3 +22,37 @@ def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
         else:
             boxed[image_id].append(name)
     return {pk: boxed[pk] + sorted(bare[pk] - set(boxed[pk])) for pk in sorted({*boxed, *bare})}
+
+
+def class_rows(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
+    """One row for all spellings of a class."""
+    used = Label.objects.filter(image__dataset=dataset).order_by().values_list("name")
+    rows: dict[str, dict[str, Any]] = {}
+    for name, images in sorted(used.annotate(Count("image", distinct=True))):
+        key = class_key(name)
+        source = (
+            "edited" if key in wording.edited else "model-written" if wording.is_known(name) else "as written"
+        )
+        row = rows.setdefault(
+            key, {"spellings": [], "images": 0, "words": wording.name_of(name), "source": source}
+        )
+        row["spellings"].append(name)
+        row["images"] += images
+    return [rows[key] for key in sorted(rows)]
+
+
+def example_captions(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
+    """Images of different classes, and one with several, which shows how they are joined and counted."""
+    labels = Label.objects.filter(image__dataset=dataset).order_by()
+    varied = labels.values("image").annotate(classes=Count("name", distinct=True), boxes=Count("id"))
+    ids = [
+        *labels.values("name")
+        .annotate(first=Min("image"))
+        .order_by("name")
+        .values_list("first", flat=True)[:2],
+        *varied.filter(classes=2).order_by("image").values_list("image", flat=True)[:1],
+        *varied.filter(classes=1, boxes__gt=1).order_by("image").values_list("image", flat=True)[:1],
+    ]
+    names = class_names_by_image(ids)
+    images = dataset.images.filter(pk__in=ids).order_by("id")
+    return [{"image": image, "caption": wording.caption(names[image.pk])} for image in images]

@@ -1,7 +1,4 @@
-from typing import Any
-
 from django.contrib import messages
-from django.db.models import Count, Min
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -9,10 +6,9 @@ from datasets.core.captions import one_line
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page, paginate
 from datasets.labels.jobs import start_conversion
-from datasets.labels.selectors import class_names_by_image
+from datasets.labels.selectors import class_rows, example_captions
 from datasets.labels.wording import ClassName, Wording, get_wording, save_wording
-from datasets.models import Dataset, Label, Role
-from moco_common.english import class_key
+from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.models import Job
@@ -28,7 +24,7 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         except MocoError as refusal:
             error = str(refusal)
         if "HX-Request" in request.headers:
-            preview = {"examples": _examples(dataset, wording), "error": error}
+            preview = {"examples": example_captions(dataset, wording), "error": error}
             return render(request, "labels/_preview.html", preview)
         if not error:
             save_wording(dataset=dataset, wording=wording)
@@ -46,8 +42,8 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "wording": wording,
         "template": request.POST.get("template", wording.template),
         "error": error,
-        "examples": _examples(dataset, wording),
-        "page": paginate(request, _classes(dataset, wording), 200),
+        "examples": example_captions(dataset, wording),
+        "page": paginate(request, class_rows(dataset, wording), 200),
         "job": jobs.filter(params__dry_run=False).first(),
     }
     return render(request, "labels/labels.html", context)
@@ -59,37 +55,3 @@ def _posted_wording(request: HttpRequest, stored: Wording, template: str = "") -
     names = {storable(class_name): ClassName._make(fields) for class_name, *fields in rows}
     template = template or storable(request.POST.get("template", ""))
     return stored.with_changes(template, "counting" in request.POST, names)
-
-
-def _classes(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
-    """One row for all spellings of a class."""
-    used = Label.objects.filter(image__dataset=dataset).order_by().values_list("name")
-    rows: dict[str, dict[str, Any]] = {}
-    for name, images in sorted(used.annotate(Count("image", distinct=True))):
-        key = class_key(name)
-        source = (
-            "edited" if key in wording.edited else "model-written" if wording.is_known(name) else "as written"
-        )
-        row = rows.setdefault(
-            key, {"spellings": [], "images": 0, "words": wording.name_of(name), "source": source}
-        )
-        row["spellings"].append(name)
-        row["images"] += images
-    return [rows[key] for key in sorted(rows)]
-
-
-def _examples(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
-    """Images of different classes, and one with several, which shows how they are joined and counted."""
-    labels = Label.objects.filter(image__dataset=dataset).order_by()
-    varied = labels.values("image").annotate(classes=Count("name", distinct=True), boxes=Count("id"))
-    ids = [
-        *labels.values("name")
-        .annotate(first=Min("image"))
-        .order_by("name")
-        .values_list("first", flat=True)[:2],
-        *varied.filter(classes=2).order_by("image").values_list("image", flat=True)[:1],
-        *varied.filter(classes=1, boxes__gt=1).order_by("image").values_list("image", flat=True)[:1],
-    ]
-    names = class_names_by_image(ids)
-    images = dataset.images.filter(pk__in=ids).order_by("id")
-    return [{"image": image, "caption": wording.caption(names[image.pk])} for image in images]

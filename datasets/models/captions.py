@@ -36,7 +36,7 @@ class CaptionState(models.Model):
 
 
 class Caption(CaptionState):
-    """Holds its latest version; earlier ones are Revisions. Change it through datasets.captions."""
+    """Holds its latest version; earlier ones are Revisions. Change it through datasets.core.captions."""
 
     Status = Status
     LIVE = (Status.SUBMITTED, Status.APPROVED)  # what counts as the dataset's content

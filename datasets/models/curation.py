@@ -79,5 +79,5 @@ class Layout(models.Model):
     """Where each image lies on the dataset's map."""
 
     dataset = models.OneToOneField(Dataset, models.CASCADE, related_name="layout")
-    points = models.BinaryField()  # see datasets.curation.layout
+    points = models.BinaryField()  # see datasets.curation.services.map_layout
     made_at = models.DateTimeField(auto_now=True)

@@ -19,7 +19,7 @@ class Image(models.Model):
     metadata = models.JSONField(default=dict, blank=True)  # what an import carries through to exports
     created_at = models.DateTimeField(auto_now_add=True)
 
-    # Both are kept by datasets.slots. A new image starts with the dataset's captions_per_image free.
+    # Both are kept by datasets.core.slots. A new image starts with the dataset's captions_per_image free.
     caption_count = models.IntegerField(default=0)
     free_slots = models.IntegerField()
     # The queue goes by this, then by id. Sorting gives distinct negative numbers, so new images come last.

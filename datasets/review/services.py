@@ -3,32 +3,11 @@
 from collections.abc import Mapping
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from datasets.annotation.services.editing import edit_caption
-from datasets.models import Caption, Dataset, Flag, Image, Revision, User
+from datasets.models import Caption, Dataset, Image, User
 from moco_common.errors import Conflict, MocoError
-
-
-def waiting_captions(dataset: Dataset, user: User, queue: str) -> QuerySet[Caption]:
-    """`queue` is "sample" (the dataset's share of the team's captions), "all", "late" or "returned"."""
-    captions = Caption.objects.filter(image__dataset=dataset, image__excluded=False)
-    if not user.is_admin:
-        captions = captions.exclude(author=user)
-    if queue in (Caption.Status.LATE, Caption.Status.RETURNED):
-        return captions.filter(status=queue)
-    captions = captions.filter(status=Caption.Status.SUBMITTED)
-    if queue == "all":
-        return captions
-    # Multiplying spreads the sample evenly over the ids, and a larger share keeps the smaller one's captions.
-    sampled = Q(lot__lt=dataset.review_percent)
-    reworked = Exists(Revision.objects.filter(caption=OuterRef("pk"), status=Caption.Status.RETURNED))
-    return captions.alias(lot=F("id") * 61 % 100).filter(sampled | reworked, author__isnull=False)
-
-
-def open_flags(dataset: Dataset) -> QuerySet[Flag]:
-    return Flag.objects.filter(image__dataset=dataset, resolved_at=None)
 
 
 def decide(

@@ -16,6 +16,7 @@ from django.core.files.storage import default_storage
 from django.db import connection, transaction
 from django.db.models import Max
 
+from datasets.core.captions import one_line
 from datasets.models import Caption, Dataset, Label, Snapshot, User
 from moco_common.errors import MocoError
 from worker.db.connection import repeatable_read
@@ -56,6 +57,8 @@ class FrozenImage(NamedTuple):
 
 def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None) -> Snapshot:
     """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
+    if len(name := one_line(name)) > 200:
+        raise MocoError("A snapshot's name has at most 200 characters.")
     with repeatable_read():
         draft = store_images(dataset, current_images(dataset))
     draft.created_by = user

@@ -5,7 +5,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from datasets.core.captions import one_line
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import form_page, paginate, parse_id
 from datasets.models import Dataset, Image, Role, Snapshot
@@ -21,11 +20,10 @@ CHANGES_KEPT = 5000
 @dataset_page(Role.ADMIN)
 def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
-        name = one_line(request.POST.get("name", ""))
-        if len(name) > 200:
-            raise MocoError("A snapshot's name has at most 200 characters.")
         count = dataset.snapshots.count()
-        snapshot = take_snapshot(dataset=dataset, name=name, user=current_user(request))
+        snapshot = take_snapshot(
+            dataset=dataset, name=request.POST.get("name", ""), user=current_user(request)
+        )
         is_new = dataset.snapshots.count() > count
         messages.success(request, f"{snapshot} was taken." if is_new else f"The dataset equals {snapshot}.")
         return redirect("snapshots", dataset.slug)

@@ -19,7 +19,7 @@ SPLITS = (Split.TRAIN.value, Split.VAL.value, Split.TEST.value)
 KEEP_TOGETHER: list[Callable[[Dataset], Iterable[Iterable[int]]]] = []
 
 
-class Outcome(NamedTuple):
+class SplitResult(NamedTuple):
     splits: dict[str, int]  # of the whole dataset
     moved: int
     notes: list[str]
@@ -29,16 +29,19 @@ def split_dataset(
     *,
     dataset: Dataset,
     ratios: Mapping[str, float] | None = None,
-    counts: Mapping[str, int] | None = None,
+    counts: Mapping[str, float] | None = None,
     seed: int = 0,
     keep_folders: bool = False,
+    only_unassigned: bool = False,
     only: QuerySet[Image] | None = None,
-) -> Outcome:
+) -> SplitResult:
     """Deal out all images, or `only` some. Those that `counts` leave over become unassigned."""
     # Ordered here, as databases sort names differently and a seed must give one result everywhere.
     rows = sorted(dataset.images.filter(excluded=False).values_list("name", "id", "sha256", "split"))
     current = {pk: split for _, pk, _, split in rows}
     free = set(current) if only is None else set(only.values_list("id", flat=True)) & set(current)
+    if only_unassigned:
+        free = {pk for pk in free if current[pk] == Split.UNASSIGNED}
     if not free:
         raise MocoError(f"{dataset.name} has no images to split.")
     wanted = _wanted(ratios, counts, len(free))
@@ -64,7 +67,7 @@ def split_dataset(
         for split, count in wanted.items()
         if reached[split] != count
     ]
-    return Outcome(split_counts(dataset), len(moves), notes)
+    return SplitResult(split_counts(dataset), len(moves), notes)
 
 
 def split_counts(dataset: Dataset) -> dict[str, int]:
@@ -73,7 +76,7 @@ def split_counts(dataset: Dataset) -> dict[str, int]:
 
 
 def _wanted(
-    ratios: Mapping[str, float] | None, counts: Mapping[str, int] | None, total: int
+    ratios: Mapping[str, float] | None, counts: Mapping[str, float] | None, total: int
 ) -> dict[str, int]:
     numbers = list((ratios or counts or {}).values())
     if not all(0 <= number < 1e15 for number in numbers) or not math.fsum(numbers):
@@ -81,9 +84,12 @@ def _wanted(
     if ratios:
         return counts_for(ratios, total)
     assert counts is not None
-    if (asked := sum(counts.values())) > total:
+    if any(count % 1 for count in numbers):
+        raise MocoError("Numbers of images must be whole.")
+    whole = {split: int(count) for split, count in counts.items()}
+    if (asked := sum(whole.values())) > total:
         raise MocoError(f"The counts add up to {asked:,}, but there are only {total:,} images to split.")
-    return {**counts, Split.UNASSIGNED.value: total - asked}
+    return {**whole, Split.UNASSIGNED.value: total - asked}
 
 
 def _together(dataset: Dataset, rows: list[tuple], keep_folders: bool) -> list[Iterable[int]]:

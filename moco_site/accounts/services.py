@@ -7,12 +7,14 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.http import urlsafe_base64_encode
 
 from datasets.models import Dataset, Role, User
 from moco_common.errors import MocoError
+from moco_site.models import ApiToken
 
 
 def has_admin() -> bool:
@@ -31,7 +33,7 @@ def password_link(user: User) -> str:
 
 
 @transaction.atomic
-def add_person(
+def create_user(
     *, name: str, role: str, password: str | None = None, datasets: Iterable[Dataset] = ()
 ) -> User:
     user = User(username=User.normalize_username(name), role=role)
@@ -60,10 +62,17 @@ def set_password(*, user: User, password: str) -> None:
 
 
 @transaction.atomic
-def change_person(*, user: User, role: str, is_active: bool, datasets: Iterable[Dataset]) -> None:
+def update_user(*, user: User, role: str, is_active: bool, datasets: Iterable[Dataset]) -> None:
     # The lock stops two admins from demoting each other at the same moment.
     admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
     if admins == [user] and not (role == Role.ADMIN and is_active):
         raise MocoError(f"{user} is the only admin. Make someone else an admin first.")
     User.objects.filter(pk=user.pk).update(role=role, is_active=is_active)
     user.datasets.set(datasets)
+
+
+def revoke_token(*, user: User, token_id: int) -> ApiToken:
+    """Delete one of the user's API tokens and return it. An admin may delete anyone's."""
+    token = get_object_or_404(ApiToken.objects.all() if user.is_admin else user.tokens.all(), pk=token_id)
+    token.delete()
+    return token

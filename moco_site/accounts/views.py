@@ -20,7 +20,6 @@ from moco_common.errors import MocoError
 from moco_site.accounts import services
 from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm
 from moco_site.accounts.tokens import create_token
-from moco_site.models import ApiToken
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
 
@@ -53,7 +52,7 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
     if form.is_valid():
         name, password = form.cleaned_data["username"], form.cleaned_data["password"]
         try:
-            login(request, services.add_person(name=name, role=Role.ADMIN, password=password), BACKEND)
+            login(request, services.create_user(name=name, role=Role.ADMIN, password=password), BACKEND)
             return redirect("home")
         except MocoError as error:
             form.add_error(None, str(error))
@@ -66,7 +65,7 @@ def people_list(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         values = form.cleaned_data
         try:
-            user = services.add_person(
+            user = services.create_user(
                 name=values["username"],
                 role=values["role"],
                 password=values["password"] or None,
@@ -89,7 +88,7 @@ def person_detail(request: HttpRequest, user_id: int) -> HttpResponse:
     initial = {"role": user.role, "is_active": user.is_active, "datasets": user.datasets.all()}
     form = PersonForm(post_data(request), initial=initial)
     if form.is_valid():
-        services.change_person(user=user, **form.cleaned_data)
+        services.update_user(user=user, **form.cleaned_data)
         messages.success(request, f"Saved {user}.")
         return redirect("people" if user != request.user else "home")
     return render(request, "accounts/person.html", {"form": form, "person": user})
@@ -122,8 +121,6 @@ def account(request: HttpRequest) -> HttpResponse:
 @require_POST
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
     user = current_user(request)
-    tokens = ApiToken.objects.all() if user.is_admin else ApiToken.objects.filter(user=user)
-    token = get_object_or_404(tokens, pk=token_id)
-    token.delete()
+    token = services.revoke_token(user=user, token_id=token_id)
     messages.success(request, "The token is revoked.")
     return redirect("account") if token.user == user else redirect("person", token.user_id)

@@ -34,9 +34,9 @@ from worker.models import Job
 
 FORMAT = "moco-studio-backup"
 FORMAT_VERSION = 1
-MADE_AGAIN = ("renditions", "exports")
+REGENERATED_FOLDERS = ("renditions", "exports")
 # What zipfile raises depends on which byte is wrong: a flag can turn into "encrypted", or a name into noise.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
 
 
 def make_backup(path: Path) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def stored_files(folder: str = "") -> Iterator[str]:
         return
     yield from (folder + name for name in sorted(names) if not name.startswith("."))
     for name in sorted(folders):
-        if folder + name not in MADE_AGAIN:
+        if folder + name not in REGENERATED_FOLDERS:
             yield from stored_files(f"{folder}{name}/")
 
 
@@ -102,7 +102,7 @@ def _open_backup(path: Path, refusal: str) -> tuple[zipfile.ZipFile, dict[str, A
         manifest = json.loads(archive.read("manifest.json"))
         if manifest["format"] == FORMAT and manifest.keys() >= {"format_version", "release", "migrations"}:
             return archive, manifest
-    except (*_DAMAGE, TypeError):
+    except (*_READ_ERRORS, TypeError):
         pass
     raise MocoError(refusal)
 
@@ -129,7 +129,7 @@ def restore_backup(path: Path) -> dict[str, int]:
             for target in targets:
                 MigrationExecutor(connection).migrate([target])
             rows = _restore_tables(archive, executor.loader.project_state(targets).apps)
-        except _DAMAGE as error:
+        except _READ_ERRORS as error:
             raise MocoError(f"{path} is damaged, and nothing was restored: {error}") from error
         finally:
             call_command("migrate", verbosity=0, interactive=False)

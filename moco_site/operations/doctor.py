@@ -24,24 +24,24 @@ from datasets.core.storage import original_name
 from datasets.models import Image, Snapshot
 from moco_common.errors import MocoError
 from worker.db.connection import migrate_if_needed
-from worker.models import Worker, silence_cutoff
+from worker.models import Worker, heartbeat_cutoff
 from worker.registry import QUEUES
 
 LOW_DISK_BYTES = 2 * 1000**3
 NAMED = 10
 
 
-class Outcome(NamedTuple):
+class CheckResult(NamedTuple):
     check: str
     status: str  # "ok", "warning" or "failed"
     message: str
 
 
-class Caution(Exception):
+class CheckWarning(Exception):
     pass
 
 
-def run_checks() -> Iterator[Outcome]:
+def run_checks() -> Iterator[CheckResult]:
     checks: dict[str, Callable[[], str]] = {
         "packages": _packages,
         "database": _database,
@@ -57,11 +57,11 @@ def run_checks() -> Iterator[Outcome]:
     }
     for name, check in checks.items():
         try:
-            yield Outcome(name, "ok", check())
-        except Caution as caution:
-            yield Outcome(name, "warning", str(caution))
+            yield CheckResult(name, "ok", check())
+        except CheckWarning as warning:
+            yield CheckResult(name, "warning", str(warning))
         except Exception as error:  # each library has its own errors, and the other checks must still run
-            yield Outcome(name, "failed", " ".join(str(error).split()) or type(error).__name__)
+            yield CheckResult(name, "failed", " ".join(str(error).split()) or type(error).__name__)
 
 
 def _packages() -> str:
@@ -93,14 +93,18 @@ def _broker() -> str:
     if settings.REDIS_URL:
         return f"Redis, {maybe_sanitize_url(settings.REDIS_URL)}"
     if connection.vendor != "sqlite":
-        raise Caution("It is in the data folder, so workers on other machines get no jobs. Set REDIS_URL.")
+        raise CheckWarning(
+            "It is in the data folder, so workers on other machines get no jobs. Set REDIS_URL."
+        )
     return "in the data folder"
 
 
 def _workers() -> str:
-    served = set(Worker.objects.filter(heartbeat_at__gt=silence_cutoff()).values_list("queue", flat=True))
+    served = set(Worker.objects.filter(heartbeat_at__gt=heartbeat_cutoff()).values_list("queue", flat=True))
     if idle := [queue for queue in QUEUES if queue not in served]:
-        raise Caution(f"None is running for {', '.join(idle)}. `moco serve` or `moco worker` starts them.")
+        raise CheckWarning(
+            f"None is running for {', '.join(idle)}. `moco serve` or `moco worker` starts them."
+        )
     return "every queue has one"
 
 
@@ -120,7 +124,7 @@ def _disk() -> str:
     free, folder = min((shutil.disk_usage(folder).free, folder) for folder in folders)
     message = f"{free / 1e9:,.1f} GB free for {folder}"
     if free < LOW_DISK_BYTES:
-        raise Caution(f"Only {message}.")
+        raise CheckWarning(f"Only {message}.")
     return message
 
 
@@ -133,13 +137,13 @@ def _device() -> str:
 
 def _java_metric(name: str) -> str:
     if reason := unavailable_metrics(java_options()).get(name):
-        raise Caution(reason)
+        raise CheckWarning(reason)
     return "can run"
 
 
 def _weights() -> str:
     if absent := [name for name in (DINOV2, SENTENCE_ENCODER) if not has_local_weights(name)]:
-        raise Caution(
+        raise CheckWarning(
             f"{' and '.join(absent)} will be downloaded on first use. "
             "Without internet, bring a bundle, as the operating guide describes."
         )

@@ -88,21 +88,21 @@ class Supervisor:
         self.children.append(child)
 
     def watch(self, *, with_periodic: bool = False) -> None:
-        chores = {recovery.sweep: SWEEP_SECONDS, **(PERIODIC if with_periodic else {})}
-        due = dict.fromkeys(chores, 0.0)
+        tasks = {recovery.sweep: SWEEP_SECONDS, **(PERIODIC if with_periodic else {})}
+        due = dict.fromkeys(tasks, 0.0)
         while not self.stopping.wait(0.2):
             for child in self.children:
                 has_paused = time.monotonic() - child.started > RESTART_PAUSE_SECONDS
                 if child.process.poll() is not None and has_paused:
                     self._restart(child)
-            for chore, seconds in chores.items():
-                if time.monotonic() >= due[chore]:
+            for task, seconds in tasks.items():
+                if time.monotonic() >= due[task]:
                     try:
                         with _database_may_be_down():
-                            chore()
+                            task()
                     except Exception:  # a fault in a chore must not take the server down
-                        logger.exception("%s failed.", chore.__name__)
-                    due[chore] = time.monotonic() + seconds
+                        logger.exception("%s failed.", task.__name__)
+                    due[task] = time.monotonic() + seconds
 
     def _restart(self, child: Child) -> None:
         status = child.process.returncode

@@ -1,7 +1,7 @@
 """Queries that are compiled once, for the few requests that run all day.
 
-Building a queryset's SQL takes ten times as long as the database takes to answer it, and a claim with its
-submit needs twenty. On SQLite most of them run while everyone else waits for the write lock.
+A claim and its submit make twenty queries, and with the plain ORM they take over twice the processor time.
+On SQLite most of them run while everyone else waits for the write lock.
 """
 
 from collections.abc import Callable

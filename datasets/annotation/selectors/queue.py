@@ -78,7 +78,7 @@ def _last_claim(dataset: int, user: int) -> QuerySet[Claim]:
 @Prepared
 def _assigned_image(distinct_authors: bool, dataset: int, user: int) -> QuerySet[Image]:
     own = Assignment.objects.filter(user=user).values("image_id")
-    return _first_free(_open_to(distinct_authors, dataset, user).filter(id__in=own))
+    return _first_free(_claimable_images(distinct_authors, dataset, user).filter(id__in=own))
 
 
 @Prepared
@@ -86,7 +86,7 @@ def _unassigned_image(
     distinct_authors: bool, skip_busy: bool, dataset: int, user: int, **after: int
 ) -> QuerySet[Image]:
     assigned = Exists(Assignment.objects.filter(image=OuterRef("pk")))
-    images = _open_to(distinct_authors, dataset, user).filter(~assigned, **after)
+    images = _claimable_images(distinct_authors, dataset, user).filter(~assigned, **after)
     # On PostgreSQL, people who claim together would otherwise all queue for one image, and all but one retry.
     return _first_free(images.select_for_update(skip_locked=True, no_key=True) if skip_busy else images)
 
@@ -95,7 +95,7 @@ def _first_free(images: QuerySet[Image]) -> QuerySet[Image]:
     return images.filter(free_slots__gt=0).order_by("queue_position", "id")[:1]
 
 
-def _open_to(distinct_authors: bool, dataset: int, user: int) -> QuerySet[Image]:
+def _claimable_images(distinct_authors: bool, dataset: int, user: int) -> QuerySet[Image]:
     image = OuterRef("pk")
     seen = Claim.objects.filter(image=image, user=user, state__in=[Claim.State.OPEN, Claim.State.SKIPPED])
     flagged = Flag.objects.filter(image=image, resolved_at=None)
@@ -106,12 +106,12 @@ def _open_to(distinct_authors: bool, dataset: int, user: int) -> QuerySet[Image]
     return images
 
 
-def why_no_work(dataset: Dataset, user: User) -> NoWork:
+def no_work_reason(dataset: Dataset, user: User) -> NoWork:
     images = dataset.images.filter(excluded=False)
     unfinished = Q(caption_count__lt=dataset.captions_per_image)
     if not images.filter(unfinished).exists():
         return NoWork.FINISHED if images.exists() else NoWork.EMPTY
-    if _open_to(dataset.distinct_authors, dataset.pk, user.pk).filter(unfinished).exists():
+    if _claimable_images(dataset.distinct_authors, dataset.pk, user.pk).filter(unfinished).exists():
         return NoWork.CLAIMED
     holds_some = dataset.claims.filter(user=user, state=Claim.State.OPEN).exists()
     return NoWork.HOLDING if holds_some else NoWork.DONE

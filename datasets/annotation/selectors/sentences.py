@@ -12,7 +12,7 @@ LATEST_CAPTIONS = 20_000
 MAX_SENTENCES = 5000
 
 
-def _learnable() -> QuerySet[Caption]:
+def _training_captions() -> QuerySet[Caption]:
     return Caption.objects.filter(
         status__in=Caption.LIVE, image__split__in=LEARNING_SPLITS, image__excluded=False
     )
@@ -24,7 +24,7 @@ def most_common_sentences(texts_newest_first: Iterable[str]) -> list[tuple[str, 
 
 def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str, int]], int]:
     """Sentences with their counts, from captions newer than `after`; and the newest caption's id."""
-    newer = _learnable().filter(image__dataset=dataset, id__gt=after).order_by("-id")
+    newer = _training_captions().filter(image__dataset=dataset, id__gt=after).order_by("-id")
     rows = list(newer.values_list("id", "text")[:LATEST_CAPTIONS])
     return most_common_sentences(text for _, text in rows), rows[0][0] if rows else after
 
@@ -45,7 +45,7 @@ def similar_captions(image: Image) -> list[tuple[str, float]]:
     if not weights:
         return []
     captions = defaultdict(list)
-    theirs = _learnable().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
+    theirs = _training_captions().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
     for neighbour, text in theirs.values_list("image", "text"):
         captions[neighbour].append(text)
     return caption_weights(weights, captions)

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from datasets.annotation.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
-from datasets.annotation.selectors.queue import NoWork, next_image, next_returned_caption, why_no_work
+from datasets.annotation.selectors.queue import NoWork, next_image, next_returned_caption, no_work_reason
 from datasets.core import slots
 from datasets.core.captions import dedupe_key, revise_caption
 from datasets.core.selectors import team_members
@@ -35,31 +35,33 @@ def claim_next(*, dataset: Dataset, user: User) -> Claim | NoWork:
     claim = _claim(dataset, user)
     if claim is None and _free_abandoned_work(dataset):
         claim = _claim(dataset, user)
-    return claim or why_no_work(dataset, user)
+    return claim or no_work_reason(dataset, user)
 
 
 def _claim(dataset: Dataset, user: User) -> Claim | None:
     values = {"dataset": dataset, "user": user, "expires_at": _expiry(dataset)}
     while True:
         with transaction.atomic():
-            lock_person(user)
+            lock_user(user)
             if caption := next_returned_caption(dataset, user):
                 return Claim.objects.create(image=caption.image, caption=caption, is_rework=True, **values)
             image = next_image(dataset, user)
             if image is None:
                 return None
             if slots.take(image.pk):  # if not, someone else was first, and we look again
-                return Claim.objects.create(image=image, suggestions=_offer(dataset, image), **values)
+                return Claim.objects.create(
+                    image=image, suggestions=_rank_suggestions(dataset, image), **values
+                )
 
 
-def lock_person(user: User) -> None:
+def lock_user(user: User) -> None:
     """Keeps two requests of one person from each finding that the other has not happened."""
     if connection.features.has_select_for_update:
-        _locked_person(pk=user.pk)
+        _locked_user(pk=user.pk)
 
 
 @Prepared
-def _locked_person(pk: int) -> QuerySet[User]:
+def _locked_user(pk: int) -> QuerySet[User]:
     return User.objects.filter(pk=pk).select_for_update(no_key=True).only("id")
 
 
@@ -67,7 +69,7 @@ def _expiry(dataset: Dataset) -> datetime:
     return timezone.now() + timedelta(minutes=dataset.claim_minutes)
 
 
-def _offer(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
+def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
     """The image's suggestions, with those that another slot began from marked `taken` and put last."""
     if image.split in dataset.blind_splits:
         return []
@@ -92,7 +94,7 @@ def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:
     held = dataset.claims.filter(user=user, state=Claim.State.OPEN)
     claims = list(held.select_related("image", "caption").order_by("id"))
     for claim in claims:
-        if not (claim.suggestions or claim.is_rework) and (offer := _offer(dataset, claim.image)):
+        if not (claim.suggestions or claim.is_rework) and (offer := _rank_suggestions(dataset, claim.image)):
             claim.suggestions = offer
             held.filter(pk=claim.pk).update(suggestions=offer)
     return claims
@@ -123,7 +125,7 @@ def end_claims(*, claims: QuerySet[Claim]) -> None:
 @transaction.atomic
 def renew_claims(*, dataset: Dataset, user: User, claim_ids: Collection[int]) -> list[int]:
     """Extend the claims, taking back those that ran out if their slot is still free. Returns those held."""
-    lock_person(user)
+    lock_user(user)
     claims = Claim.objects.filter(dataset=dataset, user=user, id__in=claim_ids)
     slots.lock(Image.objects.filter(id__in=claims.values("image_id")))
     for claim in claims.filter(state=Claim.State.ENDED):

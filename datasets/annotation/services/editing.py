@@ -15,7 +15,7 @@ def may_edit(user: User, caption: Caption) -> bool:
     return user.can_review or caption.author_id == user.pk
 
 
-def refuse_repeat(text: str, others: Iterable[Caption]) -> None:
+def reject_duplicate(text: str, others: Iterable[Caption]) -> None:
     if any(dedupe_key(other.text) == dedupe_key(text) for other in others):
         raise MocoError(
             "This image already has that caption. Say it another way, or describe something else."
@@ -45,7 +45,7 @@ def edit_caption(
     comes_back = is_deleted and status != Caption.Status.DELETED and caption.author_id is not None
     if comes_back or dedupe_key(text) != dedupe_key(caption.text):
         others = Caption.objects.filter(image=caption.image_id).exclude(status=Caption.Status.DELETED)
-        refuse_repeat(text, others)
+        reject_duplicate(text, others)
     if status is None and (is_deleted or _goes_back_to_review(caption, user, text)):
         status = Caption.Status.SUBMITTED
     caption = revise_caption(

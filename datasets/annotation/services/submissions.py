@@ -6,8 +6,8 @@ from django.db import transaction
 from rapidfuzz import fuzz
 
 from datasets.annotation.selectors.claims import claim_by_id, undeleted_captions_of
-from datasets.annotation.services.claims import end_claims, lock_person
-from datasets.annotation.services.editing import edit_caption, refuse_repeat
+from datasets.annotation.services.claims import end_claims, lock_user
+from datasets.annotation.services.editing import edit_caption, reject_duplicate
 from datasets.core import slots
 from datasets.core.captions import clean_text, dedupe_key
 from datasets.models import Caption, Claim, Image, Origin
@@ -23,7 +23,7 @@ def submit_claim(
 ) -> tuple[Caption, bool]:
     """Returns the caption, and whether this call made it. `started_from` is a suggestion's text, or ""."""
     text, user, dataset = clean_text(text), claim.user, claim.dataset
-    lock_person(user)
+    lock_user(user)
     image = Image.objects.filter(pk=claim.image_id)
     slots.lock(image)
     stored = claim_by_id.first(pk=claim.pk)  # as it is now that the locks are held
@@ -45,7 +45,7 @@ def submit_claim(
         caption = edit_caption(caption=caption, user=user, text=text, expected_version=caption.version)
     else:
         others = undeleted_captions_of(image=claim.image_id)
-        refuse_repeat(text, others)
+        reject_duplicate(text, others)
         filling = [other for other in others if other.status != Caption.Status.LATE]
         has_room = len(filling) < dataset.captions_per_image and not (
             dataset.distinct_authors and any(other.author_id == user.pk for other in filling)
@@ -96,7 +96,7 @@ def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | No
 def amend_claim(*, claim: Claim, text: str, previous: str) -> Caption:
     """Change the claim's caption, provided that it still reads `previous`."""
     text = clean_text(text)
-    lock_person(claim.user)
+    lock_user(claim.user)
     slots.lock(Image.objects.filter(pk=claim.image_id))
     caption = Caption.objects.filter(claims=claim).first()
     if caption is None:  # the first text was refused

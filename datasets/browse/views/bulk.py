@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -15,43 +14,19 @@ from django.views.decorators.http import require_POST
 from datasets.annotation.services.assignments import assign_images
 from datasets.browse import services
 from datasets.browse.filters import filtered_ids
+from datasets.browse.forms import BULK_FORMS
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.core.selectors import team_members
 from datasets.core.views import parse_id
-from datasets.curation.jobs import do_in_bulk, extent
-from datasets.curation.services.bulk_actions import Options, plan, title_of
-from datasets.models import Dataset, Role, Split
+from datasets.curation.jobs import describe_counts, run_bulk_action
+from datasets.curation.services.bulk_actions import Options, action_title, plan
+from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from worker.db.id_lists import fetch_ids, id_list
 from worker.models import Job
 
 PREVIEW_IMAGES = 10_000
 PREVIEW_ROWS = 50
-
-
-class ReplaceForm(forms.Form):
-    find = forms.CharField(max_length=500, strip=False)
-    replacement = forms.CharField(max_length=2000, strip=False, required=False)
-    mode = forms.ChoiceField(choices=[(each, each) for each in ("plain", "word", "regex")])
-    match_case = forms.BooleanField(required=False)
-
-
-class MoveForm(forms.Form):
-    split = forms.ChoiceField(choices=Split.choices)
-
-
-class SendBackForm(forms.Form):
-    note = forms.CharField(max_length=2000)
-
-
-FORMS = {
-    "replace": ReplaceForm,
-    "tidy": forms.Form,
-    "move": MoveForm,
-    "exclude": forms.Form,
-    "include": forms.Form,
-    "send_back": SendBackForm,
-}
 
 
 @dataset_page(Role.REVIEWER)
@@ -64,12 +39,12 @@ def bulk_action(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         _assign(request, dataset, ids)
     else:
         options = _options(request, action)
-        done = do_in_bulk(
+        done = run_bulk_action(
             dataset=dataset, user=current_user(request), action=action, options=options, image_ids=ids
         )
         if isinstance(done, Job):
             return redirect("activity", dataset.slug)
-        if changed := extent(done):
+        if changed := describe_counts(done):
             messages.success(request, f"{done.title}: {changed} changed. The Activity page can undo it.")
         else:
             messages.warning(request, f"{done.title}: there was nothing to change.")
@@ -98,7 +73,7 @@ def _preview(request: HttpRequest, dataset: Dataset, action: str) -> dict[str, A
         return {"error": str(error)}
     return {
         "action": action,
-        "title": title_of(action, options),
+        "title": action_title(action, options),
         "edits": shown,
         "count": count,
         "looked_at": PREVIEW_IMAGES if len(ids) > PREVIEW_IMAGES else None,
@@ -106,9 +81,9 @@ def _preview(request: HttpRequest, dataset: Dataset, action: str) -> dict[str, A
 
 
 def _options(request: HttpRequest, action: str) -> Options:
-    if action not in FORMS:
+    if action not in BULK_FORMS:
         raise MocoError("Choose what to do with the images.")
-    if not (form := FORMS[action](request.POST)).is_valid():
+    if not (form := BULK_FORMS[action](request.POST)).is_valid():
         raise MocoError(" ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items()))
     return form.cleaned_data
 

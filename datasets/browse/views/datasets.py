@@ -11,6 +11,7 @@ from datasets.core.services import change_settings, create_dataset
 from datasets.core.views import post_data
 from datasets.demo.jobs import start_demo
 from datasets.models import Dataset, Role
+from moco_common.errors import MocoError
 from worker.models import Job
 from worker.selectors import visible_jobs
 
@@ -59,10 +60,12 @@ def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     form = SettingsForm(post_data(request), instance=Dataset.objects.get(pk=dataset.pk))
     if form.is_valid():
-        dataset.members.set(form.cleaned_data.pop("members"))
-        change_settings(dataset=dataset, **form.cleaned_data)
-        messages.success(request, "The settings are saved.")
-        return redirect("dataset-settings", dataset.slug)
+        try:
+            change_settings(dataset=dataset, **form.cleaned_data)
+            messages.success(request, "The settings are saved.")
+            return redirect("dataset-settings", dataset.slug)
+        except MocoError as error:
+            form.add_error("min_words", str(error))
     return render(request, "browse/settings.html", {"dataset": dataset, "form": form})
 
 

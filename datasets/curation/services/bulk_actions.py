@@ -15,7 +15,7 @@ from worker.db.id_lists import id_list
 Options = dict[str, Any]
 
 
-def title_of(action: str, options: Options) -> str:
+def action_title(action: str, options: Options) -> str:
     return {
         "replace": "Replace “{find}” with “{replacement}”",
         "tidy": "Tidy case and punctuation",

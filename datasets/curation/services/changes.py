@@ -78,13 +78,13 @@ def _write(edits: Sequence[Edit], user: User | None) -> list[Edit]:
     return made
 
 
-def _holds(row: dict[str, Any] | None, values: dict[str, Any]) -> bool:
+def _matches(row: dict[str, Any] | None, values: dict[str, Any]) -> bool:
     return row is not None and values.items() <= row.items()
 
 
 def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
     rows = {row["id"]: dict(row) for row in images.values("id", "split", "excluded")}
-    made = [edit for edit in edits if _holds(rows.get(edit.image_id), edit.before)]
+    made = [edit for edit in edits if _matches(rows.get(edit.image_id), edit.before)]
     alike = defaultdict(list)
     for edit in made:
         alike[tuple(edit.after.items())].append(edit.image_id)
@@ -105,7 +105,7 @@ def _write_captions(edits: list[Edit], images: QuerySet[Image], user: User | Non
     made, earlier, later = [], [], []
     for edit in edits:
         row = rows.get(edit.caption_id)
-        if row is None or not _holds(row, edit.before) or (row | edit.after)["image_id"] not in existing:
+        if row is None or not _matches(row, edit.before) or (row | edit.after)["image_id"] not in existing:
             continue
         old = row | {"changed_at": stored_time(row["changed_at"])}
         new = row | edit.after | stamp | {"version": row["version"] + 1}

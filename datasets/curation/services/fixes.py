@@ -13,7 +13,7 @@ from datasets.models import Activity, Caption, Finding, Image, Split, User
 from moco_common.errors import MocoError
 from worker.db.id_lists import id_list
 
-_MAX_HELD_OUT = [Split.TEST, Split.VAL, Split.TRAIN, Split.UNASSIGNED]
+_KEEP_PRIORITY = [Split.TEST, Split.VAL, Split.TRAIN, Split.UNASSIGNED]
 _SENT_BACK = (Kind.CAPTION_MISMATCH, Kind.CAPTION_OUTLIER, Kind.CAPTION_LENGTH)
 
 
@@ -23,7 +23,7 @@ def best_first(images: Sequence[Image]) -> list[Image]:
         images,
         key=lambda each: (
             each.excluded,
-            _MAX_HELD_OUT.index(Split(each.split)),
+            _KEEP_PRIORITY.index(Split(each.split)),
             -each.width * each.height,
             -each.caption_count,
             each.pk,
@@ -80,7 +80,7 @@ def fix_finding(*, finding: Finding, user: User, choice: str) -> Activity:
     edits = _edits(finding, choice)
     activity = Activity.objects.create(dataset=finding.dataset, user=user, title=title)
     apply_edits(activity=activity, edits=edits)
-    settled = [finding.pk, *_settled_too(finding)]
+    settled = [finding.pk, *_also_resolved(finding)]
     Finding.objects.filter(id__in=settled).update(state=State.FIXED, fix=activity)
     finding.refresh_from_db()
     return activity
@@ -138,7 +138,7 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
     return list(send_back(captions.filter(id__in=[each.pk for each in unchanged]), finding.message))
 
 
-def _settled_too(finding: Finding) -> list[int]:
+def _also_resolved(finding: Finding) -> list[int]:
     """The other findings about these images that a merge or an exclusion has left with nothing to say."""
     if not finding.images.filter(excluded=True).exists():
         return []

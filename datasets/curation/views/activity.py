@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate
-from datasets.curation.jobs import extent, undo
+from datasets.curation.jobs import describe_counts, undo
 from datasets.models import Activity, Dataset, Role
 from worker.models import Job
 from worker.selectors import visible_jobs
@@ -30,7 +30,7 @@ def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     context = {
         "dataset": dataset,
         "page": page,
-        "rows": [(each, extent(each)) for each in page],
+        "rows": [(each, describe_counts(each)) for each in page],
         "jobs": unfinished,
     }
     return render(request, "curation/activity.html", context)

@@ -36,6 +36,9 @@ class Command(MocoCommand):
             help=f"say which column of a table is the {', '.join(CHOICES)}",
         )
         parser.add_argument(
+            "--encoding", default="", help="of text and zip names that are not Unicode, such as windows-1250"
+        )
+        parser.add_argument(
             "--dry-run", action="store_true", help="report what would happen, and change nothing"
         )
 
@@ -49,6 +52,7 @@ class Command(MocoCommand):
                 "split": options["split"] or "",
                 "format_name": options["format"] or "",
                 "columns": {"": self._columns(options["column"])},
+                "encoding": options["encoding"],
                 "dry_run": self._dry_run,
             },
             foreground=self.foreground,

@@ -3,7 +3,6 @@ from collections.abc import Callable
 from typing import Any
 
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.models import Split
 from datasets.splits.services import SPLITS, split_dataset
 from worker.commands import MocoCommand
 
@@ -33,15 +32,10 @@ class Command(MocoCommand):
         parser.add_argument("--only-unassigned", action="store_true", help="leave images that have a split")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        dataset = get_dataset_by_slug(options["dataset"])
-        return split_dataset(
-            dataset=dataset,
-            ratios=options["ratios"],
-            counts=options["counts"],
-            seed=options["seed"],
-            keep_folders=options["keep_folders"],
-            only=dataset.images.filter(split=Split.UNASSIGNED) if options["only_unassigned"] else None,
-        )._asdict()
+        chosen = {
+            key: options[key] for key in ("ratios", "counts", "seed", "keep_folders", "only_unassigned")
+        }
+        return split_dataset(dataset=get_dataset_by_slug(options["dataset"]), **chosen)._asdict()
 
     def describe(self, result: dict[str, Any]) -> str:
         return "\n".join(

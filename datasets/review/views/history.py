@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -12,14 +11,8 @@ from datasets.annotation.services.editing import edit_caption, may_edit
 from datasets.core.captions import history
 from datasets.core.permissions import current_user, get_visible
 from datasets.models import Caption, User
+from datasets.review.forms import CaptionChangeForm
 from moco_common.errors import Conflict, MocoError
-
-
-class ChangeForm(forms.Form):
-    version = forms.IntegerField()
-    text = forms.CharField(required=False)
-    restore = forms.IntegerField(required=False)
-    delete = forms.BooleanField(required=False)
 
 
 def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
@@ -33,7 +26,7 @@ def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
         if not may_edit(user, caption):
             raise PermissionDenied("You can change only your own captions.")
         try:
-            messages.success(request, _change(caption, user, ChangeForm(request.POST)))
+            messages.success(request, _change(caption, user, CaptionChangeForm(request.POST)))
             return redirect("caption", caption.pk)
         except MocoError as error:
             caption.refresh_from_db()
@@ -53,7 +46,7 @@ def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
     return render(request, "review/caption.html", context, status=status)
 
 
-def _change(caption: Caption, user: User, form: ChangeForm) -> str:
+def _change(caption: Caption, user: User, form: CaptionChangeForm) -> str:
     if not form.is_valid():
         raise MocoError("The form cannot be used as it is. Reload the page.")
     values = form.cleaned_data

@@ -1,6 +1,5 @@
 import re
 
-from django import forms
 from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
@@ -11,18 +10,13 @@ from django.views.decorators.http import require_POST, require_safe
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate
 from datasets.models import Caption, Claim, Dataset, Image, Role, User
-from datasets.review.services import approve_all, decide, open_flags, resolve_flags, waiting_captions
+from datasets.review.forms import DecisionForm
+from datasets.review.selectors import open_flags, waiting_captions
+from datasets.review.services import approve_all, decide, resolve_flags
 from moco_common.errors import Conflict, MocoError
 
 IMAGES_A_PAGE = 10
 QUEUES = {"sample": "To review", "all": "Everything unapproved", "late": "Late", "returned": "Returned"}
-
-
-class DecisionForm(forms.Form):
-    version = forms.IntegerField()
-    action = forms.CharField()
-    text = forms.CharField(required=False)
-    note = forms.CharField(required=False, max_length=2000)
 
 
 def _tabs(dataset: Dataset, user: User) -> dict[str, object]:

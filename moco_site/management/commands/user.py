@@ -27,7 +27,7 @@ class Command(MocoCommand):
                 self.wrong_usage("`moco user add` needs --role.")
             datasets = [get_dataset_by_slug(slug) for slug in options["dataset"]]
             password = _read_password(options["password_stdin"])
-            user = services.add_person(
+            user = services.create_user(
                 name=options["name"], role=options["role"], password=password, datasets=datasets
             )
         else:

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datasets.formats import json_stream
+from datasets.formats import json_items
 from datasets.formats.detection import FORMATS
 from datasets.formats.records import Box, Limits
-from datasets.formats.values import checked_caption
+from datasets.formats.values import validate_caption
 from tests.datasets.files import as_bytes, coco, read, workbook
 
 A, B = "A café, seen from above", 'Two "grey" cars on a road'
@@ -35,7 +35,7 @@ SAME_CAPTIONS = {
     "bom.csv": CSV.encode("utf-8-sig"),
     "utf16.txt": TSV.encode("utf-16"),
     "utf16-no-mark.tsv": TSV.encode("utf-16-le"),
-    "windows.csv": CSV.replace("\n", "\r\n").encode("cp1252"),
+    "windows.csv": CSV.replace("\n", "\r\n"),
     "old-mac-lines.csv": CSV.replace("\n", "\r"),
     "nfd.csv": unicodedata.normalize("NFD", CSV),
     "semicolons.csv": TSV.replace("\t", ";"),
@@ -52,6 +52,7 @@ SAME_CAPTIONS = {
     "coco-reversed.json": dict(reversed(coco(EXPECTED).items())),
     "coco-utf16.json": json.dumps(coco(EXPECTED), ensure_ascii=False).encode("utf-16"),
     "coco-text-ids.json": json.dumps(coco(EXPECTED)).replace('"image_id": 1', '"image_id": "1"'),
+    "coco-nan.json": {"info": {"year": float("nan")}, **coco(EXPECTED)},
     "coco-named-wrongly.txt": coco(EXPECTED),
     "karpathy.json": {"images": [{"filename": n, "sentences": [{"raw": t[0]}]} for n, t in EXPECTED.items()]},
     "metadata.jsonl": "\r\n\r\n".join(map(json.dumps, RECORDS)),
@@ -75,7 +76,7 @@ SAME_CAPTIONS = {
     "no-break-spaces.csv": CSV.replace(" ", "\xa0"),
     "studio-min.json": [{"image": f"/data/upload/1/0a1b2c3d-{n}", "caption": t} for n, t in EXPECTED.items()],
     "spaces.txt": f"a.jpg {A}\nb.jpg  {B}\n",
-    "colons.txt": f"a.jpg: {A}\r\n\r\nb.jpg: {B}".encode("cp1252"),
+    "colons.txt": f"a.jpg: {A}\r\n\r\nb.jpg: {B}",
     "spaced-commas.txt": CSV.partition("\n")[2].replace(".jpg,", ".jpg , "),
     "results.csv": f"image_name| comment_number| comment\na.jpg| 0| {A}\nb.jpg| 4   {B}\n",
     "studio.json": [task("a.jpg", A), task("b.jpg", B)],
@@ -103,9 +104,8 @@ def test_every_way_of_saving_gives_the_same_captions(name):
             "caption",
         ),
         ("a.csv", "image,label\na.jpg,A dog runs on the grass\n", 1, "holds sentences"),
-        ("a.csv", "image,caption\na.jpg,Собака на траве\n".encode("cp1251"), 2, "encoding"),
-        ("a.csv", CSV.encode("mac_roman"), 2, "encoding"),
-        ("a.csv", CSV.encode() + "c.jpg,café".encode("cp1252"), 4, "mixes UTF-8"),
+        ("a.csv", "image,caption\na.jpg,犬が草の上にいる、\n".encode("shift_jis"), None, "--encoding"),
+        ("a.json", '[{"image": "a.jpg", "caption": "A"},\n{"image": "b.jpg" "x"}]', 2, "b.jpg"),
         ("a.json", '{"images": [\n{"id": 1, "file_name": "a.jpg"},\n{"id": 2, "fi', 3, "cut short"),
         ("a.json", '{"images": [{"id": 1, "x": ' + "[" * 70 + "]" * 70 + "}]}", 1, "limit of 64"),
         ("a.json", {"image": ["a.jpg", "b.jpg"], "caption": ["Whose?"]}, None, "same rows"),
@@ -123,8 +123,44 @@ def test_a_file_that_cannot_be_read_says_why(name, content, line, words):
     assert words in problem.message
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding", "as_western"),
+    [
+        ("A café in Zürich", "cp1252", "“café”, “Zürich”"),
+        ("São João ação", "cp1252", "“ação”"),
+        ("Été à Noël", "cp1252", "“Noël”"),
+        ("Dvě loďky kotví", "cp1250", "“Dvì”, “loïky”"),
+        ("Köpek çimenlerde koşuyor", "cp1254", "“koþuyor”"),
+        ("A café", "mac_roman", "“cafŽ”"),
+        ("Собака на траве", "cp1251", "encoding is not"),
+        ("一只狗在草地上", "gbk", "encoding is not"),
+    ],
+)
+def test_text_that_is_not_unicode_is_a_problem_and_can_be_named(text, encoding, as_western):
+    [problem] = read("a.txt", text.encode(encoding), "sidecars")[1].problems
+    assert as_western in problem.message and "--encoding" in problem.message
+    entries, reading = read("a.txt", text.encode(encoding), "sidecars", encoding=encoding)
+    assert captions(entries) == {"a": [text]} and text.split()[-1] in reading.problems[0].message
+    for unicode in ("utf-8", "utf-16", "utf-32"):
+        for named in ("", encoding):
+            entries, reading = read("a.txt", text.encode(unicode), "sidecars", encoding=named)
+            assert (captions(entries), reading.problems) == ({"a": [text]}, [])
+
+
+@pytest.mark.parametrize(("encoding", "problems"), [("utf-8", 0), ("cp1252", 1)])
+@pytest.mark.parametrize("blank", [2**20 - 4, 2**20 + 9])
+def test_the_first_accent_may_be_far_into_a_file(encoding, problems, blank):
+    entries, reading = read("a.txt", (" " * blank + "café noir").encode(encoding), "sidecars")
+    assert (captions(entries), len(reading.problems)) == ({"a": ["café noir"]}, problems)
+
+
+def test_a_file_that_mixes_encodings_shows_the_damage():
+    [problem] = read("a.csv", CSV.encode() + "c.jpg,café".encode("cp1252"))[1].problems
+    assert "“cafÃ©”" in problem.message
+
+
 def test_a_bad_row_costs_only_itself():
-    rows = ['a.jpg,"Never closed', "b.jpg,Fine", "c.jpg,One, two", ",No image", "d.jpg,#NAME?", "e.jpg,"]
+    rows = ['a.jpg,"Stop" sign', "b.jpg,Fine", "c.jpg,One, two", ",No image", "d.jpg,#NAME?", "e.jpg,"]
     rows += ["f.jpg," + "x" * 2001, 'g.jpg,"Two\nlines"', "h.jpg,"]
     entries, reading = read("a.csv", "image,caption\n" + "\n".join(rows))
     assert {name: texts for name, texts in captions(entries).items() if texts} == {
@@ -157,22 +193,24 @@ def test_a_cell_holds_what_the_program_that_saved_it_meant(cell, expected):
 
 
 @pytest.mark.parametrize(
-    ("table", "expected", "lines"),
+    ("table", "expected", "words"),
     [
-        ('image,caption\na.jpg,"Stop sign\nb.jpg,A pipe of 12"\n', {"b.jpg": ['A pipe of 12"']}, [2]),
+        ('image,caption\na.jpg,"Open\nb.jpg,Lost\nc.jpg,"A, B"\nd.jpg,Fine', {"d.jpg": ["Fine"]}, "2 to 4"),
+        ('image,caption\na.jpg,"Stop\nb.jpg,12"\n', {"a.jpg": ["Stop\nb.jpg,12"]}, "several images"),
+        ('caption,image\n"Stop,a.jpg\n12",b.jpg\n', {"b.jpg": ["Stop,a.jpg\n12"]}, "several images"),
+        ('caption,image\n"Two\nlines",a.jpg\n', {"a.jpg": ["Two\nlines"]}, ""),
+        ('image\tcaption\na.jpg\t"Stop" and "Go"\n', {"a.jpg": ['"Stop" and "Go"']}, ""),
         (
-            'caption,image\n"Stop sign,a.jpg\nA dog,c.jpg\nA pipe of 12",b.jpg\n',
-            {"c.jpg": ["A dog"], "b.jpg": ['A pipe of 12"']},
-            [2],
+            '" a boat\ta.jpg\nsays " slow " here\tb.jpg',
+            {"a.jpg": ['" a boat'], "b.jpg": ['says " slow " here']},
+            "",
         ),
-        ('image,caption\r\na.jpg,"Like\nb.jpg, but red"\r\n', {"a.jpg": ["Like\nb.jpg, but red"]}, []),
-        ('caption,image\n"Two\nlines",a.jpg\n', {"a.jpg": ["Two\nlines"]}, []),
-        ('image\tcaption\na.jpg\t"Stop" and "Go"\n', {"a.jpg": ['"Stop" and "Go"']}, []),
     ],
 )
-def test_quotes_that_are_part_of_the_text_swallow_nothing(table, expected, lines):
+def test_a_stray_quote_swallows_no_row_in_silence(table, expected, words):
     entries, reading = read("a.csv", table)
-    assert (captions(entries), [each.line for each in reading.problems]) == (expected, lines)
+    assert captions(entries) == expected
+    assert [(each.line, words in each.message) for each in reading.problems] == [(2, True)] * bool(words)
 
 
 def test_json_keys_may_be_the_names_of_images_at_hand_without_their_extension():
@@ -238,11 +276,17 @@ def test_coco_reports_by_line_and_never_guesses_between_images_with_one_id():
 
 @pytest.mark.parametrize("chunk", [1, 7, 64])
 def test_json_reads_the_same_wherever_its_chunks_end(monkeypatch, chunk):
-    document = {"version": 12345678901234567890123456, **coco(EXPECTED)}
+    document = {"version": 12345678901234567890123456, "gaps": [float("nan")] * 40, **coco(EXPECTED)}
     whole = read("a.json", document)[0]
-    monkeypatch.setattr(json_stream, "_CHUNK", chunk)
+    monkeypatch.setattr(json_items, "_CHUNK", chunk)
     assert read("a.json", document)[0] == whole
     assert captions(whole) == EXPECTED
+
+
+def test_the_letters_nan_stay_text_in_a_json_string():
+    assert captions(read("a.json", {"NaN.jpg": "It reads: NaN, twice"})[0]) == {
+        "NaN.jpg": ["It reads: NaN, twice"]
+    }
 
 
 INSTANCES = {
@@ -331,4 +375,4 @@ def test_a_value_of_the_wrong_type_gives_a_report_and_never_a_traceback(sample, 
 
 
 def test_a_caption_of_invisible_characters_is_empty():
-    assert [checked_caption(text, Limits())[1] for text in ("\u200b\u200e", "a\u200bb")] == ["is empty.", ""]
+    assert [validate_caption(text, Limits())[1] for text in ("\u200b\u200e", "a\u200bb")] == ["is empty.", ""]

@@ -201,14 +201,22 @@ def test_coco_results_become_suggestions(load):
     assert (captions_in("d"), Suggestion.objects.get().text) == ({"7.jpg": ["True"]}, "Guess")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp437", "cp1252"])
-def test_a_zip_with_names_in_an_unstated_encoding(moco, tmp_path, encoding):
+@pytest.mark.parametrize(("encoding", "named"), [("utf-8", ""), ("cp437", ""), ("cp1252", "Windows-1252")])
+def test_a_zip_with_names_in_an_unstated_encoding(moco, tmp_path, encoding, named):
     name = "café.jpg".encode(encoding)
     stand_in = "x" * len(name)
     archive = zipped({f"set/{stand_in}": 1, "set/c.csv": table("café.jpg,Found"), "../out.jpg": 2})
     write(tmp_path, {"set.zip": archive.replace(stand_in.encode(), name)})
-    assert "leads outside" in messages(moco("import", "d", tmp_path / "set.zip"))
+    problems = messages(moco("import", "d", tmp_path / "set.zip", "--encoding", named))
+    assert "leads outside" in problems and ("which gives “café”" in problems) == (encoding != "utf-8")
     assert captions_in("d") == {"café.jpg": ["Found"]}
+
+
+def test_the_encoding_option_applies_only_to_text_that_is_not_unicode(load):
+    files = {"a.jpg": 1, "a.txt": "Dvě loďky".encode("cp1250"), "b.jpg": 2, "b.txt": "Tři loďky"}
+    assert "no encoding 'czech'" in load(files, "--encoding", "czech", status=1)["error"]
+    assert [each["file"] for each in load(files, "--encoding", "windows-1250")["problems"]] == ["a.txt"]
+    assert captions_in("d") == {"a.jpg": ["Dvě loďky"], "b.jpg": ["Tři loďky"]}
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,15 @@ def test_an_upload_is_previewed_and_its_unclear_columns_are_chosen(client, datas
     assert not UploadedFile.objects.exists()
 
 
+def test_another_encoding_is_previewed_before_it_is_imported(client, dataset):
+    page = preview(client, dataset, {"a.jpg": 1, "a.txt": "Dvě loďky".encode("cp1250")})
+    assert "“loïky”" in page.text
+    page = confirm(client, page, {"encoding": "cp1250"})
+    assert "Dvě loďky" in page.text and 'value="cp1250" selected' in page.text and not Image.objects.exists()
+    confirm(client, page, {"encoding": "cp1250"})
+    assert captions_in(dataset.slug) == {"a.jpg": ["Dvě loďky"]}
+
+
 def test_an_uploaded_zip_can_have_a_blind_test_split_set_aside(client, dataset):
     page = preview(client, dataset, {"set.zip": zipped({f"{n}.jpg": n for n in range(10)})})
     assert "2 of the new images" in confirm(client, page, {"test_percent": 20}).text
@@ -76,6 +85,7 @@ def test_the_split_form_names_what_is_wrong(client, dataset, add_image):
     add_image()
     url, form = reverse("splits", args=[dataset.slug]), {"unit": "counts", "train": 0, "val": 0, "seed": 0}
     assert "only 1 image" in client.post(url, form | {"test": 2}).text
+    assert "must be whole" in client.post(url, form | {"test": 0.5}).text
     client.post(url, form | {"test": 1})
     assert Image.objects.get().split == "test"
 

@@ -6,8 +6,8 @@ from datasets.core.captions import history
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Caption, Origin
-from datasets.review.services import approve_all, decide, waiting_captions
-from datasets.review.views.team import tally_team
+from datasets.review.selectors import team_stats, waiting_captions
+from datasets.review.services import approve_all, decide
 from datasets.templatetags.word_diff import word_diff
 from moco_common.errors import MocoError
 
@@ -131,7 +131,7 @@ def test_the_team_page_counts_pace_and_shares(dataset, add_image, write, reviewe
     write("A red car.", seconds=4)
     write("A red cart.", seconds=6)
     decide(caption=write("Trees.", seconds=40), user=reviewer, version=1, action="return", note="More.")
-    team, people = tally_team(dataset)
+    team, people = team_stats(dataset)
     assert (list(people), team.captions, team.median_seconds) == (["annotator"], 4, 5)
     assert team.percentages == [50, 25, 25, 25]
     page = signed_in(reviewer).get(f"/datasets/{dataset.slug}/team/")

@@ -24,6 +24,8 @@ KEPT_FOR = timedelta(days=7)
 
 def receive_files(*, dataset: Dataset, upload: UUID, files: list[tuple[str, File]]) -> None:
     """Store (relative name, content) pairs. A batch that is sent again replaces itself."""
+    if not dataset.uploads.filter(upload=upload).exists():  # a new upload clears out abandoned ones
+        discard_uploads(UploadedFile.objects.filter(created_at__lt=timezone.now() - KEPT_FOR))
     rows = {}
     for sent_name, content in files:
         name = storable(sent_name)[: MAX_NAME_LENGTH + 1]
@@ -37,7 +39,7 @@ def receive_files(*, dataset: Dataset, upload: UUID, files: list[tuple[str, File
     )
 
 
-def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack) -> Source:
+def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack, encoding: str = "") -> Source:
     """One chosen folder reads as that folder, and a chosen zip as its content."""
     rows = list(UploadedFile.objects.filter(dataset__slug=slug, upload=upload).order_by("name"))
     if not rows:
@@ -49,7 +51,7 @@ def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack) -> Sou
     zips = [] if sent.name else [f for f in sent.files if f.path.lower().endswith(".zip") and is_archive(f)]
     sent.files = [file for file in sent.files if file not in zips]
     for file in zips:
-        archive = open_archive(file, limits, stack)
+        archive = open_archive(file, limits, stack, encoding)
         prefix = f"{archive.name}/" if len(zips) > 1 else ""
         sent.name = sent.name if prefix else archive.name
         sent.files += [each._replace(path=prefix + each.path) for each in archive.files]
@@ -61,11 +63,7 @@ def _open_stored(name: str) -> IO[bytes]:
     return cast(IO[bytes], default_storage.open(name))
 
 
-def discard(files: QuerySet[UploadedFile]) -> None:
+def discard_uploads(files: QuerySet[UploadedFile]) -> None:
     for stored_as in files.values_list("stored_as", flat=True):
         default_storage.delete(stored_as)
     files.delete()
-
-
-def discard_abandoned() -> None:
-    discard(UploadedFile.objects.filter(created_at__lt=timezone.now() - KEPT_FOR))

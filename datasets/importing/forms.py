@@ -1,0 +1,40 @@
+from django import forms
+
+from datasets.models import Split
+
+ENCODINGS = {
+    "": "Western European (Windows-1252)",
+    "cp1250": "Central European (Windows-1250)",
+    "cp1251": "Cyrillic (Windows-1251)",
+    "cp1253": "Greek (Windows-1253)",
+    "cp1254": "Turkish (Windows-1254)",
+    "cp1255": "Hebrew (Windows-1255)",
+    "cp1256": "Arabic (Windows-1256)",
+    "cp1257": "Baltic (Windows-1257)",
+    "cp1252": "Western European, for zip names too",
+    "cp850": "Western European (DOS)",
+    "cp866": "Cyrillic (DOS)",
+    "mac_roman": "Western European (Mac)",
+    "gb18030": "Simplified Chinese (GB18030, GBK)",
+    "cp950": "Traditional Chinese (Big5)",
+    "cp932": "Japanese (Shift JIS)",
+    "cp949": "Korean (EUC-KR)",
+}
+
+
+class ImportOptionsForm(forms.Form):
+    split = forms.ChoiceField(
+        label="Split",
+        required=False,
+        choices=[("", "As the files say"), *((name, f"All in {name}") for name in Split.values)],
+    )
+    test_percent = forms.IntegerField(
+        label="Blind test split, %",
+        required=False,
+        min_value=0,
+        max_value=100,
+        help_text="Sets this share of new images with no split aside, to be captioned without suggestions.",
+    )
+    encoding = forms.ChoiceField(
+        choices=ENCODINGS.items(), required=False, help_text="For text that is not Unicode, such as UTF-8."
+    )
