@@ -60,7 +60,7 @@ def test_real_captions_equal_the_ptb_tokenizer(real_data, ptb_tokens):
     def collect(entry):
         captions.extend(entry[key] for key in ("caption", "raw") if key in entry)
 
-    for file in real_data.rglob("*.json"):
+    for file in (each for each in real_data.rglob("*.json") if "cases" not in each.parts):
         json.loads(file.read_bytes(), object_hook=collect)
     assert len(captions) > 20_000
     assert [tokenize(text) for text in captions] == ptb_tokens(captions)

@@ -67,7 +67,7 @@ def test_a_stopped_job_goes_on_after_the_images_that_it_saved(dataset, add_image
             raise MocoError("Stopped.")
         return caption(captioner, part, job)
 
-    monkeypatch.setattr(RetrievalCaptioner, "saved_at_once", 1)
+    monkeypatch.setattr(RetrievalCaptioner, "save_every", 1)
     monkeypatch.setattr(RetrievalCaptioner, "caption", stop_at_the_second)
     moco("precaption", dataset.slug, RETRIEVAL, status=1)
     retry_job(job=Job.objects.get())

@@ -81,7 +81,7 @@ def test_a_cancelled_run_carries_on_or_keeps_its_best(
             raise Cancelled
 
     with monkeypatch.context() as patch:
-        patch.setattr(_ProgressCallback, "stepped", cancel_after_the_first_epoch)
+        patch.setattr(_ProgressCallback, "on_step", cancel_after_the_first_epoch)
         moco("train", "demo", "--method=clipcap", *TINY_RUN, status=1)
     model = demo.trained_models.get()
     assert "has not finished" in moco("precaption", "demo", "--model", model.pk, status=1)["error"]
