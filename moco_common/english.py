@@ -33,12 +33,12 @@ FUNCTION_WORDS = frozenset(
 
 
 def class_key(name: str) -> str:
-    """Equal for F-18, f18 and F 18. Signs that tell classes apart, as in C++ or -5, stay."""
+    """Return a key that is equal for F-18, f18 and F 18. Meaningful signs, as in C++ or -5, stay."""
     return re.sub(r"(?<=\w)[\s_./\-‐-―]+(?=\w)", "", name.strip().casefold())
 
 
 def article_for(name: str) -> str:
-    """By sound: an F-16, a U-2, an hour, a unicycle. A plural such as "scissors" takes none."""
+    """Return "a" or "an" by the name's sound (an F-16, a U-2), or "" for a plural such as "scissors"."""
     if _SPELLED_OUT.match(name):
         return "an" if name[0].upper() in _LETTERS_WITH_AN else "a"
     if _is_plural(name):

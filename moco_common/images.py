@@ -64,7 +64,7 @@ def load_image(
 
 
 def inspect_image(source: ImageSource, *, max_pixels: int = MAX_PIXELS) -> ImageInfo:
-    """Prove that the whole file decodes, as cheaply as its format allows, and measure it."""
+    """Check that the whole file decodes, as cheaply as its format allows, and return its size and format."""
     with _opened(source, max_pixels) as image:
         width, height = image.size
         if image.draft(None, (1, 1)) is None:
@@ -78,7 +78,7 @@ def inspect_image(source: ImageSource, *, max_pixels: int = MAX_PIXELS) -> Image
 
 
 def rendition(source: ImageSource, *, max_side: int, max_pixels: int = MAX_PIXELS) -> bytes:
-    """A JPEG for browsers: upright sRGB, with no EXIF."""
+    """Return the image as a JPEG for browsers: upright, in sRGB and with no EXIF."""
     output = io.BytesIO()
     image = load_image(source, max_side=max_side, max_pixels=max_pixels)
     image.save(output, "JPEG", quality=85)

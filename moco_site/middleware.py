@@ -1,4 +1,4 @@
-"""How pages and the API answer a missing sign-in and a refusal."""
+"""Turns a missing sign-in and a MocoError into responses, for pages and the API."""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,7 +48,7 @@ def api_error(exception: Exception, context: dict[str, Any]) -> Response | None:
 
 
 def forwarded_address(request: HttpRequest) -> str:
-    """The last entry is the one that our own proxy added; a client can write the others."""
+    """Return the client's address: the last forwarded one, since a client can forge the others."""
     return (
         request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip() or request.META["REMOTE_ADDR"]
     )

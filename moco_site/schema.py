@@ -1,4 +1,4 @@
-"""What the API's description says of every route."""
+"""Adds the error responses to the API's OpenAPI description."""
 
 from typing import Any
 

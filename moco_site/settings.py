@@ -29,7 +29,7 @@ def listed(name: str) -> list[str]:
 
 
 def address(name: str, *schemes: str) -> str:
-    """Empty if it is not set. The refusal does not quote it, since it may hold a password."""
+    """Return the URL in a variable, or "". An error does not quote it, since it may hold a password."""
     if url := env.str(name, ""):
         if not url.startswith(tuple(f"{scheme}://" for scheme in schemes)):
             raise MocoError(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}.")

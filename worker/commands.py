@@ -27,7 +27,7 @@ class MocoCommand(BaseCommand):
         raise NotImplementedError
 
     def describe(self, result: dict[str, Any]) -> str:
-        """The result for people."""
+        """Return the result as text for the terminal."""
         return "\n".join(f"{key.replace('_', ' ').capitalize()}: {value}" for key, value in result.items())
 
     def has_failed(self, result: dict[str, Any]) -> bool:

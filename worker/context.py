@@ -1,4 +1,4 @@
-"""What a running job uses to report, to save its place and to write safely."""
+"""The object through which a running job reports progress, saves its state and writes safely."""
 
 import time
 from collections.abc import Callable, Iterator

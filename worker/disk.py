@@ -17,7 +17,7 @@ def is_disk_full(error: Exception) -> bool:
 
 
 def keep_reserve() -> None:
-    """On a full disk, the embedded database could not even store why a job failed."""
+    """Keep a file to delete when the disk fills, so that the database can still record the failure."""
     path = settings.MOCO_DATA_DIR / "reserve"
     with suppress(OSError), path.open("ab") as file:  # with no room for it, the job will soon say so
         file.write(os.urandom(max(0, RESERVE_BYTES - file.tell())))  # random, since some disks compress

@@ -7,12 +7,12 @@ from django.utils import timezone
 
 
 def heartbeat_cutoff() -> datetime:
-    """A process whose last heartbeat is older than this counts as dead."""
+    """Return the time before which a last heartbeat means that its process is dead."""
     return timezone.now() - timedelta(seconds=settings.MOCO_WORKER_SILENCE_SECONDS)
 
 
 class Job(models.Model):
-    """The truth about one piece of background work. A Celery message carries only its id."""
+    """The state of one piece of background work. A Celery message carries only its id."""
 
     class Status(models.TextChoices):
         QUEUED = "queued"

@@ -27,7 +27,7 @@ def worker_died(*, name: str) -> None:
 
 
 def worker_stopped(*, name: str) -> None:
-    """A worker was told to stop, which is not its job's fault."""
+    """Queue a stopped worker's job again, without counting a crash."""
     Worker.objects.filter(name=name).delete()
     _requeue(Job.objects.filter(worker=name), crashed=False)
 

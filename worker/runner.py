@@ -1,4 +1,4 @@
-"""Takes a job and runs it to one of its ends."""
+"""Runs one job, and records whether it finished, failed or was cancelled."""
 
 import logging
 import traceback

@@ -15,7 +15,7 @@ from worker.services import cancel_job, retry_job
 
 
 def referring_page(request: HttpRequest) -> str:
-    """Empty unless it is one of ours."""
+    """Return the Referer if it is on this site, and otherwise ""."""
     page = request.headers.get("Referer", "")
     is_ours = "://" in page and url_has_allowed_host_and_scheme(page, {request.get_host()})
     return page if is_ours else ""
@@ -39,11 +39,9 @@ def job_detail(request: HttpRequest, job_id: int) -> HttpResponse:
 def job_progress(request: HttpRequest, job_id: int) -> HttpResponse:
     """Polled by `worker/_progress.html`. The page reloads when the job ends, to show what it made."""
     job = get_object_or_404(visible_jobs(request.user), pk=job_id)
-    return (
-        render(request, "worker/_progress.html", {"job": job})
-        if job.is_active
-        else HttpResponseClientRefresh()
-    )
+    if not job.is_active:
+        return HttpResponseClientRefresh()
+    return render(request, "worker/_progress.html", {"job": job})
 
 
 @require_POST

@@ -22,7 +22,7 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
 
 class Phrases:
-    """How much weight each word has after each run of words. Case is ignored, but remembered."""
+    """A weighted n-gram model of (sentence, weight) pairs. It ignores case, but keeps each spelling."""
 
     def __init__(self, sentences: Iterable[tuple[str, float]] = ()) -> None:
         self.after: dict[str, dict[str, float]] = defaultdict(dict)
@@ -43,13 +43,13 @@ def _spelling_key(key: str, is_first: bool) -> str:
 
 
 def local_phrases(neighbours: Iterable[tuple[str, float]], suggestions: Iterable[str]) -> Phrases:
-    """What one image adds to its dataset's phrases. The neighbours' weights add up to 1."""
+    """Return the n-grams of an image's suggestions and its neighbours' captions, whose weights sum to 1."""
     weighted = [(text, NEIGHBOUR_WEIGHT * weight) for text, weight in neighbours]
     return Phrases([*((text, SUGGESTION_WEIGHT) for text in suggestions), *weighted])
 
 
 def continuation(text: str, sources: list[Phrases]) -> Iterator[str]:
-    """The grey text, a word at a time. It ends where taking all of it saves the most keys on average."""
+    """Yield the words that complete `text`, up to where accepting them all saves the most keys."""
     pieces = _pieces(text, sources)
     if (first := next(pieces, None)) is None:
         return

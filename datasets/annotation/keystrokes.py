@@ -1,4 +1,4 @@
-"""The fewest keys with which the editor gives a known caption."""
+"""Counts the keystrokes that the editor needs to produce a known caption."""
 
 import heapq
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ CHOOSING_KEYS = 2  # Alt and a digit
 
 
 def plain_keys(caption: str) -> int:
-    """Each character, and Enter. Shift is counted neither here nor below."""
+    """Return the keystrokes needed with no help: each character, and Enter. Shift is never counted."""
     return len(caption) + 1
 
 
 def fewest_keys(caption: str, suggestions: Sequence[str], sources: list[Phrases]) -> int:
-    """The first suggestion is in the box. The keys are characters, Backspace, Esc, Tab, →, and Enter."""
+    """Return the fewest keystrokes for the caption, with the first suggestion already in the text box."""
     goal = caption + " "  # a space at the end is dropped on submitting
 
     def after_backspacing(text: str, keys: int) -> tuple[int, int]:

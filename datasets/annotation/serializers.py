@@ -10,7 +10,7 @@ from datasets.models import Claim
 
 
 def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, Any]:
-    """Built by hand because a serializer would double the cost of a claim. ClaimSerializer describes it."""
+    """Return a claim's JSON, as ClaimSerializer describes it. A serializer would double a claim's cost."""
     image, caption = claim.image, claim.caption
     others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits

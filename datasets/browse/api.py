@@ -27,18 +27,10 @@ class CaptionSerializer(serializers.ModelSerializer):
 
 
 def caption_payload(caption: Caption) -> dict[str, Any]:
-    """Built by hand, like a page of images, since serializers double the cost. They only describe it."""
-    author = caption.author and caption.author.username
-    values = (
-        caption.pk,
-        caption.image_id,
-        caption.text,
-        caption.status,
-        caption.origin,
-        author,
-        caption.version,
-    )
-    return dict(zip(CaptionSerializer.Meta.fields, values, strict=True))
+    """Return a caption's JSON, as CaptionSerializer describes it. A serializer would double the cost."""
+    related = {"image": caption.image_id, "author": caption.author and caption.author.username}
+    fields = CaptionSerializer.Meta.fields
+    return {name: related[name] if name in related else getattr(caption, name) for name in fields}
 
 
 class ImageSerializer(serializers.ModelSerializer):

@@ -1,4 +1,4 @@
-"""How far a dataset has come. Captions are counted as an export counts them."""
+"""Queries for a dataset's progress. Captions are counted as an export counts them."""
 
 from dataclasses import dataclass
 

@@ -47,7 +47,7 @@ def earlier_search(dataset: Dataset, user: User, number: str) -> Job:
 
 
 def search_for(dataset: Dataset, user: User, query: Mapping[str, Any]) -> Job:
-    """The job that answers the grid's address."""
+    """Return the search job for the grid's query parameters, starting one if none is recent."""
     if about := storable(query.get("about", "")).strip():
         subject = {"about": about[: settings.MOCO_MAX_CAPTION_LENGTH]}
     elif query.get("like"):
@@ -60,7 +60,7 @@ def search_for(dataset: Dataset, user: User, query: Mapping[str, Any]) -> Job:
 
 
 def search_by_upload(dataset: Dataset, user: User, file: UploadedFile) -> Job:
-    """A small copy travels in the job's row, and goes with it. The file is not added to the dataset."""
+    """Start a search by an uploaded image and return its job. Only the job keeps a small copy."""
     if (file.size or 0) > settings.MOCO_MAX_IMAGE_BYTES:
         raise MocoError(f"The image is over the limit of {filesizeformat(settings.MOCO_MAX_IMAGE_BYTES)}.")
     jpeg = rendition(file.read(), max_side=PICTURE_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)

@@ -1,4 +1,4 @@
-"""What the API's views share."""
+"""Helpers for the views of the API."""
 
 import math
 from typing import Any

@@ -19,7 +19,7 @@ def one_line(text: str) -> str:
 
 
 def clean_text(text: str) -> str:
-    """What people type, as one line in NFC."""
+    """Return typed text as one line in NFC. Raise MocoError if it is empty or too long."""
     text = one_line(text)
     if not VISIBLE.search(text):
         raise MocoError("The caption is empty.")
@@ -31,7 +31,7 @@ def clean_text(text: str) -> str:
 
 
 def dedupe_key(text: str) -> str:
-    """Equal for captions that differ only in case, spacing or the closing full stop."""
+    """Return a key that is equal for captions that differ only in case, spacing or the final full stop."""
     return " ".join(unicodedata.normalize("NFC", text).lower().split()).rstrip(" .。!")
 
 
@@ -69,5 +69,5 @@ def revise_caption(
 
 
 def history(caption: Caption) -> list[CaptionState]:
-    """Every version, newest first."""
+    """Return every version of the caption, newest first."""
     return [caption, *caption.revisions.select_related("changed_by").order_by("-version")]

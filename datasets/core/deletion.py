@@ -35,7 +35,7 @@ def start_deletion(*, dataset: Dataset, confirmation: str, user: User) -> Job:
 
 @job_kind("delete-dataset")
 def delete_dataset(job: JobContext) -> dict[str, Any]:
-    """Each row goes after its files, so a run that was cut short can be repeated."""
+    """Delete the dataset. Files are deleted before their rows, so an interrupted run can be repeated."""
     dataset = Dataset.objects.filter(pk=job.params["dataset"]).first()
     if dataset is None:
         return {}

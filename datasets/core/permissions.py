@@ -17,7 +17,7 @@ Row = TypeVar("Row", bound=Model)
 
 
 def current_user(request: Any) -> User:
-    """The signed-in user. Middleware and the API's permission class have turned everyone else away."""
+    """Return the signed-in user. Middleware and the API's permission class have refused everyone else."""
     return cast(User, request.user)
 
 
@@ -54,14 +54,14 @@ def get_dataset(user: User, slug: str, min_role: str = Role.ANNOTATOR) -> Datase
 def get_visible(
     user: User, rows: QuerySet[Row], pk: int, *, via: str = "dataset", min_role: str = Role.ANNOTATOR
 ) -> Row:
-    """A row of one of the user's datasets. `via` is the lookup from the row to its dataset."""
+    """Return the row `pk` if the user may see its dataset, which the lookup `via` leads to."""
     row = get_object_or_404(rows if user.is_admin else rows.filter(**{f"{via}__members": user}), pk=pk)
     require_role(user, min_role)
     return row
 
 
 def dataset_page(min_role: str = Role.ANNOTATOR) -> Callable[[Page], Page]:
-    """Turn the route's `slug` into the view's second argument, a dataset."""
+    """Decorate a view: check the user's role, and pass it the dataset that the route's `slug` names."""
 
     def decorate(view: Page) -> Page:
         @wraps(view)

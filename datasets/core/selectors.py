@@ -7,7 +7,7 @@ from moco_common.errors import MocoError
 
 
 def get_dataset_by_slug(slug: str) -> Dataset:
-    """For commands, which act as an admin."""
+    """Return the dataset with no permission check, for commands and jobs. Raise MocoError if missing."""
     try:
         return Dataset.objects.get(slug=slug)
     except Dataset.DoesNotExist:
@@ -17,6 +17,6 @@ def get_dataset_by_slug(slug: str) -> Dataset:
 
 
 def team_members(dataset: Dataset) -> QuerySet[User]:
-    """Everyone who can caption in the dataset."""
+    """Return the active users who can caption in the dataset."""
     belongs = Q(role=Role.ADMIN) | Q(id__in=dataset.members.values("id"))
     return User.objects.filter(belongs, is_active=True).order_by("username")

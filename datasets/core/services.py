@@ -15,7 +15,7 @@ from worker.db.connection import refresh_statistics
 
 @transaction.atomic
 def create_dataset(*, name: str, slug: str = "", **fields: object) -> Dataset:
-    """Without a slug, a free one is made from the name."""
+    """Create and return a dataset. Without a slug, an unused one is made from the name."""
     dataset = Dataset(name=name, slug=slug or _free_slug(name), **fields)
     try:
         dataset.full_clean()

@@ -1,4 +1,4 @@
-"""How the apps above hear of changes without this app importing them."""
+"""Signals that tell other apps of changes, so that this app need not import them."""
 
 from django.dispatch import Signal
 

@@ -1,4 +1,4 @@
-"""The two counters on an image. Claims take slots by conditional UPDATE; every other change recounts."""
+"""Keeps an image's `free_slots` and `caption_count`. Claims use a conditional UPDATE; the rest recount."""
 
 from django.db import connection, transaction
 from django.db.models import Count, OuterRef, QuerySet, Subquery
@@ -15,12 +15,12 @@ def lock(images: QuerySet[Image]) -> None:
 
 # These two are plain SQL, because on SQLite everyone else waits while a claim or a submit builds its query.
 def take(image_id: int) -> bool:
-    """Whether a slot was free."""
+    """Take one of the image's free slots. Return False if it has none."""
     return _update("SET free_slots = free_slots - 1 WHERE id = %s AND free_slots > 0", image_id)
 
 
 def fill(image_id: int) -> None:
-    """A slot that was taken passes to a live caption."""
+    """Count a new caption in a slot that was already taken."""
     _update("SET caption_count = caption_count + 1 WHERE id = %s", image_id)
 
 
@@ -37,7 +37,7 @@ def _count(rows: QuerySet) -> Coalesce:
 
 @transaction.atomic(savepoint=False)
 def recount(images: QuerySet[Image]) -> None:
-    """Call it in the transaction that added or changed captions, or changed the dataset's target."""
+    """Recompute both counters. Call it in the transaction that changed the captions or their target."""
     # Without the lock, a claim that commits while this counts would be overwritten.
     lock(images)
     target = Subquery(

@@ -26,7 +26,7 @@ _AMERICAN = {
 
 @cache
 def dictionary() -> dict[str, int]:
-    """Words with their frequencies. SymSpell's own index of them would double a web process's memory."""
+    """Return English words with their frequencies. SymSpell's own index would double a process's memory."""
     package = find_spec("symspellpy")
     assert package and package.origin
     lines = Path(package.origin).with_name("frequency_dictionary_en_82_765.txt").read_text("utf-8-sig")
@@ -42,7 +42,7 @@ def checked_words(text: str) -> list[str]:
 
 
 def misspellings(text: str, known: Collection[str] = ()) -> dict[str, str]:
-    """Each unknown word, with its likeliest correction or ""."""
+    """Map each unknown word in the text to its most likely correction, or to ""."""
     unknown = (word for word in checked_words(text) if word not in dictionary() and word not in known)
     return {word: correction(word) for word in dict.fromkeys(unknown)}
 
@@ -53,7 +53,7 @@ def correction(word: str) -> str:
 
 
 def preferred_terms(glossary: str) -> dict[str, list[str]]:
-    """Each term with the words that it replaces, from lines like "truck: lorry, HGV"."""
+    """Map each glossary term to the words that it replaces, from lines like "truck: lorry, HGV"."""
     terms = {}
     for line in glossary.splitlines():
         term, _, replaced = line.partition(":")

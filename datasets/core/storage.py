@@ -1,7 +1,6 @@
 """Image bytes, stored once by SHA-256, and their cached browser renditions."""
 
 import hashlib
-from typing import IO
 
 from django.conf import settings
 from django.core.files.base import ContentFile
@@ -29,16 +28,12 @@ def store_image(data: bytes) -> str:
     return sha256
 
 
-def open_image(sha256: str) -> IO[bytes]:
+def read_image(sha256: str) -> bytes:
     try:
-        return default_storage.open(original_name(sha256))
+        with default_storage.open(original_name(sha256)) as file:
+            return file.read()
     except FileNotFoundError:
         raise MocoError(f"The stored image {original_name(sha256)} is missing. Import it again.") from None
-
-
-def read_image(sha256: str) -> bytes:
-    with open_image(sha256) as file:
-        return file.read()
 
 
 def read_rendition(sha256: str, size: str) -> bytes:

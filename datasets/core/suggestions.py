@@ -40,7 +40,7 @@ def replace_suggestions(*, by_image: Mapping[int, Iterable[SuggestionDraft]]) ->
 
 @transaction.atomic
 def merge_suggestions(*, by_image: Mapping[int, list[SuggestionDraft]]) -> None:
-    """Put these first. An image's other suggestions stay, except earlier ones from the same model."""
+    """Add suggestions in front of each image's others, replacing earlier ones from the same model."""
     merged = {image_id: list(new) for image_id, new in by_image.items()}
     stored = Suggestion.objects.filter(image_id__in=id_list(by_image))
     for image_id, *fields in stored.values_list("image_id", *SuggestionDraft._fields):
@@ -51,7 +51,7 @@ def merge_suggestions(*, by_image: Mapping[int, list[SuggestionDraft]]) -> None:
 
 @transaction.atomic
 def refresh_suggestions(*, by_image: Mapping[int, list[SuggestionDraft]]) -> None:
-    """Replace the automatic ones. Those that someone imported or asked a model for stay first."""
+    """Replace each image's automatic suggestions. Imported and requested ones stay in front."""
     chosen: dict[int, list[SuggestionDraft]] = {image_id: [] for image_id in by_image}
     stored = Suggestion.objects.filter(image_id__in=id_list(by_image), automatic=False)
     for image_id, *fields in stored.values_list("image_id", *SuggestionDraft._fields):

@@ -1,4 +1,4 @@
-"""What the pages' views share."""
+"""Helpers for the views of pages."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
 def post_data(request: HttpRequest) -> QueryDict | None:
-    """A form's data. An empty POST binds the form too, so that it shows what is missing."""
+    """Return the POST data to bind a form to, even if it is empty, or None for another method."""
     return request.POST if request.method == "POST" else None
 
 
@@ -19,5 +19,5 @@ def paginate(request: HttpRequest, rows: Any, size: int) -> Page:
 
 
 def parse_id(text: str) -> int:
-    """0, which no row has, for what is not a number that a database can hold."""
+    """Return the text as a row id, or 0, which no row has, if it is not a valid one."""
     return int(text) if text.isdecimal() and len(text) < 19 else 0

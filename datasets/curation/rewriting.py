@@ -16,7 +16,7 @@ _INVALID = (regex.error, LookupError, ValueError, OverflowError)  # `regex` has 
 
 
 def replacer(*, find: str, replacement: str, mode: str, match_case: bool) -> Rewrite:
-    """`mode` is "plain", "word" or "regex". Only in the last does `replacement` have backslash escapes."""
+    """Return a find-and-replace function. `mode` is "plain", "word" or "regex", which allows escapes."""
     source = find if mode == "regex" else regex.escape(find)
     if mode == "word":
         source = rf"(?<!\w){source}(?!\w)"
@@ -63,7 +63,7 @@ def _unrolled_size(pattern: str) -> int:
 
 
 def tidy(text: str) -> str:
-    """A capital first letter, no space before punctuation, one after a comma, and a closing full stop."""
+    """Return the text with a capital first letter, normal spacing at punctuation, and a full stop."""
     text = re.sub(r" +([,.;:!?])(?!\d)", r"\1", " ".join(text.split()))
     text = re.sub(r"([,;])\1*(?=[^\W\d])", r"\1 ", text)
     text = re.sub(r"(?<!\.)\.\.$", ".", text).rstrip(",;: ") or text

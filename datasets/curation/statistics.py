@@ -18,7 +18,7 @@ WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana
 
 @dataclass
 class SplitText:
-    """Of the captions that were read."""
+    """Caption lengths, word counts and distinct captions in the sample of one split."""
 
     lengths: Counter[int] = field(default_factory=Counter)
     words: Counter[str] = field(default_factory=Counter)
@@ -98,7 +98,7 @@ class Statistics:
         return rows
 
     def agreement(self) -> list[Agreement]:
-        """The content words that a person shares with others on the same image, by Dice's measure."""
+        """Return each author's mean Dice overlap of content words with other authors on the same image."""
         overlaps = defaultdict(list)
         for captions in self._written.values():
             for place, (author, words) in enumerate(captions):

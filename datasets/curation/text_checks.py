@@ -38,7 +38,7 @@ def length_outliers(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterato
 
 
 def few_captions(dataset: Dataset) -> Iterator[FindingDraft]:
-    """An image with no captions and no split is only waiting for its turn."""
+    """Yield a finding for each image short of captions, except those with no caption and no split."""
     target = dataset.captions_per_image
     short = dataset.images.filter(excluded=False, caption_count__lt=target)
     for pk, count in short.exclude(caption_count=0, split=Split.UNASSIGNED).values_list(

@@ -26,7 +26,7 @@ _TERMS = re.compile(r'["“”]([^"“”]*)["“”]|([^\s"“”]+)')
 
 
 def fold(text: str) -> str:
-    """Without case, accents or punctuation. In scripts that use no spaces, each character is a word."""
+    """Return the text without case, accents or punctuation, and with unspaced scripts split up."""
     if text.isascii():
         return text.lower()  # FTS5 splits this itself, and imports stay fast
     text = _MARKS.sub("", unicodedata.normalize("NFKD", text)).lower().translate(_PLAIN_LETTERS)
@@ -48,7 +48,7 @@ def _phrases(query: str) -> list[tuple[list[str], bool]]:
 
 
 def images_with_text(query: str) -> RawSQL:
-    """The ids of the images with a live caption that has every word and "quoted phrase" of the query."""
+    """Return SQL for the ids of images with a live caption that has every word and "quoted phrase"."""
     if not (phrases := _phrases(query)):
         return RawSQL("SELECT 0 AS id WHERE 1 = 0", [])
     # Folding has removed all quotes and operators, so the words cannot be taken for query syntax.
@@ -67,6 +67,6 @@ def images_with_text(query: str) -> RawSQL:
 
 
 def best_match(query: str, texts: list[str]) -> str:
-    """Which of an image's captions to show for a search."""
+    """Return the text that holds the most phrases of the query."""
     wanted = [" ".join(words) for words, _ in _phrases(query)]
     return max(texts, key=lambda text: sum(phrase in " ".join(fold(text).split()) for phrase in wanted))

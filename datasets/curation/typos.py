@@ -44,7 +44,7 @@ def _words(text: str) -> list[str]:
 
 
 class WordUsage:
-    """How a dataset's different captions use words."""
+    """Word and word-pair counts over a dataset's distinct captions."""
 
     def __init__(self, texts: set[str], glossary: set[str]) -> None:
         self.known = spelling.dictionary().keys() | glossary
@@ -54,7 +54,7 @@ class WordUsage:
         self._familiar = sorted(own | glossary)
 
     def correction(self, word: str, texts: list[str]) -> str:
-        """For an unknown word in these texts. Empty if it is one of the dataset's own, or like no other."""
+        """Return the correction for an unknown word in `texts`, or "" if it seems right or has none."""
         nearest = self._likeliest_within(1, word, texts)
         if self.uses[word] >= OWN_WORD_USES and self.uses[nearest] < COMMONER * self.uses[word]:
             return ""

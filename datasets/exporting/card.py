@@ -5,7 +5,7 @@ from datasets.models import Origin, Split
 
 
 def dataset_card(contents: Contents, format_title: str) -> str:
-    """It holds nothing that can change after the snapshot, so that one snapshot gives the same bytes."""
+    """Return the export's README. It uses only frozen facts, so one snapshot always gives the same bytes."""
     snapshot, options = contents.snapshot, contents.options
     splits = [split for split in Split.values if split in contents.counts]
     origins = dict(Origin.choices)

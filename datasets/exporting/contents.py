@@ -22,7 +22,7 @@ class Options:
 
 
 class Contents:
-    """Counts on creation, then streams the images as often as asked."""
+    """The counts and images of one export. It counts when created, and streams the images on request."""
 
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self.snapshot, self.options = snapshot, options
@@ -42,23 +42,15 @@ class Contents:
                 self._count(image)
 
     def images(self) -> Iterator[ExportedImage]:
-        """Those with captions. Loaders and scorers fail on an image without any."""
+        """Yield the images that have captions, since loaders and scorers fail on an image with none."""
         for image in read_snapshot(self.snapshot, self.options.splits or None):
             if captions := self._captions(image):
                 exported = [
                     ExportedCaption(exported_id(each.id, each.external_id, self._high_caption_ids), each.text)
                     for each in captions
                 ]
-                sizes = image.width, image.height
-                yield ExportedImage(
-                    self.image_id(image),
-                    image.name,
-                    *sizes,
-                    image.split,
-                    image.metadata,
-                    exported,
-                    image.sha256,
-                )
+                fields = image.name, image.width, image.height, image.split, image.metadata
+                yield ExportedImage(self.image_id(image), *fields, exported, image.sha256)
 
     def image_id(self, image: FrozenImage) -> int:
         return exported_id(image.id, image.external_id, self._high_image_ids)

@@ -19,7 +19,7 @@ Opener = Callable[[str], IO[bytes]]
 
 @contextmanager
 def into_zip(file: IO[bytes]) -> Iterator[Opener]:
-    """Members have a fixed date, so that the zip's bytes repeat too."""
+    """Yield a function that opens a member of a new zip. Dates are fixed, so the bytes are reproducible."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
 
         def open_member(name: str) -> IO[bytes]:
@@ -34,7 +34,7 @@ def into_zip(file: IO[bytes]) -> Iterator[Opener]:
 
 @contextmanager
 def into_path(out: Path) -> Iterator[Opener]:
-    """Files appear only when all are written, so a failed export leaves an earlier one whole."""
+    """Yield a function that opens a file in a folder or zip. Nothing appears until all is written."""
     is_zip = out.suffix.lower() == ".zip" and not out.is_dir()
     if not is_zip and out.exists() and not out.is_dir():
         raise MocoError(f"{out} is a file. Name a folder, or a file that ends in .zip.")

@@ -19,13 +19,13 @@ def kept_id(external_id: str) -> int | None:
 
 
 def id_key(external_id: str) -> int | str:
-    """Equal for two spellings of one id, such as 7 and 007."""
+    """Return a key that is equal for two spellings of one id, such as 7 and 007."""
     kept = kept_id(external_id)
     return external_id if kept is None else kept
 
 
 def high_ids(external_ids: Iterable[str]) -> set[int]:
-    """Imported ids that our own must step around."""
+    """Return the imported ids that lie in the range of generated ones, which must avoid them."""
     return {
         kept for each in external_ids if len(each) > 9 and (kept := kept_id(each)) and kept > OWN_IDS_FROM
     }
@@ -41,14 +41,14 @@ def exported_id(pk: int, external_id: str, reserved: Collection[int | str]) -> i
 
 
 def exported_ids(rows: Iterable[tuple[int, str]]) -> dict[int, int]:
-    """Primary key to exported id, from all of a dataset's (primary key, external id) pairs."""
+    """Map primary keys to exported ids, given all of a dataset's (primary key, external id) pairs."""
     rows = list(rows)
     reserved = high_ids(external_id for _, external_id in rows)
     return {pk: exported_id(pk, external_id, reserved) for pk, external_id in rows}
 
 
 def ids_in_use(rows: QuerySet) -> set[int | str]:
-    """Of a dataset's images or captions: the ids that they export, and the ones that they came with."""
+    """Return the imported and the exported ids of a dataset's images or captions."""
     used: set[int | str] = set()
     without_own = []
     for pk, external_id in rows.values_list("id", "external_id").iterator(10_000):
@@ -60,7 +60,7 @@ def ids_in_use(rows: QuerySet) -> set[int | str]:
 
 
 def images_by_exported_id(dataset: Dataset) -> dict[int | str, int]:
-    """Look an id from a results file up as `id_key(text)`, and get the image's primary key."""
+    """Map each imported and exported image id, in the form of `id_key`, to the image's primary key."""
     rows = list(dataset.images.order_by("id").values_list("id", "external_id"))
     found: dict[int | str, int] = {id_key(external_id): pk for pk, external_id in rows if external_id}
     found.update((exported, pk) for pk, exported in exported_ids(rows).items())

@@ -43,7 +43,7 @@ def start_export(
     user: User | None = None,
     foreground: bool = False,
 ) -> Job:
-    """Without a snapshot's number, one is taken. Without `out`, the result is a download."""
+    """Start an export job. Without `snapshot` it takes a new one, and without `out` it makes a download."""
     if snapshot is not None:
         get_snapshot(dataset, snapshot)
     if options.format == "imagefolder":
@@ -64,7 +64,7 @@ def start_export(
 
 
 def downloads(dataset: Dataset) -> QuerySet[Job]:
-    """The dataset's exports from the browser, newest first."""
+    """Return the dataset's export jobs that make a download, newest first."""
     return Job.objects.filter(
         kind="export", scope=dataset.slug, params__out="", created_at__gte=dataset.created_at
     )

@@ -8,6 +8,6 @@ from datasets.models import Dataset
 
 
 def coco_results(dataset: Dataset, captions: Iterable[tuple[int, str]]) -> bytes:
-    """From (image primary key, caption) pairs, with the COCO export's ids. Purged images are left out."""
+    """Return a COCO results file for (image primary key, caption) pairs, leaving out purged images."""
     ids = exported_ids(dataset.images.values_list("id", "external_id"))
     return results_file((ids[pk], text) for pk, text in captions if pk in ids)

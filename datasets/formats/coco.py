@@ -17,7 +17,7 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def read_coco(context: ReadContext) -> Iterator[Entry]:
-    """Sections come in any order, so annotations meet their images at the end."""
+    """Read a COCO captions or instances file. Its sections may come in any order."""
     found = _Sections(context)
     handlers = {
         "images": found.image,
@@ -158,7 +158,7 @@ def annotations_json(image: ExportedImage) -> str:
 def captions_file(
     info: Mapping[str, Any], licences: list[dict[str, Any]], images: Iterable[str], annotations: Iterable[str]
 ) -> Iterator[str]:
-    """The pieces of a captions file around its two lists, which come as text."""
+    """Yield the pieces of a COCO captions file, given its images and annotations as JSON text."""
     yield f'{{"info":{_encode(info)},\n"licenses":{_encode(licences)},\n"type":"captions",\n"images":[\n'
     yield from images
     yield '\n],\n"annotations":[\n'

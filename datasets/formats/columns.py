@@ -1,4 +1,4 @@
-"""Which column of a table, or key of a record, holds what."""
+"""Decides the role of each column of a table, or key of a record."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -64,7 +64,7 @@ def known_roles(headers: Sequence[object]) -> Roles:
 def assign_roles(
     headers: Sequence[str], sample: Sequence[Sequence[object]], chosen: Mapping[str, Sequence[str]]
 ) -> Roles:
-    """By a person's choice, else by the headers, else by what the cells hold when only one reading fits."""
+    """Map roles to column indexes: by the user's choice, else by the headers, else by the sample's cells."""
     cells = [[row[index] for row in sample if index < len(row)] for index in range(len(headers))]
     roles = known_roles(headers)
     picked = {role: [_position(name, headers) for name in names] for role, names in chosen.items()}

@@ -49,7 +49,7 @@ FORMATS = {
 
 
 def detect_format(context: ReadContext, head: bytes) -> str | None:
-    """A key of FORMATS."""
+    """Return the file's key in FORMATS, judged from its first bytes, or None if it is unknown."""
     path = context.file.path.lower()
     if head.startswith(b"PK\x03\x04") and (b"xl/" in head or path.endswith((".xlsx", ".xlsm"))):
         return "xlsx"
@@ -75,7 +75,7 @@ def detect_format(context: ReadContext, head: bytes) -> str | None:
 
 
 def has_matching_image(context: ReadContext) -> bool:
-    """Whether an image has this file's name."""
+    """Return whether an image has this file's name, apart from the extension."""
     return parse_name(PurePosixPath(context.file.path).stem).stem in context.image_stems
 
 
@@ -142,7 +142,7 @@ def _json_format(context: ReadContext, lines: list[str]) -> str:
 
 
 def read_entries(context: ReadContext, format_name: str) -> list[Entry]:
-    """One entry for each image. A file that breaks off gives none, since its rows may depend on the rest."""
+    """Read the file and return one entry for each image. If it is damaged, report that and return none."""
     if context.file.size > context.limits.annotation_bytes:
         context.report(None, f"The file has {over_limit(context.file.size, context.limits.annotation_bytes)}")
         return []

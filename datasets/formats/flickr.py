@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from datasets.formats import values
 from datasets.formats.records import Entry, ReadContext, ReadError, Texts
@@ -18,18 +19,6 @@ NAMED_LINE = re.compile(
 )
 
 
-def read_named_lines(context: ReadContext) -> Iterator[Entry]:
-    return _read(context, NAMED_LINE, "name.jpg, a space and the caption")
-
-
-def read_tokens(context: ReadContext) -> Iterator[Entry]:
-    return _read(context, TOKEN_LINE, "name.jpg#0, a tab and the caption")
-
-
-def read_pipes(context: ReadContext) -> Iterator[Entry]:
-    return _read(context, _PIPE_LINE, "name.jpg| 0| caption")
-
-
 def _read(context: ReadContext, pattern: re.Pattern[str], shape: str) -> Iterator[Entry]:
     for number, line in numbered_lines(context):
         if found := pattern.match(line):
@@ -41,8 +30,13 @@ def _read(context: ReadContext, pattern: re.Pattern[str], shape: str) -> Iterato
             context.report(number, f"The line should be “{shape}”, not {excerpt(line)}.")
 
 
+read_named_lines = partial(_read, pattern=NAMED_LINE, shape="name.jpg, a space and the caption")
+read_tokens = partial(_read, pattern=TOKEN_LINE, shape="name.jpg#0, a tab and the caption")
+read_pipes = partial(_read, pattern=_PIPE_LINE, shape="name.jpg| 0| caption")
+
+
 def read_split_list(context: ReadContext) -> Iterator[Entry]:
-    """A name on each line. The split is in the list's own name, as in Pascal VOC and YOLO too."""
+    """Read a file with an image name on each line, whose own name must state the split."""
     if not values.split_of_file(context.file.path):
         raise ReadError("This is a list of images, but its name does not say train, val or test.")
     for number, line in numbered_lines(context):

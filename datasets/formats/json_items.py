@@ -1,5 +1,6 @@
 """Reads a JSON file of any size with ijson, one record at a time, with the line on which each starts."""
 
+import re
 from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ _CHUNK = 1 << 16
 # Python writes a missing value as NaN, which ijson refuses. It parses this number instead, which is not
 # finite either, and a string that held the letters gets them back.
 _NAN = "9.0e9090909"
+_LONG_NUMBER = re.compile("[0-9]{2000}")  # ijson's C parser crashes on an integer of over 4,300 digits
 
 
 class Item(NamedTuple):
@@ -68,6 +70,8 @@ def _events_by_line(context: ReadContext) -> Iterator[tuple[int, list[tuple[str,
             for piece in iter(partial(text.readline, _CHUNK), ""):
                 if piece.endswith(("N", "Na")):
                     piece += text.readline(2)
+                if _LONG_NUMBER.search(piece):
+                    raise OverflowError
                 if data := piece.removesuffix("\x1a").replace("NaN", _NAN).encode():
                     parser.send(data)
                 yield line, events
@@ -81,6 +85,8 @@ def _events_by_line(context: ReadContext) -> Iterator[tuple[int, list[tuple[str,
 
 
 def _reason(error: Exception) -> str:
+    if isinstance(error, ArithmeticError):
+        return "a number is too long."
     message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
     cause, _, rest = message.replace(_NAN, "NaN").partition("\n")
     near = " ".join(rest.partition("\n")[0].split())

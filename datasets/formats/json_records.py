@@ -150,7 +150,7 @@ def _objects(context: ReadContext, items: Iterator[Item]) -> Iterator[Item]:
 
 
 def metadata_line(image: ExportedImage) -> str:
-    """One line of an imagefolder's metadata.jsonl."""
+    """Return the image's line of an imagefolder's metadata.jsonl."""
     record: dict[str, Any] = {
         "file_name": image.name,
         "image_id": image.id,

@@ -10,7 +10,7 @@ from datasets.formats.tables import Row
 
 
 def table_rows(items: list[Item]) -> list[Row]:
-    """The table that a file's items make, header first; nothing if they make none."""
+    """Return the rows of the table that the items form, header first, or [] if they form none."""
     rows = [(each.line, each.value) for each in items if each.key in (None, "data")]
     if rows and all(isinstance(cells, list) for _, cells in rows):
         header = [each for each in items if each.key == "columns"]

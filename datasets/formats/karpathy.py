@@ -39,7 +39,7 @@ def read_karpathy(context: ReadContext) -> Iterator[Entry]:
 
 
 def karpathy_file(dataset: str, images: Iterable[ExportedImage]) -> Iterator[str]:
-    """`imgid` counts from 0, because loaders index with it; `cocoid` is the id that other exports use."""
+    """Yield the pieces of a Karpathy file. `imgid` counts from 0, and `cocoid` is the exported id."""
     yield f'{{"dataset":{json.dumps(dataset)},"images":[\n'
     for position, image in enumerate(images):
         sentences = [

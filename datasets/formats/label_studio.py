@@ -44,7 +44,7 @@ def _entry(context: ReadContext, task: Any, line: int) -> Entry:
 
 
 def file_name(context: ReadContext, address: str) -> str:
-    """Label Studio puts a random prefix on the name of an uploaded file."""
+    """Return the file name in a Label Studio address, without the random prefix that an upload gets."""
     if found := _UPLOADED.search(address):
         stored, original = (as_text(unquote(name)) for name in found.groups())
         return stored if values.without_suffix(stored).casefold() in context.image_stems else original

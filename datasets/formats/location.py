@@ -19,7 +19,7 @@ _EXIF_PREFIX = b"Exif\0\0"
 
 
 def without_location(data: bytes, max_pixels: int) -> bytes:
-    """JPEG, PNG and WebP keep their pixels' bytes and orientation. TIFF and HEIC are saved again, upright."""
+    """Return the image's bytes without metadata. Only TIFF and HEIC are encoded again, upright."""
     kind = inspect_image(data, max_pixels=max_pixels).format
     if kind == "BMP":
         return data

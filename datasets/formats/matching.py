@@ -1,4 +1,4 @@
-"""Finds the image that a file means, however it spells the name, and never guesses between two."""
+"""Matches the image names in annotation files to image paths. An ambiguous name is never guessed."""
 
 import re
 from collections import defaultdict
@@ -30,7 +30,7 @@ class Match(NamedTuple):
 
     @property
     def is_loose(self) -> bool:
-        """The extension differs, or leading zeros do."""
+        """Return whether the names differ in their extension or leading zeros."""
         return not self.fit[0]
 
 

@@ -1,4 +1,4 @@
-"""What readers make of files, and what writers are given."""
+"""The data types that readers produce and writers take."""
 
 import math
 import re
@@ -81,7 +81,7 @@ class Box(NamedTuple):
 
 @dataclass(slots=True)
 class Entry:
-    """What a file says about one image, which it knows by name, by id or by both."""
+    """The annotations that one file holds for one image, which it identifies by name, id or both."""
 
     name: str
     line: int | None = None
@@ -97,7 +97,7 @@ class Entry:
 
 @dataclass
 class ReadContext:
-    """One file on its way through a reader."""
+    """A file to read, with the options for reading it and the problems and notes found on the way."""
 
     file: SourceFile
     limits: Limits = Limits()
@@ -140,7 +140,7 @@ class ExportedImage(NamedTuple):
 
 
 def parse_number(value: object) -> float | None:
-    """A number from JSON or a cell. 1,380 is none, since its comma could be either kind of separator."""
+    """Return a value as a finite number, or None. 1,380 gives None, because its comma is ambiguous."""
     if isinstance(value, str) and not value.isdigit():
         value = re.sub(r"(?<=\d)[ \xa0\u202f](?=\d{3})", "", value.strip())
         if re.fullmatch(r"-?[\d.]+,(\d{1,2}|\d{4,})", value):

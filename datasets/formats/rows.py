@@ -24,7 +24,7 @@ class RowReader:
             context.note(f"Not read: {', '.join(unused[:20])}.")
 
     def entries(self, cells: Sequence[object], line: int, split: str = "") -> Iterator[Entry]:
-        """The row's entry, unless it has to be reported."""
+        """Yield the row's entry, or report why it has none."""
         try:
             yield self._entry(cells, line, split)
         except ReadError as error:

@@ -40,7 +40,7 @@ _SAVE_AS = {
 
 @dataclass(eq=False)
 class AnnotationFile:
-    """What one file says."""
+    """The entries that were read from one annotation file."""
 
     file: str
     entries: list[Entry]
@@ -68,7 +68,7 @@ class Scanner:
     encoding: str = ""  # of text that is not Unicode
 
     def scan(self, source: Source, images: Source | None = None) -> ScanResult:
-        """With `images`, the images are taken from there alone."""
+        """Sort the source's files and read its annotations. With `images`, take the images from there."""
         self._found = found = ScanResult(problems=[*source.problems, *(images.problems if images else ())])
         self._class_lists: dict[PurePosixPath, list[str]] = {}
         self._summaries: dict[str, dict[str, Any]] = {}

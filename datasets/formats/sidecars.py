@@ -31,5 +31,5 @@ def _in_object(context: ReadContext) -> Iterator[tuple[int, object]]:
 
 
 def sidecar_text(image: ExportedImage) -> str:
-    """A line break inside a caption becomes a space, or it would come back as two captions."""
+    """Return the image's captions, one on each line. A line break inside a caption becomes a space."""
     return "".join(" ".join(each.text.split("\n")) + "\n" for each in image.captions)

@@ -120,7 +120,7 @@ def relative_name(name: str) -> str:
 
 
 def is_junk(path: str) -> bool:
-    """What operating systems, editors and version control leave in folders."""
+    """Return whether the path was left by an operating system, an editor or version control."""
     return any(part.startswith((".", "~$")) or part.lower() in _JUNK_NAMES for part in path.split("/"))
 
 

@@ -46,7 +46,7 @@ def read_workbook(context: ReadContext) -> Iterator[Entry]:
 
 
 def detect_delimiter(lines: Sequence[str]) -> str:
-    """The one that shows a header that we know; failing that, the one that cuts file names out whole."""
+    """Return the delimiter that reveals a known header, or else the one that isolates file names."""
     if lines and (stated := re.match(r'"?sep=(.)"?\s*$', lines[0], re.IGNORECASE)):
         return stated[1]
 
@@ -59,7 +59,7 @@ def detect_delimiter(lines: Sequence[str]) -> str:
 
 
 def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    """The lines that have several cells, cut well enough to recognise a table by."""
+    """Split the lines into cells without regard to quoting, and return those that have several."""
     rows = [[_plain(cell.strip('" \t\r\n')) for cell in line[:5000].split(delimiter)] for line in lines]
     return [row for row in rows if len(row) > 1]
 
@@ -168,7 +168,7 @@ def _names_a_file(row: list[str]) -> bool:
 
 
 def csv_file(images: Iterable[ExportedImage]) -> Iterator[str]:
-    """A row for each caption. The byte order mark makes Excel read UTF-8."""
+    """Yield a CSV file with a row for each caption. The byte order mark makes Excel read UTF-8."""
     yield "\ufefffile_name,caption,split,image_id,caption_id\r\n"
     for image in images:
         text = io.StringIO()

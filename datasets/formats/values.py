@@ -1,4 +1,4 @@
-"""Captions, ids, names, splits and boxes as files spell them."""
+"""Parses the captions, ids, names, splits and boxes found in files."""
 
 import math
 import re
@@ -26,7 +26,7 @@ VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\
 
 
 def as_text(value: object) -> str:
-    """A name or id as text, so that 7, 7.0 and "7" are equal. Lists, objects and nulls are empty."""
+    """Return a value as stripped text, so that 7, 7.0 and "7" are equal. Lists, objects and nulls give ""."""
     if isinstance(value, str):
         return (value if value.isascii() and value.isprintable() else storable(value)).strip()
     if isinstance(value, float):
@@ -42,18 +42,18 @@ def identifier(value: object) -> str:
 
 
 def excerpt(value: object) -> str:
-    """Short enough to quote in a message."""
+    """Return the value in quotation marks, shortened to fit in a message."""
     text = storable(str(value))
     return f"“{text}”" if len(text) <= 80 else f"“{text[:77]}…”"
 
 
 def caption_value(record: dict[str, object], default: object = None) -> object:
-    """The text of a caption that is given as an object."""
+    """Return the text of a caption that is given as an object, or `default`."""
     return next((record[key] for key in ("raw", "caption", "text") if key in record), default)
 
 
 def validate_caption(value: object, limits: Limits) -> tuple[str, str]:
-    """The text as written, less the space around it; and why it cannot be a caption, to follow its name."""
+    """Return (text, "") for a valid caption, and otherwise ("", a reason such as "is empty.")."""
     if isinstance(value, (list, dict, bool)):
         return "", f"is not text: {excerpt(value)}."
     text = as_text(value).replace("\r\n", "\n").replace("\r", "\n")
@@ -67,7 +67,7 @@ def validate_caption(value: object, limits: Limits) -> tuple[str, str]:
 
 
 def caption(context: ReadContext, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
-    """The one caption; or none, with the reason reported."""
+    """Return a list of the one caption, or report why it is invalid and return an empty list."""
     text, fault = validate_caption(value, context.limits)
     if fault:
         context.report(line, f"{f'Caption {id}' if id else 'A caption'} of {image} {fault}")
@@ -76,7 +76,7 @@ def caption(context: ReadContext, value: object, *, image: str, line: int | None
 
 
 def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: bool = False) -> Box:
-    """`sized` means that the last two numbers are a width and a height."""
+    """Return a Box, or raise ReadError. With `sized`, the last two numbers are a width and a height."""
     numbers = [number for corner in corners if (number := parse_number(corner)) is not None]
     if len(numbers) != 4 or len(corners) != 4:
         raise ReadError(f"The box of {excerpt(name)} needs four plain numbers, not {excerpt(list(corners))}.")
@@ -89,7 +89,7 @@ def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: 
 
 
 def parse_split(name: str) -> str:
-    """The split that a word such as `validation` or `train2017` stands for, or nothing."""
+    """Return the split that a word such as `validation` or `train2017` stands for, or ""."""
     found = _SPLIT_NAME.fullmatch(unicodedata.normalize("NFKC", name).strip(" .").lower())
     return _SPLIT_WORDS[found[1]] if found else ""
 
@@ -107,7 +107,7 @@ def split_of_folders(path: str) -> str:
 
 
 def split_of_file(path: str) -> str:
-    """The split in a name such as captions_val2017.json or Flickr_8k.trainImages.txt, or in its folder's."""
+    """Return the split in a file name such as captions_val2017.json, or else in its folder's name."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", PurePosixPath(path).stem)
     return _only(_SPLIT_WORDS.get(word.lower(), "") for word in words) or split_of_folders(path)
 

@@ -17,7 +17,7 @@ _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 
 
 def sheets(context: ReadContext) -> Iterator[tuple[str, Iterator[tuple[int, Sequence[object]]]]]:
-    """The title and numbered rows of each sheet that is not hidden."""
+    """Yield the title and the numbered rows of each visible sheet."""
     import openpyxl  # slow to import, and most imports have no workbook
 
     with context.file.open() as stream:

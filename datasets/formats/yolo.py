@@ -50,7 +50,7 @@ def _box(line: str, class_names: list[str]) -> Box:
 
 
 def read_class_names(context: ReadContext) -> list[str]:
-    """From a data.yaml, or from a text file with a name on each line."""
+    """Return the class names in a data.yaml, or in a text file with a name on each line."""
     if context.file.size > _MAX_LIST_BYTES:
         raise ReadError("The file is too large to be a list of classes.")
     if not context.file.path.lower().endswith((".yaml", ".yml")):

@@ -36,5 +36,5 @@ class ImportOptionsForm(forms.Form):
         help_text="Sets this share of new images with no split aside, to be captioned without suggestions.",
     )
     encoding = forms.ChoiceField(
-        choices=ENCODINGS.items(), required=False, help_text="For text that is not Unicode, such as UTF-8."
+        choices=ENCODINGS.items(), required=False, help_text="Used only for files that are not Unicode."
     )

@@ -54,7 +54,7 @@ def configured_limits() -> Limits:
 
 
 class Importer:
-    """The dataset is created when there is first something to put in it."""
+    """Runs one import. It creates the dataset only when there is something to put in it."""
 
     def __init__(self, job: JobContext, slug: str, options: Options) -> None:
         self.job, self.options, self.report = job, options, Report()

@@ -42,17 +42,12 @@ def start_import(
         raise MocoError(f"{slug!r} cannot name a dataset: use up to 80 letters, digits, - and _.") from None
     if within_roots and not is_within(Path(path), settings.MOCO_IMPORT_ROOTS):
         raise MocoError(f"{path} is not inside a folder that MOCO_IMPORT_ROOTS lists.")
-    if options and options.get("encoding"):
-        options = options | {"encoding": encoding_name(options["encoding"])}
-    params = {
-        "path": path,
-        "images": images,
-        "upload": upload,
-        "within_roots": within_roots,
-        "options": options or {},
-        "test_percent": test_percent,
-    }
-    verb = "Preview" if (options or {}).get("dry_run") else "Import"
+    options = dict(options or {})
+    if options.get("encoding"):
+        options["encoding"] = encoding_name(options["encoding"])
+    source = {"path": path, "images": images, "upload": upload, "within_roots": within_roots}
+    params = {**source, "options": options, "test_percent": test_percent}
+    verb = "Preview" if options.get("dry_run") else "Import"
     title = f"{verb} {Path(path).name or 'uploaded files'}".encode(errors="replace").decode()
     return start_job(kind="import", title=title, params=params, scope=slug, user=user, foreground=foreground)
 
@@ -82,7 +77,7 @@ def run_import(job: JobContext) -> dict[str, Any]:
     new = work.dataset.images.filter(pk__gt=job.state["last_image"])
     if (percent := job.params["test_percent"]) and new.filter(split=Split.UNASSIGNED).exists():
         shares = {Split.UNASSIGNED.value: 100 - percent, Split.TEST.value: percent}
-        placed = split_dataset(dataset=work.dataset, ratios=shares, only=new.filter(split=Split.UNASSIGNED))
+        placed = split_dataset(dataset=work.dataset, ratios=shares, only=new, only_unassigned=True)
         report.notes.append(f"{placed.moved:,} of the new images were set aside as a blind test split.")
     if job.row.attempt > 1:
         report.notes.append(

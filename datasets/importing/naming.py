@@ -22,7 +22,7 @@ class NameResolver:
                 self._unclaimed[sha256].append(name)
 
     def known(self, name: str, path: str, sha256: str) -> str | None:
-        """The name under which the dataset has this file."""
+        """Return the name under which the dataset already has this file, or None."""
         for candidate in self._candidates(name, path, sha256):
             if self._hashes.get(candidate) == sha256:
                 return candidate

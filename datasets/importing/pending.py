@@ -28,7 +28,7 @@ def load_pending(slug: str) -> list[AnnotationFile]:
 
 
 def save_pending(*, dataset: Dataset, entries: Sequence[SourcedEntry], job_id: int) -> None:
-    """Call it in a transaction. An entry that already waits is not stored twice."""
+    """Store entries until their images are imported, once each. Call it in a transaction."""
     names = [each.name for each in fields(Entry) if each.name != "stored_id"]
     rows = {}
     for listing, entry in entries:

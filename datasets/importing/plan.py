@@ -16,7 +16,7 @@ from datasets.importing.report import Report
 
 @dataclass(slots=True)
 class PlannedImage:
-    """One image, as a file to store or already in the dataset, with all that is said about it."""
+    """A new or existing image, with the entries that were matched to it."""
 
     name: str
     file: SourceFile | None = None

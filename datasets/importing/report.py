@@ -1,4 +1,4 @@
-"""What an import took and what it did not."""
+"""The report of an import: its counts, problems and samples."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -23,7 +23,7 @@ KEPT_FOR = timedelta(days=7)
 
 
 def receive_files(*, dataset: Dataset, upload: UUID, files: list[tuple[str, File]]) -> None:
-    """Store (relative name, content) pairs. A batch that is sent again replaces itself."""
+    """Store uploaded (relative name, content) pairs. A batch that is sent again replaces itself."""
     if not dataset.uploads.filter(upload=upload).exists():  # a new upload clears out abandoned ones
         discard_uploads(UploadedFile.objects.filter(created_at__lt=timezone.now() - KEPT_FOR))
     rows = {}
@@ -40,7 +40,7 @@ def receive_files(*, dataset: Dataset, upload: UUID, files: list[tuple[str, File
 
 
 def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack, encoding: str = "") -> Source:
-    """One chosen folder reads as that folder, and a chosen zip as its content."""
+    """Return an upload's files. A single folder or zip is opened, so that paths start inside it."""
     rows = list(UploadedFile.objects.filter(dataset__slug=slug, upload=upload).order_by("name"))
     if not rows:
         raise MocoError("The uploaded files are gone: they were imported already, or are over a week old.")

@@ -26,7 +26,7 @@ IMPORTED_MODEL = "imported"
 
 @dataclass
 class ImportItem:
-    """An image that was read, or that the dataset has, with all that the import says about it."""
+    """An image that is ready to write, with its hash, size and entries."""
 
     name: str
     entries: list[SourcedEntry] = field(default_factory=list)
@@ -37,7 +37,7 @@ class ImportItem:
 
 
 class Writer:
-    """In a dry run the dataset may be unsaved, and nothing is written."""
+    """Writes batches of images. In a dry run it only counts, and the dataset may be unsaved."""
 
     def __init__(self, dataset: Dataset, report: Report, *, dry_run: bool) -> None:
         self._dataset, self._report, self._dry_run = dataset, report, dry_run
@@ -47,7 +47,7 @@ class Writer:
         self._caption_ids = ids_in_use(Caption.objects.filter(image__in=self._images))
 
     def write(self, batch: Sequence[ImportItem]) -> None:
-        """Call it in a transaction."""
+        """Add what is new in the batch, and count it in the report. Call it in a transaction."""
         rows = self._images.filter(name__in=[each.name for each in batch])
         if not self._dry_run:
             slots.lock(rows)
@@ -166,7 +166,7 @@ class _Stored:
 
     @cached_property
     def captions(self) -> dict[int, list[list[str]]]:
-        """By image, the texts that each caption has had, oldest first."""
+        """Map each image id to the texts that each of its captions has had, oldest first."""
         rows = Caption.objects.filter(image_id__in=self._image_ids)
         captions = list(rows.values_list("image_id", "id", "version", "text"))
         revisions = Revision.objects.filter(caption__in=[pk for _, pk, version, _ in captions if version > 1])

@@ -12,7 +12,7 @@ from moco_common.english import class_key
 
 
 def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
-    """A name for each box. A class with no box counts only if the image has no box of that class."""
+    """Map each image id to a class name for each box, plus its classes that have no box."""
     boxed, bare = defaultdict(list), defaultdict(set)
     for image_id, name, xmin in Label.objects.filter(image_id__in=image_ids).values_list(
         "image_id", "name", "xmin"
@@ -25,7 +25,7 @@ def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
 
 
 def class_rows(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
-    """One row for all spellings of a class."""
+    """Return a row of the Labels page for each class, with all of its spellings together."""
     used = Label.objects.filter(image__dataset=dataset).order_by().values_list("name")
     rows: dict[str, dict[str, Any]] = {}
     for name, images in sorted(used.annotate(Count("image", distinct=True))):
@@ -42,7 +42,7 @@ def class_rows(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
 
 
 def example_captions(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]:
-    """Images of different classes, and one with several, which shows how they are joined and counted."""
+    """Return a few varied images with the captions that the wording gives them."""
     labels = Label.objects.filter(image__dataset=dataset).order_by()
     varied = labels.values("image").annotate(classes=Count("name", distinct=True), boxes=Count("id"))
     ids = [

@@ -45,7 +45,7 @@ class Wording:
     edited: dict[str, ClassName] = field(default_factory=dict)
 
     def caption(self, class_names: Iterable[str]) -> str:
-        """Give a name for each box. Classes come in the order of their names; none gives an empty string."""
+        """Return the caption for a list with one class name for each box, or "" if it is empty."""
         spellings: dict[str, str] = {}
         # Spellings of one class are counted together, and written in the way that sorts first.
         counts = Counter(
@@ -76,7 +76,7 @@ class Wording:
         return key in self.edited or (self.is_aircraft and key in aircraft_names())
 
     def with_changes(self, template: str, counting: bool, names: Mapping[str, ClassName]) -> "Wording":
-        """`names` go by class name. One that equals its default stops being an edit."""
+        """Validate the changes and return the new wording. `names` is keyed by class name."""
         template = " ".join(template.split())
         if PLACEHOLDER not in template:
             raise MocoError(f"The template needs {PLACEHOLDER}, where the names go.")
@@ -100,7 +100,7 @@ class Wording:
 
 
 def get_wording(dataset: Dataset) -> Wording:
-    """`wording_of(dataset).caption(class_names)` is an image's template caption."""
+    """Return the dataset's saved wording, or the default for its classes."""
     labels = Label.objects.filter(image__dataset=dataset).order_by()
     is_aircraft = _are_aircraft(set(labels.values_list("name", flat=True).distinct()))
     stored = LabelWording.objects.filter(dataset=dataset).first() or LabelWording()

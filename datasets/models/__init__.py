@@ -7,29 +7,3 @@ from datasets.models.imports import LabelWording, UploadedFile, WaitingEntry
 from datasets.models.snapshots import Snapshot
 from datasets.models.suggestions import Neighbourhood, Suggestion, Vector
 from datasets.models.users import Role, User
-
-__all__ = [
-    "Activity",
-    "Assignment",
-    "Caption",
-    "Change",
-    "Claim",
-    "Dataset",
-    "Finding",
-    "Flag",
-    "Image",
-    "Label",
-    "LabelWording",
-    "Layout",
-    "Neighbourhood",
-    "Origin",
-    "Revision",
-    "Role",
-    "Snapshot",
-    "Split",
-    "Suggestion",
-    "UploadedFile",
-    "User",
-    "Vector",
-    "WaitingEntry",
-]

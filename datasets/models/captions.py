@@ -22,7 +22,7 @@ class Status(models.TextChoices):
 
 
 class CaptionState(models.Model):
-    """What a change can alter, and who made that change."""
+    """The fields of one version of a caption, with who made it and when."""
 
     version = models.PositiveIntegerField(default=1)
     text = models.TextField()

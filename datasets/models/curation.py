@@ -21,7 +21,7 @@ class Activity(models.Model):
 
 
 class Change(models.Model):
-    """What an activity did to one caption or, without one, to one image: fields by name."""
+    """The field values of one caption or image before and after an activity."""
 
     activity = models.ForeignKey(Activity, models.CASCADE, related_name="changes")
     image = models.ForeignKey(Image, models.CASCADE, related_name="+")

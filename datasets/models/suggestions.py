@@ -1,4 +1,4 @@
-"""What models produce. This app stores it and never runs a model."""
+"""Suggestions, neighbours and vectors. This app stores them, and never runs a model."""
 
 from django.db import models
 
@@ -6,7 +6,7 @@ from datasets.models.images import Image
 
 
 def source_name(model: str) -> str:
-    """A captioner's name for people: trained models go by their number."""
+    """Return a captioner's name as pages show it. A trained model is named by its number."""
     return f"model {model}" if model.isdecimal() else model
 
 

@@ -6,7 +6,7 @@ from django.db import models
 
 
 class Role(models.TextChoices):
-    """From least to most allowed."""
+    """The roles, in rising order of what they allow."""
 
     ANNOTATOR = "annotator"
     REVIEWER = "reviewer"

@@ -12,7 +12,7 @@ from datasets.models import Caption, Dataset, Flag, Origin, Revision, User
 
 
 def waiting_captions(dataset: Dataset, user: User, queue: str) -> QuerySet[Caption]:
-    """`queue` is "sample" (the dataset's share of the team's captions), "all", "late" or "returned"."""
+    """Return the captions in a review queue: "sample" (the dataset's share), "all", "late" or "returned"."""
     captions = Caption.objects.filter(image__dataset=dataset, image__excluded=False)
     if not user.is_admin:
         captions = captions.exclude(author=user)
@@ -47,7 +47,7 @@ class WorkStats:
 
     @property
     def per_day(self) -> float:
-        """Over the days with any caption."""
+        """Return the mean number of captions over the days that have any."""
         return self.captions / len(self.days)
 
     @property
@@ -56,12 +56,12 @@ class WorkStats:
 
     @property
     def percentages(self) -> list[float]:
-        """Accepted, edited, typed and returned."""
+        """Return the percentages of captions that were accepted, edited, typed and returned."""
         counts = [self.origins[origin] for origin in (Origin.ACCEPTED, Origin.EDITED, Origin.TYPED)]
         return [100 * count / self.captions for count in (*counts, self.returned)]
 
     def recent_pace(self, today: date) -> float:
-        """Captions a calendar day over the last week, or since work began."""
+        """Return the captions per calendar day over the last week, or since work began."""
         span = min(PACE_DAYS, (today - min(self.days)).days + 1)
         return sum(self.days[today - timedelta(back)] for back in range(span)) / span
 

@@ -1,4 +1,4 @@
-"""What waits for a reviewer, and what they can decide."""
+"""A reviewer's decisions on captions and flags."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ from moco_common.errors import Conflict, MocoError
 def decide(
     *, caption: Caption, user: User, version: int, action: str, text: str = "", note: str = ""
 ) -> Caption:
-    """`action` is "approve", "fix" (with `text`), "return" (with `note`) or "delete"."""
+    """Apply `action` and return the caption: "approve", "fix" (`text`), "return" (`note`) or "delete"."""
     if caption.author_id == user.pk and not user.is_admin:
         raise MocoError("Someone else has to review your own captions.")
     statuses = {

@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 
 def changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    """Both files are in id order, so they are compared as they stream."""
+    """Yield the changes from one snapshot to the other. Both are in id order, so they are streamed."""
     sides = (
         ((image.id, 0, image) for image in read_snapshot(old)),
         ((i.id, 1, i) for i in read_snapshot(new)),

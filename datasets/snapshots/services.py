@@ -82,7 +82,7 @@ def get_snapshot(dataset: Dataset, number: int) -> Snapshot:
 
 
 def read_snapshot(snapshot: Snapshot, splits: Collection[str] | None = None) -> Iterator[FrozenImage]:
-    """Its images in id order, with or without captions."""
+    """Yield the snapshot's images in id order, including those with no captions."""
     with default_storage.open(snapshot.file_name) as file, gzip.open(file, "rt", encoding="utf-8") as lines:
         for line in lines:
             *fields, labels, captions = json.loads(line)

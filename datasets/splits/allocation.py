@@ -1,4 +1,4 @@
-"""Deals groups of images out to splits, so that every class is spread in proportion."""
+"""Assigns groups of images to splits, stratified by class."""
 
 import math
 import random
@@ -35,7 +35,7 @@ def join_groups(items: Sequence[int], together: Iterable[Iterable[int]]) -> list
 
 
 def counts_for(ratios: Mapping[str, float], total: int) -> dict[str, int]:
-    """Whole numbers that add up to `total`, by largest remainder."""
+    """Turn ratios into whole numbers that add up to `total`, by largest remainder."""
     exact = {split: total * ratio / sum(ratios.values()) for split, ratio in ratios.items()}
     counts = {split: math.floor(share) for split, share in exact.items()}
     for split in sorted(exact, key=lambda split: counts[split] - exact[split])[
@@ -46,7 +46,7 @@ def counts_for(ratios: Mapping[str, float], total: int) -> dict[str, int]:
 
 
 def allocate(groups: Sequence[Group], counts: Mapping[str, int], seed: int) -> dict[int, str]:
-    """`counts` add up to the number of images. They are met exactly if enough images stand alone."""
+    """Map each image id to a split. `counts` are met exactly if enough groups hold a single image."""
     frequency = Counter(name for group in groups for name in group.classes)
     shuffled = list(groups)
     random.Random(seed).shuffle(shuffled)

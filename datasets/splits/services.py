@@ -35,7 +35,7 @@ def split_dataset(
     only_unassigned: bool = False,
     only: QuerySet[Image] | None = None,
 ) -> SplitResult:
-    """Deal out all images, or `only` some. Those that `counts` leave over become unassigned."""
+    """Assign all images, or `only` some, to splits. Those that `counts` leave over become unassigned."""
     # Ordered here, as databases sort names differently and a seed must give one result everywhere.
     rows = sorted(dataset.images.filter(excluded=False).values_list("name", "id", "sha256", "split"))
     current = {pk: split for _, pk, _, split in rows}

@@ -20,9 +20,10 @@ def splits_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     form = SplitForm(post_data(request), initial=initial)
     if form.is_valid():
         chosen = form.cleaned_data
-        sizes = {chosen.pop("unit"): {split: chosen.pop(split) for split in SPLITS}}
+        unit = chosen.pop("unit")  # "ratios" or "counts"
+        chosen[unit] = {split: chosen.pop(split) for split in SPLITS}
         try:
-            notes = split_dataset(dataset=dataset, **sizes, **chosen).notes
+            notes = split_dataset(dataset=dataset, **chosen).notes
         except MocoError as error:
             form.add_error(None, str(error))
         else:

@@ -9,5 +9,5 @@ register = template.Library()
 
 @register.simple_tag
 def chart(description: dict[str, Any]) -> str:
-    """A chart that static/site/charts.js draws. docs/architecture.md gives the description's form."""
+    """Render the element in which charts.js draws the chart. docs/architecture.md describes the input."""
     return format_html('<div class="chart" data-chart="{}"></div>', json.dumps(description, allow_nan=False))

@@ -13,7 +13,7 @@ register = template.Library()
 
 @register.inclusion_tag("core/_sidebar.html")
 def dataset_sidebar(request: HttpRequest, dataset: Dataset, tab: str = "") -> dict[str, Any]:
-    """`tab` names the current tab's route, for a page whose address is not below it."""
+    """Render the sidebar. `tab` names the current tab's route, if the page's address is not below it."""
     links = [
         {"group": each.group, "label": each.label, "url": reverse(each.url_name, args=[dataset.slug])}
         for each in sorted(TABS, key=lambda each: (GROUPS.index(each.group), each.order, each.label))

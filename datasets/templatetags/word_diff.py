@@ -8,7 +8,7 @@ register = template.Library()
 
 @register.simple_tag
 def word_diff(old: str, new: str) -> str:
-    """The new text, with the words that went in <del> and those that came in <ins>."""
+    """Render the new text, with removed words in <del> and added words in <ins>."""
     before, after = old.split(), new.split()
     parts: list[str] = []
     for change, start, end, new_start, new_end in SequenceMatcher(None, before, after, False).get_opcodes():

@@ -22,12 +22,12 @@ def has_admin() -> bool:
 
 
 def setup_token() -> str:
-    """Opens the page that creates the first admin. It is void as soon as there is one."""
+    """Return the token for the page that creates the first admin. It is void once there is one."""
     return salted_hmac("first admin", "", algorithm="sha256").hexdigest()[:32]
 
 
 def password_link(user: User) -> str:
-    """The path where a person chooses a password. It works once, and for three days."""
+    """Return the path at which the user chooses a password. It works once, within three days."""
     user_id = urlsafe_base64_encode(str(user.pk).encode())
     return reverse("password-choose", args=[user_id, default_token_generator.make_token(user)])
 

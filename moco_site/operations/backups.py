@@ -40,7 +40,7 @@ _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError
 
 
 def make_backup(path: Path) -> dict[str, Any]:
-    """Safe while people work: the tables are read at one moment, and a file is stored before its row."""
+    """Write a backup and return a summary. People can keep working, as the tables are read consistently."""
     if path.is_dir():
         raise MocoError(f"{path} is a folder. Name a file, such as {path / 'moco-backup.zip'}.")
     if path.exists():

@@ -17,7 +17,7 @@ _VALUES_A_STATEMENT = 10_000
 
 
 def stored_models(apps: Apps) -> list[type[models.Model]]:
-    """Sessions, failed sign-ins and the list of live workers are not worth keeping."""
+    """Return the models to back up, which leaves out sessions, failed sign-ins and live workers."""
     return [
         model
         for model in apps.get_models(include_auto_created=True)
@@ -26,7 +26,7 @@ def stored_models(apps: Apps) -> list[type[models.Model]]:
 
 
 def dump_table(model: type[models.Model]) -> Iterator[bytes]:
-    """The fields' names, then a line for each row."""
+    """Yield a JSON line of the field names, then one for each row."""
     names = [field.attname for field in model._meta.concrete_fields]
     yield _line(names)
     yield from map(_line, model._base_manager.order_by("pk").values_list(*names).iterator(2000))
@@ -45,7 +45,7 @@ def _as_text(value: object) -> str:
 
 
 def load_table(model: type[models.Model], lines: Iterator[bytes]) -> int:
-    """Plain INSERTs, because saving a model would give each row a new creation time."""
+    """Insert the dumped rows and return their number. Saving models would reset their creation times."""
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields = [by_name[name] for name in json.loads(next(lines))]
     quote, count = connection.ops.quote_name, 0

@@ -27,7 +27,7 @@ def address(listener: socket.socket) -> str:
 
 
 def host_names(host: str) -> list[str]:
-    """The names under which people reach a server that listens on `host`."""
+    """Return the names under which people reach a server that listens on `host`."""
     if host not in EVERY_ADDRESS:
         return [_bracketed(host)]
     name = socket.gethostname()

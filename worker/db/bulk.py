@@ -11,7 +11,7 @@ _ROWS_A_STATEMENT = 500
 
 
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """`rows` hold strings, numbers and None for `columns`. The other fields get their defaults."""
+    """Insert rows of strings, numbers and None for `columns`. The other fields get their defaults."""
     others = [f for f in model._meta.concrete_fields if not f.primary_key and f.attname not in columns]
     defaults = [
         field.get_db_prep_save(
@@ -40,7 +40,7 @@ def _values(rows: int, columns: int) -> str:
 
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Each row holds the values for `columns`, then the primary key."""
+    """Update rows, each given as the values for `columns` followed by the primary key."""
     quote = connection.ops.quote_name
     assignments = ", ".join(f"{quote(column)} = %s" for column in columns)
     with connection.cursor() as cursor:

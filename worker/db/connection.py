@@ -1,4 +1,4 @@
-"""Bringing the database up to date, and reading it at one moment."""
+"""Migrating the database, and reading it consistently."""
 
 import fcntl
 import sqlite3
@@ -84,7 +84,7 @@ def repeatable_read() -> Iterator[None]:
 
 
 def refresh_statistics(*models: type[Model]) -> None:
-    """After a bulk write, PostgreSQL plans for the old tables until its own pass, a minute or more later."""
+    """Run ANALYZE on PostgreSQL after a bulk write, or it plans queries for the old tables for a while."""
     if connection.vendor == "postgresql":
         tables = ", ".join(connection.ops.quote_name(model._meta.db_table) for model in models)
         with connection.cursor() as cursor:

@@ -11,7 +11,7 @@ from django.db.models.expressions import RawSQL
 
 
 def fetch_ids(rows: QuerySet) -> np.ndarray:
-    """In rising order."""
+    """Return the ids of a queryset's rows as a sorted array."""
     try:
         select = RawSQL(*rows.order_by().values("id").query.sql_with_params())
     except EmptyResultSet:
@@ -20,7 +20,7 @@ def fetch_ids(rows: QuerySet) -> np.ndarray:
 
 
 def fetch_raw_ids(select: RawSQL) -> np.ndarray:
-    """The column `id` of a query, in no set order."""
+    """Return the column `id` of a raw query as an unsorted array."""
     joined = "GROUP_CONCAT(id)" if connection.vendor == "sqlite" else "STRING_AGG(id::text, ',')"
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {joined} FROM ({select.sql}) AS found", select.params)
@@ -28,7 +28,7 @@ def fetch_raw_ids(select: RawSQL) -> np.ndarray:
 
 
 def id_list(ids: Iterable[int]) -> RawSQL:
-    """For `id__in`. SQLite limits the number of parameters."""
+    """Return the ids as one SQL parameter for `id__in`, since SQLite limits the number of parameters."""
     listed = json.dumps([int(each) for each in ids])
     if connection.vendor == "sqlite":
         return RawSQL("SELECT value FROM json_each(%s)", [listed])

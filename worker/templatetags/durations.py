@@ -5,7 +5,7 @@ register = template.Library()
 
 @register.filter
 def duration(seconds: float | None) -> str:
-    """Seconds as people say them: "40 s", "12 min", "3 h 5 min"."""
+    """Format seconds as "40 s", "12 min" or "3 h 5 min"."""
     if seconds is None:
         return "–"
     if seconds < 90:

@@ -44,7 +44,7 @@ def next_returned_caption(dataset: Dataset, user: User) -> Caption | None:
 
 
 def next_image(dataset: Dataset, user: User) -> Image | None:
-    """Call it in the transaction that takes the slot."""
+    """Return the user's next image, or None. Call it in the transaction that takes the slot."""
     distinct, ids = dataset.distinct_authors, {"dataset": dataset.pk, "user": user.pk}
     if _any_assignment(user=user.pk) and (image := _assigned_image.first(distinct, **ids)):
         return image

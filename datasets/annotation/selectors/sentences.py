@@ -1,4 +1,4 @@
-"""The captions that completion learns from. Never those of `val` or `test`, nor the image's own."""
+"""Queries for the captions that completion learns from. They leave out `val` and `test`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ def most_common_sentences(texts_newest_first: Iterable[str]) -> list[tuple[str, 
 
 
 def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str, int]], int]:
-    """Sentences with their counts, from captions newer than `after`; and the newest caption's id."""
+    """Return (sentence, count) pairs from the captions with an id above `after`, and the newest id."""
     newer = _training_captions().filter(image__dataset=dataset, id__gt=after).order_by("-id")
     rows = list(newer.values_list("id", "text")[:LATEST_CAPTIONS])
     return most_common_sentences(text for _, text in rows), rows[0][0] if rows else after
@@ -32,7 +32,7 @@ def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str,
 def caption_weights(
     weights: Iterable[tuple[int, float]], captions: Mapping[int, Sequence[str]]
 ) -> list[tuple[str, float]]:
-    """Each neighbour's weight, divided among its captions."""
+    """Return (caption, weight) pairs, dividing each neighbour's weight equally among its captions."""
     shares: dict[str, float] = defaultdict(float)
     for neighbour, weight in weights:
         for text in captions[neighbour]:

@@ -8,7 +8,7 @@ from datasets.models import Assignment, Image, User
 
 @transaction.atomic
 def assign_images(*, images: QuerySet[Image], people: Sequence[User]) -> int:
-    """Keep the images for these people. With nobody named, open them to everyone again."""
+    """Reserve the images for these users, or open them to all if none is given. Return how many."""
     image_ids = list(images.values_list("id", flat=True))
     Assignment.objects.filter(image__in=images).delete()
     rows = (Assignment(image_id=image_id, user=user) for image_id in image_ids for user in people)

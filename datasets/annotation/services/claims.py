@@ -55,7 +55,7 @@ def _claim(dataset: Dataset, user: User) -> Claim | None:
 
 
 def lock_user(user: User) -> None:
-    """Keeps two requests of one person from each finding that the other has not happened."""
+    """Lock the user's row, so that two of their requests run one after the other."""
     if connection.features.has_select_for_update:
         _locked_user(pk=user.pk)
 
@@ -90,7 +90,7 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
 
 
 def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:
-    """The person's open claims. One that was taken before its image had suggestions gets them now."""
+    """Return the user's open claims, adding suggestions to any that was taken before there were some."""
     held = dataset.claims.filter(user=user, state=Claim.State.OPEN)
     claims = list(held.select_related("image", "caption").order_by("id"))
     for claim in claims:
@@ -147,7 +147,7 @@ def _may_resume(dataset: Dataset, claim: Claim) -> bool:
 
 @transaction.atomic
 def skip_claim(*, claim: Claim, reason: str = "", flag: bool = False) -> None:
-    """The person is not offered this image again. A flag holds it back from everyone, for a reviewer."""
+    """End the claim, and never offer its image to this user again. `flag` holds it for a reviewer."""
     if flag and not reason:
         raise MocoError("Say why you flag the image.")
     image = Image.objects.filter(pk=claim.image_id)

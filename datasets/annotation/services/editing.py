@@ -1,4 +1,4 @@
-"""What people may do to a caption that exists."""
+"""The rules for editing an existing caption."""
 
 from collections.abc import Iterable
 
@@ -32,7 +32,7 @@ def edit_caption(
     status: str | None = None,
     note: str = "",
 ) -> Caption:
-    """Without `status`, the caption's author sends it for review again, and a reviewer leaves it as it is."""
+    """Change a caption and return it. Without `status`, its author's edit sends it for review again."""
     if not may_edit(user, caption):
         raise PermissionDenied("You can change only your own captions.")
     slots.lock(Image.objects.filter(pk=caption.image_id))

@@ -21,7 +21,7 @@ EDITED_SIMILARITY = 70  # of 100, for callers who do not say which suggestion th
 def submit_claim(
     *, claim: Claim, text: str, started_from: str | None = None, seconds: float | None = None
 ) -> tuple[Caption, bool]:
-    """Returns the caption, and whether this call made it. `started_from` is a suggestion's text, or ""."""
+    """Save the text as a caption. Return it, and whether it is new. `started_from` is a suggestion's text."""
     text, user, dataset = clean_text(text), claim.user, claim.dataset
     lock_user(user)
     image = Image.objects.filter(pk=claim.image_id)

@@ -1,4 +1,4 @@
-"""What can be done to a selection on the grid, or to all that its filter finds."""
+"""The view that applies a bulk action to the selected images, or to all that match the filters."""
 
 from collections.abc import Sequence
 from itertools import islice

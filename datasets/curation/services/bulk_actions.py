@@ -62,7 +62,7 @@ def rewrite_captions(captions: QuerySet[Caption], rewrite: Rewrite) -> Iterator[
 
 
 def send_back(captions: QuerySet[Caption], note: str) -> Iterator[Edit]:
-    """A caption returns to its author. One with no author is deleted, which opens its slot to anyone."""
+    """Yield edits that return captions to their authors, and delete those that have no author."""
     for caption in captions.order_by("image_id", "id").iterator():
         if caption.author_id:
             yield change_status(caption, Caption.Status.RETURNED, note)

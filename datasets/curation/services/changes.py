@@ -20,7 +20,7 @@ _VERSIONED = ["version", "text", "status", "note", "changed_by_id", "changed_at"
 
 
 class Edit(NamedTuple):
-    """New values for a caption or, with no `caption_id`, an image. It is dropped unless `before` holds."""
+    """New values for a caption, or for an image if `caption_id` is None. Applied only if `before` matches."""
 
     image_id: int
     caption_id: int | None
@@ -43,21 +43,16 @@ def apply_edits(*, activity: Activity, edits: Sequence[Edit]) -> None:
 
 @transaction.atomic
 def undo_next_batch(*, activity: Activity, user: User | None) -> bool:
-    """Put back some of what has not been edited since. Returns whether there is more to do."""
+    """Undo one batch of the activity's changes, sparing rows edited since. Return whether more remain."""
     row = Activity.objects.filter(pk=activity.pk, undone_at=None)
     if not row.update(undone_by=user):  # which also makes a second undoer wait
         raise MocoError("This was already undone.")
     changes = list(activity.changes.filter(undone=False).order_by("id")[:BATCH])
     # What `before` holds and `after` lacks, such as the text of a deleted caption, must be unchanged too.
-    edits = [
-        Edit(
-            each.image_id,
-            each.caption_id,
-            each.before | each.after,
-            {key: each.before[key] for key in each.after},
-        )
-        for each in changes
-    ]
+    edits = []
+    for each in changes:
+        restored = {key: each.before[key] for key in each.after}
+        edits.append(Edit(each.image_id, each.caption_id, each.before | each.after, restored))
     row.update(spared=F("spared") + len(edits) - len(_write(edits, user)))
     Change.objects.filter(id__in=[each.pk for each in changes]).update(undone=True)
     if is_finished := len(changes) < BATCH:

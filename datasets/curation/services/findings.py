@@ -1,4 +1,4 @@
-"""The audit's worklist: recording what was found, so that people's decisions outlast each audit."""
+"""Stores the audit's findings, so that a reviewer's decisions survive the next audit."""
 
 import hashlib
 import json
@@ -40,7 +40,7 @@ class FindingDraft(NamedTuple):
 
     @property
     def key(self) -> str:
-        """A dismissed word stays dismissed wherever it turns up; anything else, while it stays as it is."""
+        """Return a hash of the word, or of the images and captions, which is the same in every audit."""
         subject = self.evidence.get("word") or [sorted(self.image_ids), sorted(self.evidence["captions"])]
         return hashlib.sha256(json.dumps([self.kind, subject]).encode()).hexdigest()
 
@@ -87,12 +87,12 @@ def worklist(dataset: Dataset, kind: str, state: str = State.OPEN) -> QuerySet[F
 
 
 def is_leak(splits: Iterable[str]) -> bool:
-    """Models learn from train and unassigned alike, so those two are one side."""
+    """Return whether copies in these splits leak. Models learn from train and unassigned alike."""
     return len({Split.TRAIN.value if split in LEARNING_SPLITS else split for split in splits}) > 1
 
 
 def near_duplicate_groups(dataset: Dataset) -> list[list[int]]:
-    """The image ids of each group that the audit found, and nobody dismissed."""
+    """Return the image ids of each group of near-duplicates that nobody has dismissed."""
     findings = dataset.findings.filter(kind=Kind.NEAR_DUPLICATE).exclude(state=State.DISMISSED)
     groups = defaultdict(list)
     members = Member.objects.filter(finding__in=findings).order_by("finding_id", "image_id")

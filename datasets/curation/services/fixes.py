@@ -18,7 +18,7 @@ _SENT_BACK = (Kind.CAPTION_MISMATCH, Kind.CAPTION_OUTLIER, Kind.CAPTION_LENGTH)
 
 
 def best_first(images: Sequence[Image]) -> list[Image]:
-    """The copy to keep comes first. A held-out copy wins, so that its captions never reach training."""
+    """Sort copies with the one to keep first. A held-out copy wins, so its captions never reach training."""
     return sorted(
         images,
         key=lambda each: (
@@ -32,7 +32,7 @@ def best_first(images: Sequence[Image]) -> list[Image]:
 
 
 def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]:
-    """What a merge into each image would take: those that were matched with that very image.
+    """Map each image id to the ids that matched it directly, which a merge into it would take.
 
     A group can be a chain of overlapping frames, whose ends have nothing in common.
     """
@@ -51,7 +51,7 @@ def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]
 
 
 def choices(finding: Finding, images: Sequence[Image]) -> list[tuple[str, str]]:
-    """Each fix's value and label. The first is the usual one."""
+    """Return the (value, label) of each fix for the finding, with the usual one first."""
     if finding.kind == Kind.SPLIT_LEAK:
         splits = dict.fromkeys(image.split for image in best_first(images))
         return [(split, f"Move all to {split}") for split in splits]

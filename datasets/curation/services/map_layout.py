@@ -22,7 +22,7 @@ def load_points(dataset: Dataset) -> np.ndarray:
 
 
 def inside(points: np.ndarray, corners: list[tuple[int, int]]) -> np.ndarray:
-    """The ids of the points from which a line to the right crosses the outline an odd number of times."""
+    """Return the ids of the points inside the polygon `corners`, by the even-odd rule."""
     x, y = points["x"].astype(float), points["y"].astype(float)
     odd = np.zeros(len(points), bool)
     for (x1, y1), (x2, y2) in zip(corners, [*corners[1:], corners[0]], strict=True):

@@ -109,10 +109,4 @@ def _lengths(figures: Statistics, link: Link) -> dict[str, Any]:
         }
         for split, each in counted.items()
     ]
-    return {
-        "type": "column",
-        "title": "Caption lengths",
-        "x": "Words",
-        "y": "% of captions",
-        "series": series,
-    }
+    return _chart("column", "Caption lengths", "Words", "% of captions", []) | {"series": series}

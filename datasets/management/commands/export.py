@@ -31,13 +31,9 @@ class Command(MocoCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         self._out = options["out"].resolve()
-        chosen = Options(
-            splits=tuple(sorted(set(options["split"] or ()))),
-            **{
-                key: options[key]
-                for key in ("format", "approved_only", "with_images", "strip_location", "model")
-            },
-        )
+        keys = ("format", "approved_only", "with_images", "strip_location", "model")
+        splits = tuple(sorted(set(options["split"] or ())))
+        chosen = Options(splits=splits, **{key: options[key] for key in keys})
         job = start_export(
             dataset=get_dataset_by_slug(options["dataset"]),
             options=chosen,

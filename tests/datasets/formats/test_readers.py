@@ -109,6 +109,7 @@ def test_every_way_of_saving_gives_the_same_captions(name):
         ("a.json", '{"images": [\n{"id": 1, "file_name": "a.jpg"},\n{"id": 2, "fi', 3, "cut short"),
         ("a.json", '{"images": [{"id": 1, "x": ' + "[" * 70 + "]" * 70 + "}]}", 1, "limit of 64"),
         ("a.json", {"image": ["a.jpg", "b.jpg"], "caption": ["Whose?"]}, None, "same rows"),
+        ("a.json", '[{"image": "a.jpg",\n"size": ' + "9" * 5000 + "}]", 2, "too long"),
         ("a.json", "[" * 100_000, 1, "limit of 64"),
         ("a.xlsx", b"PK\x03\x04 broken", None, "not a readable xlsx"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY e "x">]><annotation>&e;</annotation>', None, "entities"),
