@@ -3,6 +3,7 @@ import itertools
 import json
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from datasets.core.storage import store_image
 from datasets.demo import jobs as demo_jobs
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
 from datasets.models import Caption, Dataset, Origin, Role, Split, User
-from tests.live import Server
+from tests.live import Server, migrate
 from worker.runner import run_job
 
 pytest_plugins = ["tests.chromium", "tests.editor_site", "tests.photos", "tests.options", "tests.tiny_models"]
@@ -125,9 +126,22 @@ def java():
         pytest.skip("Java is not installed")
 
 
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    """A migrated, empty SQLite file, which live servers copy instead of migrating."""
+    migrate(folder := tmp_path_factory.mktemp("template"))
+    return folder / "data/moco.sqlite3"
+
+
 @pytest.fixture
-def server(tmp_path):
+def new_server(tmp_path):
+    """Like `server`, but with no data folder yet, as on a first run."""
+    with closing(Server(tmp_path)) as server:
+        yield server
+
+
+@pytest.fixture
+def server(tmp_path, sqlite_template):
     """Not yet started: fill it with `server.moco(...)`, then call `server.start()`."""
-    server = Server(tmp_path)
-    yield server
-    server.close()
+    with closing(Server(tmp_path, sqlite_template)) as server:
+        yield server

@@ -34,8 +34,8 @@ numbers = itertools.count()
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("site"), MOCO_WEB_PROCESSES="1")
+def site(tmp_path_factory, sqlite_template):
+    server = Server(tmp_path_factory.mktemp("site"), sqlite_template, MOCO_WEB_PROCESSES="1")
     server.tokens = server.python(PEOPLE)
     yield server.start("--no-workers")
     server.close()

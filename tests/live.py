@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -35,7 +36,9 @@ def on_postgres(statement):
 
 
 class Server:
-    def __init__(self, folder, **environment):
+    """An installation in `folder`. It starts from a copy of the SQLite file `template`, if one is given."""
+
+    def __init__(self, folder, template=None, **environment):
         self.folder = folder
         self.log = folder / "serve.log"
         self.process = None
@@ -49,6 +52,9 @@ class Server:
             on_postgres(f"CREATE DATABASE {self.database}")
             address = urlsplit(os.environ["TEST_DATABASE_URL"])
             self.environment["DATABASE_URL"] = address._replace(path=self.database).geturl()
+        if template and not self.environment.get("DATABASE_URL"):
+            (folder / "data").mkdir(mode=0o700)
+            shutil.copy(template, folder / "data/moco.sqlite3")
 
     def command(self, *arguments):
         return [sys.executable, "-P", "-m", "moco_site", *map(str, arguments)]
@@ -138,6 +144,11 @@ class Server:
         self.stop()
         if self.database:
             on_postgres(f"DROP DATABASE IF EXISTS {self.database} WITH (FORCE)")
+
+
+def migrate(folder, database_url=""):
+    """Migrates an empty database as a first command would. With no URL, it is the one in `folder`/data."""
+    Server(folder, DATABASE_URL=database_url).python("from django.db import connection; connection.close()")
 
 
 def write_scenes(folder, captioned, bare=0):

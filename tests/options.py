@@ -1,16 +1,16 @@
-"""Two pytest options for CI."""
+"""The order in which tests run, and CI's option that fails a skipped test."""
 
 import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="a skipped test fails")
-    parser.addoption("--database-only", action="store_true", help="only tests that use a database")
 
 
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("--database-only"):
-        items[:] = [item for item in items if {"db", "server", "site"} & set(item.fixturenames)]
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Slow tests go first, so that no worker is still busy with one when the others have finished."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
 @pytest.hookimpl(wrapper=True)

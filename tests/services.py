@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.live import wait_until
+from tests.live import migrate, wait_until
 
 
 def free_port():
@@ -84,5 +84,8 @@ class Redis:
 
 if __name__ == "__main__":
     with Postgres() as postgres:
+        # Every new database is a copy of template1, so no live server or pytest worker has to migrate.
+        with tempfile.TemporaryDirectory() as folder:
+            migrate(Path(folder), postgres.url.removesuffix("postgres") + "template1")
         status = subprocess.call(sys.argv[1:], env=os.environ | {"TEST_DATABASE_URL": postgres.url})
     sys.exit(status)

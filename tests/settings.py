@@ -15,6 +15,13 @@ for name in list(os.environ):
 os.environ["MOCO_DATA_DIR"] = test_folder
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 
+# Each pytest worker has one core. Libraries that start a thread for every core would only fight over them.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+# Tests start hundreds of processes, and without cached bytecode each one compiles the project again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 from moco_site.settings import *  # noqa: E402, F403
 from moco_site.settings import DATABASES  # noqa: E402
 

@@ -61,6 +61,7 @@ def outcome(response):
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.name)
+@pytest.mark.also_on_postgres
 def test_a_route_admits_only_whom_it_should(route, world, signed_in):
     for user in (None, world.outsider, world.annotator, world.reviewer, world.admin):
         for method in route.methods:

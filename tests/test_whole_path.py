@@ -13,10 +13,10 @@ pytestmark = [pytest.mark.browser, pytest.mark.slow]
 MINUTES = {"timeout": 300_000}
 
 
-def test_a_new_user_goes_from_images_to_an_export(server, open_page, tmp_path):
+def test_a_new_user_goes_from_images_to_an_export(new_server, open_page, tmp_path):
     from torchvision.datasets import CocoCaptions
 
-    page = open_page(server.start())
+    page = open_page(server := new_server.start())
 
     def go(tab):
         page.get_by_role("navigation", name="Dataset").get_by_role("link", name=tab, exact=True).click()

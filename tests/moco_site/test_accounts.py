@@ -1,5 +1,6 @@
 import io
 
+import pytest
 from django.test import Client
 
 from datasets.models import Role, User
@@ -12,6 +13,7 @@ def sign_in(client, name, password=PASSWORD):
     return client.post("/login/", {"username": name, "password": password})
 
 
+@pytest.mark.also_on_postgres
 def test_the_first_admin_link_works_once(database, client):
     link, form = f"/setup/{services.setup_token()}/", {"username": "ada", "password": PASSWORD}
     assert client.post("/setup/guess/", form).status_code == 404
@@ -28,6 +30,7 @@ def test_a_password_link_works_once(admin, annotator, signed_in, client):
     assert "no longer valid" in Client().get(link, follow=True).text
 
 
+@pytest.mark.also_on_postgres
 def test_ten_wrong_passwords_pause_that_name_alone(annotator, reviewer, client):
     for user in (annotator, reviewer):
         services.set_password(user=user, password=PASSWORD)
@@ -37,12 +40,14 @@ def test_ten_wrong_passwords_pause_that_name_alone(annotator, reviewer, client):
     assert sign_in(client, "reviewer").status_code == 302
 
 
+@pytest.mark.also_on_postgres
 def test_the_last_admin_cannot_step_down(admin, signed_in):
     response = signed_in(admin).post(f"/people/{admin.pk}/", {"role": "annotator", "is_active": "on"})
     assert "only admin" in response.text
     assert User.objects.get().is_admin
 
 
+@pytest.mark.also_on_postgres
 def test_a_token_is_stored_hashed_and_can_be_revoked(moco, annotator, signed_in, client):
     token = moco("user", "token", "annotator")["token"]
     stored = ApiToken.objects.get()

@@ -28,6 +28,7 @@ def release(request):
 
 
 @pytest.mark.slow
+@pytest.mark.also_on_postgres
 def test_a_releases_backup_restores_whole(release, server, tmp_path):
     backup, expected = release
     server.moco("restore", backup)

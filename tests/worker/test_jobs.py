@@ -11,6 +11,8 @@ from worker.registry import KINDS, JobKind
 from worker.runner import run_job
 from worker.services import cancel_job, retry_job, start_job
 
+pytestmark = pytest.mark.also_on_postgres
+
 LONG_AGO = timezone.now() - timedelta(hours=1)
 
 

@@ -1,10 +1,13 @@
 from datetime import timedelta
 
+import pytest
 from django.db.models import F
 from django.utils import timezone
 
 from datasets.models import Image
 from worker.db.prepared import Prepared
+
+pytestmark = pytest.mark.also_on_postgres
 
 
 def test_a_prepared_query_is_built_once_and_gives_the_querysets_rows(add_image, dataset):

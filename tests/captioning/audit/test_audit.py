@@ -57,6 +57,7 @@ def test_pixels_tell_a_copy_from_another_picture(change):
     assert pixel_similarity(View.of(landscape(2)), copy) < 0.3
 
 
+@pytest.mark.also_on_postgres
 def test_copies_and_their_leaks_are_found(twins, add_photo, audit):
     for name, split in (("a", "train"), ("b", "unassigned")):
         add_photo(picture=landscape(3), name=name, split=split)
@@ -68,6 +69,7 @@ def test_copies_and_their_leaks_are_found(twins, add_photo, audit):
     assert audit("split_leak") == [["train", "test"]]
 
 
+@pytest.mark.also_on_postgres
 def test_a_merge_keeps_all_captions_and_can_be_undone(dataset, twins, audit, decide, grid):
     train, test = twins
     audit("near_duplicate")
@@ -115,6 +117,7 @@ def test_a_leak_is_fixed_by_moving_the_group_and_returns_if_it_is_split_again(
     assert audit("split_leak") == [["train", "test"]]
 
 
+@pytest.mark.also_on_postgres
 def test_a_dismissal_lasts_across_audits_until_it_is_undone(twins, audit, decide):
     audit("near_duplicate")
     decide("near_duplicate", dismiss="on")
@@ -176,6 +179,7 @@ def test_a_small_dataset_is_told_why_its_captions_were_not_compared(dataset, twi
     assert "30 different captioned images outside the test split, and there are 2" in note
 
 
+@pytest.mark.also_on_postgres
 def test_typos_are_judged_by_the_dictionary_the_glossary_and_the_datasets_own_words(
     dataset, add_photo, audit, decide
 ):
@@ -206,6 +210,7 @@ def test_the_words_around_a_typo_choose_its_correction(dataset, add_photo, audit
     }
 
 
+@pytest.mark.also_on_postgres
 def test_working_through_a_page_makes_the_next_one_skip_nothing(
     dataset, add_image, reviewer_client, monkeypatch
 ):
@@ -223,6 +228,7 @@ def test_working_through_a_page_makes_the_next_one_skip_nothing(
     assert seen == ["0", "1", "2", "3", "4"]
 
 
+@pytest.mark.also_on_postgres
 def test_a_dismissed_word_stays_dismissed_in_new_captions(add_photo, audit, decide):
     add_photo("A buidling by the road.")
     assert len(audit("spelling")) == 1
@@ -231,6 +237,7 @@ def test_a_dismissed_word_stays_dismissed_in_new_captions(add_photo, audit, deci
     assert audit("spelling") == []
 
 
+@pytest.mark.also_on_postgres
 def test_repeats_are_deleted_unless_one_was_edited_since(add_photo, audit, decide):
     image = add_photo("A car on a road.", "a car on a road", "A van on a road.")
     add_photo("A car on a road.")
@@ -243,6 +250,7 @@ def test_repeats_are_deleted_unless_one_was_edited_since(add_photo, audit, decid
     assert image.captions.get(status="deleted") == repeat
 
 
+@pytest.mark.also_on_postgres
 def test_lengths_and_counts_are_listed_worst_first(add_photo, audit):
     add_photo("A red car.", "一辆坦克停在道路旁边", name="short")
     add_photo("road " * 80, name="long")

@@ -84,6 +84,7 @@ def test_the_endpoint_gets_the_image_and_guidelines_at_its_pace(dataset, add_ima
 
 
 @pytest.mark.parametrize("order", ["imported", "random", "unsure"])
+@pytest.mark.also_on_postgres
 def test_a_slow_starter_serves_the_front_of_the_queue_and_stops(
     order, dataset, add_image, chat_server, monkeypatch
 ):

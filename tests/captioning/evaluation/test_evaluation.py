@@ -71,6 +71,7 @@ def test_score_names_what_it_cannot_use(moco, tmp_path):
     moco("score", path, path, "--metrics=blue", status=2)
 
 
+@pytest.mark.also_on_postgres
 def test_a_model_joins_the_board_beside_retrieval_and_people(demo, moco, tiny_encoders, admin, signed_in):
     model = moco("train", "demo", "--method=clipcap", *TINY_RUN)["model"]
     moco("precaption", "demo", "--model=retrieval", "--split=val")
@@ -90,6 +91,7 @@ def test_a_model_joins_the_board_beside_retrieval_and_people(demo, moco, tiny_en
     assert len(signed_in(admin).get(BOARD).context["rows"]) == 3
 
 
+@pytest.mark.also_on_postgres
 def test_a_result_warns_of_what_flatters_it(demo, moco, tiny_encoders):
     twin = demo.images.filter(split="test").earliest("id")
     twin.sha256 = demo.images.filter(split="train").earliest("id").sha256
@@ -102,6 +104,7 @@ def test_a_result_warns_of_what_flatters_it(demo, moco, tiny_encoders):
     assert result["scores_without_learned"].keys() == result["scores"].keys()
 
 
+@pytest.mark.also_on_postgres
 def test_an_outside_file_reports_its_ids_and_is_not_ranked_when_partial(demo, score):
     first, second, third, _ = first_references(demo)
     result = score(demo, [first, (first[0], "Again."), (second[0], ""), third, (77, "Stray.")])
@@ -147,6 +150,7 @@ def test_a_first_evaluation_starts_java_once_for_all_its_rows(demo, tiny_encoder
         assert row.statistics["METEOR"][0] == len(" ||| ".join(["SCORE", *fields]))
 
 
+@pytest.mark.also_on_postgres
 def test_scores_on_changed_references_are_kept_apart(demo, score, admin, signed_in):
     old = score(demo, first_references(demo), "old")["evaluation"]
     revise_caption(caption=Caption.objects.filter(image__split="test").latest("id"), user=None, text="Other.")

@@ -104,6 +104,7 @@ def label(add_image, *names):
         image.labels.create(name=name)
 
 
+@pytest.mark.also_on_postgres
 def test_wikipedia_fills_the_store_once(wiki, fill, add_image):
     label(add_image, "harbour", "storage_tank", "crane", "kerb", "nothing", "a|b")
     fill(source="Wikipedia", contact="team@example.org", cnn_labels="on")
@@ -188,6 +189,7 @@ def test_an_admins_entry_outlasts_every_fill_and_annotators_read_it(
     assert list(KnowledgeEntry.objects.values_list("label", "sentences", "source", "licence")) == before
 
 
+@pytest.mark.also_on_postgres
 def test_uploading_an_edited_download_changes_only_what_was_edited(fill, dataset, admin, signed_in):
     fill(source="WordNet")
     download = signed_in(admin).get(reverse("knowledge-download", args=[dataset.slug])).content

@@ -26,6 +26,7 @@ def test_a_description_finds_an_image_that_has_no_caption(captioned, add_photo, 
     assert set(grid(about="tower", captions="none")) == set(bare.values())
 
 
+@pytest.mark.also_on_postgres
 def test_a_description_follows_the_captions_when_they_change(captioned, bulk, grid, monkeypatch):
     monkeypatch.setattr(index, "REFIT_SECONDS", 0)
     assert set(grid(about="boat")[:2]) == set(captioned["boat"])
@@ -41,6 +42,7 @@ def test_a_description_learns_nothing_from_the_test_split(dataset, add_photo, re
     assert "needs 5 captioned images outside the test split, and has 0" in page
 
 
+@pytest.mark.also_on_postgres
 def test_more_like_this_sees_images_added_since_the_last_search(captioned, add_photo, grid):
     first, second = captioned["truck"]
     assert grid(like=first.pk)[:2] == [first, second]
@@ -48,6 +50,7 @@ def test_more_like_this_sees_images_added_since_the_last_search(captioned, add_p
     assert set(grid(like=second.pk)[:3]) == {first, second, later}
 
 
+@pytest.mark.also_on_postgres
 def test_bulk_work_on_a_search_takes_the_images_that_it_showed(
     dataset, captioned, add_photo, reviewer_client, bulk
 ):
@@ -68,6 +71,7 @@ def test_an_uploaded_image_finds_itself_and_is_not_added(demo, tiny_encoders, re
     )
 
 
+@pytest.mark.also_on_postgres
 def test_the_map_has_the_included_images_and_says_when_it_is_behind(
     dataset, captioned, add_photo, reviewer_client
 ):

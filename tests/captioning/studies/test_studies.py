@@ -19,6 +19,7 @@ def no_java(settings):
     settings.MOCO_JAVA = settings.MOCO_SPICE_JAVA = "no-such-java"
 
 
+@pytest.mark.also_on_postgres
 def test_a_study_resumes_and_shares_its_runs(demo, tiny_encoders, moco, monkeypatch, admin, signed_in):
     fit, extra_state = fitting.fit_model, []
 

@@ -95,6 +95,7 @@ def test_held_out_captions_change_nothing(demo, moco):
     assert "quite another thing" not in dict(dataset_sentences(demo)[0])
 
 
+@pytest.mark.also_on_postgres
 def test_suggestions_and_completions_follow_the_team_unasked(demo, annotator):
     first, second, third = open_images(demo)
     replace_suggestions(by_image={third.pk: [SuggestionDraft("Chosen by an admin.", "blip")]})
@@ -117,6 +118,7 @@ def test_suggestions_and_completions_follow_the_team_unasked(demo, annotator):
     assert Job.objects.filter(kind="learn").count() == 1
 
 
+@pytest.mark.also_on_postgres
 def test_a_failed_refresh_rests_and_shows_its_cause(demo, admin, signed_in):
     demo.images.filter(split="unassigned").update(sha256="0" * 64)
     keep_learning()
@@ -126,6 +128,7 @@ def test_a_failed_refresh_rests_and_shows_its_cause(demo, admin, signed_in):
     assert "Cannot read" in signed_in(admin).get("/datasets/demo/learning/").text
 
 
+@pytest.mark.also_on_postgres
 def test_a_new_model_takes_over_only_by_winning_and_can_be_rolled_back(
     demo, moco, monkeypatch, admin, signed_in
 ):
@@ -149,6 +152,7 @@ def test_a_new_model_takes_over_only_by_winning_and_can_be_rolled_back(
     assert judging.current_model(demo).pk == models[0]
 
 
+@pytest.mark.also_on_postgres
 def test_retraining_waits_for_consent_and_for_growth(demo, trained, monkeypatch):
     monkeypatch.setattr(refresh, "RETRAIN_FROM_CAPTIONS", 10)
     counts = []
@@ -161,6 +165,7 @@ def test_retraining_waits_for_consent_and_for_growth(demo, trained, monkeypatch)
 
 
 @pytest.mark.parametrize("order", ["random", "varied", "unsure"])
+@pytest.mark.also_on_postgres
 def test_the_queue_follows_its_order_and_back(order, demo, annotator, reviewer):
     change_settings(dataset=demo, queue_order=order, captions_per_image=6, blind_splits=["val", "test"])
     keep_learning()
@@ -178,6 +183,7 @@ def test_the_queue_follows_its_order_and_back(order, demo, annotator, reviewer):
     assert not demo.images.exclude(queue_position=0).exists()
 
 
+@pytest.mark.also_on_postgres
 def test_steering_brings_captions_with_the_typed_words(demo, trained, annotator, signed_in, moco):
     keep_learning()
     Caption.objects.filter(pk=Caption.objects.earliest("id").pk).update(text="Two trucks on a muddy track.")
@@ -193,6 +199,7 @@ def test_steering_brings_captions_with_the_typed_words(demo, trained, annotator,
     assert "blind" in client.post(url, {"claim": claim.pk, "text": "trucks"}, "application/json").text
 
 
+@pytest.mark.also_on_postgres
 def test_the_effort_page_reports_real_work_and_a_replay(demo, annotator, reviewer, signed_in, moco):
     moco("precaption", "demo")
     for change, seconds in [("", 2), (" Big.", 6), (None, 20)]:

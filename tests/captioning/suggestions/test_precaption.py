@@ -20,6 +20,7 @@ def suggested(image):
     return [each.text for each in image.suggestions.all()]
 
 
+@pytest.mark.also_on_postgres
 def test_added_images_get_vectors_once(dataset, add_image, monkeypatch):
     first = add_image()
     add_image(sha256=first.sha256)
@@ -36,6 +37,7 @@ def test_a_lost_file_is_named(dataset, add_image, moco):
     assert "Cannot read lost.jpg" in moco("precaption", dataset.slug, RETRIEVAL, status=1)["error"]
 
 
+@pytest.mark.also_on_postgres
 def test_retrieval_never_uses_own_identical_or_held_out_captions(dataset, add_image, moco):
     image = add_image("its own caption", split="train")
     add_image("the caption of its twin", sha256=image.sha256)
@@ -57,6 +59,7 @@ def test_retrieval_ranks_by_consensus(dataset, add_image, moco):
     assert suggested(other)[::3] == ["a boat on the lake", "purple smoke rises"]
 
 
+@pytest.mark.also_on_postgres
 def test_a_stopped_job_goes_on_after_the_images_that_it_saved(dataset, add_image, moco, monkeypatch):
     images = [add_image(text) for text in ("a boat", "a road", "a field")]
     caption, asked = RetrievalCaptioner.caption, []

@@ -58,6 +58,7 @@ def test_the_form_checks_values_and_warns_before_it_starts(demo, client):
     assert not demo.trained_models.exists()
 
 
+@pytest.mark.also_on_postgres
 def test_prompt_sets_are_checked_drawn_and_deleted(demo, client):
     url = reverse("prompt-sets", args=["demo"])
     assert "built-in set has this name" in client.post(url, {"name": "military", "prompts": "a\nb"}).text
@@ -72,6 +73,7 @@ def test_prompt_sets_are_checked_drawn_and_deleted(demo, client):
 
 
 @pytest.mark.parametrize(("route", "epochs"), [("job-retry", 2), ("model-keep", 1)])
+@pytest.mark.also_on_postgres
 def test_a_cancelled_run_carries_on_or_keeps_its_best(
     demo, tiny_encoders, client, moco, monkeypatch, route, epochs
 ):

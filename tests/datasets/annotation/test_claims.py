@@ -13,6 +13,8 @@ from datasets.models import Caption, Claim, Origin
 from datasets.review.services import decide, resolve_flags
 from moco_common.errors import Conflict, MocoError
 
+pytestmark = pytest.mark.also_on_postgres
+
 
 def expire(claim):
     Claim.objects.filter(pk=claim.pk).update(expires_at=timezone.now() - timedelta(seconds=1))

@@ -6,6 +6,8 @@ from datasets.curation.services.map_layout import save_layout
 from datasets.models import Caption
 from tests.live import Server
 
+pytestmark = pytest.mark.also_on_postgres
+
 CAPTIONS = {
     "truck": "A red TRUCK on a dirt road.",
     "trucks": "Dirt covers two trucks by the road",

@@ -1,11 +1,14 @@
 import io
 
+import pytest
 from PIL import Image as Picture
 
 from datasets.browse.selectors import progress_by_split, total_progress
 from datasets.core.captions import revise_caption
 from datasets.models import Assignment, Caption, Dataset
 from datasets.snapshots.services import read_snapshot, take_snapshot
+
+pytestmark = pytest.mark.also_on_postgres
 
 
 def test_the_demo_is_marked_and_drawn_once(demo, moco, admin, signed_in):

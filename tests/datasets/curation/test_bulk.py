@@ -11,6 +11,8 @@ from moco_common.errors import MocoError
 from worker.models import Job
 from worker.services import retry_job
 
+pytestmark = pytest.mark.also_on_postgres
+
 
 def texts():
     return list(Caption.objects.filter(status__in=Caption.LIVE).order_by("id").values_list("text", flat=True))

@@ -2,6 +2,8 @@ import pytest
 
 from datasets.curation.statistics import Agreement, SplitRow, Statistics
 
+pytestmark = pytest.mark.also_on_postgres
+
 
 @pytest.fixture
 def images(add_image, annotator, reviewer):

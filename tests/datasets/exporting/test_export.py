@@ -81,6 +81,7 @@ def test_export_then_import_gives_the_same_captions_and_splits(moco, add_image, 
 
 
 @pytest.mark.parametrize("format_name", FORMATS)
+@pytest.mark.also_on_postgres
 def test_a_snapshot_gives_the_same_bytes_and_a_true_manifest(moco, demo, tmp_path, format_name):
     moco("export", "demo", tmp_path / "a", "--format", format_name)
     revise_caption(caption=Caption.objects.first(), user=None, text="Changed since")
@@ -92,6 +93,7 @@ def test_a_snapshot_gives_the_same_bytes_and_a_true_manifest(moco, demo, tmp_pat
     assert b"| train | 12 | 60 |" in files["README.md"]
 
 
+@pytest.mark.also_on_postgres
 def test_coco_loads_in_pycocotools_with_imported_ids_and_licences(load, moco, tmp_path):
     first = coco({"a.jpg": ["One"]}, first_id=7) | {"licenses": [{"id": 3, "name": "CC BY", "url": "u"}]}
     first["images"][0]["license"] = 3
@@ -110,6 +112,7 @@ def test_coco_loads_in_pycocotools_with_imported_ids_and_licences(load, moco, tm
     assert images_by_exported_id(dataset)[result["image_id"]] == image.pk
 
 
+@pytest.mark.also_on_postgres
 def test_an_id_that_was_exported_never_moves_to_another_image(load, moco, tmp_path):
     load({"a.jpg": 1, "a.txt": "One"})
     moco("export", "d", tmp_path / "out")
@@ -120,6 +123,7 @@ def test_an_id_that_was_exported_never_moves_to_another_image(load, moco, tmp_pa
     assert after == before and other["id"] != before["id"]
 
 
+@pytest.mark.also_on_postgres
 def test_options_choose_splits_and_approved_captions(moco, add_image, dataset, reviewer, tmp_path):
     add_image("Approved", "Not yet", split="train")
     add_image("Test", split="test")

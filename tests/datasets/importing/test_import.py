@@ -15,6 +15,7 @@ def table(*rows):
     return "\n".join(["image,caption", *rows])
 
 
+@pytest.mark.also_on_postgres
 def test_a_top_folder_is_enough(load):
     result = load(
         {
@@ -82,6 +83,7 @@ def test_namesakes_in_split_folders_keep_their_own_captions(load):
     assert splits_in("d") == {"train/a.jpg": "train", "test/a.jpg": "test"}
 
 
+@pytest.mark.also_on_postgres
 def test_captions_may_come_before_their_images_one_folder_at_a_time(load):
     captions = {"captions_val.json": coco({"04/1.jpg": ["Four"], "05/1.jpg": ["Five"], "05/2.jpg": ["Late"]})}
     assert load(captions)["images_awaited"] == load(captions)["images_awaited"] == 3
@@ -92,6 +94,7 @@ def test_captions_may_come_before_their_images_one_folder_at_a_time(load):
     assert not WaitingEntry.objects.exists()
 
 
+@pytest.mark.also_on_postgres
 def test_importing_again_adds_nothing_and_keeps_what_people_did(load, annotator):
     files = {"images/a.jpg": 1, "train.csv": table("a.jpg,Same", "a.jpg,Same", "a.jpg,Typo", "a.jpg,Wrong")}
     load(files | {"labels.csv": "file,class\na.jpg,car"})
@@ -104,6 +107,7 @@ def test_importing_again_adds_nothing_and_keeps_what_people_did(load, annotator)
     assert (captions_in("d"), splits_in("d")) == ({"a.jpg": ["Same", "Same", "Fixed"]}, {"a.jpg": "val"})
 
 
+@pytest.mark.also_on_postgres
 def test_another_image_of_the_same_name_is_kept_beside_the_first(load):
     load({"a.jpg": 1, "a.txt": "First"}, folder="monday")
     assert "already called a.jpg" in messages(load({"a.jpg": 2, "a.txt": "Second"}, folder="friday"))
@@ -111,6 +115,7 @@ def test_another_image_of_the_same_name_is_kept_beside_the_first(load):
     assert captions_in("d") == {"a.jpg": ["First"], "friday/a.jpg": ["Second"]}
 
 
+@pytest.mark.also_on_postgres
 def test_an_import_that_died_is_finished_by_running_it_again(load, monkeypatch):
     files = {f"{n}.jpg": n for n in range(5)} | {
         "c.json": coco({f"{n}.jpg": ["Same", "Same"] for n in range(5)})
@@ -130,6 +135,7 @@ def test_an_import_that_died_is_finished_by_running_it_again(load, monkeypatch):
     assert captions_in("d") == {f"{n}.jpg": ["Same", "Same"] for n in range(5)}
 
 
+@pytest.mark.also_on_postgres
 def test_a_broken_image_is_reported_and_its_captions_wait_for_a_good_one(load):
     result = load({"a.jpg": picture()[:300], "b.jpg": 1, "empty.png": b"", "c.csv": table("a.jpg,Kept")})
     assert {problem["file"] for problem in result["problems"]} == {"a.jpg", "empty.png", "c.csv"}
@@ -137,6 +143,7 @@ def test_a_broken_image_is_reported_and_its_captions_wait_for_a_good_one(load):
     assert captions_in("d") == {"a.jpg": ["Kept"], "b.jpg": []}
 
 
+@pytest.mark.also_on_postgres
 def test_a_dry_run_and_a_refusal_leave_nothing_behind(load):
     result = load({"a.jpg": 1, "c.csv": table("a.jpg,One", "b.jpg,Two")}, "--dry-run")
     assert (result["images_added"], result["captions_added"], result["images_awaited"]) == (1, 1, 1)
@@ -171,6 +178,7 @@ def test_flickr8k_with_its_split_lists(load):
     assert splits_in("d") == {"a.jpg": "train", "b.jpg": "val"}
 
 
+@pytest.mark.also_on_postgres
 def test_yolo_voc_and_crop_folders_give_labels_and_a_target_of_one(load):
     result = load(
         {
@@ -193,6 +201,7 @@ def test_yolo_voc_and_crop_folders_give_labels_and_a_target_of_one(load):
     assert set(Image.objects.values_list("free_slots", flat=True)) == {1}
 
 
+@pytest.mark.also_on_postgres
 def test_coco_results_become_suggestions(load):
     load({"7.jpg": 1, "c.json": coco({"7.jpg": ["True"]}, first_id=42)})
     results = {"r.json": [{"image_id": 42, "caption": "Guess"}, {"image_id": 7, "caption": "Nobody's"}]}

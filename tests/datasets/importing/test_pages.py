@@ -33,6 +33,7 @@ def confirm(client, page, data=None):
     return client.post(page.request["PATH_INFO"], data or {}, follow=True)
 
 
+@pytest.mark.also_on_postgres
 def test_an_upload_is_previewed_and_its_unclear_columns_are_chosen(client, dataset):
     table = "foto,en,fr\na.jpg,A <b>dog</b> on grass,Un chien sur la route\n"
     page = preview(client, dataset, {"set/x/a.jpg": 1, "set/c.csv": table})
@@ -90,6 +91,7 @@ def test_the_split_form_names_what_is_wrong(client, dataset, add_image):
     assert Image.objects.get().split == "test"
 
 
+@pytest.mark.also_on_postgres
 def test_a_diff_names_every_change(client, dataset, add_image):
     kept, gone = add_image("Typo", "Wrong", "Good"), add_image()
     client.post(reverse("snapshots", args=[dataset.slug]), {"name": "Before"})
@@ -115,6 +117,7 @@ def test_a_diff_names_every_change(client, dataset, add_image):
     assert "Fixed" in client.get(reverse("snapshot-diff", args=[dataset.slug]), {"old": 1, "new": 2}).text
 
 
+@pytest.mark.also_on_postgres
 def test_a_purge_reaches_snapshots_downloads_and_storage(client, dataset, add_image):
     kept, secret = add_image("Kept"), add_image("Secret")
     twin = add_image(sha256=secret.sha256, name="twin.jpg")

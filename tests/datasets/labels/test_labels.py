@@ -74,6 +74,7 @@ def test_other_labels_are_not_taken_for_aircraft(load, moco):
     }
 
 
+@pytest.mark.also_on_postgres
 def test_converting_again_updates_all_but_what_people_changed(load, moco, reviewer):
     dataset = labelled(load, plain="F18", approved="F18", edited="F18", deleted="F18", unknown="Xq7")
     assert moco("convert-labels", "d", "--dry-run")["captions_added"] == 5
@@ -101,6 +102,7 @@ def test_converting_again_updates_all_but_what_people_changed(load, moco, review
     assert moco("convert-labels", "d")["captions_updated"] == 0
 
 
+@pytest.mark.also_on_postgres
 def test_captions_can_go_in_as_suggestions(load, moco):
     labelled(load, a="Mig31")
     assert [moco("convert-labels", "d", "--as-suggestions")["suggestions_added"] for _ in range(2)] == [1, 0]

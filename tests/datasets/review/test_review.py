@@ -11,6 +11,8 @@ from datasets.review.services import approve_all, decide
 from datasets.templatetags.word_diff import word_diff
 from moco_common.errors import MocoError
 
+pytestmark = pytest.mark.also_on_postgres
+
 
 def test_returned_work_comes_first_and_keeps_its_slot(dataset, add_image, claim, write, reviewer, colleague):
     change_settings(dataset=dataset, captions_per_image=1)

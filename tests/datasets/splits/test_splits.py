@@ -7,6 +7,8 @@ from datasets.splits import services
 from datasets.splits.allocation import Group, allocate
 from tests.datasets.files import splits_in
 
+pytestmark = pytest.mark.also_on_postgres
+
 
 @pytest.fixture
 def images(dataset):

@@ -23,13 +23,16 @@ def redis():
 
 
 @pytest.fixture
-def machine(tmp_path):
-    """`machine("name", SETTING=…)` is an installation with a data folder of its own."""
+def machine(tmp_path, sqlite_template):
+    """`machine("name", SETTING=…)` is an installation with a data folder of its own.
+
+    Its SQLite database is already migrated. With `template=None`, it has no data folder yet.
+    """
     made = []
 
-    def make(name, **environment):
+    def make(name, template=sqlite_template, **environment):
         (tmp_path / name).mkdir()
-        made.append(Server(tmp_path / name, **{"DATABASE_URL": "", **environment}))
+        made.append(Server(tmp_path / name, template, **{"DATABASE_URL": "", **environment}))
         return made[-1]
 
     yield make

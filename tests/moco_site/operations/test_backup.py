@@ -66,7 +66,7 @@ def test_a_backup_taken_while_people_work_is_whole(old, machine, tmp_path):
         thread.join()
     assert set(statuses) == {201}
 
-    new = machine("new")
+    new = machine("new", template=None)
     new.moco("restore", backup)
     rows = new.python(EVERYTHING)
     submitted = [claim for claim in rows["datasets.Claim"] if claim["state"] == "submitted"]
@@ -80,7 +80,7 @@ def test_backup_and_restore_refuse_what_would_lose_data(old, machine, tmp_path):
     old.moco("backup", backup := tmp_path / "backup.zip")
     assert "never overwrites" in old.moco("restore", backup, status=1)["error"]
 
-    new, content = machine("new"), backup.read_bytes()
+    new, content = machine("new", template=None), backup.read_bytes()
     (cut := tmp_path / "cut.zip").write_bytes(content[: len(content) // 2])
     assert "cut short" in new.moco("restore", cut, status=1)["error"]
     with zipfile.ZipFile(backup) as archive:

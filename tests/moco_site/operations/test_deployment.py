@@ -143,7 +143,7 @@ def test_an_installed_package_runs_the_main_job_outside_the_checkout(source, mac
     )
     assert where.startswith(str(venv))
 
-    server = machine("installed")
+    server = machine("installed", template=None)
     server.command = lambda *arguments: [venv / "bin/moco", *map(str, arguments)]
     server.moco("import", "scenes", write_scenes(tmp_path / "scenes", captioned=10, bare=2))
     assert server.moco("precaption", "scenes")["images"] == 2
@@ -154,6 +154,7 @@ def test_an_installed_package_runs_the_main_job_outside_the_checkout(source, mac
     assert {fetch(server, path).status for path in re.findall(r'"(/static/[^"]+)"', page)} == {200}
 
 
+@pytest.mark.also_on_postgres
 def test_no_request_that_fits_the_api_description_gets_a_server_error(server, tmp_path):
     token = server.admin_token()
     server.moco("import", "scenes", write_scenes(tmp_path / "scenes", captioned=5, bare=30))

@@ -101,6 +101,7 @@ def annotating(server, token, clients=3):
     assert sorted(stored) == sorted(team.acknowledged)
 
 
+@pytest.mark.also_on_postgres
 def test_killing_the_web_server_loses_no_acknowledged_caption(server):
     token = server.admin_token()
     server.python(QUEUE_OF_IMAGES)
@@ -116,6 +117,7 @@ def test_killing_the_web_server_loses_no_acknowledged_caption(server):
             wait_until(kill_cuts_a_request)
 
 
+@pytest.mark.also_on_postgres
 def test_a_killed_import_resumes_while_people_annotate(server, tmp_path):
     token = server.admin_token()
     server.python(QUEUE_OF_IMAGES + "Dataset.objects.create(slug='scenes', name='Scenes')\n" + NO_REFRESH)
@@ -279,7 +281,7 @@ def test_a_full_disk_fails_the_job_and_leaves_no_half_written_file(step, machine
 
 
 def test_a_job_that_fills_the_databases_disk_still_records_why_it_failed(machine, tmp_path):
-    server, table = machine("server"), tmp_path / "captions.csv"
+    server, table = machine("server", template=None), tmp_path / "captions.csv"
     rows = (f"{number}.jpg,Caption {number} of an image that has not come" for number in range(30_000))
     table.write_text("\n".join(["image,caption", *rows]))
     data = server.folder / "data"

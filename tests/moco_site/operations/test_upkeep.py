@@ -14,6 +14,7 @@ def messages(result):
     return {each["check"]: (each["status"], each["message"]) for each in result["checks"]}
 
 
+@pytest.mark.also_on_postgres
 def test_the_doctor_finds_a_changed_file_and_a_missing_java(dataset, add_image, moco, settings):
     settings.MOCO_JAVA = "no-such-java"
     image = add_image("A road.", name="changed.jpg")
@@ -54,6 +55,7 @@ def test_the_doctor_finds_the_other_datasets_package(database, moco, monkeypatch
     assert "environment of its own" in messages(moco("doctor", status=1))["packages"][1]
 
 
+@pytest.mark.also_on_postgres
 def test_the_workers_page_shows_devices_and_unserved_queues(admin, signed_in):
     Worker.objects.create(name="gpu:1", queue="training", device="cuda (A100)", heartbeat_at=timezone.now())
     page = signed_in(admin).get("/workers/").text
@@ -61,6 +63,7 @@ def test_the_workers_page_shows_devices_and_unserved_queues(admin, signed_in):
     assert "--queues models" in page and "--queues training" not in page
 
 
+@pytest.mark.also_on_postgres
 def test_deleting_a_dataset_needs_its_name_and_spares_shared_files(
     demo, trained, add_image, admin, signed_in
 ):
