@@ -82,22 +82,26 @@ def test_text_survives_ten_minutes_offline_even_when_its_slot_goes(site, scenes,
     expect(review.locator(".decision")).to_contain_text("Written offline 1.")
 
 
-def test_a_submit_whose_answer_is_lost_is_saved_once(scenes, editor):
+def test_a_submit_whose_answer_is_lost_is_saved_once(site, scenes, open_page):
     dataset = scenes()
-    page = editor(dataset)
+    page = open_page(site, "ann")
+    statuses, is_losing = [], True
 
-    def lose_the_answer(route):
-        route.fetch()
-        page.context.set_offline(True)
-        route.abort()
+    def relay(route):
+        answer = route.fetch()
+        statuses.append(answer.status)
+        route.abort() if is_losing else route.fulfill(response=answer)
 
-    page.route("**/submit/", lose_the_answer, times=1)
+    # Before the editor loads: in an open page, a request can leave before a new route has taken effect.
+    page.route("**/submit/", relay)
+    open_editor(page, dataset)
     page.keyboard.press("Enter")
     expect(page.locator("#status")).to_have_text("Offline: 1 kept on this device")
     assert dataset.captions() == {"1.jpg": ["A road in scene 1."]}
-    page.context.set_offline(False)
+    is_losing = False
     saved(page)
     assert dataset.captions() == {"1.jpg": ["A road in scene 1."]}
+    assert (statuses[0], set(statuses[1:])) == (201, {200})
 
 
 def test_a_refused_caption_waits_in_the_tray(scenes, editor):
