@@ -109,13 +109,17 @@ class Server:
         return subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, start_new_session=True)
 
     def admin_token(self):
-        self.moco("user", "add", "ada", "--role", "admin", "--password-stdin", stdin=PASSWORD)
-        return self.moco("user", "token", "ada")["token"]
+        """Adds the admin `ada`, who has no password, and returns her API token."""
+        return self.python(
+            "from moco_site.accounts.tokens import create_token\n"
+            "print(json.dumps(create_token(user=User.objects.create(username='ada', role='admin'))))"
+        )
 
     def job(self, job_id, token, until=lambda job: job["status"] not in ("queued", "running")):
         """Wait until the job has ended, or is as `until` wants it."""
 
         def ready():
+            time.sleep(0.2)  # asking more often would take a core from the job
             status, job = self.request("GET", f"/api/v1/jobs/{job_id}/", token=token)
             return status == 200 and until(job) and job
 

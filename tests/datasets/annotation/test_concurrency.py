@@ -6,8 +6,6 @@ import pytest
 
 SET_UP = """
 from moco_site.accounts.tokens import create_token
-
-pytestmark = pytest.mark.also_on_postgres
 dataset = Dataset.objects.create(slug="race", name="Race")
 Image.objects.bulk_create(
     Image(dataset=dataset, name=f"{n}.jpg", sha256="0", width=1, height=1, free_slots=5) for n in range(300)
@@ -18,6 +16,7 @@ print(json.dumps([create_token(user=user) for user in people]))
 """
 
 
+@pytest.mark.also_on_postgres
 @pytest.mark.slow
 def test_sixteen_clients_fill_every_slot_exactly_once(server):
     tokens = server.python(SET_UP)

@@ -71,9 +71,9 @@ def test_another_datasets_captions_are_not_found(add_image, demo, grid):
 
 
 @pytest.mark.slow
-def test_the_index_is_whole_after_a_restore(server, tmp_path):
+def test_the_index_is_whole_after_a_restore(server, sqlite_template, tmp_path):
     (tmp_path / "old").mkdir()
-    old = Server(tmp_path / "old", DATABASE_URL="")
+    old = Server(tmp_path / "old", sqlite_template, DATABASE_URL="")
     old.python(
         "dataset = Dataset.objects.create(slug='d', name='D')\n"
         "from datasets.core.storage import store_image\n"

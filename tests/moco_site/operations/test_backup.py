@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import threading
 import zipfile
@@ -6,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.live import wait_until, write_scenes
+from tests.live import Server, wait_until, write_scenes
 
 pytestmark = pytest.mark.slow
 
@@ -19,13 +20,22 @@ print(json.dumps(rows, default=as_text))
 """
 
 
+@pytest.fixture(scope="session")
+def filled(tmp_path_factory, sqlite_template):
+    """An installation with a dataset, and its export in `before`. It is made once, and tests copy it."""
+    server = Server(folder := tmp_path_factory.mktemp("filled"), sqlite_template, DATABASE_URL="")
+    server.token = server.admin_token()
+    server.moco("import", "scenes", write_scenes(folder / "scenes", captioned=5, bare=40))
+    server.moco("export", "scenes", folder / "before")
+    server.python("Vector.objects.create(encoder='e', sha256='0', data=bytes(range(256)))")
+    return server
+
+
 @pytest.fixture
-def old(machine, tmp_path):
-    old = machine("old")
-    old.token = old.admin_token()
-    old.moco("import", "scenes", write_scenes(tmp_path / "scenes", captioned=5, bare=40))
-    old.moco("export", "scenes", tmp_path / "before")
-    old.python("Vector.objects.create(encoder='e', sha256='0', data=bytes(range(256)))")
+def old(filled, machine):
+    old = machine("old", template=None)
+    shutil.copytree(filled.folder, old.folder, dirs_exist_ok=True)
+    old.token = filled.token
     return old
 
 
@@ -38,7 +48,7 @@ def test_a_backup_moves_everything_from_sqlite_to_postgresql(old, machine, postg
 
     new.moco("export", "scenes", tmp_path / "after")
     name = "annotations/captions_train.json"
-    assert (tmp_path / "after" / name).read_bytes() == (tmp_path / "before" / name).read_bytes()
+    assert (tmp_path / "after" / name).read_bytes() == (old.folder / "before" / name).read_bytes()
     new.start("--no-workers")
     assert new.request("GET", "/api/v1/datasets/scenes/images/?q=aerial", token=old.token)[1]["results"]
     _, claim = new.request("POST", "/api/v1/datasets/scenes/claims/", token=old.token)

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import sysconfig
 import urllib.request
-import zipfile
 from pathlib import Path
 
 import boto3
@@ -16,10 +15,10 @@ import yaml
 from moto.server import ThreadedMotoServer
 
 from tests.live import wait_until, write_scenes
+from tests.packaging import ROOT, build_wheel, project_files
 from tests.services import free_port
 
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture
@@ -112,18 +111,13 @@ def test_the_commands_of_the_compose_file_run_a_job(postgres, redis, machine):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_runs_the_main_job_outside_the_checkout(source, machine, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it could lead back to the checkout
     copy = tmp_path / "source"
-    names = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=ROOT, text=True)
-    for name in filter(lambda name: name and (ROOT / name).is_file(), names.split("\0")):
+    for name in project_files():
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, copy / name)
     if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--wheel", copy], check=True, capture_output=True)
-        (package,) = (copy / "dist").glob("*.whl")
-        wanted = {
-            name for name in names.split("\0") if re.match("moco_site/|captioning/|datasets/|worker/", name)
-        }
-        assert {name for name in wanted if (ROOT / name).exists()} <= set(zipfile.ZipFile(package).namelist())
+        package = build_wheel(copy, tmp_path / "dist")
     else:
         script = (
             "git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm copy"
