@@ -1,12 +1,15 @@
-"""One server for each file of editor and review tests; each test gets a dataset of its own on it."""
+"""One server for all the editor and review tests. Each test gets a dataset of its own on it."""
 
 import itertools
+import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
 
 from tests.editor_steps import open_editor
-from tests.live import PASSWORD, Server
+from tests.live import PASSWORD, PRELUDE, Server
 
 PEOPLE = f"""
 from django.contrib.auth.hashers import make_password
@@ -30,12 +33,42 @@ for number in range(1, {images} + 1):
     for rank, text in enumerate({suggestions!r}):
         image.suggestions.create(rank=rank, text=text.format(number), model="retrieval", confidence=0.5)
 """
+CONSOLE = """
+import contextlib, io, sys
+for line in sys.stdin:
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        exec(json.loads(line), dict(globals()))
+    print(json.dumps(output.getvalue()), flush=True)
+"""
 numbers = itertools.count()
 
 
-@pytest.fixture(scope="module")
+class Site(Server):
+    """A server whose `python` keeps one interpreter open, which saves each test from starting Django."""
+
+    console = None
+
+    def python(self, code):
+        if not self.console or self.console.poll() is not None:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            self.console = subprocess.Popen(
+                [sys.executable, "-c", PRELUDE + CONSOLE], env=self.environment, **pipes
+            )
+        print(json.dumps(code), file=self.console.stdin, flush=True)
+        answer = self.console.stdout.readline()
+        assert answer, (
+            f"The code failed with status {self.console.wait()}. Its traceback is on standard error."
+        )
+        return json.loads(json.loads(answer) or "null")
+
+    def close(self):
+        self.console.communicate()
+        super().close()
+
+
+@pytest.fixture(scope="session")
 def site(tmp_path_factory, sqlite_template):
-    server = Server(tmp_path_factory.mktemp("site"), sqlite_template, MOCO_WEB_PROCESSES="1")
+    server = Site(tmp_path_factory.mktemp("site"), sqlite_template, MOCO_WEB_PROCESSES="1")
     server.tokens = server.python(PEOPLE)
     yield server.start("--no-workers")
     server.close()

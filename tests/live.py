@@ -19,6 +19,11 @@ import psycopg2
 from datasets.demo.scenes import draw_scene
 
 PASSWORD = "correct horse battery"
+PRELUDE = """
+import django, json; django.setup()
+from worker.db.connection import migrate_if_needed; migrate_if_needed()
+from datasets.models import *; from worker.models import *
+"""
 
 
 def wait_until(condition, seconds=60):
@@ -73,13 +78,8 @@ class Server:
 
     def python(self, code):
         """Run code against this server's database, with the models imported. Returns the JSON it prints."""
-        prelude = (
-            "import django, json; django.setup()\n"
-            "from worker.db.connection import migrate_if_needed; migrate_if_needed()\n"
-            "from datasets.models import *; from worker.models import *\n"
-        )
         done = subprocess.run(
-            [sys.executable, "-c", prelude + code], env=self.environment, capture_output=True, text=True
+            [sys.executable, "-c", PRELUDE + code], env=self.environment, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout or "null")
