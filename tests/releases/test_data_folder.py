@@ -81,7 +81,7 @@ def test_work_goes_on_where_the_release_left_it(release, new_server):
             server.url + path, headers={"Cookie": f"moco_session={release['session']}"}
         )
         with urllib.request.urlopen(request) as response:
-            assert (response.status, "/login/" in response.url) == (200, False), path
+            assert (response.status, response.url) == (200, server.url + path)
 
     _, page = server.request("GET", "/api/v1/datasets/scenes/images/?q=cafe", token=token)
     assert [each["text"] for each in page["results"][0]["captions"]] == ["A café by the 公园."]

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.browser
 SCENES = f"""
 import numpy as np
 from django.contrib.auth.hashers import make_password
-from datasets.curation.services.findings import Found, record_findings
+from datasets.curation.services.findings import FindingDraft, record_findings
 from datasets.curation.services.map_layout import save_layout
 from datasets.demo.scenes import draw_scene
 from datasets.core.storage import store_image
@@ -21,7 +21,8 @@ for number in range(6):
     image.captions.create(text=f"Lorry {{number}}.", origin="imported")
 ids = list(dataset.images.order_by("id").values_list("id", flat=True))
 save_layout(dataset=dataset, image_ids=ids, places=np.array([[number, number] for number in range(6)]))
-record_findings(dataset=dataset, kind="dark", found=[Found("dark", [pk], -pk, "Dark.") for pk in ids[3:]])
+found = [FindingDraft("dark", [pk], -pk, "Dark.") for pk in ids[3:]]
+record_findings(dataset=dataset, kind="dark", found=found)
 """
 # Presses U in the very moment that the second decision shows.
 UNDO_AT_ONCE = """() => new MutationObserver((_, observer) => {
