@@ -35,7 +35,7 @@ from captioning.ml.retrieval.kernel_ridge import KernelRidgeMap, caption_fits
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.storage import RENDITION_SIDES, read_image, read_rendition
 from datasets.models import Caption
-from datasets.splits.allocation import join_groups
+from datasets.splits.services import join_groups
 from moco_common.images import load_image, rendition
 from worker.registry import job_kind
 from worker.runner import run_job

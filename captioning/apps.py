@@ -2,23 +2,12 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-# Importing these registers their job kinds, captioners and signal receivers.
+from worker.registry import topic_modules
+
+# Besides each topic's `jobs`, these register their job kinds, captioners and signal receivers.
 REGISTERING_MODULES = [
     "cleanup",
-    "embeddings.jobs",
-    "suggestions.jobs.precaption",
-    "training.jobs.train",
-    "training.jobs.preview",
-    "training.jobs.upload",
-    "training.jobs.occlusion",
     "knowledge.wikipedia",
-    "studies.jobs",
-    "evaluation.jobs",
-    "audit.jobs",
-    "search.jobs",
-    "suggestions.jobs.refresh",
-    "suggestions.jobs.steering",
-    "suggestions.jobs.effort",
     "captioners.auto",
     "captioners.endpoint",
     "captioners.labels",
@@ -31,5 +20,6 @@ class CaptioningConfig(AppConfig):
     name = "captioning"
 
     def ready(self) -> None:
-        for module in REGISTERING_MODULES:
-            import_module(f"captioning.{module}")
+        others = [f"captioning.{module}" for module in REGISTERING_MODULES]
+        for module in *topic_modules(self.name, "jobs"), *others:
+            import_module(module)

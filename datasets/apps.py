@@ -2,22 +2,14 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-# Importing these registers their job kinds and signal receivers.
-REGISTERING_MODULES = [
-    "curation.jobs",
-    "curation.services.findings",
-    "curation.text_index",
-    "core.deletion",
-    "demo.jobs",
-    "exporting.jobs",
-    "importing.jobs",
-    "labels.jobs",
-]
+from worker.registry import topic_modules
 
 
 class DatasetsConfig(AppConfig):
     name = "datasets"
 
     def ready(self) -> None:
-        for module in REGISTERING_MODULES:
-            import_module(f"datasets.{module}")
+        # Importing these registers their job kinds and signal receivers.
+        others = "datasets.core.deletion", "datasets.curation.text_index"
+        for module in *topic_modules(self.name, "jobs"), *others:
+            import_module(module)

@@ -61,9 +61,5 @@ def number_word(count: int) -> str:
     return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
 
 
-def listed(phrases: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
-
-
 def _is_plural(name: str) -> bool:
     return name.islower() and bool(_PLURAL.search(name))

@@ -11,7 +11,7 @@ from charset_normalizer.utils import iana_name
 from moco_common.errors import MocoError
 
 _UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff\ufeff]")
-_MAX_CHAOS = 0.7  # the library's default of 0.2 refuses short Western captions such as "São João ação"
+_MAX_CHAOS = 1.0  # the library's default of 0.2 refuses short Western captions such as "5€ ½ °C ©"
 
 
 def storable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Turns a missing sign-in and a MocoError into responses, for pages and the API."""
+"""Turns a missing sign-in and a MocoError into responses, and adds those to the API's description."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +16,14 @@ from rest_framework.views import exception_handler
 
 from moco_common.errors import Conflict, MocoError
 from worker.views import referring_page
+
+ERROR_RESPONSES = {
+    "400": "The input cannot be used. `detail`, or a list for each field, says why.",
+    "401": "No valid token or login.",
+    "403": "Your role does not allow this.",
+    "404": "It does not exist, or is not shared with you.",
+}
+CONFLICT = "Another change came first. `current` is the stored text, and `yours` the refused one."
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -52,3 +60,14 @@ def forwarded_address(request: HttpRequest) -> str:
     return (
         request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip() or request.META["REMOTE_ADDR"]
     )
+
+
+def add_error_responses(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    body = {"application/json": {"schema": {"type": "object", "properties": {"detail": {"type": "string"}}}}}
+    for path, operations in result["paths"].items():
+        errors = ERROR_RESPONSES | ({"409": CONFLICT} if path.endswith(("/submit/", "/amend/")) else {})
+        for operation in operations.values():
+            operation["responses"] |= {
+                code: {"description": why, "content": body} for code, why in errors.items()
+            }
+    return result

@@ -12,7 +12,7 @@ import platformdirs
 from csp.constants import NONE, SELF
 
 from moco_common.errors import MocoError
-from moco_site import data_folder
+from moco_site import APPS, data_folder
 
 env = environ.Env()
 
@@ -83,10 +83,7 @@ USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
-    "moco_site",
-    "captioning",
-    "datasets",
-    "worker",
+    *APPS,
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -131,12 +128,13 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "datasets.core.permissions.dataset_context",
             ],
             "builtins": ["django.templatetags.static", "django.contrib.humanize.templatetags.humanize"],
         },
     }
 ]
-FORM_RENDERER = "moco_site.form_renderer.FormRenderer"
+FORM_RENDERER = "moco_site.views.FormRenderer"
 
 database: dict[str, Any] = (
     env.db_url("DATABASE_URL")
@@ -239,7 +237,7 @@ CONTENT_SECURITY_POLICY = {
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "moco_site.accounts.tokens.TokenAuthentication",
+        "moco_site.accounts.services.TokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
@@ -252,7 +250,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": ["moco_site.schema.add_error_responses"],
+    "POSTPROCESSING_HOOKS": ["moco_site.middleware.add_error_responses"],
 }
 
 LOGGING = {

@@ -1,8 +1,9 @@
-"""The health check and the error pages."""
+"""The health check, the error pages, and the markup of forms."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import DisallowedHost
 from django.db import DatabaseError, connection
+from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
@@ -51,3 +52,10 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     return _page(request, 500, "Something went wrong", "The server's log has the details.")
+
+
+class FormRenderer(TemplatesSetting):
+    """Makes `{{ form }}` and `{{ form.field.as_field_group }}` use the site's markup."""
+
+    form_template_name = "forms/form.html"
+    field_template_name = "forms/field.html"

@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from rest_framework import generics, serializers
 
 from worker.models import Job
-from worker.selectors import visible_jobs
+from worker.services import visible_jobs
 
 
 class JobSerializer(serializers.ModelSerializer):

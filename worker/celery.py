@@ -1,15 +1,19 @@
-"""The Celery app and its one task."""
+"""The Celery app, its one task, and the worker process that runs it."""
 
+import os
+import platform
 import signal
+import subprocess
 import warnings
+from contextlib import suppress
 
 from celery import Celery
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready
+from django.conf import settings
 from django.utils import timezone
 
-from worker.hardware import describe_device
-from worker.heartbeat import heartbeat, process_name
+from worker.context import heartbeat, process_name
 from worker.models import Worker
 from worker.runner import run_job
 
@@ -61,3 +65,17 @@ def run_worker(*, queue: str) -> None:
             without_mingle=True,
             without_heartbeat=True,
         ).start()
+
+
+def describe_device() -> str:
+    """Return what this worker would run models on, without importing torch."""
+    if settings.MOCO_DEVICE:
+        return settings.MOCO_DEVICE
+    if os.environ.get("CUDA_VISIBLE_DEVICES") != "":
+        with suppress(OSError, subprocess.SubprocessError):
+            query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+            if names := subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout:
+                return f"cuda ({', '.join(names.splitlines())})"
+    if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
+        return "mps"
+    return f"cpu ({os.cpu_count()} cores)"

@@ -1,11 +1,16 @@
-"""The object through which a running job reports progress, saves its state and writes safely."""
+"""The object through which a running job reports and writes safely, and the heartbeat that keeps it."""
 
+import logging
+import os
+import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.db import transaction
+from django.conf import settings
+from django.db import Error, connection, transaction
 from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Concat, Right
 from django.utils import timezone
@@ -17,6 +22,7 @@ REPORT_SECONDS = 0.5
 LOG_CHARACTERS = 200_000
 
 ProgressListener = Callable[[int, int, str], None]
+logger = logging.getLogger(__name__)
 
 
 class Cancelled(BaseException):
@@ -107,3 +113,28 @@ class JobContext:
             # The update locks the row, so the sweeper cannot hand the job on before this commits.
             self._update()
             yield
+
+
+def process_name(pid: int | None = None) -> str:
+    return f"{socket.gethostname()}:{pid or os.getpid()}"
+
+
+@contextmanager
+def heartbeat(beat: Callable[[], object]) -> Iterator[None]:
+    """Call `beat` regularly from a thread, because a solo worker's main thread is busy with its job."""
+    stopped = threading.Event()
+
+    def keep_beating() -> None:
+        while not stopped.wait(settings.MOCO_HEARTBEAT_SECONDS):
+            try:
+                beat()
+            except Error as error:
+                logger.warning("Missed a heartbeat: %s", error)
+                connection.close()
+        connection.close()
+
+    threading.Thread(target=keep_beating, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()

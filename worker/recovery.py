@@ -21,15 +21,10 @@ def sweep() -> None:
     Job.objects.filter(queue="interactive", finished_at__lt=timezone.now() - KEEP_INTERACTIVE).delete()
 
 
-def worker_died(*, name: str) -> None:
+def worker_ended(*, name: str, crashed: bool) -> None:
+    """Queue the job of a worker that died or was stopped again."""
     Worker.objects.filter(name=name).delete()
-    _requeue(Job.objects.filter(worker=name), crashed=True)
-
-
-def worker_stopped(*, name: str) -> None:
-    """Queue a stopped worker's job again, without counting a crash."""
-    Worker.objects.filter(name=name).delete()
-    _requeue(Job.objects.filter(worker=name), crashed=False)
+    _requeue(Job.objects.filter(worker=name), crashed=crashed)
 
 
 @transaction.atomic

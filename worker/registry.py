@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -44,3 +45,10 @@ def periodic(*, seconds: float) -> Callable[[Callable[[], None]], Callable[[], N
         return function
 
     return register
+
+
+def topic_modules(app: str, name: str) -> list[str]:
+    """Return the module `name` of each of the app's topics, or the modules in it where it is a package."""
+    root = Path(__file__).parent.parent
+    paths = [*root.glob(f"{app}/*/{name}.py"), *root.glob(f"{app}/*/{name}/[!_]*.py")]
+    return sorted(".".join(path.relative_to(root).with_suffix("").parts) for path in paths)

@@ -1,23 +1,25 @@
 """Runs one job, and records whether it finished, failed or was cancelled."""
 
+import errno
 import logging
+import os
 import traceback
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django.db.models import F
 from django.utils import timezone
 
 from moco_common.errors import MocoError
 from moco_common.text import storable
-from worker.context import Cancelled, JobContext, ProgressListener, Superseded
-from worker.disk import free_reserve, is_disk_full, keep_reserve
-from worker.heartbeat import heartbeat, process_name
+from worker.context import Cancelled, JobContext, ProgressListener, Superseded, heartbeat, process_name
 from worker.models import Job
 from worker.registry import KINDS
 
 logger = logging.getLogger(__name__)
+RESERVE_BYTES = 1_000_000
 
 
 def run_job(job_id: int, listener: ProgressListener | None = None) -> None:
@@ -76,3 +78,21 @@ def error_message(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}."
     return f"Unexpected {type(error).__name__}: {error}"
+
+
+def is_disk_full(error: Exception) -> bool:
+    if isinstance(error, OSError) and error.errno:
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    # Databases and safetensors have only their words for it.
+    return any(words in str(error) for words in ("disk is full", "No space left on device"))
+
+
+def keep_reserve() -> None:
+    """Keep a file to delete when the disk fills, so that the database can still record the failure."""
+    path = settings.MOCO_DATA_DIR / "reserve"
+    with suppress(OSError), path.open("ab") as file:  # with no room for it, the job will soon say so
+        file.write(os.urandom(max(0, RESERVE_BYTES - file.tell())))  # random, since some disks compress
+
+
+def free_reserve() -> None:
+    (settings.MOCO_DATA_DIR / "reserve").unlink(missing_ok=True)

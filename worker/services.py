@@ -1,10 +1,11 @@
-"""Starting, cancelling and retrying jobs."""
+"""Starting, finding, cancelling and retrying jobs."""
 
 import logging
 from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from moco_common.errors import MocoError
@@ -77,3 +78,7 @@ def retry_job(*, job: Job) -> None:
     if not retried:
         raise MocoError("Only a failed or cancelled job can be retried.")
     send_on_commit(job)
+
+
+def visible_jobs(user: Any) -> QuerySet[Job]:
+    return Job.objects.all() if user.is_admin else Job.objects.filter(created_by=user)

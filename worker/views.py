@@ -10,8 +10,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from worker.models import Job, Worker, heartbeat_cutoff
 from worker.registry import QUEUES
-from worker.selectors import visible_jobs
-from worker.services import cancel_job, retry_job
+from worker.services import cancel_job, retry_job, visible_jobs
 
 
 def referring_page(request: HttpRequest) -> str:
@@ -30,9 +29,8 @@ def job_list(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def job_detail(request: HttpRequest, job_id: int) -> HttpResponse:
-    return render(
-        request, "worker/job.html", {"job": get_object_or_404(visible_jobs(request.user), pk=job_id)}
-    )
+    job = get_object_or_404(visible_jobs(request.user), pk=job_id)
+    return render(request, "worker/job.html", {"job": job})
 
 
 @require_safe

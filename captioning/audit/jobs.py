@@ -20,9 +20,9 @@ from datasets.curation.services.findings import (
     dismissed_keys,
     record_findings,
 )
-from datasets.curation.typos import typos
+from datasets.curation.text_checks import typos
 from datasets.models import Caption, Dataset, Split, User
-from datasets.splits.allocation import join_groups
+from datasets.splits.services import join_groups
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.models import Job

@@ -10,8 +10,7 @@ from django.core.files.storage import default_storage
 from captioning.captioners.base import Captioner
 from captioning.captioners.registry import find_captioner
 from captioning.embeddings.services import without_vectors
-from captioning.evaluation.java_options import java_options
-from captioning.evaluation.report import full_report, reads_labels, summary
+from captioning.evaluation.report import full_report, java_options, reads_labels, summary
 from captioning.evaluation.services import results_name
 from captioning.metrics import (
     SCORER_VERSION,
@@ -142,9 +141,10 @@ def _read_results(evaluation: Evaluation, images: list[FrozenImage]) -> Predicti
     known: dict[int | str, int] = dict(dataset.images.values_list("name", "id"))
     known |= images_by_exported_id(dataset)
     by_id = {str(exported[image.id]): image for image in images if image.id in exported}
-    pairs = [
-        (str(exported.get(known.get(id_key(key), 0), storable(key))), storable(text)) for key, text in results
-    ]
+    pairs = []
+    for key, text in results:
+        caption = text.replace("\0", "").encode(errors="replace").decode()  # NFC would move the scores
+        pairs.append((str(exported.get(known.get(id_key(key), 0), storable(key))), caption))
     aligned = align_results(pairs, dict(zip(by_id, _references(list(by_id.values())), strict=True)))
     return Predictions(
         evaluation, [by_id[key] for key in aligned.image_ids], aligned.candidates, aligned.warnings

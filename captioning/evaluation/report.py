@@ -1,20 +1,23 @@
 """Builds an evaluation's JSON report from its captions and scores."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from django.conf import settings
+
 from captioning.captioners.base import Captioner
-from captioning.evaluation.classes import ClassReader
-from captioning.metrics import Scores, bootstrap_intervals, diversity, share_copied
+from captioning.metrics import JavaOptions, Scores, bootstrap_intervals, diversity, share_copied
 from captioning.models import Evaluation
 from datasets.curation.services.findings import near_duplicate_groups
-from datasets.labels.wording import get_wording
-from datasets.models import Dataset, Snapshot
+from datasets.labels.wording import Wording, get_wording
+from datasets.models import Dataset, Origin, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
 
 FEW_IMAGES = 100
+LONGEST_NAME = 8  # words
 
 
 def summary(scores: Scores) -> dict[str, Any]:
@@ -129,3 +132,61 @@ def leak_warnings(dataset: Dataset, images: Sequence[FrozenImage], training: Map
         for kind, names in twins.items()
         if names
     ]
+
+
+def java_options() -> JavaOptions:
+    return JavaOptions(
+        settings.MOCO_JAVA,
+        settings.MOCO_SPICE_JAVA,
+        settings.MOCO_SPICE_JARS,
+        settings.MOCO_SCORER_TIME_LIMIT,
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+class ClassReader:
+    """Tells whether a caption names the right classes. N-gram scores mostly reward a shared template."""
+
+    def __init__(self, wording: Wording, class_names: Iterable[str]) -> None:
+        self.wording = wording
+        # Joined, so that "F-16", "f 16" and "F16" are one spelling.
+        self.classes = {
+            "".join(_words(spelling)): name.name
+            for each in class_names
+            if (name := wording.name_of(each))
+            for spelling in (each, name.name, name.plural)
+        }
+
+    def labelled(self, image: FrozenImage) -> set[str]:
+        return {self.wording.name_of(label.name).name for label in image.labels}
+
+    def named(self, caption: str) -> set[str]:
+        """The longest name wins, so that "hot dog" names no dog."""
+        words, found, place = _words(caption), set(), 0
+        while place < len(words):
+            ends = range(min(len(words), place + LONGEST_NAME), place, -1)
+            end = next((end for end in ends if "".join(words[place:end]) in self.classes), None)
+            if end:
+                found.add(self.classes["".join(words[place:end])])
+            place = end or place + 1
+        return found
+
+    def fits(self, images: Sequence[FrozenImage]) -> bool:
+        """Whether most references are template captions, or read as if they were."""
+        captions = [(image, caption) for image in images for caption in image.captions]
+        templated = sum(
+            caption.origin == Origin.TEMPLATE
+            or (
+                bool(image.labels)
+                and caption.text == self.wording.caption(each.name for each in image.labels)
+            )
+            for image, caption in captions
+        )
+        return templated > len(captions) / 2
+
+    def is_right(self, image: FrozenImage, caption: str) -> bool:
+        """It names every class of the image, and no other."""
+        return self.named(caption) == self.labelled(image)

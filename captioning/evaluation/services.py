@@ -7,10 +7,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 
 from captioning.captioners.registry import find_captioner
-from captioning.metrics import (
-    CORE_METRICS,
-    METRICS,
-)
+from captioning.metrics import CORE_METRICS, METRICS
 from captioning.models import Evaluation
 from datasets.models import Dataset, Snapshot, Split, User
 from moco_common.errors import MocoError

@@ -1,13 +1,13 @@
 from django.urls import path
 
-from captioning.evaluation.views import evaluation, leaderboard
+from captioning.evaluation import views
 from datasets.core.navigation import add_tab
 
 add_tab("Evaluation", "leaderboard", group="Models", order=20)
 
 urlpatterns = [
-    path("datasets/<slug:slug>/evaluations/", leaderboard.leaderboard, name="leaderboard"),
-    path("datasets/<slug:slug>/evaluations/compare/", evaluation.compare, name="compare"),
-    path("evaluations/<int:evaluation_id>/", evaluation.evaluation_page, name="evaluation"),
-    path("evaluations/<int:evaluation_id>/delete/", evaluation.delete_evaluation, name="evaluation-delete"),
+    path("datasets/<slug:slug>/evaluations/", views.leaderboard, name="leaderboard"),
+    path("datasets/<slug:slug>/evaluations/compare/", views.compare, name="compare"),
+    path("evaluations/<int:evaluation_id>/", views.evaluation_page, name="evaluation"),
+    path("evaluations/<int:evaluation_id>/delete/", views.delete_evaluation, name="evaluation-delete"),
 ]

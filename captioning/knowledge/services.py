@@ -1,12 +1,20 @@
-"""Reading and writing the knowledge store."""
+"""Reading and writing the knowledge store, also as a CSV, TSV or xlsx table."""
 
+import io
 import re
 from collections.abc import Collection, Iterable
 
 from django.db import transaction
 
+from captioning.evaluation.tables import Table
 from captioning.models import KnowledgeEntry
 from datasets.core.captions import one_line
+from datasets.formats import xlsx
+from datasets.formats.columns import header_key
+from datasets.formats.records import ReadContext, ReadError, SourceFile
+from datasets.formats.tables import DELIMITERS, Row, delimited_rows, split_lines
+from datasets.formats.text import open_text
+from datasets.formats.values import as_text
 from moco_common.english import class_key
 from moco_common.errors import MocoError
 
@@ -18,6 +26,14 @@ _SENTENCE_END = re.compile(
     r"(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|Mk|Jr|Co|vs|pl|sp)\.)(?<!\b(?:Mrs|Inc|Ltd|lit|spp|syn)\.)"
     r"(?<=[.!?])\s+(?![a-z])|(?<=[。！？])|\n"
 )
+MAX_BYTES = 20 * 1000**2
+_ADVICE = "save the file as UTF-8 and upload it again"
+_HEADERS = {
+    "label": ("label", "class", "name", "term"),
+    "text": ("text", "sentence", "sentences", "description", "definition"),
+    "source": ("source", "url"),
+    "licence": ("licence", "license"),
+}
 
 
 def split_sentences(text: str) -> list[str]:
@@ -70,3 +86,76 @@ def only_changed(entries: Iterable[KnowledgeEntry]) -> list[KnowledgeEntry]:
 
 def entries_for(labels: Collection[str]) -> list[KnowledgeEntry]:
     return list(KnowledgeEntry.objects.filter(key__in={class_key(label) for label in labels}))
+
+
+def read_entries(name: str, data: bytes) -> tuple[list[KnowledgeEntry], str]:
+    """Return a file's entries, one for each label, and a warning if it is not Unicode. A fault refuses it."""
+    if len(data) > MAX_BYTES:
+        raise MocoError(f"The file is over the limit of {MAX_BYTES // 1000**2} MB.")
+    reading = ReadContext(SourceFile(name, len(data), lambda: io.BytesIO(data)), encoding_advice=_ADVICE)
+    try:
+        is_workbook = data.startswith(b"PK\x03\x04")
+        tables = [list(rows) for _, rows in xlsx.sheets(reading)] if is_workbook else [_delimited(reading)]
+        for problem in reading.problems:
+            raise ReadError(problem.message, problem.line)
+        entries: dict[str, KnowledgeEntry] = {}
+        for rows in tables:
+            _add_entries(rows, entries)
+    except ReadError as error:
+        raise MocoError(
+            f"{name}{f', line {error.line}' if error.line else ''}: {error} Nothing was saved."
+        ) from error
+    if not entries:
+        raise MocoError(f"{name} needs a header with the columns “label” and “text”, and rows under it.")
+    return list(entries.values()), reading.encoding_warning
+
+
+def _delimited(reading: ReadContext) -> list[Row]:
+    with open_text(reading) as text:
+        lines = list(text)
+    delimiter = max(
+        DELIMITERS,
+        key=lambda each: max((len(_columns(row)) for row in split_lines(lines[:30], each)), default=0),
+    )
+    return list(delimited_rows(reading, delimiter))
+
+
+def _columns(cells: Iterable[object]) -> dict[str, int]:
+    keys = [header_key(cell) for cell in cells]
+    return {
+        role: keys.index(name) for role, names in _HEADERS.items() for name in names[::-1] if name in keys
+    }
+
+
+def _add_entries(rows: list[Row], entries: dict[str, KnowledgeEntry]) -> None:
+    header: list[str] = []
+    for line, row in rows:
+        cells = [as_text(cell).strip("\x1a") for cell in row]
+        if not header and _columns(cells).keys() >= {"label", "text"}:
+            header, columns = cells, _columns(cells)
+        if not header or cells == header or not any(cells):
+            continue
+        if any(cells[len(header) :]):
+            raise ReadError("The row has more cells than the header. Put the text in double quotes.", line)
+        given = {role: cells[at] for role, at in columns.items() if at < len(cells)}
+        label, text, source, licence = (given.get(role, "") for role in _HEADERS)
+        earlier = entries.get(class_key(label), KnowledgeEntry(sentences=[]))
+        try:
+            entry = make_entry(
+                label,
+                [*earlier.sentences, *split_sentences(text)],
+                _both(earlier.source, source),
+                _both(earlier.licence, licence),
+                KnowledgeEntry.Origin.ADMIN,
+            )
+        except MocoError as error:
+            raise ReadError(str(error), line) from error
+        entries[entry.key] = entry
+
+
+def _both(earlier: str, later: str) -> str:
+    return "; ".join(dict.fromkeys(filter(None, [*earlier.split("; "), later])))
+
+
+def as_table(entries: Iterable[KnowledgeEntry]) -> Table:
+    return Table([*_HEADERS], [[e.label, "\n".join(e.sentences), e.source, e.licence] for e in entries])

@@ -5,12 +5,20 @@ from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST, require_safe
 
-from captioning.knowledge.files import MAX_BYTES, as_csv, read_entries
+from captioning.evaluation.tables import download
 from captioning.knowledge.forms import EntryForm, WikipediaForm
-from captioning.knowledge.services import entries_for, make_entry, only_changed, save_entries
+from captioning.knowledge.services import (
+    MAX_BYTES,
+    as_table,
+    entries_for,
+    make_entry,
+    only_changed,
+    read_entries,
+    save_entries,
+)
 from captioning.models import KnowledgeEntry
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import form_page, paginate, post_data
+from datasets.core.views import paginate, post_data, refusal_on
 from datasets.models import Dataset, Role
 from moco_common.english import class_key
 from moco_common.errors import MocoError
@@ -21,7 +29,6 @@ MAX_LABELS_SHOWN = 20
 _FILLS = ("knowledge-wordnet", "knowledge-wikipedia")
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     query, opened = (request.GET.get(name, "").replace("\0", "") for name in ("q", "label"))
@@ -34,15 +41,12 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect("knowledge", dataset.slug)
     if form.is_valid():
         values = form.cleaned_data | {"sentences": form.cleaned_data["sentences"].splitlines()}
-        try:
+        with refusal_on(form):
             save_entries(entries=[make_entry(**values, origin=KnowledgeEntry.Origin.ADMIN)])
             messages.success(request, f"Saved the entry for {values['label']}.")
             return redirect(f"{request.path}?{urlencode({'q': values['label']})}")
-        except MocoError as error:
-            form.add_error(None, str(error))
     entries = KnowledgeEntry.objects.filter(key__contains=class_key(query))
     context = {
-        "dataset": dataset,
         "page": paginate(request, entries, 25),
         "query": query,
         "entry": entry,
@@ -58,9 +62,11 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 def fill_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     link, source = reverse("knowledge", args=[dataset.slug]), request.POST.get("source")
     if file := next(iter(request.FILES.getlist("file")), None):
-        entries = read_entries(file.name or "The file", file.read(MAX_BYTES + 1))
+        entries, warning = read_entries(file.name or "The file", file.read(MAX_BYTES + 1))
         saved = save_entries(entries=only_changed(entries))
         messages.success(request, f"Entries saved: {saved:,}. Unchanged: {len(entries) - saved:,}.")
+        if warning:
+            messages.warning(request, warning)
         return redirect(link)
     if source not in ("WordNet", "Wikipedia"):
         raise MocoError("Choose a file, WordNet or Wikipedia.")
@@ -84,8 +90,7 @@ def fill_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_safe
 @dataset_page(Role.ADMIN)
 def download_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    headers = {"Content-Disposition": 'attachment; filename="knowledge.csv"'}
-    return HttpResponse(as_csv(KnowledgeEntry.objects.all()), "text/csv; charset=utf-8", headers=headers)
+    return download(as_table(KnowledgeEntry.objects.all()), "knowledge", "csv")
 
 
 @require_safe

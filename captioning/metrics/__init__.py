@@ -1,11 +1,12 @@
 """Caption metrics equal to pycocoevalcap's, in plain Python and NumPy. See docs/metrics.md."""
 
 from captioning.metrics.diversity import diversity, share_copied
-from captioning.metrics.formulas import CORE_METRICS, METRICS
 from captioning.metrics.index import ReferenceIndex
 from captioning.metrics.java import JavaOptions
 from captioning.metrics.results import Alignment, align_results, read_references, read_results
 from captioning.metrics.scoring import (
+    CORE_METRICS,
+    METRICS,
     SCORER_VERSION,
     CaptionSet,
     Scores,

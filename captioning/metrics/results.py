@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from moco_common.errors import MocoError
+from moco_common.text import detect_encoding
 
 _IDS_SHOWN = 10
 _NOT_SPACE = re.compile(r"\S")
@@ -88,11 +89,7 @@ def align_results(results: Iterable[tuple[str, str]], references: Mapping[str, S
 
 def _parse(content: bytes, name: str) -> Any:
     try:
-        try:
-            text = content.decode(json.detect_encoding(content))
-        except UnicodeDecodeError:
-            text = content.decode("windows-1252")
-        return _documents(text)
+        return _documents(content.decode(detect_encoding(content, "cp1252") or "utf_8").lstrip("\ufeff"))
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise MocoError(f"{name} is not valid JSON: {error.msg} at {place}.") from error

@@ -6,17 +6,34 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from captioning.metrics import meteor, spice
-from captioning.metrics.formulas import CORE_METRICS, METRICS, score_from, statistics_name
+from captioning.metrics.bleu import bleu_score
 from captioning.metrics.index import ReferenceIndex
 from captioning.metrics.java import JavaOptions, Unavailable
+from captioning.metrics.meteor import meteor_score
 from moco_common.errors import MocoError
 
+METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr", "SPICE")
+JAVA_METRICS = ("METEOR", "SPICE")
+CORE_METRICS = tuple(name for name in METRICS if name not in JAVA_METRICS)
 # Raise the last number whenever a change could move a score.
 SCORER_VERSION = "pycocoevalcap-1.2/moco-1"
 
 _JAVA_SCORERS = {"METEOR": meteor, "SPICE": spice}
 _MAX_HUMAN_ROUNDS = 5
 _DEFAULT_JAVA = JavaOptions()
+
+
+def statistics_name(metric: str) -> str:
+    return "Bleu" if metric.startswith("Bleu") else metric
+
+
+def score_from(metric: str, statistics: np.ndarray) -> np.ndarray:
+    """Score the statistics on the last axis. They add up, so this serves an image and a corpus alike."""
+    if metric.startswith("Bleu"):
+        return bleu_score(statistics, order=int(metric[-1]))
+    if metric == "METEOR":
+        return meteor_score(statistics)
+    return statistics[..., 0] / statistics[..., 1]
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from captioning.metrics.formulas import score_from
-from captioning.metrics.scoring import Scores
+from captioning.metrics.scoring import Scores, score_from
 from moco_common.errors import MocoError
 
 _BATCH = 100  # Samples drawn at once, which bounds memory on large test sets.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from captioning.evaluation.java_options import java_options
+from captioning.evaluation.report import java_options
 from captioning.evaluation.tables import METRIC_LABELS, Table, metrics_in
 from captioning.metrics import (
     METRICS,

@@ -11,11 +11,10 @@ from captioning.studies.forms import StudyForm
 from captioning.studies.jobs import start_study
 from captioning.studies.tables import as_cells, as_table, row_label
 from datasets.core.permissions import current_user, dataset_page, get_visible
-from datasets.core.views import form_page, paginate, post_data
+from datasets.core.views import chart_of, paginate, post_data
 from datasets.models import Dataset, Role
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     form = StudyForm(post_data(request))
@@ -25,11 +24,7 @@ def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         job = start_study(dataset=dataset, user=current_user(request), changes=changes, **form.cleaned_data)
         return redirect(job.link)
     page = paginate(request, dataset.studies.select_related("job").defer("result"), 30)
-    return render(
-        request,
-        "studies/studies.html",
-        {"dataset": dataset, "form": form, "designs": DESIGNS, "page": page},
-    )
+    return render(request, "studies/studies.html", {"form": form, "designs": DESIGNS, "page": page})
 
 
 @require_safe
@@ -61,10 +56,4 @@ def _chart(rows: list[dict[str, Any]], metric: str, title: str) -> dict[str, Any
         }
         for row in rows
     ]
-    return {
-        "type": "bar",
-        "title": title,
-        "x": "",
-        "y": f"{title}, with its 95% interval",
-        "series": [{"points": points}],
-    }
+    return chart_of("bar", title, "", f"{title}, with its 95% interval", points)

@@ -9,6 +9,7 @@ from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
+from datasets.core.views import form_page
 from datasets.models import Dataset, Role, User
 from worker.db.prepared import Prepared
 
@@ -66,11 +67,17 @@ def dataset_page(min_role: str = Role.ANNOTATOR) -> Callable[[Page], Page]:
     def decorate(view: Page) -> Page:
         @wraps(view)
         def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
-            return view(request, get_dataset(current_user(request), slug, min_role), **kwargs)
+            dataset = vars(request)["dataset"] = get_dataset(current_user(request), slug, min_role)
+            return form_page(view)(request, dataset, **kwargs)
 
         return guarded
 
     return decorate
+
+
+def dataset_context(request: HttpRequest) -> dict[str, Dataset | None]:
+    """Give templates the dataset that `dataset_page` found."""
+    return {"dataset": vars(request).get("dataset")}
 
 
 def admin_page(view: Page) -> Page:

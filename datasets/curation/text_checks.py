@@ -1,16 +1,25 @@
-"""The audit's checks on captions that need no model."""
+"""The audit's checks on captions that need no model: repeats, lengths, counts and spelling."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import regex
 from django.template.defaultfilters import pluralize
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
+from datasets.core import spelling
 from datasets.core.captions import dedupe_key
 from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 from datasets.models import Dataset, Split
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+OWN_WORD_USES = 5  # different captions that make an unknown word one of the dataset's own
+COMMONER = 10  # unless a word one slip away is this many times as common there
+LONG_WORD = 8
+UNSEEN_PAIR_SHARE = 0.001  # where neighbours say nothing, the commoner word wins
 
 
 def repeated_captions(captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
@@ -47,3 +56,81 @@ def few_captions(dataset: Dataset) -> Iterator[FindingDraft]:
         yield FindingDraft(
             Kind.FEW_CAPTIONS, [pk], target - count, f"The image has {count} of its {target} captions."
         )
+
+
+def typos(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
+    if not dataset.check_spelling:
+        return
+    usage = WordUsage({caption.text for caption in captions}, spelling.glossary_words(dataset.glossary))
+    having = defaultdict(list)
+    for caption in captions:
+        for word in set(spelling.checked_words(caption.text)) - usage.known:
+            having[word].append(caption)
+    for word, found in having.items():
+        if correction := usage.correction(word, [each.text for each in found]):
+            where = f"{len(found):,} caption{pluralize(len(found))}"
+            message = f"“{word}” may be a typo for “{correction}”, in {where}."
+            # The more often the dataset has the correction, the surer it is.
+            odds = min(usage.uses[part] for part in correction.split()) / usage.uses[word]
+            image_ids = sorted({each.image_id for each in found})
+            details = {"word": word, "correction": correction}
+            yield FindingDraft(Kind.SPELLING, image_ids, odds / (1 + odds), message, found, details)
+
+
+def _words(text: str) -> list[str]:
+    """With an empty word at each end."""
+    return ["", *re.findall(r"\w+", text.lower()), ""]
+
+
+class WordUsage:
+    """Word and word-pair counts over a dataset's distinct captions."""
+
+    def __init__(self, texts: set[str], glossary: set[str]) -> None:
+        self.known = spelling.dictionary().keys() | glossary
+        self.uses = Counter(word for text in texts for word in set(spelling.checked_words(text)))
+        self._pairs = Counter(pair for text in texts for pair in pairwise(_words(text)))
+        own = {word for word, count in self.uses.items() if word in self.known or count >= OWN_WORD_USES}
+        self._familiar = sorted(own | glossary)
+
+    def correction(self, word: str, texts: list[str]) -> str:
+        """Return the correction for an unknown word in `texts`, or "" if it seems right or has none."""
+        nearest = self._likeliest_within(1, word, texts)
+        if self.uses[word] >= OWN_WORD_USES and self.uses[nearest] < COMMONER * self.uses[word]:
+            return ""
+        return nearest or self._split(word) or self._further(word, texts)
+
+    def _likeliest_within(self, max_distance: int, word: str, texts: list[str]) -> str:
+        neighbours = [
+            (words[at - 1], words[at + 1])
+            for words in map(_words, texts)
+            for at, each in enumerate(words)
+            if each == word
+        ]
+
+        def likelihood(other: str) -> tuple[bool, float]:
+            """A known word comes first, since one of the dataset's own may be a habitual typo."""
+            uses = self.uses[other] + 1
+            unseen = UNSEEN_PAIR_SHARE * uses
+            fit = sum(
+                (self._pairs[before, other] + unseen) * (self._pairs[other, after] + unseen)
+                for before, after in neighbours
+            )
+            return other in self.known, fit / uses
+
+        near = process.extract(
+            word, self._familiar, scorer=OSA.distance, score_cutoff=max_distance, limit=None
+        )
+        return max((each for each, *_ in near if each != word), key=likelihood, default="")
+
+    def _split(self, word: str) -> str:
+        """Two of the dataset's words that lack the space between them."""
+        for at in range(3, len(word) - 2):
+            if min(self.uses[word[:at]], self.uses[word[at:]]) >= OWN_WORD_USES:
+                return f"{word[:at]} {word[at:]}"
+        return ""
+
+    def _further(self, word: str, texts: list[str]) -> str:
+        """Two slips turn a short word into almost any other, so only a long one may have them."""
+        max_distance = 2 if len(word) >= LONG_WORD else 1
+        correction = self._likeliest_within(max_distance, word, texts) or spelling.correction(word)
+        return correction if OSA.distance(word, correction) <= max_distance else ""

@@ -1,14 +1,14 @@
 from django.urls import path
 
 from datasets.core.navigation import add_tab
-from datasets.curation.views import activity, statistics
+from datasets.curation import views
 from datasets.models import Role
 
 add_tab("Statistics", "statistics", group="Data", order=3, min_role=Role.REVIEWER)
 add_tab("Activity", "activity", group="Data", order=5, min_role=Role.REVIEWER)
 
 urlpatterns = [
-    path("datasets/<slug:slug>/statistics/", statistics.statistics_page, name="statistics"),
-    path("datasets/<slug:slug>/activity/", activity.activity_log, name="activity"),
-    path("activities/<int:activity_id>/undo/", activity.undo_activity, name="activity-undo"),
+    path("datasets/<slug:slug>/statistics/", views.statistics_page, name="statistics"),
+    path("datasets/<slug:slug>/activity/", views.activity_log, name="activity"),
+    path("activities/<int:activity_id>/undo/", views.undo_activity, name="activity-undo"),
 ]

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import QuerySet
 
+from datasets.formats.coco import results_file
 from datasets.models import Dataset
 
 OWN_IDS_FROM = 1_000_000_000  # above the ids of public datasets, and within 32 bits
@@ -65,3 +66,9 @@ def images_by_exported_id(dataset: Dataset) -> dict[int | str, int]:
     found: dict[int | str, int] = {id_key(external_id): pk for pk, external_id in rows if external_id}
     found.update((exported, pk) for pk, exported in exported_ids(rows).items())
     return found
+
+
+def coco_results(dataset: Dataset, captions: Iterable[tuple[int, str]]) -> bytes:
+    """Return a COCO results file for (image primary key, caption) pairs, leaving out purged images."""
+    ids = exported_ids(dataset.images.values_list("id", "external_id"))
+    return results_file((ids[pk], text) for pk, text in captions if pk in ids)

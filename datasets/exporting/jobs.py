@@ -16,8 +16,7 @@ from django.urls import reverse
 
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.storage import read_image
-from datasets.exporting.card import dataset_card
-from datasets.exporting.contents import Contents, Options
+from datasets.exporting.contents import Contents, Options, dataset_card
 from datasets.exporting.destinations import Opener, into_path, into_zip
 from datasets.exporting.writers import LAYOUTS
 from datasets.formats.location import without_location

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import form_page, post_data
+from datasets.core.views import post_data
 from datasets.exporting.contents import Options
 from datasets.exporting.forms import ExportForm
 from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export
@@ -15,7 +15,6 @@ from moco_common.errors import MocoError
 from worker.models import Job
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     initial = {"format": "coco", "splits": Split.values, "snapshot": request.GET.get("snapshot")}
@@ -30,7 +29,6 @@ def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     counts = {row["split"]: row for row in captioned.annotate(images=Count("id"), texts=Sum("caption_count"))}
     jobs = downloads(dataset).defer("log")[:DOWNLOADS_KEPT]
     context = {
-        "dataset": dataset,
         "form": form,
         "layouts": LAYOUTS,
         "splits": [counts.get(split, {"split": split, "images": 0, "texts": 0}) for split in Split.values],

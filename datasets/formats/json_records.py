@@ -1,6 +1,7 @@
 """Flat JSON records: JSON Lines, Hugging Face's metadata.jsonl, a list of records, or names with captions."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import PurePosixPath
@@ -8,11 +9,10 @@ from typing import Any
 
 from datasets.formats.columns import AmbiguousColumnsError, assign_roles, known_roles
 from datasets.formats.json_items import Item, json_items, too_deep
-from datasets.formats.json_tables import table_rows
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadError
 from datasets.formats.rows import RowReader
-from datasets.formats.tables import table_entries
+from datasets.formats.tables import Row, table_entries
 from datasets.formats.text import numbered_lines
 from datasets.formats.values import as_text, excerpt, has_image_suffix, parse_split
 
@@ -157,3 +157,28 @@ def metadata_line(image: ExportedImage) -> str:
         "captions": [each.text for each in image.captions],
     }
     return json.dumps(record) + "\n"
+
+
+def table_rows(items: list[Item]) -> list[Row]:
+    """Return the rows of the table that the items form, header first, or [] if they form none."""
+    rows = [(each.line, each.value) for each in items if each.key in (None, "data")]
+    if rows and all(isinstance(cells, list) for _, cells in rows):
+        header = [each for each in items if each.key == "columns"]
+        return [(header[0].line, [each.value for each in header]), *rows] if header else rows
+    return _from_columns(items)
+
+
+def _from_columns(items: list[Item]) -> list[Row]:
+    columns: dict[str, dict[str, Any]] = defaultdict(dict)  # each column's cells, by the name of their row
+    for key, value, _, listed in items:
+        if key and listed:
+            columns[key][str(len(columns[key]))] = value
+        elif key and isinstance(value, dict):
+            columns[key] = value
+    if len(columns) < 2 or "image" not in known_roles(list(columns)):
+        return []
+    first, *others = columns.values()
+    if any(other.keys() != first.keys() for other in others):
+        raise ReadError("The columns do not have the same rows, so none can be paired with another.")
+    line = items[0].line  # a row is spread over the whole file
+    return [(line, list(columns)), *((line, [each[row] for each in columns.values()]) for row in first)]

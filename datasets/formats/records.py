@@ -13,7 +13,6 @@ from moco_common.errors import MocoError
 @dataclass(frozen=True)
 class Limits:
     caption_length: int = 2000
-    image_bytes: int = 200 * 1000**2
     annotation_bytes: int = 2 * 1000**3
     annotation_depth: int = 64
     archive_bytes: int = 50 * 1000**3
@@ -106,6 +105,7 @@ class ReadContext:
     image_stems: Collection[str] = ()  # of the images at hand, in lower case
     encoding: str = ""  # what the user named for text that is not Unicode
     encoding_warning: str = ""
+    encoding_advice: str = "choose the encoding in the import preview or with --encoding, or save it as UTF-8"
     decimal_commas: bool = False  # the table is of the kind that such locales save
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how the file was read, for a person to check

@@ -1,17 +1,24 @@
 """Turns a row of a table, or a flat JSON record, into an entry."""
 
+import ast
+import json
 import re
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from datasets.formats import values
-from datasets.formats.cells import values_in
 from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list
 from datasets.formats.label_studio import file_name
 from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts
 from datasets.formats.values import as_text, excerpt, identifier
 
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
+_MISSING = frozenset(["nan", "NaN", "NULL", "null", "None", "NA", "N/A", "<NA>", "\\N", "[]"])
+_STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+# NumPy leaves the commas out, and Python would join such strings into one.
+_PYTHON_LIST = re.compile(rf"\[(?:(?:{_STRING})[,\s]*)+\]")
 
 
 class RowReader:
@@ -91,3 +98,24 @@ class RowReader:
         boxes = [values.box(name, corners) for name in names]
         # No box lies within the first pixel, so such numbers are fractions of the image.
         return tuple(box._replace(relative=max(box.corners or ()) <= 1) for box in boxes)
+
+
+def values_in(cell: object) -> list[object]:
+    if isinstance(cell, str):
+        if cell.strip() in _MISSING:
+            return []
+        cell = _parsed(cell.strip())
+    if isinstance(cell, dict) and isinstance(cell.get("text"), list):  # Label Studio's flat exports
+        cell = cell["text"]
+    return cell if isinstance(cell, list) else [cell]
+
+
+def _parsed(text: str) -> object:
+    """The list that the text spells, or else the text."""
+    if text.startswith(('["', '[{"', '{"text"')):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    if _PYTHON_LIST.fullmatch(text):
+        with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+            return [ast.literal_eval(string) for string in re.findall(_STRING, text)]
+    return text

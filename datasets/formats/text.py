@@ -10,28 +10,27 @@ from datasets.formats.records import ReadContext, ReadError
 from moco_common.text import detect_encoding, is_unicode, storable
 
 _ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f](?:\w|[^\x00-\x7f]){0,20}")
-_HOW_TO_CHANGE = "choose the encoding in the import preview or with --encoding, or save the file as UTF-8"
 
 
 def open_text(context: ReadContext) -> IO[str]:
-    """Open the file as text with its own line ends. Set `reading.encoding_warning` if it is not Unicode."""
+    """Open the file as text with its own line ends. Set `context.encoding_warning` if it is not Unicode."""
     with context.file.open() as stream:
         sample = _sample(stream, 1 << 20)
-    encoding = detect_encoding(sample, context.encoding)
+    encoding, advice = detect_encoding(sample, context.encoding), context.encoding_advice
     if encoding is None:
         tried = f"UTF-8, UTF-16 or {context.encoding or 'Windows-1252'}"
-        raise ReadError(f"The file's encoding is not {tried}. To read it, {_HOW_TO_CHANGE}.")
+        raise ReadError(f"The file's encoding is not {tried}. To read it, {advice}.")
     if not is_unicode(encoding):
-        context.encoding_warning = f"The text was {describe_decoding(sample, encoding)}"
+        context.encoding_warning = f"The text was {describe_decoding(sample, encoding, advice)}"
     return io.TextIOWrapper(context.file.open(), "utf-8-sig" if encoding == "utf_8" else encoding, newline="")
 
 
-def describe_decoding(data: bytes, encoding: str) -> str:
+def describe_decoding(data: bytes, encoding: str, advice: str = ReadContext.encoding_advice) -> str:
     """Return the end of a warning: some accented words of `data` as decoded, and how to change them."""
     found = islice(_ACCENTED_WORD.finditer(data.decode(encoding)), 100)
     words = ", ".join(list(dict.fromkeys(f"“{storable(each[0])}”" for each in found))[:5])
     name = encoding.replace("cp125", "Windows-125")
-    return f"read as {name}, which gives {words}. If that is wrong, {_HOW_TO_CHANGE}."
+    return f"read as {name}, which gives {words}. If that is wrong, {advice}."
 
 
 def numbered_lines(context: ReadContext) -> Iterator[tuple[int, str]]:

@@ -16,9 +16,15 @@ from datasets.formats.records import Limits, SourceFile
 from datasets.formats.scanner import Scanner
 from datasets.formats.sources import READ_ERRORS, Source, over_limit
 from datasets.formats.values import split_of_folders
-from datasets.importing.naming import NameResolver
-from datasets.importing.pending import SourcedEntry, load_pending, save_pending
-from datasets.importing.plan import Plan, PlannedImage, Planner
+from datasets.importing.plan import (
+    NameResolver,
+    Plan,
+    PlannedImage,
+    Planner,
+    SourcedEntry,
+    load_pending,
+    save_pending,
+)
 from datasets.importing.report import Report
 from datasets.importing.writer import ImportItem, Writer
 from datasets.models import Caption, Dataset, Image, Label
@@ -45,7 +51,6 @@ class Options:
 def configured_limits() -> Limits:
     return Limits(
         caption_length=settings.MOCO_MAX_CAPTION_LENGTH,
-        image_bytes=settings.MOCO_MAX_IMAGE_BYTES,
         annotation_bytes=settings.MOCO_MAX_ANNOTATION_BYTES,
         annotation_depth=settings.MOCO_MAX_ANNOTATION_DEPTH,
         archive_bytes=settings.MOCO_MAX_ARCHIVE_BYTES,

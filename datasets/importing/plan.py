@@ -1,17 +1,22 @@
-"""Decides which image each entry is about, and what each new image is called."""
+"""Decides which image each entry is about, what a new image is called, and which entries must wait."""
 
+import hashlib
+import json
 import posixpath
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 
 from datasets.exporting.ids import OWN_IDS_FROM, id_key
 from datasets.formats.matching import Match, NameIndex, parse_name
-from datasets.formats.records import Entry, SourceFile
+from datasets.formats.records import Box, Entry, SourceFile, Text, Texts
 from datasets.formats.scanner import AnnotationFile, ScanResult
-from datasets.formats.values import parse_split
-from datasets.importing.pending import SourcedEntry
+from datasets.formats.values import parse_split, without_suffix
 from datasets.importing.report import Report
+from datasets.models import Dataset, WaitingEntry
+from worker.db import bulk
+
+SourcedEntry = tuple[AnnotationFile, Entry]
 
 
 @dataclass(slots=True)
@@ -138,3 +143,70 @@ def _name_by_ids(listings: list[AnnotationFile]) -> None:
 def _ambiguity(entry: Entry, match: Match) -> str:
     listed = " or ".join(match.paths[:4]) + " or others" * (len(match.paths) > 4)
     return f"{entry.name or entry.id} could be {listed}, so it was left out. Write its folder and extension."
+
+
+class NameResolver:
+    def __init__(
+        self, known: Iterable[tuple[str, str]], targets: list[PlannedImage], outer_folder: str
+    ) -> None:
+        """`known` holds the dataset's (name, hash) pairs."""
+        self._hashes = dict(known)
+        self._outer = outer_folder
+        planned = {target.name for target in targets if target.file}
+        # An earlier import may have started a folder higher or lower than this one.
+        self._unclaimed: dict[str, list[str]] = defaultdict(list)
+        for name, sha256 in self._hashes.items():
+            if planned and name not in planned:
+                self._unclaimed[sha256].append(name)
+
+    def known(self, name: str, path: str, sha256: str) -> str | None:
+        """Return the name under which the dataset already has this file, or None."""
+        for candidate in self._candidates(name, path, sha256):
+            if self._hashes.get(candidate) == sha256:
+                return candidate
+        for other in self._unclaimed.get(sha256, ()):
+            if f"/{path}".endswith(f"/{other}") or other.endswith(f"/{name}"):
+                self._unclaimed[sha256].remove(other)
+                return other
+        return None
+
+    def take(self, name: str, path: str, sha256: str) -> str:
+        free = next(each for each in self._candidates(name, path, sha256) if each not in self._hashes)
+        self._hashes[free] = sha256
+        return free
+
+    def _candidates(self, name: str, path: str, sha256: str) -> Iterator[str]:
+        yield from (name, path)
+        if self._outer:
+            yield f"{self._outer}/{path}"
+        stem = without_suffix(name)
+        for length in (8, 64):
+            yield f"{stem}-{sha256[:length]}{name.removeprefix(stem)}"
+
+
+def load_pending(slug: str) -> list[AnnotationFile]:
+    listings: dict[tuple[str, int], AnnotationFile] = {}
+    rows = WaitingEntry.objects.filter(dataset__slug=slug).order_by("id")
+    for pk, file, job_id, text in rows.values_list("id", "file", "job_id", "entry").iterator(2000):
+        entry = Entry(**json.loads(text), stored_id=pk)
+        entry.captions = Texts.of(map(Text._make, entry.captions))
+        entry.suggestions = tuple(entry.suggestions)
+        entry.labels = tuple(
+            Box(name, corners and tuple(corners), rest) for name, corners, rest in entry.labels
+        )
+        listings.setdefault((file, job_id), AnnotationFile(file, [], is_waiting=True)).entries.append(entry)
+    return list(listings.values())
+
+
+def save_pending(*, dataset: Dataset, entries: Sequence[SourcedEntry], job_id: int) -> None:
+    """Store entries until their images are imported, once each. Call it in a transaction."""
+    names = [each.name for each in fields(Entry) if each.name != "stored_id"]
+    rows = {}
+    for listing, entry in entries:
+        entry = replace(entry, split=entry.split or listing.split)
+        content = {name: getattr(entry, name) for name in names} | {"captions": list(entry.captions)}
+        digest = hashlib.sha256(json.dumps([listing.file, content | {"line": 0}]).encode()).hexdigest()
+        rows[digest] = (dataset.pk, listing.file, job_id, digest, json.dumps(content))
+    for digest in dataset.waiting.filter(digest__in=list(rows)).values_list("digest", flat=True):
+        del rows[digest]
+    bulk.insert_rows(WaitingEntry, ["dataset_id", "file", "job_id", "digest", "entry"], list(rows.values()))

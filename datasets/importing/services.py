@@ -4,7 +4,7 @@ import hashlib
 from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
-from typing import IO, cast
+from typing import Any
 from uuid import UUID
 
 from django.core.files import File
@@ -47,7 +47,8 @@ def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack, encodi
     folder = rows[0].name.partition("/")[0]
     sent = Source(folder if all(row.name.startswith(f"{folder}/") for row in rows) else "")
     for row in rows:
-        sent.add(row.name.removeprefix(f"{sent.name}/"), row.size, partial(_open_stored, row.stored_as))
+        opener: Any = partial(default_storage.open, row.stored_as)
+        sent.add(row.name.removeprefix(f"{sent.name}/"), row.size, opener)
     zips = [] if sent.name else [f for f in sent.files if f.path.lower().endswith(".zip") and is_archive(f)]
     sent.files = [file for file in sent.files if file not in zips]
     for file in zips:
@@ -57,10 +58,6 @@ def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack, encodi
         sent.files += [each._replace(path=prefix + each.path) for each in archive.files]
         sent.problems += archive.problems
     return sent
-
-
-def _open_stored(name: str) -> IO[bytes]:
-    return cast(IO[bytes], default_storage.open(name))
 
 
 def discard_uploads(files: QuerySet[UploadedFile]) -> None:

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import form_page, paginate, post_data
+from datasets.core.views import paginate, post_data
 from datasets.formats.columns import CHOICES
 from datasets.formats.sources import is_junk
 from datasets.importing import services
@@ -22,7 +22,6 @@ from moco_common.errors import MocoError
 from worker.models import Job
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
@@ -35,7 +34,6 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         finished_at__lt=dataset.created_at
     )
     context = {
-        "dataset": dataset,
         "upload": uuid4(),
         "server_folders": _server_folders(),
         "waiting": dataset.waiting.count(),
@@ -57,10 +55,7 @@ def _server_folders() -> list[Path]:
     found = []
     for root in settings.MOCO_IMPORT_ROOTS:
         children = sorted(root.glob("*"))[:500]
-        found += [
-            root,
-            *(c for c in children if not is_junk(c.name) and (c.is_dir() or c.suffix == ".zip")),
-        ]
+        found += [root, *(c for c in children if not is_junk(c.name) and (c.is_dir() or c.suffix == ".zip"))]
     return found
 
 
@@ -76,7 +71,6 @@ def receive_upload(request: HttpRequest, dataset: Dataset, upload: UUID) -> Http
     return JsonResponse({"received": len(files)})
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id, kind="import", scope=dataset.slug)
@@ -101,7 +95,6 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
         )
         return redirect("import-report", dataset.slug, following.pk)
     context = {
-        "dataset": dataset,
         "job": job,
         "report": report,
         "is_preview": is_preview,

@@ -13,7 +13,7 @@ from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, merge_su
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
 from datasets.formats.scanner import AnnotationFile
-from datasets.importing.pending import SourcedEntry
+from datasets.importing.plan import SourcedEntry
 from datasets.importing.report import Report
 from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Split, Suggestion, WaitingEntry
 from moco_common.errors import MocoError

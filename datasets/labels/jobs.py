@@ -8,15 +8,14 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Exists, OuterRef
 from django.urls import reverse
-from django.utils import timezone
 
 from datasets.core import slots
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.suggestions import SuggestionDraft, merge_suggestions
+from datasets.curation.services.changes import Edit, write_edits
 from datasets.labels.selectors import class_names_by_image
 from datasets.labels.wording import get_wording
-from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Suggestion, User
-from datasets.models.captions import CaptionState
+from datasets.models import Caption, Dataset, Image, Label, Origin, Suggestion, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.db import bulk
@@ -101,7 +100,9 @@ def _caption(texts: dict[int, str], dry_run: bool) -> Counter[str]:
     stale = [caption for caption in differing if not _edited_by_user(caption)]
     if not dry_run:
         bulk.insert_rows(Caption, ["image_id", "text", "origin"], new)
-        _reword(stale, texts)
+        unapproved = {"status": Caption.Status.SUBMITTED.value, "note": ""}  # new words need a new approval
+        edits = [Edit(c.image_id, c.pk, {}, {"text": texts[c.image_id], **unapproved}) for c in stale]
+        write_edits(edits, None)
         slots.recount(images)
     return Counter(
         captions_added=len(new),
@@ -116,18 +117,4 @@ def _edited_by_user(caption: Caption) -> bool:
     versions = [*sorted(caption.revisions.all(), key=lambda each: each.version), caption]
     return caption.status not in Caption.LIVE or any(
         later.changed_by_id and later.text != earlier.text for earlier, later in pairwise(versions)
-    )
-
-
-def _reword(captions: list[Caption], texts: dict[int, str]) -> None:
-    """What revise_caption does, for many at once. New words need a new approval."""
-    state = [field.attname for field in CaptionState._meta.fields]
-    Revision.objects.bulk_create(
-        Revision(caption=caption, **{name: getattr(caption, name) for name in state}) for caption in captions
-    )
-    bulk.update_rows(
-        Caption, ["text", "version"], [(texts[c.image_id], c.version + 1, c.pk) for c in captions]
-    )
-    Caption.objects.filter(pk__in=[caption.pk for caption in captions]).update(
-        status=Caption.Status.SUBMITTED, note="", changed_by=None, changed_at=timezone.now()
     )

@@ -4,7 +4,7 @@ from django.shortcuts import redirect, render
 
 from datasets.core.captions import one_line
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import form_page, paginate
+from datasets.core.views import paginate
 from datasets.labels.jobs import start_conversion
 from datasets.labels.selectors import class_rows, example_captions
 from datasets.labels.wording import ClassName, Wording, get_wording, save_wording
@@ -14,7 +14,6 @@ from moco_common.text import storable
 from worker.models import Job
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     wording, error = get_wording(dataset), ""
@@ -38,7 +37,6 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         wording = _posted_wording(request, wording, template=wording.template)  # keeps the typed names
     jobs = Job.objects.filter(kind="convert-labels", scope=dataset.slug, created_at__gte=dataset.created_at)
     context = {
-        "dataset": dataset,
         "wording": wording,
         "template": request.POST.get("template", wording.template),
         "error": error,

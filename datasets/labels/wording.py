@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
+from django.utils.text import get_text_list
 
 from datasets.models import Dataset, Label, LabelWording
 from moco_common import english
@@ -59,7 +60,7 @@ class Wording:
         ]
         if not phrases:
             return ""
-        text = self.template.replace(PLACEHOLDER, english.listed(phrases))
+        text = self.template.replace(PLACEHOLDER, get_text_list([*phrases], "and"))
         return text[0].upper() + text[1:] if self.template.startswith(PLACEHOLDER) else text
 
     def name_of(self, class_name: str) -> ClassName:

@@ -1,9 +1,7 @@
 from datasets.models.captions import Caption, Origin, Revision
 from datasets.models.claims import Assignment, Claim, Flag
 from datasets.models.curation import Activity, Change, Finding, Layout
-from datasets.models.dataset import Dataset, Split
+from datasets.models.dataset import Dataset, Role, Snapshot, Split, User
 from datasets.models.images import Image, Label
 from datasets.models.imports import LabelWording, UploadedFile, WaitingEntry
-from datasets.models.snapshots import Snapshot
 from datasets.models.suggestions import Neighbourhood, Suggestion, Vector
-from datasets.models.users import Role, User

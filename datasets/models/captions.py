@@ -1,8 +1,8 @@
 from django.db import models
 from django.utils import timezone
 
+from datasets.models.dataset import User
 from datasets.models.images import Image
-from datasets.models.users import User
 
 
 class Origin(models.TextChoices):

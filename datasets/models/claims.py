@@ -2,9 +2,8 @@ from django.db import models
 from django.db.models import Q
 
 from datasets.models.captions import Caption
-from datasets.models.dataset import Dataset
+from datasets.models.dataset import Dataset, User
 from datasets.models.images import Image
-from datasets.models.users import User
 
 
 class Claim(models.Model):

@@ -1,9 +1,8 @@
 from django.db import models
 
 from datasets.models.captions import Caption
-from datasets.models.dataset import Dataset
+from datasets.models.dataset import Dataset, User
 from datasets.models.images import Image
-from datasets.models.users import User
 
 
 class Activity(models.Model):

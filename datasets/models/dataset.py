@@ -1,8 +1,38 @@
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.urls import reverse
 
-from datasets.models.users import User
+
+class Role(models.TextChoices):
+    """The roles, in rising order of what they allow."""
+
+    ANNOTATOR = "annotator"
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    role = models.CharField(max_length=10, choices=Role, default=Role.ANNOTATOR)
+    is_active = models.BooleanField(default=True)
+
+    USERNAME_FIELD = "username"
+    objects: ClassVar[BaseUserManager] = BaseUserManager()
+
+    def has_role(self, min_role: str) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(min_role)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == Role.ADMIN
+
+    @property
+    def can_review(self) -> bool:
+        return self.has_role(Role.REVIEWER)
 
 
 class Split(models.TextChoices):
@@ -63,3 +93,27 @@ class Dataset(models.Model):
 
     def has_captions_in(self, split: str) -> bool:
         return self.images.filter(split=split, excluded=False, caption_count__gt=0).exists()
+
+
+class Snapshot(models.Model):
+    """A frozen dataset. Its rows are in a file; datasets.snapshots writes and reads it."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="snapshots")
+    number = models.PositiveIntegerField()  # counts from 1 in each dataset
+    name = models.CharField(max_length=200, blank=True)
+    content_hash = models.CharField(max_length=64)
+    counts = models.JSONField(default=dict)  # split: {"images", "captioned", "captions"}
+    purged_images = models.PositiveIntegerField(default=0)
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "number"], name="one_snapshot_a_number")]
+
+    def __str__(self) -> str:
+        return f"Snapshot {self.number}" + (f" ({self.name})" if self.name else "")
+
+    @property
+    def file_name(self) -> str:
+        return f"snapshots/{self.dataset_id}/{self.content_hash}.jsonl.gz"

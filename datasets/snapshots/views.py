@@ -5,18 +5,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from datasets.core.deletion import purge_image
 from datasets.core.permissions import current_user, dataset_page, get_visible
-from datasets.core.views import form_page, paginate, parse_id
+from datasets.core.views import paginate, parse_id
 from datasets.models import Dataset, Image, Role, Snapshot
-from datasets.snapshots.diff import KINDS, Change, changes
-from datasets.snapshots.purge import purge_image
-from datasets.snapshots.services import get_snapshot, take_snapshot
+from datasets.snapshots.services import KINDS, Change, changes, get_snapshot, take_snapshot
 from moco_common.errors import MocoError
 
 CHANGES_KEPT = 5000
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
@@ -30,7 +28,7 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     snapshots = list(dataset.snapshots.select_related("created_by"))
     page = paginate(request, snapshots, 30)
     rows = [(each, sum(map(Counter, each.counts.values()), Counter[str]())) for each in page]
-    context = {"dataset": dataset, "snapshots": snapshots, "page": page, "rows": rows}
+    context = {"snapshots": snapshots, "page": page, "rows": rows}
     return render(request, "snapshots/snapshots.html", context)
 
 
@@ -45,7 +43,6 @@ def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         if kind in ("", change.kind) and len(kept) < CHANGES_KEPT:
             kept.append(change)
     context = {
-        "dataset": dataset,
         "old": old,
         "new": new,
         "kind": kind,

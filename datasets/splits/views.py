@@ -3,15 +3,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from datasets.core.permissions import dataset_page
-from datasets.core.views import form_page, post_data
+from datasets.core.views import post_data, refusal_on
 from datasets.models import Dataset, Role, Split
 from datasets.splits.forms import SplitForm
-from datasets.splits.selectors import class_counts
-from datasets.splits.services import SPLITS, split_counts, split_dataset
-from moco_common.errors import MocoError
+from datasets.splits.services import SPLITS, class_counts, split_counts, split_dataset
 
 
-@form_page
 @dataset_page(Role.ADMIN)
 def splits_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     counts = split_counts(dataset)
@@ -22,15 +19,11 @@ def splits_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         chosen = form.cleaned_data
         unit = chosen.pop("unit")  # "ratios" or "counts"
         chosen[unit] = {split: chosen.pop(split) for split in SPLITS}
-        try:
+        with refusal_on(form):
             notes = split_dataset(dataset=dataset, **chosen).notes
-        except MocoError as error:
-            form.add_error(None, str(error))
-        else:
             messages.success(request, " ".join(["The images are split.", *notes]))
             return redirect("splits", dataset.slug)
     context = {
-        "dataset": dataset,
         "form": form,
         "total": total,
         "has_splits": unassigned < total,

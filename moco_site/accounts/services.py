@@ -1,5 +1,7 @@
-"""Adding and changing people, and the one-time links that stand in for email."""
+"""Adding and changing people, their API tokens, and the one-time links that stand in for email."""
 
+import hashlib
+import secrets
 from collections.abc import Iterable
 
 from axes.utils import reset as forget_failed_sign_ins
@@ -7,14 +9,17 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.http import urlsafe_base64_encode
+from rest_framework import authentication, exceptions
 
 from datasets.models import Dataset, Role, User
 from moco_common.errors import MocoError
 from moco_site.models import ApiToken
+from worker.db.prepared import Prepared
 
 
 def has_admin() -> bool:
@@ -76,3 +81,25 @@ def revoke_token(*, user: User, token_id: int) -> ApiToken:
     token = get_object_or_404(ApiToken.objects.all() if user.is_admin else user.tokens.all(), pk=token_id)
     token.delete()
     return token
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def create_token(*, user: User) -> str:
+    token = secrets.token_hex(24)
+    ApiToken.objects.create(user=user, digest=_digest(token), prefix=token[:6])
+    return token
+
+
+@Prepared
+def _owner(digest: str) -> QuerySet[User]:
+    return User.objects.filter(is_active=True, pk__in=ApiToken.objects.filter(digest=digest).values("user"))
+
+
+class TokenAuthentication(authentication.TokenAuthentication):
+    def authenticate_credentials(self, key: str) -> tuple[User, None]:
+        if user := _owner.first(digest=_digest(key)):
+            return user, None
+        raise exceptions.AuthenticationFailed("This token is unknown or was revoked.")

@@ -14,21 +14,18 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_POST
 
 from datasets.core.permissions import admin_page, current_user
-from datasets.core.views import post_data
+from datasets.core.views import post_data, refusal_on
 from datasets.models import Role, User
-from moco_common.errors import MocoError
 from moco_site.accounts import services
 from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm
-from moco_site.accounts.tokens import create_token
+from moco_site.accounts.services import create_token
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
 
 
 class SignIn(auth_views.LoginView):
     template_name = "accounts/login.html"
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(has_admin=services.has_admin(), **kwargs)
+    extra_context = {"has_admin": services.has_admin}
 
 
 class ChoosePassword(auth_views.PasswordResetConfirmView):
@@ -51,11 +48,9 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
     form = FirstAdminForm(post_data(request))
     if form.is_valid():
         name, password = form.cleaned_data["username"], form.cleaned_data["password"]
-        try:
+        with refusal_on(form):
             login(request, services.create_user(name=name, role=Role.ADMIN, password=password), BACKEND)
             return redirect("home")
-        except MocoError as error:
-            form.add_error(None, str(error))
     return render(request, "accounts/first_admin.html", {"form": form})
 
 
@@ -64,16 +59,13 @@ def people_list(request: HttpRequest) -> HttpResponse:
     form = NewPersonForm(post_data(request))
     if form.is_valid():
         values = form.cleaned_data
-        try:
+        with refusal_on(form):
             user = services.create_user(
                 name=values["username"],
                 role=values["role"],
                 password=values["password"] or None,
                 datasets=values["datasets"],
             )
-        except MocoError as error:
-            form.add_error(None, str(error))
-        else:
             if not values["password"]:
                 return _show_password_link(request, user)
             messages.success(request, f"Added {user}.")

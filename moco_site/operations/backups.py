@@ -4,23 +4,28 @@ The manifest names the migrations that the tables fit. A later release builds th
 migrates on, so it opens every earlier backup.
 """
 
+import base64
 import json
 import os
 import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.core.management import call_command
 from django.core.management.color import no_style
-from django.db import connection, transaction
+from django.db import connection, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
@@ -28,7 +33,7 @@ from datasets.core.storage import original_name
 from datasets.models import Dataset, Image, User
 from moco_common.errors import MocoError
 from moco_site import APPS
-from moco_site.operations.table_dumps import dump_table, load_table, stored_models
+from worker.db.bulk import insert_rows
 from worker.db.connection import migration_lock, repeatable_read
 from worker.models import Job
 
@@ -162,3 +167,44 @@ def _restore_tables(archive: zipfile.ZipFile, then: Any) -> int:
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
     return rows
+
+
+def stored_models(apps: Apps) -> list[type[models.Model]]:
+    """Return the models to back up, which leaves out sessions, failed sign-ins and live workers."""
+    return [
+        model
+        for model in apps.get_models(include_auto_created=True)
+        if model._meta.app_label in APPS and model._meta.managed and model._meta.label != "worker.Worker"
+    ]
+
+
+def dump_table(model: type[models.Model]) -> Iterator[bytes]:
+    """Yield a JSON line of the field names, then one for each row."""
+    names = [field.attname for field in model._meta.concrete_fields]
+    yield _line(names)
+    yield from map(_line, model._base_manager.order_by("pk").values_list(*names).iterator(2000))
+
+
+def _line(values: Iterable[Any]) -> bytes:
+    return json.dumps(values, default=_as_text, separators=(",", ":")).encode() + b"\n"
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    if isinstance(value, datetime | UUID):
+        return str(value)
+    raise TypeError(f"A backup cannot hold a {type(value).__name__}.")
+
+
+def load_table(model: type[models.Model], lines: Iterator[bytes]) -> int:
+    """Insert the dumped rows and return their number. Saving models would reset their creation times."""
+    names, count = json.loads(next(lines)), 0
+    by_name = {field.attname: field for field in model._meta.concrete_fields}
+    fields, database = [by_name[name] for name in names], connections["default"]
+    while batch := list(islice(lines, 2000)):
+        rows = (zip(fields, json.loads(line), strict=True) for line in batch)
+        values = [[f.get_db_prep_save(f.to_python(v), database) for f, v in row] for row in rows]
+        insert_rows(model, names, values)
+        count += len(batch)
+    return count

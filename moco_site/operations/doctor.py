@@ -16,7 +16,7 @@ from django.db import connection
 from kombu.utils.url import maybe_sanitize_url
 
 from captioning.captioners.pretrained import has_local_weights
-from captioning.evaluation.java_options import java_options
+from captioning.evaluation.report import java_options
 from captioning.metrics import unavailable_metrics
 from captioning.ml.encoders.names import DINOV2, SENTENCE_ENCODER
 from captioning.models import TrainedModel

@@ -1,6 +1,7 @@
-"""Starts the web server and workers, restarts any that dies, runs the sweeper, and stops them all."""
+"""Owns the listening socket, runs the web server, workers and sweeper, and restarts any that dies."""
 
 import contextlib
+import errno
 import logging
 import os
 import signal
@@ -16,14 +17,16 @@ from typing import Self
 from django.conf import settings
 from django.db import Error, connection
 
+from moco_common.errors import MocoError
 from worker import recovery
-from worker.heartbeat import process_name
+from worker.context import process_name
 from worker.registry import PERIODIC
 
 logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 5
 RESTART_PAUSE_SECONDS = 2
 STOP_GRACE_SECONDS = 4
+EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 @dataclass
@@ -74,10 +77,10 @@ class Supervisor:
             child.reap()
         with _database_may_be_down():
             for child in self.children:
-                recovery.worker_stopped(name=process_name(child.process.pid))
+                recovery.worker_ended(name=process_name(child.process.pid), crashed=False)
 
-    def start_web(self, listener: socket.socket, host_names: list[str]) -> None:
-        os.environ["MOCO_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, *host_names])
+    def start_web(self, listener: socket.socket, names: list[str]) -> None:
+        os.environ["MOCO_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, *names])
         self._start(Child(["web", str(listener.fileno())], (listener.fileno(),)))
 
     def start_worker(self, queue: str) -> None:
@@ -109,7 +112,7 @@ class Supervisor:
         logger.warning("The %s process ended with status %s. Restarting it.", child.arguments[0], status)
         child.reap()
         with _database_may_be_down():
-            recovery.worker_died(name=process_name(child.process.pid))
+            recovery.worker_ended(name=process_name(child.process.pid), crashed=True)
         child.start()
 
 
@@ -120,3 +123,35 @@ def _database_may_be_down() -> Iterator[None]:
     except Error as error:
         logger.warning("The database does not answer: %s", error)
         connection.close()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise MocoError(
+                f"Port {port} is already in use. Stop the program that has it, or choose another with --port."
+            ) from error
+        raise MocoError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{'localhost' if host in EVERY_ADDRESS else _bracketed(host)}:{port}"
+
+
+def host_names(host: str) -> list[str]:
+    """Return the names under which people reach a server that listens on `host`."""
+    if host not in EVERY_ADDRESS:
+        return [_bracketed(host)]
+    name = socket.gethostname()
+    names = [name, f"{name}.local"]
+    with contextlib.suppress(OSError):  # a machine need not be able to resolve its own name
+        names += socket.gethostbyname_ex(name)[2]
+    return names
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host

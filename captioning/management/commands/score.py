@@ -3,8 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from captioning.evaluation.command import ScoringCommand
-from captioning.evaluation.java_options import java_options
-from captioning.evaluation.report import few_images_warning, summary
+from captioning.evaluation.report import few_images_warning, java_options, summary
 from captioning.evaluation.services import start_evaluation
 from captioning.metrics import SCORER_VERSION, align_results, read_references, read_results, score_captions
 from datasets.models import Dataset, Split

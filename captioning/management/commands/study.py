@@ -33,12 +33,5 @@ class Command(MocoCommand):
     def describe(self, result: dict[str, Any]) -> str:
         notes = [f"{name} is unavailable: {reason}" for name, reason in result["unavailable"].items()]
         notes += [f"Warning: {warning}" for warning in result["warnings"]]
-        return "\n".join(
-            [
-                f"Scored on {result['images']:,} {result['split']} images.",
-                "",
-                as_markdown(result["rows"]),
-                "",
-                *notes,
-            ]
-        )
+        scored = f"Scored on {result['images']:,} {result['split']} images."
+        return "\n".join([scored, "", as_markdown(result["rows"]), "", *notes])

@@ -13,7 +13,7 @@ from datasets.demo.jobs import start_demo
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from worker.models import Job
-from worker.selectors import visible_jobs
+from worker.services import visible_jobs
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -46,7 +46,6 @@ def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     splits = progress_by_split(dataset)
     jobs = visible_jobs(request.user).filter(scope=dataset.slug, status__in=Job.ACTIVE)
     context = {
-        "dataset": dataset,
         "splits": splits,
         "total": total_progress(splits),
         "excluded": dataset.images.filter(excluded=True).count(),
@@ -66,7 +65,7 @@ def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             return redirect("dataset-settings", dataset.slug)
         except MocoError as error:
             form.add_error("min_words", str(error))
-    return render(request, "browse/settings.html", {"dataset": dataset, "form": form})
+    return render(request, "browse/settings.html", {"form": form})
 
 
 @dataset_page(Role.ADMIN)

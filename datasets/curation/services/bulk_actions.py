@@ -1,18 +1,25 @@
 """What bulk work can do. Each action plans its edits first, so a refusal changes nothing."""
 
-from collections.abc import Iterator, Sequence
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import regex
 from django.db.models import QuerySet
 
 from datasets.core.captions import clean_text
-from datasets.curation.rewriting import Rewrite, replacer, tidy
 from datasets.curation.services.changes import Edit
 from datasets.models import Caption, Image
 from moco_common.errors import MocoError
 from worker.db.id_lists import id_list
 
 Options = dict[str, Any]
+Rewrite = Callable[[str], str]
+
+PATTERN_SECONDS = 1.0  # what a pattern may take for one caption, and for all beyond their allowance
+ALLOWANCE_SECONDS = 0.0005  # for each caption
+_INVALID = (regex.error, LookupError, ValueError, OverflowError)  # `regex` has no one error for bad input
 
 
 def action_title(action: str, options: Options) -> str:
@@ -73,3 +80,63 @@ def send_back(captions: QuerySet[Caption], note: str) -> Iterator[Edit]:
 def change_status(caption: Caption, status: str, note: str = "") -> Edit:
     before = {"text": caption.text, "status": caption.status, "note": caption.note}
     return Edit(caption.image_id, caption.pk, before, {"status": str(status), "note": note})
+
+
+def replacer(*, find: str, replacement: str, mode: str, match_case: bool) -> Rewrite:
+    """Return a find-and-replace function. `mode` is "plain", "word" or "regex", which allows escapes."""
+    source = find if mode == "regex" else regex.escape(find)
+    if mode == "word":
+        source = rf"(?<!\w){source}(?!\w)"
+    try:
+        # `regex` unrolls counted repeats as it compiles, which no time limit covers.
+        if mode == "regex" and _unrolled_size(find) > 100_000:
+            raise MocoError("The regular expression repeats more often than a caption is long.")
+        pattern = regex.compile(source, 0 if match_case else regex.IGNORECASE)
+    except (*_INVALID, RecursionError) as error:
+        raise MocoError(f"The regular expression is not valid: {error}.") from error
+
+    def literally(match: regex.Match[str]) -> str:
+        keeps_capital = not match_case and match[0][:1].isupper() and not find[:1].isupper()
+        return replacement[:1].upper() + replacement[1:] if keeps_capital else replacement
+
+    seconds_left = PATTERN_SECONDS
+
+    def replace(text: str) -> str:
+        nonlocal seconds_left
+        began = time.thread_time()
+        try:
+            if seconds_left <= 0:
+                raise TimeoutError
+            text = pattern.sub(replacement if mode == "regex" else literally, text, timeout=PATTERN_SECONDS)
+        except TimeoutError:
+            raise MocoError(
+                "The regular expression ran past its time limit, so nothing was changed. "
+                "Nested repeats such as (a+)+ are the usual cause."
+            ) from None
+        except _INVALID as error:
+            raise MocoError(f"The replacement is not valid: {error}.") from error
+        seconds_left += ALLOWANCE_SECONDS - (time.thread_time() - began)
+        return text
+
+    return replace
+
+
+def _unrolled_size(pattern: str) -> int:
+    """An upper bound: as if every counted repeat were inside the one before."""
+    size = 1
+    for count in re.findall(r"\{\s*(\d+)", pattern):
+        size *= max(1, int(count))
+    return size
+
+
+def tidy(text: str) -> str:
+    """Return the text with a capital first letter, normal spacing at punctuation, and a full stop."""
+    text = re.sub(r" +([,.;:!?])(?!\d)", r"\1", " ".join(text.split()))
+    text = re.sub(r"([,;])\1*(?=[^\W\d])", r"\1 ", text)
+    text = re.sub(r"(?<!\.)\.\.$", ".", text).rstrip(",;: ") or text
+    first_word = text.split(" ", 1)[0]
+    if first_word.islower():  # which spares names such as "eVTOL"
+        text = text[:1].title() + text[1:]
+    if regex.search(r"[\p{Han}\p{Hiragana}\p{Katakana}]$", text):
+        return text + "。"
+    return text + "." if regex.search(r"[\p{L}\p{M}\p{N}%)]$", text) else text

@@ -31,7 +31,7 @@ class Edit(NamedTuple):
 @transaction.atomic
 def apply_edits(*, activity: Activity, edits: Sequence[Edit]) -> None:
     for first in range(0, len(edits), BATCH):
-        made = _write(edits[first : first + BATCH], activity.user)
+        made = write_edits(edits[first : first + BATCH], activity.user)
         rows = [(activity.pk, *edit[:2], json.dumps(edit.before), json.dumps(edit.after)) for edit in made]
         insert_rows(Change, ["activity_id", "image_id", "caption_id", "before", "after"], rows)
         captions = sum(edit.caption_id is not None for edit in made)
@@ -53,7 +53,7 @@ def undo_next_batch(*, activity: Activity, user: User | None) -> bool:
     for each in changes:
         restored = {key: each.before[key] for key in each.after}
         edits.append(Edit(each.image_id, each.caption_id, each.before | each.after, restored))
-    row.update(spared=F("spared") + len(edits) - len(_write(edits, user)))
+    row.update(spared=F("spared") + len(edits) - len(write_edits(edits, user)))
     Change.objects.filter(id__in=[each.pk for each in changes]).update(undone=True)
     if is_finished := len(changes) < BATCH:
         row.update(undone_at=timezone.now())
@@ -62,7 +62,8 @@ def undo_next_batch(*, activity: Activity, user: User | None) -> bool:
     return not is_finished
 
 
-def _write(edits: Sequence[Edit], user: User | None) -> list[Edit]:
+def write_edits(edits: Sequence[Edit], user: User | None) -> list[Edit]:
+    """Apply the edits whose `before` still matches, and return them. Call it in a transaction."""
     touched = {edit.image_id for edit in edits}
     touched |= {values["image_id"] for edit in edits for values in edit[2:] if "image_id" in values}
     images = Image.objects.filter(id__in=touched)

@@ -11,7 +11,6 @@ from django.db.models import QuerySet
 
 from datasets.models import Dataset, Finding, Image, Split
 from datasets.models.dataset import LEARNING_SPLITS
-from datasets.splits.services import KEEP_TOGETHER
 from worker.db.bulk import insert_rows, update_rows
 from worker.db.id_lists import id_list
 
@@ -99,6 +98,3 @@ def near_duplicate_groups(dataset: Dataset) -> list[list[int]]:
     for finding_id, image_id in members.values_list("finding_id", "image_id"):
         groups[finding_id].append(image_id)
     return list(groups.values())
-
-
-KEEP_TOGETHER.append(near_duplicate_groups)

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from datasets.curation.rewriting import replacer
-from datasets.curation.services.bulk_actions import change_status, rewrite_captions, send_back, set_on_images
+from datasets.curation.services.bulk_actions import (
+    change_status,
+    replacer,
+    rewrite_captions,
+    send_back,
+    set_on_images,
+)
 from datasets.curation.services.changes import Edit, apply_edits
 from datasets.curation.services.findings import COPIES, Kind, State, digest, is_leak
 from datasets.models import Activity, Caption, Finding, Image, Split, User

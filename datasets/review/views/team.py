@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from datasets.browse.selectors import progress_by_split, total_progress
 from datasets.core.permissions import dataset_page
+from datasets.core.views import chart_of
 from datasets.models import Dataset, Role
 from datasets.review.selectors import team_stats
 
@@ -30,11 +31,6 @@ def team_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             "pace": pace,
             "days_left": left / pace if pace else None,
             "seconds_left": left * team.median_seconds if left and team.median_seconds else None,
-            "daily": {
-                "type": "column",
-                "title": "Captions a day",
-                "y": "captions",
-                "series": [{"points": points}],
-            },
+            "daily": chart_of("column", "Captions a day", "", "captions", points),
         }
     return render(request, "review/team.html", context)

@@ -5,8 +5,7 @@ from django.conf import settings
 from django.urls import reverse
 
 from moco_site.accounts import services
-from moco_site.processes import network
-from moco_site.processes.supervisor import Supervisor
+from moco_site.processes.supervisor import Supervisor, address, host_names, listen
 from worker.commands import MocoCommand
 from worker.registry import QUEUES
 
@@ -22,14 +21,14 @@ class Command(MocoCommand):
     def run(self, **options: Any) -> dict[str, Any]:
         if not 0 <= options["port"] <= 65535:
             self.wrong_usage("--port must be between 0 and 65535.")
-        with network.listen(options["host"], options["port"]) as listener, Supervisor() as supervisor:
-            supervisor.start_web(listener, network.host_names(options["host"]))
+        with listen(options["host"], options["port"]) as listener, Supervisor() as supervisor:
+            supervisor.start_web(listener, host_names(options["host"]))
             for queue in () if options["no_workers"] else QUEUES:
                 supervisor.start_worker(queue)
-            address = settings.MOCO_PUBLIC_URL or network.address(listener)
-            self.say(f"MOCO Studio is running at {address}/ (Ctrl-C stops it)")
+            url = settings.MOCO_PUBLIC_URL or address(listener)
+            self.say(f"MOCO Studio is running at {url}/ (Ctrl-C stops it)")
             if not services.has_admin():
                 link = reverse("first-admin", args=[services.setup_token()])
-                self.say(f"Create the first admin with this one-time link: {address}{link}")
+                self.say(f"Create the first admin with this one-time link: {url}{link}")
             supervisor.watch(with_periodic=True)
         return {}

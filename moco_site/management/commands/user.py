@@ -7,7 +7,7 @@ from datasets.core.selectors import get_dataset_by_slug
 from datasets.models import Role, User
 from moco_common.errors import MocoError
 from moco_site.accounts import services
-from moco_site.accounts.tokens import create_token
+from moco_site.accounts.services import create_token
 from worker.commands import MocoCommand
 
 

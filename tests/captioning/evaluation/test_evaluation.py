@@ -5,7 +5,7 @@ import json
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from captioning.evaluation.classes import ClassReader
+from captioning.evaluation.report import ClassReader
 from captioning.evaluation.tables import Table
 from captioning.metrics import tokenize
 from captioning.models import Evaluation, ScoredImage
@@ -209,3 +209,10 @@ def test_names_stay_text_in_every_download():
         r"=a\textbar{}b\_c \& \textbackslash{}input\{x\} & -0.123 \\",
         r"{}[b] & -- \\",
     ]
+
+
+def test_an_uploaded_caption_is_scored_as_it_was_written(demo, score):
+    (image_id, _), *others = first_references(demo)
+    result = score(demo, [(image_id, "A cafe\u0301 by a\0 road."), *others])
+    stored = Evaluation.objects.get(pk=result["evaluation"]).images.values_list("caption", flat=True)
+    assert "A cafe\u0301 by a road." in stored

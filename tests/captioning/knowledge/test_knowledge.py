@@ -14,8 +14,7 @@ from django.urls import reverse
 
 from captioning import http
 from captioning.knowledge import wikipedia
-from captioning.knowledge.files import read_entries
-from captioning.knowledge.services import split_sentences
+from captioning.knowledge.services import read_entries, split_sentences
 from captioning.knowledge.wordnet import knowledge_for
 from captioning.ml.encoders.imagenet import Synset
 from captioning.ml.registry import make_config
@@ -227,7 +226,8 @@ def workbook(rows):
     ids=["csv", "semicolons", "utf-16", "xlsx"],
 )
 def test_files_as_people_save_them(data):
-    (entry,) = read_entries("terms", data)
+    (entry,), warning = read_entries("terms", data)
+    assert ("“Café”" in warning and "--encoding" not in warning) if b"\xe9;" in data else not warning
     assert (entry.key, entry.sentences, entry.licence) == ("café", ["Hot, small.", "Open late."], "CC0")
 
 

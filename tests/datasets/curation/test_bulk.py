@@ -2,9 +2,9 @@ import pytest
 
 from datasets.annotation.services.claims import claim_next
 from datasets.core.captions import history, revise_caption
-from datasets.curation import jobs, rewriting
-from datasets.curation.rewriting import replacer, tidy
-from datasets.curation.services import changes
+from datasets.curation import jobs
+from datasets.curation.services import bulk_actions, changes
+from datasets.curation.services.bulk_actions import replacer, tidy
 from datasets.models import Caption
 from datasets.snapshots.services import read_snapshot, take_snapshot
 from moco_common.errors import MocoError
@@ -57,7 +57,7 @@ def test_replacing(find, replacement, mode, match_case, expected):
     ],
 )
 def test_a_bad_regular_expression_is_refused(find, replacement, refusal, monkeypatch):
-    monkeypatch.setattr(rewriting, "PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr(bulk_actions, "PATTERN_SECONDS", 0.05)
     with pytest.raises(MocoError, match=refusal):
         replacer(find=find, replacement=replacement, mode="regex", match_case=True)("a" * 60 + "!")
 

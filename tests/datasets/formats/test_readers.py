@@ -129,6 +129,7 @@ def test_a_file_that_cannot_be_read_says_why(name, content, line, words):
     [
         ("A café in Zürich", "cp1252", "“café”, “Zürich”"),
         ("São João ação", "cp1252", "“ação”"),
+        ("5€ ½ °C ©", "cp1252", "“5€”"),
         ("Été à Noël", "cp1252", "“Noël”"),
         ("Dvě loďky kotví", "cp1250", "“Dvì”, “loïky”"),
         ("Köpek çimenlerde koşuyor", "cp1254", "“koþuyor”"),

@@ -11,8 +11,7 @@ from playwright.sync_api import expect
 from datasets.core.captions import revise_caption
 from datasets.core.storage import original_name
 from datasets.models import Caption, Image, Label, UploadedFile
-from datasets.snapshots.diff import changes
-from datasets.snapshots.services import read_snapshot, take_snapshot
+from datasets.snapshots.services import changes, read_snapshot, take_snapshot
 from tests.datasets.files import as_bytes, captions_in, splits_in, write, zipped
 from tests.live import PASSWORD
 

@@ -8,7 +8,7 @@ from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Caption, Origin
 from datasets.review.selectors import team_stats, waiting_captions
 from datasets.review.services import approve_all, decide
-from datasets.templatetags.word_diff import word_diff
+from datasets.templatetags.dataset_tags import word_diff
 from moco_common.errors import MocoError
 
 pytestmark = pytest.mark.also_on_postgres

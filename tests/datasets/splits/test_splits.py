@@ -4,7 +4,7 @@ import pytest
 
 from datasets.models import Image, Label
 from datasets.splits import services
-from datasets.splits.allocation import Group, allocate
+from datasets.splits.services import Group, allocate
 from tests.datasets.files import splits_in
 
 pytestmark = pytest.mark.also_on_postgres
@@ -52,7 +52,7 @@ def test_counts_leave_the_rest_unassigned_and_cannot_ask_for_too_many(moco, data
 
 
 def test_folders_and_registered_groups_stay_whole(moco, dataset, images, monkeypatch):
-    monkeypatch.setattr(services, "KEEP_TOGETHER", [lambda dataset: [[images[30].pk, images[99].pk]]])
+    monkeypatch.setattr(services, "near_duplicate_groups", lambda dataset: [[images[30].pk, images[99].pk]])
     result = moco("split", dataset.slug, "--ratios", "55,0,45", "--keep-folders")
     by_folder = {(name[0], split) for name, split in splits_in(dataset.slug).items()}
     assert len(by_folder) == 10 and dict(by_folder)["3"] == dict(by_folder)["9"]

@@ -1,19 +1,26 @@
-"""The statistics page. Every bar and word links to its images on the grid."""
+"""The activity log, and the statistics page, on which every bar and word links to its images."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
-from datasets.core.permissions import dataset_page
+from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.views import chart_of, paginate
+from datasets.curation.jobs import describe_counts, undo
 from datasets.curation.statistics import Statistics
-from datasets.models import Dataset, Role, Split
+from datasets.models import Activity, Dataset, Role, Split
+from worker.models import Job
+from worker.services import visible_jobs
 
+PAGE_SIZE = 30
 CLOUD_WORDS = 80
 CLOUD_SIZES = 6
 MAX_BARS = 15
@@ -21,6 +28,34 @@ MAX_LABELS = 100
 MAX_DOTS = 1000
 
 Link = Callable[..., str]
+
+
+@dataset_page(Role.REVIEWER)
+@require_safe
+def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    activities = dataset.activities.select_related("user", "undone_by").order_by("-id")
+    page = paginate(request, activities, PAGE_SIZE)
+    jobs = visible_jobs(request.user).filter(kind__in=["bulk", "undo"], scope=dataset.slug).defer("params")
+    # The last one's failure shows until something else is done.
+    since = (
+        dataset.activities.order_by("id").values_list("created_at", flat=True).last() or dataset.created_at
+    )
+    unfinished = jobs.exclude(status=Job.Status.DONE).exclude(finished_at__lt=since)
+    context = {"page": page, "rows": [(each, describe_counts(each)) for each in page], "jobs": unfinished}
+    return render(request, "curation/activity.html", context)
+
+
+@require_POST
+def undo_activity(request: HttpRequest, activity_id: int) -> HttpResponse:
+    user = current_user(request)
+    activity = get_visible(
+        user, Activity.objects.select_related("dataset"), activity_id, min_role=Role.REVIEWER
+    )
+    if isinstance(undo(activity=activity, user=user), Activity):
+        spared = activity.spared
+        note = f" {spared:,} change{pluralize(spared)} stayed, because of later edits." if spared else ""
+        messages.success(request, f"Undone: {activity.title}.{note}")
+    return redirect("activity", activity.dataset.slug)
 
 
 @dataset_page(Role.REVIEWER)
@@ -34,7 +69,6 @@ def statistics_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     figures = Statistics(dataset)
     splits = figures.splits()
     context = {
-        "dataset": dataset,
         "every": figures.every,
         "images": sum(row.images for row in splits),
         "captions": sum(row.captions for row in splits),
@@ -62,10 +96,6 @@ def _cloud(figures: Statistics, link: Link) -> list[dict[str, Any]]:
     ]
 
 
-def _chart(kind: str, title: str, x: str, y: str, points: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"type": kind, "title": title, "x": x, "y": y, "series": [{"name": "", "points": points}]}
-
-
 def _charts(figures: Statistics, link: Link) -> list[dict[str, Any]]:
     words = [
         {"x": word, "y": uses, "url": link(q=f'"{word}"')} for word, uses in figures.commonest_words(MAX_BARS)
@@ -77,9 +107,9 @@ def _charts(figures: Statistics, link: Link) -> list[dict[str, Any]]:
     return [
         _lengths(figures, link),
         _sizes(figures, link),
-        _chart("column", "Captions for each image", "Captions", "Images", counts),
-        _chart("bar", "Commonest words", "Word", "Uses", words),
-        _chart("bar", "Labels", "Label", "Images", labels),
+        chart_of("column", "Captions for each image", "Captions", "Images", counts),
+        chart_of("bar", "Commonest words", "Word", "Uses", words),
+        chart_of("bar", "Labels", "Label", "Images", labels),
     ]
 
 
@@ -91,8 +121,8 @@ def _sizes(figures: Statistics, link: Link) -> dict[str, Any]:
         place = {"x": width, "y": height} if len(sizes) > MAX_BARS else {"x": name, "y": images}
         points.append({**place, "label": f"{name}: {images:,}", "url": link(width=width, height=height)})
     if len(sizes) > MAX_BARS:
-        return _chart("scatter", "Image sizes", "Width in pixels", "Height in pixels", points)
-    return _chart("bar", "Image sizes", "Size", "Images", points)
+        return chart_of("scatter", "Image sizes", "Width in pixels", "Height in pixels", points)
+    return chart_of("bar", "Image sizes", "Size", "Images", points)
 
 
 def _lengths(figures: Statistics, link: Link) -> dict[str, Any]:
@@ -109,4 +139,4 @@ def _lengths(figures: Statistics, link: Link) -> dict[str, Any]:
         }
         for split, each in counted.items()
     ]
-    return _chart("column", "Caption lengths", "Words", "% of captions", []) | {"series": series}
+    return chart_of("column", "Caption lengths", "Words", "% of captions", []) | {"series": series}
