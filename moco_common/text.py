@@ -26,13 +26,14 @@ def detect_encoding(data: bytes, named: str = "") -> str | None:
     """
     # Almost any bytes are valid UTF-16, so without a byte order mark it is offered only for its many NULs.
     unmarked = ["utf_16_le", "utf_16_be"] if data.count(0) > len(data) / 8 else ["utf_8"]
+    tried = [*unmarked, "utf_16", "utf_32", named or "cp1252"]
     matches = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=[*unmarked, "utf_16", "utf_32", named or "cp1252"],
-        threshold=math.inf if named else _MAX_CHAOS,
-        preemptive_behaviour=False,
+        data, cp_isolation=tried, threshold=math.inf, preemptive_behaviour=False
     )
-    return min((match.encoding for match in matches), key=lambda name: not is_unicode(name), default=None)
+    fitting = [
+        each.encoding for each in matches if named or is_unicode(each.encoding) or each.chaos <= _MAX_CHAOS
+    ]
+    return min(fitting, key=lambda name: not is_unicode(name), default=None)
 
 
 def is_unicode(encoding: str) -> bool:

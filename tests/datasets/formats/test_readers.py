@@ -156,6 +156,13 @@ def test_the_first_accent_may_be_far_into_a_file(encoding, problems, blank):
     assert (captions(entries), len(reading.problems)) == ({"a": ["café noir"]}, problems)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("text", ["×", "€"])
+def test_unicode_wins_however_odd_its_text_looks(text, encoding):
+    entries, reading = read("a.txt", text.encode(encoding), "sidecars")
+    assert (captions(entries), reading.problems) == ({"a": [text]}, [])
+
+
 def test_a_file_that_mixes_encodings_shows_the_damage():
     [problem] = read("a.csv", CSV.encode() + "c.jpg,café".encode("cp1252"))[1].problems
     assert "“cafÃ©”" in problem.message
