@@ -21,9 +21,9 @@ from transformers.pytorch_utils import Conv1D
 from captioning.ml.devices import pick_device, training_attention
 from captioning.ml.encoders.joint_space import identity_space
 from captioning.ml.encoders.vectors import l2_normalize
-from captioning.ml.methods.prefix.beam_search import beam_search
+from captioning.ml.methods.beam_search import beam_search
+from captioning.ml.methods.packing import build_tree
 from captioning.ml.methods.prefix.model import PrefixModel, PrefixSample
-from captioning.ml.methods.prefix.packing import build_tree
 from captioning.ml.registry import make_config
 
 SIZE, CAPTIONS_AN_IMAGE, NEW_TOKENS = 640, 5, 14

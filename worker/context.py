@@ -33,6 +33,10 @@ class Superseded(BaseException):
     """The job was taken for dead and given to another attempt."""
 
 
+class GaveWay(BaseException):
+    """A background job went to the back of its queue, to let a job that someone started go first."""
+
+
 class JobContext:
     def __init__(self, row: Job, listener: ProgressListener | None = None) -> None:
         self.row = row
@@ -86,6 +90,15 @@ class JobContext:
     def check_cancelled(self) -> None:
         if self.this_attempt().filter(cancel_requested=True).exists():
             raise Cancelled
+
+    def is_in_the_way(self) -> bool:
+        """Say whether this is a background job (by its `background` parameter) and another job waits."""
+        waiting = Job.objects.filter(status=Job.Status.QUEUED, queue=self.row.queue, foreground=False)
+        return bool(self.params.get("background")) and waiting.exclude(params__has_key="background").exists()
+
+    def give_way(self) -> None:
+        """Stop, and be queued again behind the jobs that wait. The job must be able to resume."""
+        raise GaveWay
 
     def sleep_until(self, moment: float) -> None:
         """Wait for a time of `time.monotonic`, and stop if cancelled meanwhile."""

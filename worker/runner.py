@@ -14,9 +14,10 @@ from django.utils import timezone
 
 from moco_common.errors import MocoError
 from moco_common.text import storable
-from worker.context import Cancelled, JobContext, ProgressListener, Superseded, heartbeat, process_name
+from worker.context import Cancelled, GaveWay, JobContext, ProgressListener, Superseded, heartbeat, process_name
 from worker.models import Job
 from worker.registry import KINDS
+from worker.services import send_on_commit
 
 logger = logging.getLogger(__name__)
 RESERVE_BYTES = 1_000_000
@@ -47,6 +48,10 @@ def _run(job: JobContext) -> None:
         keep_reserve()
         result = KINDS[job.row.kind].function(job)
         _finish(job, Job.Status.DONE, result=result or {}, done=F("total"))
+    except GaveWay:
+        job.log("Paused, so that a job that someone started can go first.")
+        job.this_attempt().update(status=Job.Status.QUEUED, sent_at=timezone.now())
+        send_on_commit(job.row)
     except (Cancelled, KeyboardInterrupt):
         _finish(job, Job.Status.CANCELLED)
     except Exception as error:

@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from captioning.audit import caption_checks
 from captioning.embeddings.services import image_vectors, text_vectors
-from captioning.ml.encoders.names import DESCRIPTION_ENCODER, SIMILARITY_ENCODER
+from captioning.ml.encoders.names import CONTENT_ENCODER, SIMILARITY_ENCODER
 from captioning.ml.retrieval.kernel_ridge import caption_fits
 from datasets.curation import text_checks
 from datasets.curation.services.findings import (
@@ -114,7 +114,7 @@ def _find_mismatches(
         )
     own = [written[image.id] for image in images]
     fits = caption_fits(
-        image_vectors([image.sha256 for image in images], DESCRIPTION_ENCODER, job=job),
+        image_vectors([image.sha256 for image in images], CONTENT_ENCODER, job=job),
         [[caption.text for caption in each] for each in own],
         groups,
         train_mask,

@@ -9,7 +9,7 @@ from captioning.captioners.pretrained import has_local_weights
 from captioning.captioners.registry import CaptionerSpec, find_captioner, register
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.embeddings.services import text_vectors
-from captioning.ml.encoders.names import SUGGESTION_ENCODER
+from captioning.ml.encoders.names import CONTENT_ENCODER
 from captioning.ml.retrieval import consensus
 from captioning.models import Learning
 from captioning.suggestions.services.current_model import current_model, evaluate_new_models
@@ -58,7 +58,7 @@ class AutoCaptioner(Captioner):
         row = current_model(dataset)
         self.model = TrainedCaptioner(row, no_snapshot, job) if row else None
         self.consensus = consensus.Consensus(
-            as_examples(captions, job, SUGGESTION_ENCODER), partial(text_vectors, job=job)
+            as_examples(captions, job, CONTENT_ENCODER), partial(text_vectors, job=job)
         )
         first_ids = {image.sha256: image.id for image in reversed(known)}
         self.image_ids = [first_ids[sha256] for sha256 in captions]
@@ -82,7 +82,7 @@ class AutoCaptioner(Captioner):
         predictions: list[Prediction] = []
         for start in range(0, len(images), _BATCH):
             batch = images[start : start + _BATCH]
-            examples = images_to_caption(batch, job, SUGGESTION_ENCODER)
+            examples = images_to_caption(batch, job, CONTENT_ENCODER)
             written = self.model.caption(batch, job) if self.model else [[] for _ in batch]
             sources = [{each.text: each.model for each in ranked} for ranked in written]
             neighbours = list(self.consensus.neighbours(examples))

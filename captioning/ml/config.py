@@ -36,7 +36,7 @@ class TrainingConfig:
         TRAINING_ENCODER,
         "Encoder",
         "Image encoder",
-        "A DINOv2 model or folder, or clip:ARCHITECTURE:WEIGHTS, or clip:local-dir:FOLDER.",
+        "A DINOv2, SigLIP or CLIP model or folder, or clip:ARCHITECTURE:WEIGHTS, or clip:local-dir:FOLDER.",
     )
     epochs: int = setting(12, "Schedule", "Epochs", least=1, most=10_000)
     batch_size: int = setting(80, "Schedule", "Batch size", "In captions.", least=1, most=100_000)
@@ -90,6 +90,16 @@ class TrainingConfig:
     def is_oracle(self) -> bool:
         """Whether the model reads an image's own references as it captions it."""
         return False
+
+    @property
+    def image_limits(self) -> tuple[int | None, int | None]:
+        """The most training images and validation images that a run takes. None means all."""
+        return None, None
+
+    @property
+    def encoder_operations(self) -> float:
+        """Roughly how many floating-point operations encoding one image takes."""
+        return 12e9  # DINOv2-small; CLIP's RN50x4 takes about three times as many
 
     def decoding(self) -> dict[str, Any]:
         return {"beams": self.beams, "max_tokens": self.max_tokens}

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 from captioning.ml.config import TrainingConfig
 from captioning.ml.methods.caps.config import PAPER_CNNS, RESNETS, CapsConfig
 from captioning.ml.methods.prefix.config import SHIPPED_PROMPTS, MaeConfig, PrefixConfig
+from captioning.ml.methods.vlm.config import VlmConfig
 from moco_common.errors import MocoError
 
 if TYPE_CHECKING:
     from captioning.ml.methods.base import CaptionModel
 
 PRESETS = {
-    "quick": "Small, and learned from scratch. Minutes on a CPU.",
-    "standard": "Frozen GPT-2, or for Caps the full GRU and ResNet-50. Best on a GPU.",
+    "quick": "Small, or for a vision-language model at most 1,000 images. Made for a CPU.",
+    "standard": "Larger: frozen GPT-2, Caps with ResNet-50, or up to 20,000 images. Best on a GPU.",
     "paper": "The published sizes and schedule. Needs a GPU and many captions.",
 }
 
@@ -67,7 +68,24 @@ _CAPS: dict[str, dict[str, Any]] = {
 }
 _PREFIX_MODEL = "captioning.ml.methods.prefix.model:PrefixModel"
 
+_LORA = {
+    "epochs": 2,
+    "batch_size": 10,
+    "learning_rate": 6e-4,
+    "weight_decay": 0.0,
+    "beams": 1,
+    "max_tokens": 48,
+}
+
+RECOMMENDED_METHOD = "vlm"
 METHODS = {
+    "vlm": Method(
+        "Vision-language model",
+        "Fine-tunes a pretrained model that already sees objects, colours and counts.",
+        VlmConfig,
+        {"quick": _LORA, "standard": {**_LORA, "max_images": 20_000, "max_validation_images": 200}},
+        "captioning.ml.methods.vlm.model:VlmModel",
+    ),
     "clipcap": Method(
         "ClipCap",
         "Maps the image's vector to a prefix for the decoder.",

@@ -59,13 +59,18 @@ def require_enough_images(count: int) -> None:
         )
 
 
-def training_and_validation(snapshot: Snapshot) -> tuple[CaptionsByHash, CaptionsByHash]:
+def training_and_validation(
+    snapshot: Snapshot, max_training: int | None = None, max_validation: int | None = None
+) -> tuple[CaptionsByHash, CaptionsByHash]:
     """Validation is the `val` split, or else a tenth of the training images. No seed changes the choice."""
     training = captions_by_hash(read_snapshot(snapshot, LEARNING_SPLITS))
     require_enough_images(len(training))
     marked = captions_by_hash(read_snapshot(snapshot, [Split.VAL]))
     if unseen := sorted(marked.keys() - training.keys()):
-        return training, {sha256: marked[sha256] for sha256 in unseen[:MAX_VALIDATION_IMAGES]}
-    carved = sorted(training)[: min(max(len(training) // 10, 2), MAX_VALIDATION_IMAGES)]
-    validation = {sha256: training.pop(sha256) for sha256 in carved}
-    return training, validation
+        validation = {sha256: marked[sha256] for sha256 in unseen[:MAX_VALIDATION_IMAGES]}
+    else:
+        carved = sorted(training)[: min(max(len(training) // 10, 2), MAX_VALIDATION_IMAGES)]
+        validation = {sha256: training.pop(sha256) for sha256 in carved}
+    if max_training:  # The order of hashes is as good as random.
+        training = {sha256: training[sha256] for sha256 in sorted(training)[:max_training]}
+    return training, dict(list(validation.items())[:max_validation])

@@ -12,7 +12,6 @@ from captioning.models import TrainedModel
 from captioning.training.selectors import require_training_images, training_captions
 from datasets.models import Dataset, Split
 
-_ENCODER_OPERATIONS = 12e9  # DINOv2-small on one image; CLIP's RN50x4 takes about three times as many
 _EFFICIENCY = 0.6  # of training, against a bare matrix product
 _START_SECONDS = 20  # loading weights and encoding captions
 
@@ -30,14 +29,17 @@ class Estimate:
 def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
     rows, images = training_captions(dataset), require_training_images(dataset)
     share = 1 if dataset.images.filter(split=Split.VAL, caption_count__gt=0).exists() else 0.9
+    share = min(share, (config.image_limits[0] or images) / images)
     images, captions = round(images * share), round(rows.count() * share)
     length = np.mean([len(text.split()) + 1 for text in rows.values_list("text", flat=True)[:500]])
     work = config.operations(images=images, captions=captions, words=round(length * captions)) * config.epochs
-    work += without_vectors(dataset, config.encoder).filter(caption_count__gt=0).count() * _ENCODER_OPERATIONS
+    unencoded = without_vectors(dataset, config.encoder).filter(caption_count__gt=0).count()
+    work += min(unencoded, 1.2 * images) * config.encoder_operations
 
     earlier = TrainedModel.objects.filter(ready=True, report__has_key="operations").defer("knowledge")
+    kind = type(config), config.values().get("decoder")
     like = next(
-        (each for each in earlier[:50] if each.values.get("decoder") == config.values().get("decoder")), None
+        (each for each in earlier[:50] if (type(each.config), each.values.get("decoder")) == kind), None
     )
     if like:
         speed = like.report["operations"] * len(like.history["epochs"]) / like.training_seconds

@@ -33,6 +33,12 @@ class _ProgressCallback(Callback):
         stage = f"{self.stage} ({history.stage})" if history.stage else self.stage
         self.job.progress(history.step, history.steps, stage)
 
+    def should_pause(self) -> bool:
+        return self.job.is_in_the_way()
+
+    def on_pause(self) -> None:
+        self.job.give_way()
+
     def reading(self, done: int, images: int) -> None:
         self.job.progress(done, images, "Reading images")
 
@@ -55,7 +61,8 @@ def fit_model(
     assert model.snapshot
     config, device = model.config, pick_device(settings.MOCO_DEVICE)
     training, validation = (
-        as_examples(each, job, config.encoder) for each in training_and_validation(model.snapshot)
+        as_examples(each, job, config.encoder)
+        for each in training_and_validation(model.snapshot, *config.image_limits)
     )
     size = {"images": len(training), "captions": len(training.texts)}
     model.report = {

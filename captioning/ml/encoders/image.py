@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from captioning.ml.devices import autocast, fast_dtype
 from captioning.ml.encoders.imagenet import class_names
-from captioning.ml.encoders.names import CLIP_PREFIX, TIMM_PREFIX
+from captioning.ml.encoders.names import TIMM_PREFIX
 from captioning.ml.encoders.pretrained import loading, pretrained_model
 from moco_common.errors import MocoError
 
@@ -20,6 +20,14 @@ def square(image: Image.Image, side: int) -> np.ndarray:
     edges.
     """
     return np.array(image.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
+
+
+def normalized_square(
+    image: Image.Image, side: int, mean: Sequence[float], deviation: Sequence[float]
+) -> Tensor:
+    """Resize to (colour, side, side), and standardise each colour."""
+    values = torch.from_numpy(square(image, side)) / 255
+    return ((values - torch.tensor(mean)) / torch.tensor(deviation)).permute(2, 0, 1)
 
 
 class ImageEncoder:
@@ -56,14 +64,9 @@ class Dinov2Encoder(ImageEncoder):
 
         self.device = device
         self.model = pretrained_model(AutoModel, name).to(device)
-        if self.model.config.model_type != "dinov2":
-            raise MocoError(
-                f"{name} is not a DINOv2 model. Name others as {CLIP_PREFIX}NAME or {TIMM_PREFIX}NAME."
-            )
 
     def pixels(self, image: Image.Image) -> Tensor:
-        values = torch.from_numpy(square(image, self.SIDE)) / 255
-        return ((values - torch.tensor(self.MEAN)) / torch.tensor(self.DEVIATION)).permute(2, 0, 1)
+        return normalized_square(image, self.SIDE, self.MEAN, self.DEVIATION)
 
     def features(self, pixels: Tensor) -> Tensor:
         tokens = self.model(pixel_values=pixels).last_hidden_state.float()

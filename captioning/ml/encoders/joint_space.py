@@ -25,8 +25,10 @@ class JointSpace:
         return l2_normalize(vectors - self.text_mean)
 
 
-def identity_space(size: int) -> JointSpace:
-    return JointSpace(np.zeros(size, np.float32), np.eye(size, dtype=np.float32), np.zeros(size, np.float32))
+def identity_space(size: int, features: int | None = None) -> JointSpace:
+    """Return an image-text model's own space, which is the first `size` of an image's `features`."""
+    weights = np.eye(features or size, size, dtype=np.float32)
+    return JointSpace(np.zeros(len(weights), np.float32), weights, np.zeros(size, np.float32))
 
 
 def fit_joint_space(

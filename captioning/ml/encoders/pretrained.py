@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from safetensors import SafetensorError
@@ -34,8 +35,17 @@ def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
         return kind.from_pretrained(name, **options)
 
 
+@cache
+def model_type(name: str) -> str:
+    """Return the architecture that a transformers model's config names, such as "dinov2"."""
+    from transformers import AutoConfig
+
+    return from_pretrained(AutoConfig, name).model_type
+
+
 def pretrained_model(kind: Any, name: str, **options: Any) -> Any:
     """A frozen transformers model, from safetensors only."""
+    options = {"dtype": "float32", **options}  # A CPU cannot compute in the 16 bits that many are saved in.
     model, report = from_pretrained(kind, name, use_safetensors=True, output_loading_info=True, **options)
     # Sentence encoders are often saved without BERT's pooler, which we never use.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):

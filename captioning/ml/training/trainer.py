@@ -82,6 +82,12 @@ class Callback:
 
     def on_step(self, history: History) -> None: ...
 
+    def should_pause(self) -> bool:
+        """If this says yes, the trainer writes a checkpoint and calls `on_pause`, which may raise."""
+        return False
+
+    def on_pause(self) -> None: ...
+
     def reading(self, done: int, images: int) -> None: ...
 
     def note(self, message: str) -> None: ...
@@ -160,6 +166,9 @@ class Trainer(Generic[Trained]):
             if epoch_ended or now - saved_at > CHECKPOINT_SECONDS:
                 self._save()
                 saved_at = time.monotonic()
+            if self.callback.should_pause():
+                self._save()
+                self.callback.on_pause()
             self.callback.on_step(history)  # After saving, since a cancel would lose the whole epoch.
 
     def _batches(self, epoch: int) -> list[list[Sample]]:

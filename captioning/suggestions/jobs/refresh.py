@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from captioning.captioners.auto import AutoCaptioner, starter_name
 from captioning.embeddings.services import without_vectors
-from captioning.ml.encoders.names import SUGGESTION_ENCODER
+from captioning.ml.encoders.names import CONTENT_ENCODER
 from captioning.models import Learning
 from captioning.models.trained import finished_models
 from captioning.suggestions.services.current_model import current_model, evaluate_new_models
@@ -117,11 +117,7 @@ def _refresh(dataset: Dataset, job: JobContext) -> tuple[int, bool]:
     # A few at a time where they are slow, so that the first ones reach the editor soon.
     is_slow = auto.decoding.get("starter", "labels") != "labels"
     taken = wanted[
-        : 5
-        if is_slow
-        else SAVE_BATCH
-        if without_vectors(dataset, SUGGESTION_ENCODER).exists()
-        else IMAGES_A_RUN
+        : 5 if is_slow else SAVE_BATCH if without_vectors(dataset, CONTENT_ENCODER).exists() else IMAGES_A_RUN
     ]
     _save(dataset, auto, [images[pk] for pk in taken if pk in images], knowledge, job)
     return len(taken), len(taken) == len(wanted)

@@ -7,7 +7,7 @@ from typing import Any
 
 from captioning.embeddings.services import encode_texts, image_vectors, text_vectors
 from captioning.ml.data import Examples
-from captioning.ml.encoders.names import SUGGESTION_ENCODER
+from captioning.ml.encoders.names import CONTENT_ENCODER
 from captioning.ml.retrieval.steering import CaptionFinder
 from captioning.suggestions.services.current_model import current_model
 from captioning.training.data import as_examples, captions_by_hash
@@ -46,7 +46,7 @@ def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFi
     captions = captions_by_hash(image for image in current_images(dataset) if image.split in LEARNING_SPLITS)
     if not captions:
         raise MocoError("Steering draws on the team's captions, and there are none yet.")
-    finder = CaptionFinder(as_examples(captions, job, SUGGESTION_ENCODER), partial(text_vectors, job=job))
+    finder = CaptionFinder(as_examples(captions, job, CONTENT_ENCODER), partial(text_vectors, job=job))
     _finders.pop(key, None)
     _finders[key] = time.monotonic(), finder
     if len(_finders) > KEPT_DATASETS:
@@ -70,7 +70,7 @@ def steer(job: JobContext) -> dict[str, Any]:
         written = [each.text for each in network.generate(example, [text])[0]]
     vectors = encode_texts(written) if written else None
     ranked = finder.find(
-        text, query, hashes[0], image_vectors(hashes, SUGGESTION_ENCODER, job=job)[0], written, vectors
+        text, query, hashes[0], image_vectors(hashes, CONTENT_ENCODER, job=job)[0], written, vectors
     )
     has = {
         dedupe_key(each)

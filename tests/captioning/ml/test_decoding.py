@@ -2,9 +2,9 @@ import pytest
 import torch
 from transformers import GPT2LMHeadModel
 
-from captioning.ml.methods.prefix.beam_search import beam_search
+from captioning.ml.methods.beam_search import beam_search
+from captioning.ml.methods.packing import build_tree, predict
 from captioning.ml.methods.prefix.decoder import compact_decoder, pretrained_decoder
-from captioning.ml.methods.prefix.packing import build_tree, predict
 from captioning.ml.methods.vocabulary import WordVocabulary
 from captioning.ml.registry import make_config
 

@@ -7,7 +7,7 @@ import torch
 from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 
-from captioning.ml.methods.prefix.packing import Predictions
+from captioning.ml.methods.packing import Predictions
 
 
 def fit_token_vectors(embeddings: Tensor, captions: Sequence[list[int]], texts: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from captioning.ml.config import TrainingConfig, setting
-from captioning.ml.encoders.names import CLIP_PREFIX, SENTENCE_ENCODER
+from captioning.ml.encoders.names import SENTENCE_ENCODER
 from moco_common.errors import MocoError
 
 COMPACT = "compact"
@@ -21,7 +21,7 @@ class PrefixConfig(TrainingConfig):
         SENTENCE_ENCODER,
         "Encoder",
         "Text encoder",
-        "For the fitted space. A CLIP model uses its own.",
+        "For the fitted space. An image-text model uses its own.",
     )
     noise: float = setting(
         0.0, "Encoder", "Noise", "Variance added to each vector in training.", least=0, most=1
@@ -40,10 +40,6 @@ class PrefixConfig(TrainingConfig):
     def check(self) -> None:
         if self.width % 8:
             raise MocoError(f"width must be a multiple of 8, not {self.width}.")
-
-    @property
-    def is_clip(self) -> bool:
-        return self.encoder.startswith(CLIP_PREFIX)
 
     @property
     def shares_prefix(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -17,43 +17,24 @@ from captioning.ml.encoders.joint_space import (
     modality_gap,
     pca_points,
 )
-from captioning.ml.encoders.loading import text_encoder
+from captioning.ml.encoders.loading import is_image_text, text_encoder
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.methods.base import CaptionModel, as_candidates
+from captioning.ml.methods.beam_search import beam_search
+from captioning.ml.methods.packing import PackedSample, pack, predict
 from captioning.ml.methods.prefix import mae
 from captioning.ml.methods.prefix.alignment import alignment, fit_token_vectors
-from captioning.ml.methods.prefix.beam_search import beam_search
 from captioning.ml.methods.prefix.config import COMPACT, MaeConfig, PrefixConfig
 from captioning.ml.methods.prefix.decoder import compact_decoder, pretrained_decoder
 from captioning.ml.methods.prefix.mappers import MAPPERS
-from captioning.ml.methods.prefix.packing import Tree, build_tree, predict
 from captioning.ml.methods.prefix.prompts import draw_prompts
 from captioning.ml.methods.prefix.subspace import Subspace, packed_hashes
 from captioning.ml.methods.vocabulary import PretrainedVocabulary, Vocabulary, WordVocabulary
 from captioning.ml.training.trainer import Run
 from moco_common.errors import MocoError
 
-CAPTIONS_A_ROW = 8  # Attention's cost grows with the square of a row's length.
 SEARCH_BATCH = 32
 PICTURED_IMAGES = 200
-
-
-@dataclass(frozen=True)
-class PrefixSample:
-    vector: np.ndarray
-    tree: Tree
-
-    @property
-    def length(self) -> int:
-        return len(self.tree.tokens)
-
-    @property
-    def captions(self) -> int:
-        return len(self.tree.targets)
-
-    @property
-    def targets(self) -> int:
-        return sum(map(len, self.tree.targets))
 
 
 class PrefixModel(CaptionModel):
@@ -80,15 +61,16 @@ class PrefixModel(CaptionModel):
         self.to(device)
 
     @classmethod
-    def build(cls, config: PrefixConfig, data: TrainingData, run: Run) -> tuple[Self, list[PrefixSample]]:
+    def build(cls, config: PrefixConfig, data: TrainingData, run: Run) -> tuple[Self, list[PackedSample]]:
         examples, owners, device = data.training, data.training.owners, run.device
 
         def encode(texts: Sequence[str]) -> np.ndarray:
             return data.text_vectors(texts, _text_encoder_name(config)).astype(np.float32)
 
         encoded = encode(examples.texts)
-        if config.is_clip:
-            space, images = identity_space(encoded.shape[1]), l2_normalize(examples.features)
+        if is_image_text(config.encoder):
+            space = identity_space(encoded.shape[1], examples.features.shape[1])
+            images = space.images(examples.features)
         else:
             space, images = fit_joint_space(examples.features, encoded, owners)
         texts, subspace = space.texts(encoded), None
@@ -124,11 +106,11 @@ class PrefixModel(CaptionModel):
         subspace = rebuilt(Subspace) if isinstance(config, MaeConfig) else None
         return cls(config, device, rebuilt(JointSpace), subspace, facts["words"])
 
-    def samples(self, examples: Examples) -> list[PrefixSample]:
+    def samples(self, examples: Examples) -> list[PackedSample]:
         vectors = self._augmented(examples, self.space.images(examples.features)).vectors
         return self._samples(vectors, examples.captions)
 
-    def loss(self, samples: Sequence[PrefixSample]) -> tuple[Tensor, Tensor]:
+    def loss(self, samples: Sequence[PackedSample]) -> tuple[Tensor, Tensor]:
         vectors = torch.from_numpy(np.stack([sample.vector for sample in samples])).to(self.device)
         inputs = vectors
         if self.training and self.config.noise:
@@ -200,13 +182,8 @@ class PrefixModel(CaptionModel):
     def _tokens(self, text: str) -> list[int]:
         return self.vocabulary.encode(text)[: self.config.max_tokens - 1]
 
-    def _samples(self, vectors: np.ndarray, captions: Sequence[list[str]]) -> list[PrefixSample]:
-        samples = []
-        for vector, texts in zip(vectors, captions, strict=True):
-            for start in range(0, len(texts), CAPTIONS_A_ROW):
-                tokens = [self._tokens(text) for text in texts[start : start + CAPTIONS_A_ROW]]
-                samples.append(PrefixSample(vector, build_tree(tokens, self.vocabulary.end)))
-        return samples
+    def _samples(self, vectors: np.ndarray, captions: Sequence[list[str]]) -> list[PackedSample]:
+        return pack(vectors, [list(map(self._tokens, texts)) for texts in captions], self.vocabulary.end)
 
     def _prefixes(self, vectors: Tensor) -> Tensor:
         # Layers are initialised for inputs of variance 1, and these vectors have length 1.
@@ -231,4 +208,4 @@ class PrefixModel(CaptionModel):
 
 
 def _text_encoder_name(config: PrefixConfig) -> str:
-    return config.encoder if config.is_clip else config.text_encoder
+    return config.encoder if is_image_text(config.encoder) else config.text_encoder

@@ -11,7 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from captioning.ml.methods.prefix.decoder import Decoder
+from captioning.ml.methods.decoder import Decoder
+
+CAPTIONS_A_ROW = 8  # Attention's cost grows with the square of a row's length.
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,26 @@ class Tree:
     tokens: list[int]
     paths: list[list[int]]  # for each caption, the nodes that predict its targets
     targets: list[list[int]]  # for each caption, its tokens and the end token
+
+
+@dataclass(frozen=True)
+class PackedSample:
+    """What a prefix is made from, with the captions that follow it."""
+
+    vector: np.ndarray
+    tree: Tree
+
+    @property
+    def length(self) -> int:
+        return len(self.tree.tokens)
+
+    @property
+    def captions(self) -> int:
+        return len(self.tree.targets)
+
+    @property
+    def targets(self) -> int:
+        return sum(map(len, self.tree.targets))
 
 
 class Predictions(NamedTuple):
@@ -43,6 +65,15 @@ def build_tree(captions: Sequence[list[int]], end: int) -> Tree:
             path.append(children.setdefault((path[-1], token), len(children) + 1))
         paths.append(path)
     return Tree([token for _, token in children], paths, [[*caption, end] for caption in captions])
+
+
+def pack(vectors: np.ndarray, captions: Sequence[list[list[int]]], end: int) -> list[PackedSample]:
+    """Make samples from one vector and a list of tokenised captions for each image."""
+    return [
+        PackedSample(vector, build_tree(own[start : start + CAPTIONS_A_ROW], end))
+        for vector, own in zip(vectors, captions, strict=True)
+        for start in range(0, len(own), CAPTIONS_A_ROW)
+    ]
 
 
 def predict(decoder: Decoder, prefixes: Tensor, trees: Sequence[Tree]) -> Predictions:

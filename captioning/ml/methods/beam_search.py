@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from captioning.ml.data import Beam
-from captioning.ml.methods.prefix.decoder import Decoder
+from captioning.ml.methods.decoder import Decoder
 
 
 @torch.no_grad()

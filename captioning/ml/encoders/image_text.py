@@ -1,0 +1,46 @@
+"""Image-text models from transformers, such as SigLIP 2, which encode both into one pretrained space."""
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from captioning.ml.devices import autocast, fast_dtype
+from captioning.ml.encoders.image import ImageEncoder, normalized_square
+from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model, pretrained_tokenizer
+from captioning.ml.encoders.text import TextEncoder
+
+
+class ImageTextEncoder(ImageEncoder, TextEncoder):
+    """An image's features are two unit vectors, joined: its place in the joint space, then its mean patch."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        from transformers import AutoImageProcessor, AutoModel
+
+        self.device = device
+        self.model = pretrained_model(AutoModel, name).to(device)
+        self.tokenizer = pretrained_tokenizer(name)
+        self.processor = from_pretrained(AutoImageProcessor, name)
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        side = self.model.config.vision_config.image_size
+        return normalized_square(image, side, self.processor.image_mean, self.processor.image_std)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        output = self.model.get_image_features(pixel_values=pixels, return_dict=True)
+        parts = output.pooler_output, output.last_hidden_state.mean(dim=1)  # each (image, width)
+        return torch.cat([nn.functional.normalize(part.float()) for part in parts], dim=1)
+
+    def text_features(self, texts: list[str]) -> Tensor:
+        # SigLIP learned from lower-case text padded to its full length, and it attends to the padding.
+        tokens = self.tokenizer(
+            [text.lower() for text in texts],
+            padding="max_length",
+            truncation=True,
+            max_length=self.model.config.text_config.max_position_embeddings,
+            return_tensors="pt",
+        )["input_ids"]
+        with autocast(self.device, fast_dtype(self.device)):
+            return self.model.get_text_features(tokens.to(self.device), return_dict=True).pooler_output
+
+    def last_feature_map(self) -> nn.Module:
+        return self.model.vision_model.encoder.layers[-1].layer_norm1

@@ -1,0 +1,32 @@
+"""The settings of `vlm`. Imports no torch."""
+
+from dataclasses import dataclass
+
+from captioning.ml.config import TrainingConfig, setting
+from captioning.ml.encoders.names import SMOLVLM
+
+PROMPT = "Write a short caption for this image."
+# SmolVLM-256M's language model, and the places that its image and prompt take.
+_WEIGHTS, _PREFIX_TOKENS = 135e6, 85
+
+
+@dataclass(frozen=True)
+class VlmConfig(TrainingConfig):
+    encoder: str = setting(SMOLVLM, "Model", "Model", "A SmolVLM or Idefics3 model, by name or folder.")
+    prompt: str = setting(PROMPT, "Model", "Prompt")
+    rank: int = setting(16, "Model", "LoRA rank", least=1, most=256)
+    max_images: int = setting(
+        1000, "Model", "Most training images", "A larger dataset is sampled.", least=2, most=10**6
+    )
+    max_validation_images: int = setting(50, "Model", "Most validation images", least=2, most=500)
+
+    @property
+    def image_limits(self) -> tuple[int | None, int | None]:
+        return self.max_images, self.max_validation_images
+
+    @property
+    def encoder_operations(self) -> float:
+        return 220e9
+
+    def operations(self, *, images: int, captions: int, words: int) -> float:
+        return 4 * _WEIGHTS * (images * _PREFIX_TOKENS + words)  # forward, and back through frozen weights

@@ -1,0 +1,97 @@
+"""A vision-language model whose language half is fine-tuned with LoRA, on cached image tokens."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from peft.tuners.lora import LoraLayer
+from torch import Tensor, nn
+
+from captioning.ml.data import Candidate, Examples, TrainingData
+from captioning.ml.methods.base import CaptionModel, as_candidates
+from captioning.ml.methods.beam_search import beam_search
+from captioning.ml.methods.packing import PackedSample, pack, predict
+from captioning.ml.methods.vlm.config import VlmConfig
+from captioning.ml.methods.vlm.language_model import LanguageModel
+from captioning.ml.methods.vlm.sampling import sample_captions
+from captioning.ml.training.trainer import Run
+
+LORA_SCALE = 2
+SAMPLES = 15
+SEARCH_BATCH = 32
+
+
+class VlmModel(CaptionModel):
+    config: VlmConfig
+
+    def __init__(self, config: VlmConfig, device: torch.device, *, for_inference: bool = False) -> None:
+        super().__init__(config, device)
+        self.decoder, self.for_inference = LanguageModel(config.encoder, device), for_inference
+        body = self.decoder.body
+        linear = [name for name, module in body.named_modules() if isinstance(module, nn.Linear)]
+        lora = LoraConfig(r=config.rank, lora_alpha=LORA_SCALE * config.rank, target_modules=linear)
+        inject_adapter_in_model(lora, body)
+
+    @classmethod
+    def build(cls, config: VlmConfig, data: TrainingData, run: Run) -> tuple[Self, list[PackedSample]]:
+        model = cls(config, run.device)
+        return model, model.samples(data.training)
+
+    def extra_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {}, {}
+
+    @classmethod
+    def restore(
+        cls, config: VlmConfig, facts: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device
+    ) -> Self:
+        return cls(config, device, for_inference=True)
+
+    def load_weights(self, weights: dict[str, Tensor]) -> None:
+        super().load_weights(weights)
+        for module in self.modules():
+            if self.for_inference and isinstance(module, LoraLayer):
+                module.merge()  # The adapters then cost no time.
+
+    def samples(self, examples: Examples) -> list[PackedSample]:
+        longest = self.config.max_tokens - 1
+        captions = [[self.decoder.encode(text)[:longest] for text in own] for own in examples.captions]
+        return pack(examples.features, captions, self.decoder.end)
+
+    def loss(self, samples: Sequence[PackedSample]) -> tuple[Tensor, Tensor]:
+        prefixes = self.decoder.prefixes(np.stack([each.vector for each in samples]), self.config.prompt)
+        with self.autocast():
+            loss = predict(self.decoder, prefixes, [each.tree for each in samples]).cross_entropy()
+        return loss, loss
+
+    @torch.no_grad()
+    def generate(self, images: Examples, guides: Sequence[str] | None = None) -> list[list[Candidate]]:
+        if guides is not None:
+            return [
+                list(dict.fromkeys(self.sample(*pair))) for pair in zip(images.features, guides, strict=True)
+            ]
+        self.eval()
+        found = []
+        for start in range(0, len(images), SEARCH_BATCH):
+            with self.autocast():
+                found += beam_search(
+                    self.decoder,
+                    self.decoder.prefixes(images.features[start : start + SEARCH_BATCH], self.config.prompt),
+                    beams=self.config.beams,
+                    max_tokens=self.config.max_tokens,
+                    end=self.decoder.end,
+                    never=self.decoder.suppressed_tokens,
+                )
+        return as_candidates(found, self.decoder)
+
+    def sample(self, features: np.ndarray, guide: str = "") -> list[Candidate]:
+        """Return one image's greedy caption and then random ones, which lean toward the words of `guide`."""
+        with self.autocast():
+            return sample_captions(
+                self.eval().decoder,
+                self.decoder.prefixes(features[None], self.config.prompt),
+                count=SAMPLES,
+                max_tokens=self.config.max_tokens,
+                steering=self.decoder.first_tokens(guide),
+            )
