@@ -13,6 +13,7 @@ REGISTERING_MODULES = [
     "captioners.labels",
     "captioners.pretrained",
     "captioners.retrieval",
+    "captioners.vlm",
 ]
 
 

@@ -11,6 +11,7 @@ import environ
 import platformdirs
 from csp.constants import NONE, SELF
 
+from captioning.ml.encoders.names import SIGLIP2, SMOLVLM
 from moco_common.errors import MocoError
 from moco_site import APPS, data_folder
 
@@ -48,6 +49,12 @@ MOCO_DATA_DIR = data_folder.prepare(
 MOCO_DEVICE = env.str("MOCO_DEVICE", "")
 MOCO_IMPORT_ROOTS = [Path(root).expanduser().resolve() for root in listed("MOCO_IMPORT_ROOTS")]
 MOCO_WEB_PROCESSES = whole_number("MOCO_WEB_PROCESSES", 2)
+
+# The pretrained models that suggestions start from. "off" does without one.
+MOCO_VLM, MOCO_IMAGE_TEXT_MODEL = (
+    "" if (name := env.str(setting, "").strip() or default) == "off" else name
+    for setting, default in (("MOCO_VLM", SMOLVLM), ("MOCO_IMAGE_TEXT_MODEL", SIGLIP2))
+)
 
 MOCO_JAVA = env.str("MOCO_JAVA", "") or "java"
 MOCO_SPICE_JAVA = env.str("MOCO_SPICE_JAVA", "") or MOCO_JAVA

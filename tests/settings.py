@@ -13,6 +13,7 @@ for name in list(os.environ):
     if name == "REDIS_URL" or (name.startswith("MOCO_") and name != "MOCO_TEST_DATA"):
         del os.environ[name]
 os.environ["MOCO_DATA_DIR"] = test_folder
+os.environ["MOCO_VLM"] = os.environ["MOCO_IMAGE_TEXT_MODEL"] = "off"  # `tiny_vlm` turns them on
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 
 # Each pytest worker has one core. Libraries that start a thread for every core would only fight over them.

@@ -14,7 +14,15 @@ from django.utils import timezone
 
 from moco_common.errors import MocoError
 from moco_common.text import storable
-from worker.context import Cancelled, GaveWay, JobContext, ProgressListener, Superseded, heartbeat, process_name
+from worker.context import (
+    Cancelled,
+    GaveWay,
+    JobContext,
+    ProgressListener,
+    Superseded,
+    heartbeat,
+    process_name,
+)
 from worker.models import Job
 from worker.registry import KINDS
 from worker.services import send_on_commit

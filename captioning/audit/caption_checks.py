@@ -13,6 +13,7 @@ MIN_CAPTIONS = 3  # of two captions that disagree, either may be the odd one
 MISMATCH_SHARE = 0.2
 OUTLIER_SHARE = 0.1
 MIN_TYPICAL = 0.1  # below this, good captions cannot be told from wrong ones
+MIN_TYPICAL_PRETRAINED = 0.02  # An image-text model's cosines are small.
 
 
 def typical_fit(fits: Sequence[Fit]) -> float:

@@ -9,8 +9,10 @@ import numpy as np
 from django.urls import reverse
 
 from captioning.audit import caption_checks
+from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, text_vectors
-from captioning.ml.encoders.names import CONTENT_ENCODER, SIMILARITY_ENCODER
+from captioning.ml.encoders.names import SIMILARITY_ENCODER
+from captioning.ml.retrieval.descriptions import pretrained_fits, pretrained_share
 from captioning.ml.retrieval.kernel_ridge import caption_fits
 from datasets.curation import text_checks
 from datasets.curation.services.findings import (
@@ -107,18 +109,30 @@ def _find_mismatches(
     images = [image for image in images if image.id in written]
     groups = np.array([group_of[image.id] for image in images])
     train_mask = np.array([image.split != Split.TEST for image in images], dtype=bool)
-    if (training_images := len(set(groups[train_mask]))) < caption_checks.MIN_TRAINING_IMAGES:
+    own, hashes = [written[image.id] for image in images], [image.sha256 for image in images]
+    texts, encode = [[caption.text for caption in each] for each in own], partial(text_vectors, job=job)
+    encoders, training_images = ContentEncoders.available(job), len(set(groups[train_mask]))
+    if encoders.image_text and images:
+        joint, encode_joint = encoders.joint_images(hashes, job), partial(encoders.joint_texts, job=job)
+        # One image of each group, or its copies would vouch for the fitted map.
+        rows = np.flatnonzero(train_mask)[np.unique(groups[train_mask], return_index=True)[1]]
+        compared = encoders.features(hashes, job)[rows], joint[rows], [texts[row] for row in rows]
+        if pretrained_share(*compared, encode, encode_joint, shares=(0, 1)):
+            fits = pretrained_fits(joint, texts, encode, encode_joint)
+            if caption_checks.typical_fit(fits) < caption_checks.MIN_TYPICAL_PRETRAINED:
+                raise CannotCheck("the image-text model finds that hardly any of them fits its image")
+            return list(caption_checks.find_mismatches(own, fits))
+    if training_images < caption_checks.MIN_TRAINING_IMAGES:
         raise CannotCheck(
-            f"that takes {caption_checks.MIN_TRAINING_IMAGES} different captioned images "
-            f"outside the test split, and there are {training_images}"
+            f"with no image-text model, that takes {caption_checks.MIN_TRAINING_IMAGES} different captioned "
+            f"images outside the test split, and there are {training_images}"
         )
-    own = [written[image.id] for image in images]
     fits = caption_fits(
-        image_vectors([image.sha256 for image in images], CONTENT_ENCODER, job=job),
-        [[caption.text for caption in each] for each in own],
+        encoders.features(hashes, job),
+        texts,
         groups,
         train_mask,
-        partial(text_vectors, job=job),
+        encode,
         lambda done: job.progress(done, len(images), "Comparing captions with images"),
     )
     if caption_checks.typical_fit(fits) < caption_checks.MIN_TYPICAL:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from captioning.ml.data import Candidate
+from captioning.ml.retrieval.candidates import has_loop
 from datasets.core.suggestions import SuggestionDraft
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
@@ -11,12 +13,27 @@ WRITING_STAGE = "Writing captions"
 
 
 class Captioner:
+    name: str  # as `--model` names it
     decoding: dict[str, Any] = {}  # the settings that shape its captions, as JSON values
     seed: int | None = None  # of its training; None if nothing in it is random
     learned_hashes: Collection[str] = frozenset()  # of the images whose captions it learned from
     learned_captions: Sequence[str] = ()
     save_every = 10_000  # fewer for a slow one, so that a stopped job loses little
+    warnings: Sequence[str] = ()  # what an evaluation of it should say
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         """Return each image's suggestions, best first, and report progress. An image may get none."""
         raise NotImplementedError
+
+    def sample(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
+        """Return each image's candidates for `auto` to rank. A repeat counts as another vote."""
+        return self.caption(images, job)
+
+    def version(self, image: FrozenImage) -> object:
+        """Return JSON values that change whenever its captions of this image would."""
+        return self.decoding
+
+
+def usable(candidates: Sequence[Candidate], name: str) -> list[SuggestionDraft]:
+    """Turn a language model's samples into suggestions, without the empty ones and those that loop."""
+    return [SuggestionDraft(text, name, chance) for text, chance in candidates if text and not has_loop(text)]

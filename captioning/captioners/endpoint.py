@@ -34,6 +34,7 @@ class _Refused(MocoError):
 
 
 class EndpointCaptioner(Captioner):
+    name = "endpoint"
     save_every = 10
 
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
@@ -51,6 +52,9 @@ class EndpointCaptioner(Captioner):
         self._free_at = 0.0
         self._refused = 0
 
+    def version(self, image: FrozenImage) -> object:
+        return [self.url, self.decoding]
+
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         ranked: list[list[SuggestionDraft]] = []
         for image in images:
@@ -60,7 +64,7 @@ class EndpointCaptioner(Captioner):
                 self._refused = 0
             except _Refused as error:
                 self._refused += 1
-                if self._refused >= min(MAX_REFUSED_IN_A_ROW, len(images)):
+                if self._refused >= MAX_REFUSED_IN_A_ROW:
                     raise
                 job.log(f"{image.name}: {error}")
                 ranked.append([])

@@ -16,6 +16,8 @@ _QUERY_BATCH = 900
 
 
 class LabelsCaptioner(Captioner):
+    name = "labels"
+
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
         if not Label.objects.filter(image__dataset=snapshot.dataset).exists():
             raise MocoError(f"No image of {snapshot.dataset.name} has labels. Import some first.")

@@ -1,7 +1,6 @@
 """The `blip` and `detector` captioners, which run pretrained models and need no captions."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import mean
 
 from django.conf import settings
@@ -22,19 +21,12 @@ _SIDE = 1333
 _BATCH = 8
 
 
-def has_local_weights(name: str) -> bool:
-    """Whether loading it would download nothing."""
-    from huggingface_hub import constants
-
-    cached = Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--"), "snapshots")
-    return Path(name).is_dir() or any(cached.glob("*/*.safetensors"))
-
-
 def _picture(image: FrozenImage) -> Picture:
     return load_image(read_image(image.sha256), max_side=_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
 
 
 class BlipCaptioner(Captioner):
+    name = "blip"
     save_every = 4 * _BATCH
 
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:

@@ -1,8 +1,10 @@
 """The captioner that runs a trained model."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
-from captioning.captioners.base import WRITING_STAGE, Captioner
+from captioning.captioners.base import WRITING_STAGE, Captioner, usable
+from captioning.ml.methods.vlm.config import VlmConfig
 from captioning.models import TrainedModel
 from captioning.training.data import images_to_caption
 from captioning.training.storage import load_stored
@@ -10,6 +12,9 @@ from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Snapshot
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
+
+if TYPE_CHECKING:
+    from captioning.ml.methods.vlm.model import VlmModel
 
 _BATCH = 256
 
@@ -22,14 +27,32 @@ class TrainedCaptioner(Captioner):
         self.decoding, self.seed = self.config.decoding(), self.config.seed
         self.learned_hashes = frozenset(model.description.learned_hashes)
         self.learned_captions = model.description.learned_captions
+        self.is_vlm, self._key = isinstance(self.config, VlmConfig), str(row.key)
+        self.save_every = 4 if self.is_vlm else _BATCH
+
+    def version(self, image: FrozenImage) -> object:
+        return self._key
+
+    def sample(
+        self, images: Sequence[FrozenImage], job: JobContext, guide: str = ""
+    ) -> list[list[SuggestionDraft]]:
+        if not (self.is_vlm or guide):
+            return self.caption(images, job)
+        examples = images_to_caption(images, job, self.config.encoder)
+        if self.is_vlm:
+            found = cast("VlmModel", self.network).sample(examples.features, guide)
+        else:
+            found = self.network.generate(examples, [guide] * len(images))
+        return [usable(candidates, self.name) for candidates in found]
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         examples = images_to_caption(images, job, self.config.encoder, oracle=self.config.is_oracle)
         ranked: list[list[SuggestionDraft]] = []
-        for start in range(0, len(images), _BATCH):
+        step = 32 if self.is_vlm else _BATCH
+        for start in range(0, len(images), step):
             job.progress(start, len(images), WRITING_STAGE)
             for candidates in self.network.generate(
-                examples.take(range(start, min(start + _BATCH, len(images))))
+                examples.take(range(start, min(start + step, len(images))))
             ):
                 ranked.append(
                     [SuggestionDraft(text, self.name, confidence) for text, confidence in candidates]

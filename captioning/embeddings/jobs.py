@@ -1,26 +1,23 @@
-"""The job that encodes new images in the background."""
+"""The job that encodes all of a dataset's images, for someone who is waiting to search them."""
 
-from typing import Any
-
-from django.dispatch import receiver
-
+from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, without_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
-from datasets.core.signals import images_added
 from datasets.models import Dataset
 from worker.context import JobContext
 from worker.registry import job_kind
 from worker.services import start_job
 
 
-@receiver(images_added)
-def start_vectors(sender: Any, dataset: Dataset, **_: Any) -> None:
+def start_vectors(dataset: Dataset) -> None:
     title = f"Compute image vectors for {dataset.name}"
     start_job(kind="vectors", title=title, params={"dataset": dataset.pk}, scope=dataset.slug, once=True)
 
 
 @job_kind("vectors", queue="models")
 def compute_vectors(job: JobContext) -> dict[str, int]:
-    missing = without_vectors(Dataset.objects.get(pk=job.params["dataset"]), SIMILARITY_ENCODER)
-    hashes = list(missing.values_list("sha256", flat=True).distinct())
-    return {"vectors_added": len(image_vectors(hashes, SIMILARITY_ENCODER, job=job))}
+    dataset, added = Dataset.objects.get(pk=job.params["dataset"]), 0
+    for name in dict.fromkeys([SIMILARITY_ENCODER, *ContentEncoders.available(job).names]):
+        hashes = list(without_vectors(dataset, name).values_list("sha256", flat=True).distinct())
+        added += len(image_vectors(hashes, name, job=job))
+    return {"vectors_added": added}

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from PIL.Image import Image as Picture
 
+from captioning.embeddings.weights import fetch_weights
 from captioning.ml.data import LOAD_SIDE
 from captioning.ml.encoders.names import SENTENCE_ENCODER
 from datasets.core.storage import read_image
@@ -17,8 +18,8 @@ from moco_common.images import load_image
 from worker.context import JobContext
 
 _QUERY_BATCH = 900
-_IMAGE_BATCH = 16
-_TEXT_BATCH = 1024
+_IMAGE_BATCH = 8
+_TEXT_BATCH = 256
 
 
 def image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext) -> np.ndarray:
@@ -66,6 +67,13 @@ def cached_vectors(keys: Sequence[str], encoder: str) -> dict[str, np.ndarray]:
     return found
 
 
+def cached_keys(keys: Sequence[str], encoder: str) -> set[str]:
+    """Return those of the hashes that have a cached vector."""
+    rows = Vector.objects.filter(encoder=encoder).values_list("sha256", flat=True)
+    starts = range(0, len(keys), _QUERY_BATCH)
+    return {key for start in starts for key in rows.filter(sha256__in=keys[start : start + _QUERY_BATCH])}
+
+
 def without_vectors(dataset: Dataset, encoder: str) -> QuerySet[Image]:
     """Return the included images that this encoder has not encoded yet."""
     cached = Vector.objects.filter(encoder=encoder).values("sha256")
@@ -92,6 +100,8 @@ def _through_cache(
     distinct = list(dict.fromkeys(keys))
     found = cached_vectors(distinct, encoder)
     missing = [key for key in distinct if key not in found]
+    if missing:
+        fetch_weights(encoder, job)
     for start in range(0, len(missing), batch_size):
         job.progress(start, len(missing), stage)
         batch = missing[start : start + batch_size]

@@ -114,7 +114,7 @@ def _write(
     captions = [ranked[0].text if ranked else "" for ranked in captioner.caption(images, job)]
     empty = sum(not caption.strip() for caption in captions)
     warnings = [f"Images with no caption from the model, which score zero: {empty:,}."] if empty else []
-    return Predictions(evaluation, images, captions, warnings, captioner)
+    return Predictions(evaluation, images, captions, [*warnings, *captioner.warnings], captioner)
 
 
 def _scored_images(written: Predictions, scores: Scores) -> list[ScoredImage]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -10,6 +10,8 @@ from PIL import Image
 from captioning.metrics import tokenize
 
 LOAD_SIDE = 1024  # Images are shrunk to this as they are decoded, which is much faster for large JPEGs.
+
+Ranked = TypeVar("Ranked", bound=tuple)  # its first field is its text
 
 
 class Candidate(NamedTuple):
@@ -65,11 +67,11 @@ class Beam(NamedTuple):
     score: float  # the mean log-probability of its tokens, the end token included
 
 
-def deduplicate(ranked: Iterable[Candidate], count: int | None = None) -> list[Candidate]:
+def deduplicate(ranked: Iterable[Ranked], count: int | None = None) -> list[Ranked]:
     """Keep the first `count` candidates that differ in more than case and punctuation."""
-    found: dict[tuple[str, ...], Candidate] = {}
+    found: dict[tuple[str, ...], Ranked] = {}
     for candidate in ranked:
-        found.setdefault(tuple(tokenize(candidate.text)), candidate)
+        found.setdefault(tuple(tokenize(candidate[0])), candidate)
         if len(found) == count:
             break
     return list(found.values())

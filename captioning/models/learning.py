@@ -1,8 +1,10 @@
+from django.conf import settings
 from django.core.validators import MinValueValidator
 from django.db import models
 
+from captioning.ml.methods.vlm.config import PROMPT
 from captioning.models.trained import TrainedModel
-from datasets.models import Dataset, User
+from datasets.models import Dataset, Image, User
 
 
 class Learning(models.Model):
@@ -10,7 +12,11 @@ class Learning(models.Model):
 
     dataset = models.OneToOneField(Dataset, models.CASCADE, related_name="+")
     refresh = models.BooleanField(default=True)
-    retrain = models.BooleanField(default=False)
+    retrain = models.BooleanField(default=True)
+    retrain_method = models.CharField(max_length=30, blank=True, default="vlm")  # blank: the current model's
+    start_from = models.ForeignKey(Dataset, models.SET_NULL, null=True, blank=True, related_name="+")
+    vlm_model = models.CharField(max_length=500, blank=True)  # blank: MOCO_VLM
+    vlm_prompt = models.CharField(max_length=1000, default=PROMPT)
     blip_model = models.CharField(max_length=500, default="Salesforce/blip-image-captioning-base")
     detector_model = models.CharField(max_length=500, default="facebook/detr-resnet-50")
     endpoint_url = models.CharField(max_length=500, blank=True)
@@ -21,6 +27,12 @@ class Learning(models.Model):
     caught_up_with = models.CharField(max_length=64, blank=True)  # a digest of the dataset's state
     sorted_as = models.CharField(max_length=20, default="imported")
     retrained_at_captions = models.PositiveIntegerField(default=0)
+    missing_weights = models.JSONField(default=list)  # why each model that `auto` wanted could not be loaded
+
+    @property
+    def vlm_name(self) -> str:
+        """The dataset's vision-language model, or nothing if it has none."""
+        return self.vlm_model or settings.MOCO_VLM
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Learning":
@@ -46,3 +58,17 @@ class Verdict(models.Model):
 
     class Meta:
         ordering = ["-id"]
+
+
+class Generation(models.Model):
+    """What a slow captioner wrote for an image. It is kept, so that new captions only need a new ranking."""
+
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+    captioner = models.CharField(max_length=30)  # as `--model` names it
+    version = models.CharField(max_length=64)  # a digest of its model, prompt and other settings
+    captions = models.JSONField()  # [text, confidence] pairs, with repeats
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["image", "captioner"], name="one_generation_a_captioner")
+        ]

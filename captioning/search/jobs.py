@@ -3,10 +3,10 @@
 import base64
 from typing import Any
 
-from captioning.embeddings.services import encode_pictures, encode_texts, image_vectors
+from captioning.embeddings.services import encode_pictures, image_vectors
 from captioning.ml.analysis.projection import project
-from captioning.ml.analysis.similarity import Reducer
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
+from captioning.ml.encoders.vectors import Reducer
 from captioning.search.index import index_of
 from datasets.browse.filters import filtered_images
 from datasets.browse.services import MAX_RESULTS, SEARCH_JOB
@@ -23,7 +23,7 @@ def search(job: JobContext) -> dict[str, Any]:
     dataset = Dataset.objects.get(pk=job.params["dataset"])
     index = index_of(dataset, job)
     if "about" in job.params:
-        scores = index.text_similarity(encode_texts([job.params["about"]])[0], job)
+        scores = index.text_similarity(job.params["about"], job)
     elif "like" in job.params:
         scores = index.image_similarity(image_vectors([job.params["like"]], SIMILARITY_ENCODER, job=job))
     else:

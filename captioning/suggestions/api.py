@@ -1,4 +1,4 @@
-"""The API route that steers a claim's suggestions."""
+"""The routes through which the editor asks a worker: steering, and the next words."""
 
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from captioning.suggestions.jobs.next_words import next_words
 from captioning.suggestions.jobs.steering import start_steering
 from datasets.core.api import validate_request
 from datasets.core.permissions import current_user, get_dataset
@@ -27,3 +28,12 @@ class Steer(APIView):
         job = start_steering(claim=get_object_or_404(claims, pk=values["claim"]), text=values["text"])
         job.refresh_from_db()
         return Response(JobSerializer(job).data, status=202)
+
+
+@extend_schema(exclude=True)  # It serves the editor alone, and may change with it.
+class NextWords(APIView):
+    def post(self, request: Request, slug: str) -> Response:
+        claims = get_dataset(current_user(request), slug).claims.filter(user=current_user(request))
+        values = validate_request(SteerSerializer, request)
+        claim = get_object_or_404(claims, pk=values["claim"])
+        return Response({"words": next_words(claim=claim, text=values["text"])})

@@ -1,14 +1,43 @@
-from django import forms
+from typing import Any, cast
 
+from django import forms
+from django.conf import settings
+
+from captioning.ml.methods.vlm.config import PROMPT
 from captioning.models import Learning
+from datasets.models import Dataset
 
 
 class LearningForm(forms.ModelForm):
+    retrain_method = forms.ChoiceField(
+        label="What to train",
+        required=False,
+        choices=[
+            ("vlm", "The vision-language model: from 30 captioned images, then as the captions double"),
+            ("", "The current model's method: from 200 captions, then each time there are a quarter more"),
+        ],
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        cast(forms.ModelChoiceField, self.fields["start_from"]).queryset = Dataset.objects.exclude(
+            pk=self.instance.dataset_id
+        )
+        self.fields["vlm_model"].widget.attrs["placeholder"] = settings.MOCO_VLM or "off"
+        self.fields["vlm_prompt"].required = False
+
+    def clean_vlm_prompt(self) -> str:
+        return self.cleaned_data["vlm_prompt"] or PROMPT
+
     class Meta:
         model = Learning
         fields = [
             "refresh",
             "retrain",
+            "retrain_method",
+            "start_from",
+            "vlm_model",
+            "vlm_prompt",
             "blip_model",
             "detector_model",
             "endpoint_url",
@@ -19,6 +48,9 @@ class LearningForm(forms.ModelForm):
         labels = {
             "refresh": "Keep suggestions and completions up to date",
             "retrain": "Train a new model as the captions grow",
+            "start_from": "Start from another dataset",
+            "vlm_model": "Vision-language model (vlm)",
+            "vlm_prompt": "Prompt",
             "blip_model": "Captioning model (blip)",
             "detector_model": "Object detector (detector)",
             "endpoint_url": "Address",
@@ -28,7 +60,10 @@ class LearningForm(forms.ModelForm):
         }
         help_texts = {
             "refresh": "New images get suggestions, and new captions count within a minute.",
-            "retrain": "From 200 captions, then each time there are a quarter more.",
+            "retrain": "A new model takes over only if it wins on validation images.",
+            "start_from": "Suggestions use its captions too, and its model until this dataset has one.",
+            "vlm_model": "Any chat-style transformers vision model: its name, or a folder on the worker.",
+            "vlm_prompt": "An image's labels are added. A tuned model keeps the prompt it learned with.",
             "blip_model": "Any transformers image-captioning model: its name, or a folder on the worker.",
             "detector_model": "A DETR model: its name, or a folder on the worker.",
             "endpoint_url": "Such as http://localhost:11434/v1. Images and guidelines are sent there.",

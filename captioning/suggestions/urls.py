@@ -10,11 +10,13 @@ add_tab("Pre-caption", "precaption", group="Models", order=0)
 add_tab("Effort", "effort", group="Work", order=40, min_role=Role.REVIEWER)
 add_tab("Learning", "learning", group="Manage", order=10)
 EDITOR_ROUTES["steerUrl"] = "api-steer"
+EDITOR_ROUTES["wordsUrl"] = "next-words"
 
 urlpatterns = [
     path("datasets/<slug:slug>/precaption/", precaption.precaption_page, name="precaption"),
     path("datasets/<slug:slug>/learning/", learning.learning_page, name="learning"),
     path("datasets/<slug:slug>/learning/model/", learning.choose_current, name="current-model"),
     path("datasets/<slug:slug>/effort/", effort.effort_page, name="effort"),
+    path("datasets/<slug:slug>/caption/words/", api.NextWords.as_view(), name="next-words"),
     path("api/v1/datasets/<slug:slug>/steer/", api.Steer.as_view(), name="api-steer"),
 ]

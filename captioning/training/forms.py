@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 
 from captioning.ml.registry import METHODS, PRESETS, make_config
+from captioning.training.services.models import dataset_defaults
 from captioning.training.services.prompt_sets import prompt_set_names, prompts_for
 from datasets.models import Dataset
 from moco_common.errors import MocoError
@@ -14,7 +15,9 @@ from moco_common.errors import MocoError
 class SettingsForm(forms.Form):
     def __init__(self, data: Any, *, dataset: Dataset, method: str, preset: str) -> None:
         self.dataset, self.method, self.preset = dataset, method, preset
-        super().__init__(data, initial=make_config(method, preset).values())
+        super().__init__(
+            data, initial=make_config(method, preset, dataset_defaults(dataset, method)).values()
+        )
         self.settings = METHODS[method].config.settings()
         for name, spec in self.settings.items():
             choices = prompt_set_names(dataset) if name == "prompts" else spec.metadata.get("choices")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import Prefix
 
-from datasets.annotation.completion import Phrases, continuation
+from datasets.annotation.completion import Phrases, Predicted, continuation
 
 CHOOSING_KEYS = 2  # Alt and a digit
 
@@ -15,18 +15,26 @@ def plain_keys(caption: str) -> int:
     return len(caption) + 1
 
 
-def fewest_keys(caption: str, suggestions: Sequence[str], sources: list[Phrases]) -> int:
-    """Return the fewest keystrokes for the caption, with the first suggestion already in the text box."""
+def fewest_keys(
+    caption: str,
+    suggestions: Sequence[str],
+    sources: list[Phrases],
+    *,
+    prefill: str = "",
+    predicted: Predicted | None = None,
+) -> int:
+    """Return the fewest keys that give `caption`, when the box starts with `prefill`.
+
+    The keys are characters, Backspace, Esc, Tab, → and Enter.
+    """
     goal = caption + " "  # a space at the end is dropped on submitting
 
     def after_backspacing(text: str, keys: int) -> tuple[int, int]:
         right = Prefix.similarity(text, goal)
         return keys + len(text) - right, right
 
-    waiting = [(1 if suggestions else 0, 0)]  # keys so far, and how much of the caption is in the box
-    waiting += [
-        after_backspacing(text, CHOOSING_KEYS * (place > 0)) for place, text in enumerate(suggestions)
-    ]
+    waiting = [(1 if prefill else 0, 0)]  # keys so far, and how much of the caption is in the box
+    waiting += [after_backspacing(text, CHOOSING_KEYS * (text != prefill)) for text in suggestions]
     heapq.heapify(waiting)
     seen = set()
     while True:
@@ -37,7 +45,7 @@ def fewest_keys(caption: str, suggestions: Sequence[str], sources: list[Phrases]
             continue
         seen.add(typed)
         heapq.heappush(waiting, (keys + 1, typed + 1))
-        pieces = continuation(goal[:typed], sources)
+        pieces = continuation(goal[:typed], sources, predicted)
         by_tab = goal[:typed] + next(pieces, "")
         heapq.heappush(waiting, after_backspacing(by_tab, keys + 1))
         if goal.startswith(by_tab):

@@ -14,6 +14,8 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
     image, caption = claim.image, claim.caption
     others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits
+    suggestions = [] if is_blind else claim.suggestions
+    good = (each["text"] for each in suggestions if each.get("prefill", True) and not each["taken"])
     return {
         "id": claim.pk,
         "expires_at": claim.expires_at,
@@ -27,7 +29,8 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
             "labels": [{"name": label.name, "box": label.box} for label in labels],
         },
         "blind": is_blind,
-        "suggestions": [] if is_blind else claim.suggestions,
+        "suggestions": suggestions,
+        "prefill": next(good, None),
         "similar_captions": similar_captions(image) if with_completion and not is_blind else [],
         "other_captions": [other.text for other in others if other.pk != claim.caption_id],
         "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
@@ -54,6 +57,10 @@ class SuggestionSerializer(serializers.Serializer):
     model = serializers.CharField()
     confidence = serializers.FloatField(allow_null=True)
     taken = serializers.BooleanField(help_text="Another slot of this image began from it.")
+    prefill = serializers.BooleanField(required=False, help_text="It is good enough to stand in the box.")
+    source_url = serializers.CharField(
+        required=False, allow_null=True, help_text="A thumbnail of the image that it is borrowed from."
+    )
 
 
 class ClaimedCaptionSerializer(serializers.Serializer):
@@ -68,6 +75,7 @@ class ClaimSerializer(serializers.Serializer):
     image = ClaimedImageSerializer()
     blind = serializers.BooleanField()
     suggestions = SuggestionSerializer(many=True)
+    prefill = serializers.CharField(allow_null=True, help_text="The text for the box, if any is good enough.")
     similar_captions = serializers.ListField(
         child=serializers.ListField(), help_text="[text, weight] pairs for completion, if you ask for them."
     )

@@ -16,6 +16,8 @@ class SuggestionDraft(NamedTuple):
     model: str
     confidence: float | None = None
     automatic: bool = False
+    prefill: bool = True
+    borrowed_from: int | None = None
 
 
 @transaction.atomic
@@ -30,8 +32,8 @@ def replace_suggestions(*, by_image: Mapping[int, Iterable[SuggestionDraft]]) ->
         best = list(different.values())[:MAX_SUGGESTIONS]
         rows += [
             # A model's confidence can be a NumPy number, which database drivers do not take.
-            (image_id, rank, text, model, None if confidence is None else float(confidence), automatic)
-            for rank, (text, model, confidence, automatic) in enumerate(best)
+            (image_id, rank, text, model, None if confidence is None else float(confidence), *rest)
+            for rank, (text, model, confidence, *rest) in enumerate(best)
         ]
     Suggestion.objects.filter(image_id__in=id_list(by_image)).delete()
     bulk.insert_rows(Suggestion, ["image_id", "rank", *SuggestionDraft._fields], rows)

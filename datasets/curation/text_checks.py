@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import regex
@@ -134,3 +135,12 @@ class WordUsage:
         max_distance = 2 if len(word) >= LONG_WORD else 1
         correction = self._likeliest_within(max_distance, word, texts) or spelling.correction(word)
         return correction if OSA.distance(word, correction) <= max_distance else ""
+
+
+def typo_check(dataset: Dataset, texts: set[str]) -> Callable[[str], bool]:
+    """Return a test for whether a sentence is free of typos, judging words by their use in `texts`."""
+    if not dataset.check_spelling:
+        return lambda text: True
+    usage = WordUsage(texts, spelling.glossary_words(dataset.glossary))
+    is_typo = cache(lambda word: word not in usage.known and bool(usage.correction(word, [])))
+    return lru_cache(50_000)(lambda text: not any(map(is_typo, spelling.checked_words(text))))

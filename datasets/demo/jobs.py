@@ -2,7 +2,6 @@ from typing import Any
 
 from datasets.core import slots
 from datasets.core.services import create_dataset
-from datasets.core.signals import images_added
 from datasets.core.storage import store_image
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
 from datasets.models import Caption, Dataset, Image, Label, Origin, Split, User
@@ -30,8 +29,6 @@ def draw_demo(job: JobContext) -> dict[str, Any]:
         job.progress(number, len(splits), "Drawing scenes")
         add_scene(dataset=dataset, number=number, split=split, job=job)
     job.set_link(dataset.get_absolute_url())
-    if not job.row.foreground:
-        images_added.send(Dataset, dataset=dataset)
     return {"dataset": dataset.slug, "images": dataset.images.count()}
 
 

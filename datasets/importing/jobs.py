@@ -7,7 +7,6 @@ from django.core.exceptions import ValidationError
 from django.db.models import Max
 from django.urls import reverse
 
-from datasets.core.signals import images_added
 from datasets.formats.sources import Source, is_within, open_source
 from datasets.importing import services
 from datasets.importing.importer import Importer, Options, configured_limits
@@ -87,8 +86,6 @@ def run_import(job: JobContext) -> dict[str, Any]:
         services.discard_uploads(
             UploadedFile.objects.filter(dataset=work.dataset, upload=job.params["upload"])
         )
-    if not job.row.foreground and new.exists():
-        images_added.send(Dataset, dataset=work.dataset)
     return report.as_result()
 
 

@@ -17,6 +17,8 @@ class Suggestion(models.Model):
     model = models.TextField()  # as `--model` names it
     confidence = models.FloatField(null=True)  # 0 to 1
     automatic = models.BooleanField(default=False)  # made by `auto`, and so replaced when it learns more
+    prefill = models.BooleanField(default=True, db_default=True)  # good enough to stand in the editor's box
+    borrowed_from = models.BigIntegerField(null=True)  # the id of the image whose caption it is
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -32,6 +34,7 @@ class Neighbourhood(models.Model):
 
     image = models.OneToOneField(Image, models.CASCADE, related_name="neighbourhood")
     weights = models.JSONField()  # [image id, weight] pairs
+    samples = models.JSONField(default=list)  # [text, weight] pairs from a model; all weights add up to 1
     knowledge = models.CharField(max_length=64)  # a digest of what was known when it was made
     refreshed_at = models.DateTimeField(auto_now_add=True)
 

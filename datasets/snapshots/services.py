@@ -15,12 +15,13 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import connection, transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from datasets.core.captions import one_line
-from datasets.models import Caption, Dataset, Label, Snapshot, User
+from datasets.models import Caption, Dataset, Image, Label, Snapshot, User
 from moco_common.errors import MocoError
 from worker.db.connection import repeatable_read
+from worker.db.id_lists import id_list
 
 BATCH = 2000
 KINDS = (
@@ -132,10 +133,15 @@ def _write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, di
 
 
 def current_images(dataset: Dataset) -> Iterator[FrozenImage]:
-    images = dataset.images.filter(excluded=False).order_by("id").values_list(*FrozenImage._fields[:-2])
-    rows = images.iterator(BATCH)
+    """Yield the dataset's included images as they are now, in id order."""
+    return frozen_images(dataset.images.filter(excluded=False))
+
+
+def frozen_images(images: QuerySet[Image]) -> Iterator[FrozenImage]:
+    """Yield these images as they are now, in id order, with their labels and live captions."""
+    rows = images.order_by("id").values_list(*FrozenImage._fields[:-2]).iterator(BATCH)
     while batch := list(islice(rows, BATCH)):
-        in_batch = {"image_id__gte": batch[0][0], "image_id__lte": batch[-1][0]}
+        in_batch = {"image_id__in": id_list([row[0] for row in batch])}
         labels, captions = defaultdict(list), defaultdict(list)
         for image_id, *fields in (
             Label.objects.filter(**in_batch)

@@ -15,7 +15,7 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from kombu.utils.url import maybe_sanitize_url
 
-from captioning.captioners.pretrained import has_local_weights
+from captioning.embeddings.weights import has_local_weights
 from captioning.evaluation.report import java_options
 from captioning.metrics import unavailable_metrics
 from captioning.ml.encoders.names import DINOV2, SENTENCE_ENCODER
@@ -142,12 +142,13 @@ def _java_metric(name: str) -> str:
 
 
 def _weights() -> str:
-    if absent := [name for name in (DINOV2, SENTENCE_ENCODER) if not has_local_weights(name)]:
+    wanted = DINOV2, SENTENCE_ENCODER, settings.MOCO_VLM, settings.MOCO_IMAGE_TEXT_MODEL
+    if absent := [name for name in wanted if name and not has_local_weights(name)]:
         raise CheckWarning(
             f"{' and '.join(absent)} will be downloaded on first use. "
             "Without internet, bring a bundle, as the operating guide describes."
         )
-    return "the default encoders are on this machine"
+    return "the default models are on this machine"
 
 
 def _files() -> str:

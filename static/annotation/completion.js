@@ -5,6 +5,8 @@ const NEIGHBOUR_WEIGHT = 2000;
 const SUGGESTION_WEIGHT = 3;
 const END_WEIGHT = 0.2;
 const MAX_WORDS = 30;
+const OFFERED_WORDS = 30;
+const MODEL_SHARE = 0.6;
 const [START, END] = ["\n", ""];
 
 const UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef";
@@ -43,8 +45,9 @@ export function localPhrases(neighbours, suggestions) {
   return new Phrases().add([...suggestions.map((text) => [text, SUGGESTION_WEIGHT]), ...weighted]);
 }
 
-export function continuation(text, sources) {
-  const coming = pieces(text, sources);
+// `predicted` maps the words before to a model's [word, chance] pairs.
+export function continuation(text, sources, predicted = new Map()) {
+  const coming = pieces(text, sources, predicted);
   const first = coming.next();
   if (first.done) return [];
   const more = [];
@@ -58,38 +61,44 @@ export function continuation(text, sources) {
   return [first.value[0], ...more.slice(0, kept)];
 }
 
-function* pieces(text, sources) {
+// The whole words of a text, and the word that it has begun.
+export function splitTyped(text) {
   const words = text.match(WORD) ?? [];
-  let begun = words.length && text.endsWith(words.at(-1)) && !IS_UNSPACED.test(words.at(-1)) ? words.pop() : "";
+  const begun = words.length && text.endsWith(words.at(-1)) && !IS_UNSPACED.test(words.at(-1)) ? words.pop() : "";
+  return [words, begun];
+}
+
+function* pieces(text, sources, predicted) {
+  let [words, begun] = splitTyped(text);
+  let fromModel = predicted.get(words.join(" ")) ?? [];
   const history = [START, ...words.map((word) => word.toLowerCase())];
   while (true) {
-    const [key, share] = likeliest(history, begun.toLowerCase(), sources);
+    const [key, share] = likeliest(history, begun.toLowerCase(), sources, fromModel);
     if (key === END) return;
     const names = [spellingKey(key, history.length === 1), key, START + key];
-    const word = names.flatMap((name) => sources.map((source) => source.spelling.get(name))).find(Boolean);
+    const known = names.flatMap((name) => sources.map((source) => source.spelling.get(name))).find(Boolean);
+    const word = known ?? fromModel.find(([each]) => each.toLowerCase() === key)[0];
     yield [word.slice(begun.length) + (IS_UNSPACED.test(key) ? "" : " "), share];
     history.push(key);
-    begun = "";
+    [begun, fromModel] = ["", []];
   }
 }
 
-function likeliest(history, begun, sources) {
+function likeliest(history, begun, sources, fromModel) {
   const chances = new Map();
+  const add = (key, chance) => chances.set(key, (chances.get(key) ?? 0) + chance);
   const leader = () => [...chances].reduce((best, pair) => (pair[1] > best[1] ? pair : best), [END, 0]);
-  let left = 1;
+  for (const [word, chance] of fromModel) if (word.toLowerCase().startsWith(begun)) add(word.toLowerCase(), MODEL_SHARE * chance);
+  let left = fromModel.length ? 1 - MODEL_SHARE : 1;
   for (let length = Math.min(CONTEXT_WORDS, history.length); length >= 0 && leader()[1] <= left; length--) {
     const context = history.slice(history.length - length).join(" ");
     const tables = sources.map((source) => source.after.get(context)).filter(Boolean);
-    let total = 0;
-    for (const table of tables) for (const weight of table.values()) total += weight;
+    const total = tables.reduce((sum, table) => sum + [...table.values()].reduce((own, weight) => own + weight, 0), 0);
     if (!total) continue;
     const spare = BACKOFF * Math.max(...tables.map((table) => table.size));
     for (const table of tables) {
-      for (const [key, weight] of table) {
-        if (!key.startsWith(begun)) continue;
-        const share = ((key === END ? END_WEIGHT : 1) * weight) / (total + spare);
-        chances.set(key, (chances.get(key) ?? 0) + left * share);
-      }
+      const offer = [...table].filter(([key]) => key.startsWith(begun)).sort((one, other) => other[1] - one[1]);
+      for (const [key, weight] of offer.slice(0, OFFERED_WORDS)) add(key, left * (((key === END ? END_WEIGHT : 1) * weight) / (total + spare)));
     }
     left *= spare / (total + spare);
   }

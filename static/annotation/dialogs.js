@@ -30,6 +30,17 @@ export function askReason(flag, onReason) {
   dialog.showModal();
 }
 
+export function askWords(onWords) {
+  const [dialog, words] = [byId("steering"), byId("steer-words")];
+  words.value = "";
+  words.form.onsubmit = (event) => {
+    event.preventDefault();
+    dialog.close();
+    onWords(words.value);
+  };
+  dialog.showModal();
+}
+
 export function showRecent(claims, onChoose) {
   const choose = (claim) => {
     byId("recent").close();

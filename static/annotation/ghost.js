@@ -1,10 +1,12 @@
 // The grey text after the caret. Tab takes a word of it, → all of it, and a tap goes up to the tapped word.
 import { element } from "../site/dom.js";
-import { continuation, localPhrases, Phrases } from "./completion.js";
+import { continuation, localPhrases, Phrases, splitTyped } from "./completion.js";
 import { isComposing } from "./keys.js";
+import { LiveWords } from "./live.js";
 import { request } from "./server.js";
 
 const LEARN_MS = 30_000;
+const UNREAD_MS = 250; // For this long after a key, nobody has yet read the grey text and decided to take it.
 
 export class Ghost {
   #shared = new Phrases();
@@ -13,9 +15,12 @@ export class Ghost {
   #local = null;
   #pieces = [];
   #composing = false;
+  #shownFor = null;
+  #shownAt = 0;
 
-  constructor(box, phrasesUrl) {
+  constructor(box, { phrasesUrl, wordsUrl }) {
     Object.assign(this, { box, phrasesUrl, mirror: document.getElementById("mirror") });
+    this.live = new LiveWords(wordsUrl, () => this.#improve());
     box.addEventListener("keydown", (event) => this.#pressed(event));
     this.mirror.addEventListener("mousedown", (event) => event.preventDefault()); // the caret stays in the text
     box.addEventListener("compositionstart", () => (this.#composing = true));
@@ -28,7 +33,8 @@ export class Ghost {
   }
 
   setClaim(claim) {
-    [this.#claim, this.#local, this.#pieces] = [claim, null, []];
+    [this.#claim, this.#local, this.#pieces, this.#shownFor] = [claim, null, [], null];
+    this.live.setClaim(claim);
     this.mirror.replaceChildren();
     // After the next paint, so that the new image never waits for it.
     requestAnimationFrame(() => setTimeout(() => this.update()));
@@ -37,12 +43,23 @@ export class Ghost {
   update() {
     const { value, selectionStart } = this.box;
     const isOn = this.#claim && !this.#claim.blind && !this.#composing && document.activeElement === this.box;
-    this.#pieces = isOn && selectionStart === value.length ? continuation(value, this.#sources()) : [];
+    const typed = isOn && selectionStart === value.length ? value : null;
+    // Grey text stays as it is until the text changes, so a key takes what the person saw.
+    if (typed !== null && typed === this.#shownFor && this.#pieces.length) return;
+    if (typed !== this.#shownFor) [this.#shownFor, this.#shownAt] = [typed, performance.now()];
+    this.#pieces = typed === null ? [] : continuation(typed, this.#sources(), this.live.predicted);
+    if (typed !== null) this.live.ask(splitTyped(typed)[0].join(" "));
     if (!this.#pieces.join("").trim()) this.#pieces = [];
     const words = this.#pieces.map((piece, index) => element("i", { onclick: () => this.#take(index + 1) }, piece));
     this.mirror.replaceChildren(value, element("span", {}, ...words));
     this.mirror.scrollTop = this.box.scrollTop;
     this.box.placeholder = this.#pieces.length ? "" : "Describe the image";
+  }
+
+  #improve() {
+    if (performance.now() - this.#shownAt > UNREAD_MS) return; // The answer serves from the next key on.
+    this.#pieces = [];
+    this.update();
   }
 
   #sources() {

@@ -14,7 +14,7 @@ const PLAIN_KEYS = [
 ];
 const CHORDS = [
   ["1 to 5", "Take that suggestion", Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`Digit${n}`, ["take", n - 1]]))],
-  ["G", "Get new suggestions from the words in the box", { KeyG: ["steer"] }],
+  ["G", "Get new suggestions from a few words", { KeyG: ["steer"] }],
   ["A", "Apply the first spelling or glossary fix", { KeyA: ["fix"] }],
   ["S", "Skip the image", { KeyS: ["skip"] }],
   ["F", "Flag the image for a reviewer", { KeyF: ["flag"] }],

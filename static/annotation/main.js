@@ -22,7 +22,6 @@ const outbox = new Outbox(config.storageKey);
 const queue = new Queue(config, outbox);
 const writing = new Writing(config, (task) => {
   queue.saveDraft(task);
-  if (!task.startedFrom && !task.claim.blind && task.claim.suggestions.length) warmUp(config.steerUrl, task.claim);
   showStatus();
 });
 const submitted = new Map(); // by claim id, for going back to while offline
@@ -98,12 +97,17 @@ function pass(task, flag) {
   else queue.finish(task);
 }
 
-async function steerFrom(task) {
+function askToSteer(task) {
+  if (task.claim.blind) return;
+  warmUp(config.steerUrl, task.claim);
+  dialogs.askWords((words) => steerFrom(task, words));
+}
+
+async function steerFrom(task, words) {
   const say = (message) => task === queue.current && (byId("toast").textContent = message);
-  if (!task.text.trim()) return say("Type a few words first, such as “two trucks, muddy road”.");
   say("Finding suggestions for your words…");
   try {
-    const suggestions = await steer(config.steerUrl, task.claim, task.text);
+    const suggestions = await steer(config.steerUrl, task.claim, words);
     say(suggestions.length ? "" : "Nothing new came of those words.");
     if (suggestions.length && task === queue.current) writing.offer(suggestions);
   } catch (error) {
@@ -152,7 +156,7 @@ const actions = {
   flag: onTask((task) => pass(task, true)),
   take: onTask((_, index) => writing.take(index)),
   clear: onTask(() => writing.replace("")),
-  steer: onTask(steerFrom),
+  steer: onTask(askToSteer),
   fix: () => writing.fix(),
   recent: async () => dialogs.showRecent(await recentClaims(), amend),
   tray: () => dialogs.showTray(outbox.refused, trayActions),
@@ -187,6 +191,7 @@ byId("leave").addEventListener("click", () => queue.giveBackUnedited());
 outbox.addEventListener("change", showStatus);
 outbox.addEventListener("late", () => (byId("toast").textContent = "That slot had gone. Your caption is kept for a reviewer."));
 queue.addEventListener("change", showTask);
+queue.addEventListener("suggestions", () => writing.showLateSuggestions());
 connection.addEventListener("change", () => {
   if (connection.state !== "online") queue.resumeAgain();
   showStatus();

@@ -5,9 +5,10 @@ import { Store } from "./store.js";
 
 const CLAIMS_AHEAD = 2;
 const ASK_AGAIN_MS = 10_000;
+const SUGGESTIONS_MS = 3000;
 
 export function taskFor(claim) {
-  const suggestion = claim.suggestions.find((each) => !each.taken)?.text ?? "";
+  const suggestion = claim.prefill ?? "";
   return { claim, text: claim.caption?.text ?? suggestion, startedFrom: claim.caption ? "" : suggestion, seconds: 0 };
 }
 
@@ -17,6 +18,7 @@ export class Queue extends EventTarget {
   #hasResumed = false;
   #renewedAt = 0;
   #refusedAt = 0;
+  #askedForSuggestionsAt = Date.now();
 
   constructor(config, outbox) {
     super();
@@ -74,6 +76,21 @@ export class Queue extends EventTarget {
         [this.reason, this.#refusedAt] = [claim.reason, Date.now()];
         this.#changed();
       }
+    }
+    if (Date.now() - this.#askedForSuggestionsAt > SUGGESTIONS_MS) await this.#fetchLateSuggestions();
+  }
+
+  // An image that was claimed before a model reached it gets its suggestions when they are there.
+  async #fetchLateSuggestions() {
+    const isBare = ({ claim }) => !(claim.suggestions.length || claim.blind || claim.caption);
+    if (!this.tasks.some(isBare)) return;
+    this.#askedForSuggestionsAt = Date.now();
+    for (const claim of await request("GET", this.#claimsUrl)) {
+      const task = this.tasks.find((each) => each.claim.id === claim.id);
+      if (!task || !isBare(task) || !claim.suggestions.length) continue;
+      // The box on screen is left alone: its person may be about to type.
+      Object.assign(task, task === this.current || this.isEdited(task) ? { claim } : taskFor(claim));
+      this.dispatchEvent(new Event("suggestions"));
     }
   }
 

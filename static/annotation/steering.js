@@ -1,4 +1,4 @@
-// New suggestions from the words in the box. A worker makes them, so the page asks until they are there.
+// New suggestions from a few words. A worker makes them, so the page asks until they are there.
 import { request } from "./server.js";
 
 const POLL_MS = 100;

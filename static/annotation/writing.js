@@ -7,6 +7,7 @@ import { showKnowledge } from "./knowledge.js";
 
 const SPELLING_PAUSE_MS = 400;
 const IDLE_SECONDS = 60; // a longer pause is a break, not work
+const inWords = (confidence) => (confidence >= 0.8 ? "likely right" : confidence >= 0.5 ? "may be right" : "doubtful");
 const byId = (id) => document.getElementById(id);
 
 export class Writing {
@@ -17,7 +18,7 @@ export class Writing {
   #spellingTimer = 0;
 
   constructor(config, onEdit) {
-    Object.assign(this, { config, onEdit, ghost: new Ghost(this.box, config.phrasesUrl) });
+    Object.assign(this, { config, onEdit, ghost: new Ghost(this.box, config) });
     this.box.addEventListener("beforeinput", (event) => {
       const replacesAll = this.box.selectionEnd - this.box.selectionStart === this.box.value.length;
       if (this.task && replacesAll && !event.inputType.startsWith("history")) this.task.startedFrom = "";
@@ -69,8 +70,12 @@ export class Writing {
   offer(suggestions) {
     this.task.claim.suggestions = suggestions;
     this.onEdit(this.task);
+    this.showLateSuggestions();
+  }
+
+  showLateSuggestions() {
     this.showSuggestions();
-    this.ghost.setClaim(this.task.claim);
+    this.ghost.setClaim(this.task?.claim);
   }
 
   fix() {
@@ -90,12 +95,13 @@ export class Writing {
 
   showSuggestions() {
     const { suggestions = [], blind = false } = this.task?.claim ?? {};
-    const items = suggestions.slice(0, 5).map(({ text, model, confidence, taken }, index) => {
+    const items = suggestions.slice(0, 5).map(({ text, model, confidence, taken, source_url: sourceUrl }, index) => {
       const source = /^\d+$/.test(model) ? `model ${model}` : model;
-      const details = [source, confidence != null && `${Math.round(100 * confidence)}%`, taken && "used by another slot"];
+      const details = [source, confidence != null && inWords(confidence), taken && "used by another slot"];
       return element("button", { class: "choice", onclick: () => this.take(index) },
         element("kbd", {}, `${MODIFIER}+${index + 1}`),
         element("span", {}, element("bdi", {}, text), " ", element("small", {}, details.filter(Boolean).join(" · "))),
+        sourceUrl && element("img", { class: "thumb origin", src: sourceUrl, alt: "", title: "The image that this caption was written for" }),
       );
     });
     const none = blind ? "This image is captioned blind: no suggestions." : "No suggestions for this image yet.";

@@ -19,7 +19,9 @@ class Command(MocoCommand):
         return self.finish(start_replay(dataset=dataset, split=options["split"], foreground=self.foreground))
 
     def describe(self, result: dict[str, Any]) -> str:
+        live = result["keystrokes_saved_live"]
         return (
             f"{result['keystrokes_saved']:.1%} of keystrokes saved on {result['captions']:,} captions: "
             f"{result['keystrokes']:,} keys instead of {result['keystrokes_unaided']:,}."
+            + (f" With the tuned model's live help, {live:.1%}." if live is not None else "")
         )

@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 import numpy as np
 
 from captioning.ml.analysis.pixels import View, pixel_similarity
-from captioning.ml.analysis.similarity import Reducer, closest_pairs
+from captioning.ml.analysis.similarity import closest_pairs
+from captioning.ml.encoders.vectors import Reducer
 
 SAME = 0.8
 KEPT_VIEWS = 1500

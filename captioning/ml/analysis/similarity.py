@@ -4,24 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from captioning.ml.encoders.vectors import evenly_spaced, in_blocks, l2_normalize
 from captioning.ml.retrieval.index import NeighbourIndex
-
-SIZE = 128
-MAX_FITTED = 10_000
-
-
-class Reducer:
-    """Shortens features to unit rows of at most SIZE numbers by SVD, so cosines stay nearly as they were."""
-
-    def __init__(self, features: np.ndarray) -> None:
-        from sklearn.utils.extmath import randomized_svd
-
-        sample = l2_normalize(features[evenly_spaced(len(features), MAX_FITTED)])
-        self.axes = randomized_svd(sample, SIZE, random_state=0)[2].T
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return in_blocks(lambda block: l2_normalize(l2_normalize(block) @ self.axes), features)
 
 
 def closest_pairs(

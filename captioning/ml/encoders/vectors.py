@@ -13,6 +13,7 @@ def l2_normalize(vectors: np.ndarray) -> np.ndarray:
 
 
 BLOCK_ROWS = 2000
+MAX_SVD_ROWS = 10_000
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:
@@ -34,3 +35,16 @@ class Standardizer:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return l2_normalize((features - self.mean) / self.deviation)
+
+
+class Reducer:
+    """Shortens features to unit rows of at most `size` numbers by SVD, keeping cosines nearly the same."""
+
+    def __init__(self, features: np.ndarray, size: int = 128) -> None:
+        from sklearn.utils.extmath import randomized_svd
+
+        sample = l2_normalize(features[evenly_spaced(len(features), MAX_SVD_ROWS)])
+        self.axes = randomized_svd(sample, size, random_state=0)[2].T
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return in_blocks(lambda block: l2_normalize(l2_normalize(block) @ self.axes), features)

@@ -1,5 +1,6 @@
 """The interface through which packing, beam search and sampling run a language model."""
 
+from inspect import signature
 from typing import Any
 
 from torch import Tensor, nn
@@ -12,6 +13,8 @@ class Decoder(nn.Module):
         super().__init__()
         self.body = body
         self.width: int = body.config.hidden_size
+        # The argument's name differs between versions of transformers.
+        self._cache_name = "cache" if "cache" in signature(body.forward).parameters else "past_key_values"
 
     def embed(self, tokens: Tensor) -> Tensor:
         return self.body.get_input_embeddings()(tokens).float()
@@ -25,8 +28,8 @@ class Decoder(nn.Module):
             inputs_embeds=inputs.float(),
             position_ids=positions,
             attention_mask=attention_mask[:, None],
-            past_key_values=cache,
             use_cache=cache is not None,
+            **{self._cache_name: cache},
         ).last_hidden_state
 
     def logits(self, states: Tensor) -> Tensor:

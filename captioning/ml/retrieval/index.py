@@ -12,10 +12,15 @@ class NeighbourIndex:
     """Exact search by dot product among `keys` (row, width). `owners` names the image behind each row."""
 
     def __init__(self, keys: np.ndarray, owners: Sequence[object] = ()) -> None:
-        self.keys = keys
-        self._rows_of = defaultdict(list)
-        for row, owner in enumerate(owners):
+        self.keys = keys[:0]
+        self._rows_of: dict[object, list[int]] = defaultdict(list)
+        self.add(keys, owners)
+
+    def add(self, keys: np.ndarray, owners: Sequence[object] = ()) -> None:
+        """Append rows, with the owner of each."""
+        for row, owner in enumerate(owners, len(self.keys)):
             self._rows_of[owner].append(row)
+        self.keys = np.concatenate([self.keys, keys]) if len(self.keys) else keys
 
     def search(
         self, queries: np.ndarray, count: int, exclude: Sequence[object] = ()

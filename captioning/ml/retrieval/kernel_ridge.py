@@ -49,10 +49,14 @@ class KernelRidgeMap:
 
     def agreement(self, vectors: np.ndarray) -> np.ndarray:
         """Each text's cosine with the closest of the others. Not whitened, which would stress wording."""
-        centred = l2_normalize(vectors - self._text_mean)
-        cosines = centred @ centred.T
-        np.fill_diagonal(cosines, -1)
-        return cosines.max(axis=1)
+        return closest_cosines(vectors - self._text_mean)
+
+
+def closest_cosines(vectors: np.ndarray) -> np.ndarray:
+    """Return each row's cosine with the closest of the others, or -1 if it is alone."""
+    cosines = l2_normalize(vectors) @ l2_normalize(vectors).T
+    np.fill_diagonal(cosines, -1)
+    return cosines.max(axis=1)
 
 
 class Fit(NamedTuple):

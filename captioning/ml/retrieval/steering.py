@@ -1,17 +1,18 @@
 """Finding the captions that say what a person typed and also fit the image. Plain NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from captioning.metrics import tokenize
-from captioning.ml.data import Candidate, Examples, deduplicate
+from captioning.ml.data import Examples, deduplicate
 from captioning.ml.encoders.joint_space import joint_space
 from captioning.ml.encoders.vectors import TextEncoding
 from captioning.ml.retrieval.index import NeighbourIndex
 
 FIT_WEIGHT = 0.6
 WORDS_WEIGHT = 0.4  # of the share of typed words that a caption has
+WRITTEN_BONUS = 0.15  # for a caption that a model wrote for this very image
 TRUSTED_IMAGES = 100
 SHORTLIST = 200
 _STEM = 5  # letters, so that "truck" is found in "trucks"
@@ -40,19 +41,23 @@ class CaptionFinder:
         sha256: str,
         features: np.ndarray,
         written: Sequence[str],
-        written_vectors: np.ndarray | None,
-    ) -> list[Candidate]:
+        written_vectors: np.ndarray,
+    ) -> list[str]:
         """Rank other images' captions and a model's (`written`) for `words`, whose vector is `query`."""
         # A map fitted on a handful of images says little about a new one.
         trust = min(self.images / TRUSTED_IMAGES, 1)
         target = self.space.texts(query) + trust * FIT_WEIGHT * self.space.images(features)
         rows, similarities = next(self.index.search(target[None], SHORTLIST, [sha256]))
         scores = dict(zip([self.texts[row] for row in rows], similarities.tolist(), strict=True))
-        if written_vectors is not None:
-            scores |= zip(written, (self.space.texts(written_vectors) @ target).tolist(), strict=True)
-        typed = _stems(words)
-        for text in scores:
-            scores[text] += WORDS_WEIGHT * len(typed & _stems(text)) / max(len(typed), 1)
-        best = 1 + FIT_WEIGHT + WORDS_WEIGHT
-        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-        return deduplicate(Candidate(text, max(scores[text], 0) / best) for text in ranked)
+        scores |= zip(
+            written, (self.space.texts(written_vectors) @ target + WRITTEN_BONUS).tolist(), strict=True
+        )
+        return rank_by_words(words, scores)
+
+
+def rank_by_words(words: str, scores: Mapping[str, float]) -> list[str]:
+    """Order different captions by their scores, plus a bonus for the typed words that they hold."""
+    typed = _stems(words)
+    bonus = WORDS_WEIGHT / max(len(typed), 1)
+    scored = [(text, score + bonus * len(typed & _stems(text))) for text, score in scores.items()]
+    return [text for text, _ in deduplicate(sorted(scored, key=lambda pair: -pair[1]))]

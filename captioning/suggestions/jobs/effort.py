@@ -5,13 +5,13 @@ from typing import Any
 
 from django.urls import reverse
 
-from captioning.captioners.auto import AutoCaptioner
+from captioning.captioners.auto import AutoCaptioner, load_auto
+from captioning.suggestions.jobs.next_words import live_model, word_predictor
 from datasets.annotation.completion import Phrases, local_phrases
 from datasets.annotation.keystrokes import fewest_keys, plain_keys
 from datasets.annotation.selectors.sentences import LATEST_CAPTIONS, caption_weights, most_common_sentences
 from datasets.core.captions import one_line
 from datasets.models import Dataset, Split, User
-from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -42,32 +42,37 @@ def start_replay(*, dataset: Dataset, split: str, user: User | None = None, fore
 def replay_split(job: JobContext) -> dict[str, Any]:
     dataset, split = Dataset.objects.get(pk=job.params["dataset"]), job.params["split"]
     snapshot = take_snapshot(dataset=dataset)
-    known = list(read_snapshot(snapshot, LEARNING_SPLITS))
     images = [image for image in read_snapshot(snapshot, [split]) if image.captions]
-    result = replay(AutoCaptioner(dataset, known, job), known, images, job)
+    result = replay(load_auto(snapshot, job), images, job)
     return {**result, "split": split, "snapshot": snapshot.number}
 
 
-def replay(
-    auto: AutoCaptioner, known: Sequence[FrozenImage], images: Sequence[FrozenImage], job: JobContext
-) -> dict[str, Any]:
-    """Each caption is typed as if it were its image's first, since the others may not inform it."""
-    texts = {image.id: [caption.text for caption in image.captions] for image in known}
-    newest = sorted((caption for image in known for caption in image.captions), reverse=True)
+def replay(auto: AutoCaptioner, images: Sequence[FrozenImage], job: JobContext) -> dict[str, Any]:
+    """Count the keys for each caption, typed as its image's first, without and with the model's live help."""
+    texts = {pk: [caption.text for caption in image.captions] for pk, image in auto.known.items()}
+    own = set(auto.dataset.images.values_list("id", flat=True))
+    newest = sorted((each for pk in own & texts.keys() for each in auto.known[pk].captions), reverse=True)
     shared = Phrases(most_common_sentences(caption.text for caption in newest[:LATEST_CAPTIONS]))
-    keys = plain = captions = accepted = 0
-    for done, (image, predictions) in enumerate(zip(images, auto.predict(images, job), strict=True)):
+    model = live_model(auto.dataset)
+    keys = live_keys = plain = captions = accepted = 0
+    for done, (image, prediction) in enumerate(zip(images, auto.predict(images, job), strict=True)):
         job.progress(done, len(images), "Replaying captions")
-        suggestions = [each.text for each in predictions.suggestions]
-        sources = [local_phrases(caption_weights(predictions.neighbours, texts), suggestions), shared]
-        for caption in image.captions:
-            text = one_line(caption.text)
-            keys += fewest_keys(text, suggestions, sources)
+        suggestions = [each.text for each in prediction.suggestions]
+        prefill = next((each.text for each in prediction.suggestions if each.prefill), "")
+        similar = [*prediction.samples, *caption_weights(prediction.neighbours, texts)]
+        sources = [local_phrases(similar, suggestions), shared]
+        goals = [one_line(caption.text) for caption in image.captions]
+        predicted = word_predictor(model, image.sha256, job).along(goals) if model else {}
+        for text in goals:
+            keys += fewest_keys(text, suggestions, sources, prefill=prefill)
+            if model:
+                live_keys += fewest_keys(text, suggestions, sources, prefill=prefill, predicted=predicted)
             plain += plain_keys(text)
             captions += 1
             accepted += text in suggestions
     return {
         "keystrokes_saved": 1 - keys / plain,
+        "keystrokes_saved_live": 1 - live_keys / plain if model else None,
         "keystrokes": keys,
         "keystrokes_unaided": plain,
         "captions": captions,

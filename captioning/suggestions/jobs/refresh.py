@@ -1,52 +1,51 @@
-"""Background jobs that keep suggestions, completions and the queue's order up to date."""
+"""The background job that keeps suggestions, completions and the queue's order up to date.
+
+It works in short steps, and each step does the most urgent thing: first the images that people are about to
+see, then learning, and the rest of the dataset last. Only the images just ahead of people are ranked again
+after a new caption. The others are when people come near them.
+"""
 
 import hashlib
 import json
-from bisect import bisect
+import time
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Count, F, Max, Q, Sum
+from django.db.models import Count, Max, Sum
 from django.urls import reverse
 from django.utils import timezone
 
-from captioning.captioners.auto import AutoCaptioner, starter_name
-from captioning.embeddings.services import without_vectors
-from captioning.ml.encoders.names import CONTENT_ENCODER
+from captioning.embeddings.content import ContentEncoders
+from captioning.embeddings.services import image_vectors, without_vectors
+from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.models import Learning
 from captioning.models.trained import finished_models
-from captioning.suggestions.services.current_model import current_model, evaluate_new_models
-from captioning.suggestions.services.ordering import open_images, sort_queue
-from captioning.training.data import MIN_IMAGES
-from captioning.training.selectors import training_captions
-from captioning.training.services.models import start_training
-from datasets.core.suggestions import refresh_suggestions
+from captioning.suggestions.services.current_model import evaluate_new_models
+from captioning.suggestions.services.live import ENCODED_A_STEP, LiveAuto, captioned_images, frozen, live_auto
+from captioning.suggestions.services.ordering import images_ahead, open_images, sort_queue
+from captioning.suggestions.services.retraining import retrain_if_grown
+from captioning.suggestions.services.sources import sources_digest
+from captioning.suggestions.services.storing import save_predictions
 from datasets.models import Dataset, Label, Neighbourhood, Revision
-from datasets.models.dataset import LEARNING_SPLITS
-from datasets.snapshots.services import FrozenImage, current_images
+from datasets.models.dataset import QueueOrder
 from worker.context import JobContext
 from worker.models import Job
 from worker.registry import job_kind, periodic
 from worker.services import start_job
 
-IMAGES_A_RUN = 1000  # so that the next run, with newer captions, is never far off
-STARTER_IMAGES = 50  # starters are slow, and are needed only until the team has written a few captions
-AHEAD_OF_PEOPLE = 100
-SAVE_BATCH = 200
+RUN_SECONDS = 40  # so that the next run, with newer captions and other datasets, is never far off
+QUICK_A_STEP, SLOW_A_STEP = 50, 4
 PAUSE_AFTER_FAILURE = timedelta(minutes=10)
-RETRAIN_FROM_CAPTIONS = 200
-RETRAIN_GROWTH = 1.25
 
 
 def knowledge_digest(dataset: Dataset) -> str:
     """Return a hash that changes whenever `auto` could give other answers."""
-    known = dataset.images.filter(excluded=False, split__in=LEARNING_SPLITS, caption_count__gt=0)
-    model = current_model(dataset)
     return _digest(
-        known.aggregate(Count("id"), Sum("id"), Sum("caption_count")),
+        captioned_images(dataset).aggregate(Count("id"), Sum("id"), Sum("caption_count")),
         Revision.objects.filter(caption__image__dataset=dataset).aggregate(Max("id")),
-        model and model.pk,
-        None if known.count() >= MIN_IMAGES else [starter_name(dataset), Label.objects.aggregate(Max("id"))],
+        Label.objects.filter(image__dataset=dataset).aggregate(Max("id"), Count("id")),
+        sources_digest(dataset),
     )
 
 
@@ -56,20 +55,22 @@ def state_digest(dataset: Dataset) -> str:
         open_images(dataset).values_list("split").annotate(Count("id"), Sum("id"), Sum("caption_count"))
     )
     models = list(finished_models(dataset).values_list("id", flat=True))
-    settings = dataset.queue_order, dataset.blind_splits
-    return _digest(knowledge_digest(dataset), sorted(by_split), models, settings)
+    newest = dataset.images.aggregate(Max("id")), dataset.claims.aggregate(Max("id"))
+    return _digest(knowledge_digest(dataset), sorted(by_split), models, newest, dataset.queue_order)
 
 
 def _digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()
 
 
-@periodic(seconds=10)
+@periodic(seconds=5)
 def keep_learning() -> None:
+    """Start a refresh for each dataset that has changed since its last one."""
     for dataset in Dataset.objects.all():
         learning, jobs = Learning.of(dataset), Job.objects.filter(scope=dataset.slug).defer("log", "result")
         last = jobs.filter(kind="learn").first()
-        is_resting = last and last.can_retry and last.created_at > timezone.now() - PAUSE_AFTER_FAILURE
+        stopped_at = last.finished_at if last and last.can_retry else None
+        is_resting = stopped_at and stopped_at > timezone.now() - PAUSE_AFTER_FAILURE
         is_importing = jobs.filter(queue="default", status=Job.Status.RUNNING).exists()
         if (last and last.is_active) or is_resting or is_importing or not dataset.images.exists():
             continue
@@ -78,7 +79,7 @@ def keep_learning() -> None:
             start_job(
                 kind="learn",
                 title=f"Refresh the suggestions of {dataset.name}",
-                params={"dataset": dataset.pk},
+                params={"dataset": dataset.pk, "background": True},
                 scope=dataset.slug,
                 link=reverse("precaption", args=[dataset.slug]),
             )
@@ -87,91 +88,109 @@ def keep_learning() -> None:
 @job_kind("learn", queue="models")
 def learn(job: JobContext) -> dict[str, Any]:
     dataset = Dataset.objects.get(pk=job.params["dataset"])
-    learning = Learning.of(dataset)
     evaluate_new_models(dataset, job)
-    state = state_digest(dataset)
-    refreshed, is_complete = _refresh(dataset, job) if learning.refresh else (0, True)
-    if sort_queue(dataset, job):
-        is_complete = False  # other images are first now, and a starter has not seen them
+    state, run = state_digest(dataset), _Refresh(dataset, job)
+    deadline, is_complete = time.monotonic() + RUN_SECONDS, False
+    while not is_complete and time.monotonic() < deadline and not job.is_in_the_way():
+        is_complete = not run.step()
     with job.writing():
-        if learning.retrain:
-            _retrain_if_grown(dataset, learning)
-        Learning.change(dataset, caught_up_with=state if is_complete else "")
-    return {"images": refreshed}
+        retrain_if_grown(dataset)
+        Learning.change(dataset, caught_up_with=state if is_complete and not run.has_put_off else "")
+    return {"images": run.refreshed}
 
 
-def _refresh(dataset: Dataset, job: JobContext) -> tuple[int, bool]:
-    knowledge = knowledge_digest(dataset)
-    wanted = _stale_images(dataset, knowledge)
-    if not wanted:
-        return 0, True
-    images = {image.id: image for image in current_images(dataset)}
-    auto = AutoCaptioner(dataset, images.values(), job)
-    if auto.starter and auto.decoding["starter"] != "labels":
-        front = open_images(dataset).exclude(split__in=dataset.blind_splits).order_by("queue_position", "id")
-        # What an earlier starter wrote is replaced, as when an admin has just set up the endpoint.
-        is_kept = Q(suggestions__automatic=False) | Q(suggestions__model=auto.decoding["starter"])
-        advised = set(front.filter(is_kept).values_list("id", flat=True))
-        first = set(front.values_list("id", flat=True)[:STARTER_IMAGES]) - advised
-        wanted = [pk for pk in wanted if pk in first]
-    # A few at a time where they are slow, so that the first ones reach the editor soon.
-    is_slow = auto.decoding.get("starter", "labels") != "labels"
-    taken = wanted[
-        : 5 if is_slow else SAVE_BATCH if without_vectors(dataset, CONTENT_ENCODER).exists() else IMAGES_A_RUN
-    ]
-    _save(dataset, auto, [images[pk] for pk in taken if pk in images], knowledge, job)
-    return len(taken), len(taken) == len(wanted)
+class _Refresh:
+    def __init__(self, dataset: Dataset, job: JobContext) -> None:
+        self.dataset, self.job, self.refreshed, self.has_put_off = dataset, job, 0, False
+        self.wanted = open_images(dataset).exclude(split__in=dataset.blind_splits)
+        self.live: LiveAuto | None = None
+        self._is_sorted = False
+        if Learning.of(dataset).refresh and self.wanted.exists():
+            self.live = live_auto(dataset, job)
+            with job.writing():
+                Learning.change(dataset, missing_weights=list(self.live.auto.warnings))
+            # Read before the changes are, so that one that comes in between is taken in by the next run.
+            self._knowledge = knowledge_digest(dataset)
+            self.live.take_in_changes(job)
 
+    def step(self) -> bool:
+        """Do the most urgent few seconds of work. Returns whether there was any."""
+        if (live := self.live) and (self._suggest(live, self._stale(live)) or self._learn(live)):
+            return True
+        if self._sort() or self._encode():
+            return True
+        return bool(live and self._fill_in(live))
 
-def _stale_images(dataset: Dataset, knowledge: str) -> list[int]:
-    """First those that people will reach next, then those that have waited longest."""
-    stale = (
-        open_images(dataset)
-        .exclude(split__in=dataset.blind_splits)
-        .exclude(neighbourhood__knowledge=knowledge)
-    )
-    in_order = list(stale.order_by("queue_position", "id").values_list("queue_position", "id"))
-    held = (
-        dataset.claims.filter(state="open")
-        .values_list("user", "image__queue_position", "image")
-        .order_by("id")
-    )
-    places = {user: (position, pk) for user, position, pk in held}.values()
-    starts = [0, *(bisect(in_order, place) for place in places)]
-    coming = [
-        in_order[start + step][1]
-        for step in range(AHEAD_OF_PEOPLE)
-        for start in starts
-        if start + step < len(in_order)
-    ]
-    oldest = stale.order_by(F("neighbourhood__refreshed_at").asc(nulls_first=True), "queue_position", "id")
-    return list(dict.fromkeys([*coming[: IMAGES_A_RUN // 2], *oldest.values_list("id", flat=True)]))
+    def _stale(self, live: LiveAuto) -> list[int]:
+        """Return the images ahead of people that are not up to date, those with no suggestions first."""
+        ahead = images_ahead(self.dataset, self.wanted)
+        known = dict(Neighbourhood.objects.filter(image__in=ahead).values_list("image", "knowledge"))
+        return sorted((pk for pk in ahead if known.get(pk) != self._version(live)), key=known.__contains__)
 
+    def _version(self, live: LiveAuto) -> str:
+        return _digest(self._knowledge, live.stage, live.auto.warnings)
 
-def _save(
-    dataset: Dataset, auto: AutoCaptioner, images: list[FrozenImage], knowledge: str, job: JobContext
-) -> None:
-    advised = list(zip((image.id for image in images), auto.predict(images, job), strict=True))
-    for start in range(0, len(advised), SAVE_BATCH):
-        part = dict(advised[start : start + SAVE_BATCH])
-        with job.writing():
-            still_here = list(dataset.images.filter(pk__in=part).values_list("pk", flat=True))
-            refresh_suggestions(by_image={pk: part[pk].suggestions for pk in still_here})
-            Neighbourhood.objects.filter(image__in=still_here).delete()
-            Neighbourhood.objects.bulk_create(
-                Neighbourhood(image_id=pk, weights=part[pk].neighbours, knowledge=knowledge)
-                for pk in still_here
+    def _learn(self, live: LiveAuto) -> bool:
+        if not live.unencoded:
+            return live.calibrate_further(self.job)
+        live.take_in_changes(self.job)
+        return True
+
+    def _sort(self) -> bool:
+        order_needs_vectors = self.dataset.queue_order == QueueOrder.VARIED
+        if self._is_sorted or (
+            order_needs_vectors and without_vectors(self.dataset, SIMILARITY_ENCODER).exists()
+        ):
+            return False
+        self._is_sorted = True
+        sort_queue(self.dataset, self.job)
+        return True
+
+    def _encode(self) -> bool:
+        """Encode a few images for search, the audit and the map."""
+        encoders = self.live.auto.encoders if self.live else ContentEncoders.available(self.job)
+        for name in dict.fromkeys([SIMILARITY_ENCODER, *encoders.names]):
+            missing = without_vectors(self.dataset, name).values_list("sha256", flat=True)
+            if (hashes := list(missing[: 2 * ENCODED_A_STEP])) and self._is_idle():
+                image_vectors(hashes, name, job=self.job)
+                return True
+        return False
+
+    def _fill_in(self, live: LiveAuto) -> bool:
+        """Suggest for images that nobody is near yet. An endpoint may cost money, so it is not asked."""
+        if any(source.name == "endpoint" for source in live.auto.sources.values()):
+            return False
+        waiting = self.wanted.filter(neighbourhood=None)
+        if not (live.auto.gallery or live.auto.sources):
+            return False
+        ids = list(waiting.order_by("queue_position", "id").values_list("id", flat=True)[:QUICK_A_STEP])
+        if ids and self._is_idle():
+            self._is_sorted &= self.dataset.queue_order != QueueOrder.UNSURE
+            return self._suggest(live, ids)
+        return False
+
+    def _is_idle(self) -> bool:
+        """Say whether nothing is training. Work that nobody waits for would take its processor."""
+        self.has_put_off = Job.objects.filter(queue="training", status=Job.Status.RUNNING).exists()
+        return not self.has_put_off
+
+    def _suggest(self, live: LiveAuto, ids: Sequence[int]) -> bool:
+        by_id = {image.id: image for image in frozen(ids[:QUICK_A_STEP])}
+        images = [by_id[pk] for pk in ids if pk in by_id]
+        if not images or not (live.auto.gallery or live.auto.sources):
+            return False
+        quick = live.auto.is_quick(images)
+        if not quick[0]:
+            # The very first go one at a time, since someone may be looking at them.
+            images = images[: 1 if self.refreshed < 2 else SLOW_A_STEP]
+        else:
+            images = [image for image, is_quick in zip(images, quick, strict=True) if is_quick]
+        predictions = live.auto.predict(images, self.job, avoid_own=True)
+        with self.job.writing():
+            save_predictions(
+                self.dataset,
+                dict(zip((image.id for image in images), predictions, strict=True)),
+                self._version(live),
             )
-
-
-def _retrain_if_grown(dataset: Dataset, learning: Learning) -> None:
-    captions = training_captions(dataset).count()
-    has_grown = captions >= max(RETRAIN_FROM_CAPTIONS, RETRAIN_GROWTH * learning.retrained_at_captions)
-    if not has_grown or dataset.trained_models.filter(job__status__in=Job.ACTIVE).exists():
-        return
-    model = current_model(dataset)
-    Learning.change(dataset, retrained_at_captions=captions)
-    if model and model.preset:
-        start_training(dataset=dataset, method=model.method, preset=model.preset, changes=model.values)
-    else:
-        start_training(dataset=dataset, method="mae-gso", preset="quick", changes={})
+        self.refreshed += len(images)
+        return True

@@ -1,17 +1,20 @@
-"""New suggestions for a claim from a few typed words: as the retrieval query, and as MAE's guide."""
+"""New suggestions for a claim from a few typed words, by the models that can be steered and by retrieval."""
 
 import time
 from collections import OrderedDict
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from captioning.captioners.trained import TrainedCaptioner
+from captioning.captioners.vlm import VlmCaptioner
 from captioning.embeddings.services import encode_texts, image_vectors, text_vectors
-from captioning.ml.data import Examples
 from captioning.ml.encoders.names import CONTENT_ENCODER
-from captioning.ml.retrieval.steering import CaptionFinder
-from captioning.suggestions.services.current_model import current_model
+from captioning.ml.retrieval.steering import CaptionFinder, rank_by_words
+from captioning.suggestions.services.live import frozen
+from captioning.suggestions.services.sources import load_sources
 from captioning.training.data import as_examples, captions_by_hash
-from captioning.training.storage import load_stored
 from datasets.core.captions import dedupe_key
 from datasets.core.suggestions import MAX_SUGGESTIONS
 from datasets.models import Claim, Dataset
@@ -38,14 +41,14 @@ def start_steering(*, claim: Claim, text: str) -> Job:
     return start_job(kind="steer", title="Steer", params=params, scope=claim.dataset.slug, user=claim.user)
 
 
-def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFinder:
+def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFinder | None:
     key = dataset.pk, dataset.created_at
     made_at, finder = _finders.get(key, (0.0, None))
     if finder and (may_be_old or time.monotonic() - made_at < FRESH_SECONDS):
         return finder
     captions = captions_by_hash(image for image in current_images(dataset) if image.split in LEARNING_SPLITS)
     if not captions:
-        raise MocoError("Steering draws on the team's captions, and there are none yet.")
+        return None
     finder = CaptionFinder(as_examples(captions, job, CONTENT_ENCODER), partial(text_vectors, job=job))
     _finders.pop(key, None)
     _finders[key] = time.monotonic(), finder
@@ -54,24 +57,33 @@ def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFi
     return finder
 
 
+def _steerable(dataset: Dataset, job: JobContext) -> list[TrainedCaptioner | VlmCaptioner]:
+    return [
+        source
+        for source in load_sources(dataset, job)[0].values()
+        if isinstance(source, VlmCaptioner)
+        or (isinstance(source, TrainedCaptioner) and source.config.method.startswith(("vlm", "mae")))
+    ]
+
+
 @job_kind("steer", queue="interactive")
 def steer(job: JobContext) -> dict[str, Any]:
     claim = Claim.objects.select_related("dataset", "image").get(pk=job.params["claim"])
-    text, hashes = job.params["text"], [claim.image.sha256]
+    text, image = job.params["text"], frozen([claim.image_id])[0]
     # A person is waiting when there is text, so catching up with new captions is left to the warm-ups.
-    finder = _finder(claim.dataset, job, may_be_old=bool(text))
-    query, row = encode_texts([text])[0], current_model(claim.dataset)
-    network = load_stored(row.file_name).network if row and row.method.startswith("mae") else None
+    finder, models = _finder(claim.dataset, job, may_be_old=bool(text)), _steerable(claim.dataset, job)
+    query = encode_texts([text])[0]
     if not text:
         return {"suggestions": []}
-    written = []
-    if network:
-        example = Examples(hashes, image_vectors(hashes, network.config.encoder, job=job), [[]])
-        written = [each.text for each in network.generate(example, [text])[0]]
-    vectors = encode_texts(written) if written else None
-    ranked = finder.find(
-        text, query, hashes[0], image_vectors(hashes, CONTENT_ENCODER, job=job)[0], written, vectors
-    )
+    if not (finder or models):
+        raise MocoError("Steering needs a vision-language model or the team's captions, and has neither yet.")
+    written = {each.text: each.model for model in models for each in model.sample([image], job, text)[0]}
+    vectors = encode_texts(list(written)) if written else np.zeros((0, len(query)), np.float32)
+    if finder:
+        features = image_vectors([image.sha256], CONTENT_ENCODER, job=job)[0]
+        ranked = finder.find(text, query, image.sha256, features, list(written), vectors)
+    else:
+        ranked = rank_by_words(text, dict(zip(written, (vectors @ query).tolist(), strict=True)))
     has = {
         dedupe_key(each)
         for each in claim.image.captions.exclude(status="deleted").values_list("text", flat=True)
@@ -79,11 +91,11 @@ def steer(job: JobContext) -> dict[str, Any]:
     suggestions = [
         {
             "text": found,
-            "model": str(row.pk) if row and found in written else "retrieval",
-            "confidence": sure,
+            "model": written.get(found, "retrieval"),
+            "confidence": None,
             "taken": False,
         }
-        for found, sure in ranked
+        for found in ranked
         if dedupe_key(found) not in has
     ][:MAX_SUGGESTIONS]
     with job.writing():

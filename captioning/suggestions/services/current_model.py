@@ -2,7 +2,7 @@
 
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.metrics import score_captions
-from captioning.models import TrainedModel, Verdict
+from captioning.models import Learning, TrainedModel, Verdict
 from captioning.models.trained import finished_models
 from captioning.training.data import training_and_validation
 from datasets.models import Dataset, Split, User
@@ -14,8 +14,11 @@ MIN_COMPARED_IMAGES = 2  # CIDEr is 0 on one
 
 
 def current_model(dataset: Dataset) -> TrainedModel | None:
-    verdict = dataset.verdicts.filter(promoted=True).select_related("model").first()
-    return verdict.model if verdict else None
+    """Return the model that `auto` uses: the dataset's own, or else that of the dataset it starts from."""
+    for owner in filter(None, (dataset.pk, Learning.of(dataset).start_from_id)):
+        if verdict := Verdict.objects.filter(dataset=owner, promoted=True).select_related("model").first():
+            return verdict.model
+    return None
 
 
 def usable_models(dataset: Dataset) -> list[TrainedModel]:
@@ -52,7 +55,7 @@ def _compare(challenger: TrainedModel, current: TrainedModel, job: JobContext) -
     snapshot = challenger.snapshot
     assert snapshot
     new, old = (TrainedCaptioner(model, snapshot, job) for model in (challenger, current))
-    unseen = training_and_validation(snapshot)[1].keys() - old.learned_hashes
+    unseen = training_and_validation(snapshot, *challenger.config.image_limits)[1].keys() - old.learned_hashes
     candidates = read_snapshot(snapshot, [Split.TRAIN, Split.UNASSIGNED, Split.VAL])
     images = [image for image in candidates if image.captions and image.sha256 in unseen]
     if len(images) < MIN_COMPARED_IMAGES:

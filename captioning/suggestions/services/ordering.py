@@ -1,8 +1,9 @@
 """Sorting the front of a dataset's queue. What lies behind it is sorted when the front runs low."""
 
 import random
+from itertools import chain, zip_longest
 
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from captioning.embeddings.services import image_vectors
@@ -10,17 +11,32 @@ from captioning.ml.analysis.coreset import select_coreset
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.models import Learning
 from datasets.core import slots
-from datasets.models import Dataset, Image, Suggestion
+from datasets.models import Claim, Dataset, Image, Suggestion
 from datasets.models.dataset import QueueOrder
 from worker.context import JobContext
 from worker.db import bulk
 
+AHEAD_OF_PEOPLE = 15
 FRONT = 1000
 MAX_COMPARED = 20_000
 
 
 def open_images(dataset: Dataset) -> QuerySet[Image]:
     return dataset.images.filter(excluded=False, caption_count__lt=dataset.captions_per_image)
+
+
+def images_ahead(dataset: Dataset, images: QuerySet[Image]) -> list[int]:
+    """Return the ids of those `images` that people hold or will reach next, soonest first."""
+    claims = dataset.claims.filter(state=Claim.State.OPEN, is_rework=False).order_by("id")
+    held = list(claims.values_list("user", "image__queue_position", "image"))
+    free = images.filter(free_slots__gt=0).order_by("queue_position", "id").values_list("id", flat=True)
+    queues = [free.filter(assignments=None)]
+    for user, (position, pk) in {user: (position, pk) for user, position, pk in held}.items():
+        later = Q(queue_position__gt=position) | Q(queue_position=position, id__gt=pk)
+        queues += [free.filter(assignments__user=user), free.filter(later, assignments=None)]
+    in_hand = set(images.filter(pk__in=[pk for *_, pk in held]).values_list("id", flat=True))
+    coming = zip_longest(*(list(queue[:AHEAD_OF_PEOPLE]) for queue in queues))
+    return list(dict.fromkeys([*(pk for *_, pk in held if pk in in_hand), *filter(None, chain(*coming))]))
 
 
 def sort_queue(dataset: Dataset, job: JobContext) -> bool:
@@ -52,7 +68,7 @@ def _front(dataset: Dataset, waiting: QuerySet[Image], job: JobContext) -> list[
     if dataset.queue_order == QueueOrder.UNSURE:
         best = Suggestion.objects.filter(image=OuterRef("pk")).order_by("rank").values("confidence")[:1]
         unsure = waiting.exclude(split__in=dataset.blind_splits).annotate(confidence=Subquery(best))
-        # Images with no suggestion yet go last. In front, they would draw a slow starter through them all.
+        # Images with no suggestion yet go last. In front, they would draw a slow model through them all.
         in_order = unsure.order_by(F("confidence").asc(nulls_last=True), "id")
         return list(in_order.values_list("id", flat=True)[:FRONT])
     chance = random.Random(dataset.pk)

@@ -23,7 +23,7 @@ def change_learning(*, dataset: Dataset, **values: Any) -> None:
     if not (key.isascii() and key.isprintable()):
         raise MocoError("An API key has only plain letters, digits and signs.")
     values["endpoint_key"] = key or (old.endpoint_key if url == old.endpoint_url else "")
-    Learning.change(dataset, caught_up_with="", **values)
+    Learning.change(dataset, caught_up_with="", missing_weights=[], **values)
     # A refresh that failed would otherwise wait before it tries the new settings.
     Job.objects.filter(kind="learn", scope=dataset.slug, status__in=Job.STOPPED).delete()
 

@@ -5,6 +5,7 @@ from django.views.decorators.http import require_POST
 
 from captioning.models import Learning
 from captioning.suggestions.forms import LearningForm
+from captioning.suggestions.jobs.try_prompt import start_prompt_trial
 from captioning.suggestions.services.current_model import choose_model, current_model, usable_models
 from captioning.suggestions.services.settings import change_learning
 from datasets.core.permissions import current_user, dataset_page
@@ -16,9 +17,18 @@ from worker.models import Job
 
 @dataset_page(Role.ADMIN)
 def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = LearningForm(post_data(request), instance=Learning.of(dataset))
+    trials = Job.objects.filter(kind="try-prompt", scope=dataset.slug)
+    trial = trials.filter(pk=parse_id(request.GET.get("trial", ""))).first()
+    tried = {"vlm_model": trial.params["model"], "vlm_prompt": trial.params["prompt"]} if trial else {}
+    form = LearningForm(post_data(request), instance=Learning.of(dataset), initial=tried)
     if form.is_valid():
         try:
+            if "try" in request.POST:
+                model, prompt = form.cleaned_data["vlm_model"], form.cleaned_data["vlm_prompt"]
+                job = start_prompt_trial(
+                    dataset=dataset, model=model, prompt=prompt, user=current_user(request)
+                )
+                return redirect(f"{request.path}?trial={job.pk}#trial")
             change_learning(dataset=dataset, **form.cleaned_data)
             messages.success(request, "The settings are saved.")
             return redirect("learning", dataset.slug)
@@ -27,6 +37,7 @@ def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     context = {
         "dataset": dataset,
         "form": form,
+        "trial": trial,
         "current": current_model(dataset),
         "models": usable_models(dataset),
         "verdicts": dataset.verdicts.select_related("model", "user")[:20],
@@ -41,5 +52,5 @@ def choose_current(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     chosen = request.POST.get("model", "")
     model = get_object_or_404(dataset.trained_models, pk=parse_id(chosen)) if chosen else None
     choose_model(dataset=dataset, model=model, user=current_user(request))
-    messages.success(request, f"Suggestions now come from retrieval{f' and {model}' if model else ' alone'}.")
+    messages.success(request, f"Suggestions now use {model or 'no trained model'}.")
     return redirect("learning", dataset.slug)

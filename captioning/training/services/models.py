@@ -11,20 +11,30 @@ from django.db import transaction
 from captioning.knowledge.wordnet import knowledge_for
 from captioning.ml.metadata import FORMAT_VERSION
 from captioning.ml.registry import make_config
-from captioning.models import TrainedModel
+from captioning.models import Generation, Learning, TrainedModel
 from captioning.training.selectors import require_training_images
 from captioning.training.services.prompt_sets import prompts_for
-from datasets.models import Dataset, Snapshot, User
+from datasets.models import Dataset, Snapshot, Suggestion, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.models import Job
 from worker.services import start_job
 
 
-def draft_run(dataset: Dataset, method: str, preset: str, changes: Mapping[str, Any]) -> TrainedModel:
+def dataset_defaults(dataset: Dataset, method: str) -> dict[str, str]:
+    """Return the settings that a method takes from the dataset's Learning page."""
+    learning = Learning.of(dataset)
+    if method != "vlm" or not learning.vlm_name:
+        return {}
+    return {"encoder": learning.vlm_name, "prompt": learning.vlm_prompt}
+
+
+def draft_run(
+    dataset: Dataset, method: str, preset: str, changes: Mapping[str, Any], prompts: list[str] | None = None
+) -> TrainedModel:
     """Check a run's settings, and return its unsaved row."""
-    config = make_config(method, preset, changes)
-    prompts = prompts_for(dataset, config)
+    config = make_config(method, preset, {**dataset_defaults(dataset, method), **changes})
+    prompts = prompts_for(dataset, config) if prompts is None else prompts
     return TrainedModel(
         dataset=dataset, method=method, preset=preset, values=config.values(), prompts=prompts
     )
@@ -46,22 +56,26 @@ def start_training(
     method: str,
     preset: str,
     changes: Mapping[str, Any],
+    prompts: list[str] | None = None,
     user: User | None = None,
     foreground: bool = False,
+    background: bool = False,
 ) -> Job:
-    """Create a model's row and start the job that trains it."""
-    model = draft_run(dataset, method, preset, changes)
+    """Create a model's row and start the job that trains it. A `background` job gives way to others."""
+    model = draft_run(dataset, method, preset, changes, prompts)
     require_training_images(dataset)
     model.created_by = user
     model.save()
-    return start_model_job(model, kind="train", verb="Train", foreground=foreground)
+    return start_model_job(model, kind="train", verb="Train", foreground=foreground, background=background)
 
 
-def start_model_job(model: TrainedModel, *, kind: str, verb: str, foreground: bool = False) -> Job:
+def start_model_job(
+    model: TrainedModel, *, kind: str, verb: str, foreground: bool = False, background: bool = False
+) -> Job:
     job = start_job(
         kind=kind,
         title=f"{verb} {model}",
-        params={"model": model.pk},
+        params={"model": model.pk, **({"background": True} if background else {})},
         scope=model.dataset.slug,
         user=model.created_by,
         link=model.get_absolute_url(),
@@ -83,6 +97,8 @@ def keep_best_epoch(*, model: TrainedModel) -> Job:
 def delete_model(*, model: TrainedModel) -> None:
     if model.job and model.job.is_active:
         raise MocoError("This model's job is still running. Cancel it first.")
+    Suggestion.objects.filter(model=str(model.pk)).delete()
+    Generation.objects.filter(captioner=str(model.pk)).delete()
     model.delete()
 
     def remove_files() -> None:

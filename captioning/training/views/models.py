@@ -7,8 +7,9 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from captioning.ml.registry import METHODS, PRESETS, make_config
+from captioning.ml.registry import METHODS, PRESETS, RECOMMENDED_METHOD, make_config
 from captioning.models import TrainedModel
+from captioning.suggestions.services.current_model import current_model
 from captioning.training.charts import model_charts, stage_summaries
 from captioning.training.estimate import estimate_run
 from captioning.training.forms import MethodForm, SettingsForm
@@ -44,10 +45,13 @@ def model_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @dataset_page(Role.ADMIN)
 def train_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     """The method and preset are in the address. As settings change, htmx posts them for a new estimate."""
-    choice = MethodForm({"method": "clipcap", "preset": "quick", **request.GET.dict()})
+    choice = MethodForm({"method": RECOMMENDED_METHOD, "preset": "quick", **request.GET.dict()})
     if not choice.is_valid():
         return redirect("train", dataset.slug)
     method, preset = choice.cleaned_data["method"], choice.cleaned_data["preset"]
+    presets = {name: PRESETS[name] for name in METHODS[method].presets}
+    if preset not in presets:
+        return redirect(f"{request.path}?method={method}")
     form = SettingsForm(post_data(request), dataset=dataset, method=method, preset=preset)
     only_estimate = "HX-Request" in request.headers
     if form.is_valid() and not only_estimate:
@@ -59,11 +63,17 @@ def train_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             user=current_user(request),
         )
         return redirect(job.link)
-    context: dict[str, Any] = {"dataset": dataset, "form": form, "methods": METHODS, "presets": PRESETS}
+    context: dict[str, Any] = {
+        "dataset": dataset,
+        "form": form,
+        "methods": METHODS,
+        "presets": presets,
+        "recommended": RECOMMENDED_METHOD,
+    }
     if not form.errors:
         try:
             context["estimate"] = estimate_run(
-                dataset, form.config if form.is_bound else make_config(method, preset)
+                dataset, form.config if form.is_bound else make_config(method, preset, form.initial)
             )
         except MocoError as error:
             context["refusal"] = error
@@ -84,6 +94,7 @@ def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
         "dataset": model.dataset,
         "tab": "models",
         "model": model,
+        "is_current": model == current_model(model.dataset),
         "job": model.job,
         "charts": model_charts(model),
         "shown": shown,

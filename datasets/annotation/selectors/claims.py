@@ -26,7 +26,9 @@ def undeleted_captions_of(image: int) -> QuerySet[Caption]:
 
 @Prepared
 def suggestions_for(image: int) -> QuerySet[Suggestion]:
-    return Suggestion.objects.filter(image=image).only("text", "model", "confidence")
+    return Suggestion.objects.filter(image=image).only(
+        "text", "model", "confidence", "prefill", "borrowed_from"
+    )
 
 
 @Prepared

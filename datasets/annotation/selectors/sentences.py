@@ -41,11 +41,12 @@ def caption_weights(
 
 
 def similar_captions(image: Image) -> list[tuple[str, float]]:
-    weights = Neighbourhood.objects.filter(image=image).values_list("weights", flat=True).first()
-    if not weights:
-        return []
+    """Return a model's samples for the image and the captions of similar images, each with its weight."""
+    row = Neighbourhood.objects.filter(image=image).values_list("weights", "samples").first()
+    weights, samples = row or ([], [])
     captions = defaultdict(list)
-    theirs = _training_captions().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
-    for neighbour, text in theirs.values_list("image", "text"):
-        captions[neighbour].append(text)
-    return caption_weights(weights, captions)
+    if weights:
+        theirs = _training_captions().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
+        for neighbour, text in theirs.values_list("image", "text"):
+            captions[neighbour].append(text)
+    return [*map(tuple, samples), *caption_weights(weights, captions)]

@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet
+from django.urls import reverse
 from django.utils import timezone
 
 from datasets.annotation.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
@@ -82,7 +83,14 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
         for claim in open_claims_on(image=image.pk):
             taken.update(dedupe_key(each["text"]) for each in claim.suggestions[:1])
     offer = [
-        {"text": each.text, "model": each.model, "confidence": each.confidence, "taken": key in taken}
+        {
+            "text": each.text,
+            "model": each.model,
+            "confidence": each.confidence,
+            "taken": key in taken,
+            "prefill": each.prefill,
+            "source_url": each.borrowed_from and reverse("image-file", args=[each.borrowed_from, "thumb"]),
+        }
         for each in suggestions
         if (key := dedupe_key(each.text)) not in written
     ]

@@ -69,7 +69,8 @@ class VlmModel(CaptionModel):
     def generate(self, images: Examples, guides: Sequence[str] | None = None) -> list[list[Candidate]]:
         if guides is not None:
             return [
-                list(dict.fromkeys(self.sample(*pair))) for pair in zip(images.features, guides, strict=True)
+                list(dict.fromkeys(self.sample(row[None], guide)[0]))
+                for row, guide in zip(images.features, guides, strict=True)
             ]
         self.eval()
         found = []
@@ -85,12 +86,12 @@ class VlmModel(CaptionModel):
                 )
         return as_candidates(found, self.decoder)
 
-    def sample(self, features: np.ndarray, guide: str = "") -> list[Candidate]:
-        """Return one image's greedy caption and then random ones, which lean toward the words of `guide`."""
+    def sample(self, features: np.ndarray, guide: str = "") -> list[list[Candidate]]:
+        """Return each image's greedy caption and then random ones, which lean toward the words of `guide`."""
         with self.autocast():
             return sample_captions(
                 self.eval().decoder,
-                self.decoder.prefixes(features[None], self.config.prompt),
+                self.decoder.prefixes(features, self.config.prompt),
                 count=SAMPLES,
                 max_tokens=self.config.max_tokens,
                 steering=self.decoder.first_tokens(guide),

@@ -18,12 +18,12 @@ MAX_SIDE = 768
 
 def sample_untuned(
     model: LanguageModel, features: np.ndarray, prompt: str, guide: str = ""
-) -> list[Candidate]:
-    """Return a SmolVLM's greedy sentence about one image's cached tokens, and then random ones."""
+) -> list[list[Candidate]]:
+    """Return a SmolVLM's greedy sentence about each image's cached tokens, and then random ones."""
     with autocast(model.device, fast_dtype(model.device)):
         return sample_captions(
             model,
-            model.prefixes(features[None], prompt),
+            model.prefixes(features, prompt),
             count=SAMPLES,
             max_tokens=MAX_TOKENS,
             # Otherwise it starts with "In this image we can see". Other prompts may want other words.

@@ -1,0 +1,110 @@
+"""Keeps an `auto` in the worker's memory and in step with its dataset, so that a new caption costs little."""
+
+from collections import OrderedDict
+from collections.abc import Collection
+
+from django.db.models import Max, QuerySet
+
+from captioning.captioners.auto import AutoCaptioner
+from captioning.embeddings.services import cached_keys, image_vectors
+from captioning.models import Learning
+from captioning.suggestions.services.sources import sources_digest
+from datasets.models import Dataset, Image, Revision, Split
+from datasets.models.dataset import LEARNING_SPLITS
+from datasets.snapshots.services import FrozenImage, frozen_images
+from worker.context import JobContext
+from worker.db.id_lists import id_list
+
+KEPT_DATASETS = 2
+ENCODED_A_STEP = 16
+PREPARED_A_STEP = 4
+
+
+def captioned_images(dataset: Dataset) -> QuerySet[Image]:
+    """Return the images that a dataset's suggestions learn from."""
+    owners = [dataset.pk, Learning.of(dataset).start_from_id or dataset.pk]
+    return Image.objects.filter(
+        dataset__in=owners, excluded=False, split__in=LEARNING_SPLITS, caption_count__gt=0
+    )
+
+
+def last_revision() -> int:
+    return Revision.objects.aggregate(last=Max("id"))["last"] or 0
+
+
+def frozen(ids: Collection[int]) -> list[FrozenImage]:
+    return list(frozen_images(Image.objects.filter(pk__in=id_list(ids))))
+
+
+class LiveAuto:
+    """Each method does a few seconds' work at most, so that the job can see to people in between."""
+
+    def __init__(self, dataset: Dataset, job: JobContext) -> None:
+        self.dataset, self.auto = dataset, AutoCaptioner(dataset, job)
+        self.sources = sources_digest(dataset)
+        self.unencoded: list[str] = []  # the hashes of captioned images that wait for their vectors
+        self._counts: dict[int, int] = {}
+        self._revision = last_revision()
+        self._calibrated_at = 0  # the size of the gallery at that time
+        self._prepared: set[int] = set()
+
+    def should_retry_weights(self) -> bool:
+        """Say whether it lacks a model, and someone has since saved the settings to try again."""
+        return bool(self.auto.warnings) and not Learning.of(self.dataset).missing_weights
+
+    @property
+    def stage(self) -> tuple[int, int, bool]:
+        """Changes when it has learned more from the same captions."""
+        return self.auto.fitted_size, self._calibrated_at, bool(self.unencoded)
+
+    def take_in_changes(self, job: JobContext) -> None:
+        """Learn what has changed since the last call, encoding a few of the images that have no vectors."""
+        revision = last_revision()
+        revised = Revision.objects.filter(id__gt=self._revision).values_list("caption__image", flat=True)
+        for pk in self._counts.keys() & set(revised):
+            self._counts[pk] = 0
+        counts = dict(captioned_images(self.dataset).values_list("id", "caption_count"))
+        changed = [pk for pk, count in counts.items() if self._counts.get(pk) != count]
+        hashes = dict(Image.objects.filter(pk__in=id_list(changed)).values_list("id", "sha256"))
+        wanted, names = list(dict.fromkeys(hashes.values())), self.auto.encoders.names
+        ready = set.intersection(*(cached_keys(wanted, name) for name in names))
+        unencoded = [sha256 for sha256 in wanted if sha256 not in ready]
+        for name in names:
+            image_vectors(unencoded[:ENCODED_A_STEP], name, job=job)
+        ready.update(unencoded[:ENCODED_A_STEP])
+        taken, gone = [pk for pk in hashes if hashes[pk] in ready], self._counts.keys() - counts.keys()
+        if taken or gone:
+            self.auto.learn(frozen(taken), job, forget=gone)
+            self._counts = {pk: counts[pk] for pk in (*(self._counts.keys() - gone), *taken)}
+        self._revision, self.unencoded = revision, unencoded[ENCODED_A_STEP:]
+
+    def calibrate_further(self, job: JobContext) -> bool:
+        """Take a step toward a ranker that fits the gallery. Returns whether there was one to take."""
+        if self._calibrated_at == self.auto.fitted_size:
+            return False
+        validation = self.dataset.images.filter(excluded=False, split=Split.VAL, caption_count__gt=0)
+        images = self.auto.held_out(frozen_images(validation))
+        waiting = [image for image in images if image.id not in self._prepared][:PREPARED_A_STEP]
+        if waiting and (self.auto.encoders.image_text or not all(self.auto.is_quick(images))):
+            list(self.auto.pools(waiting, job))  # This fills the caches.
+            self._prepared.update(image.id for image in waiting)
+        else:
+            self.auto.calibrate(images, job)
+            self._calibrated_at = self.auto.fitted_size
+        return True
+
+
+_live: OrderedDict[object, LiveAuto] = OrderedDict()
+
+
+def live_auto(dataset: Dataset, job: JobContext) -> LiveAuto:
+    """Return this process's `LiveAuto` for a dataset. It is made anew when the dataset's sources change."""
+    key = dataset.pk, dataset.created_at
+    live = _live.pop(key, None)
+    if live is None or live.sources != sources_digest(dataset) or live.should_retry_weights():
+        del live  # freed before its successor is loaded
+        live = LiveAuto(dataset, job)
+    _live[key] = live
+    if len(_live) > KEPT_DATASETS:
+        _live.popitem(last=False)
+    return live

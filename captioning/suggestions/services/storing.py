@@ -1,0 +1,28 @@
+"""Stores what `auto` predicted, for the editor to read."""
+
+from collections.abc import Mapping
+
+from captioning.captioners.auto import Prediction
+from datasets.core.captions import dedupe_key
+from datasets.core.suggestions import refresh_suggestions
+from datasets.models import Caption, Dataset, Neighbourhood
+
+
+def save_predictions(dataset: Dataset, by_image: Mapping[int, Prediction], version: str) -> None:
+    """Replace the images' automatic suggestions and what completion draws on. Call it in a transaction."""
+    still_here = list(dataset.images.filter(pk__in=by_image).values_list("pk", flat=True))
+    returned = Caption.objects.filter(image__in=still_here, status=Caption.Status.RETURNED)
+    rejected = {(pk, dedupe_key(text)) for pk, text in returned.values_list("image", "text")}
+    refresh_suggestions(
+        by_image={
+            pk: [each for each in by_image[pk].suggestions if (pk, dedupe_key(each.text)) not in rejected]
+            for pk in still_here
+        }
+    )
+    Neighbourhood.objects.filter(image__in=still_here).delete()
+    Neighbourhood.objects.bulk_create(
+        Neighbourhood(
+            image_id=pk, weights=by_image[pk].neighbours, samples=by_image[pk].samples, knowledge=version
+        )
+        for pk in still_here
+    )

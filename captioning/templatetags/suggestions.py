@@ -1,0 +1,26 @@
+from typing import Any
+
+from django import template
+
+from captioning.models import Learning
+from datasets.models import Dataset
+from worker.models import Job
+
+register = template.Library()
+
+
+@register.inclusion_tag("suggestions/_status.html", takes_context=True)
+def suggestions_status(context: template.Context, dataset: Dataset, brief: bool = False) -> dict[str, Any]:
+    """Show a download that suggestions wait for, a model that is missing, or a refresh that failed.
+
+    Only admins get the details and the buttons, and never in the `brief` form.
+    """
+    job = Job.objects.filter(kind="learn", scope=dataset.slug).defer("log").first()
+    return {
+        **{name: context.get(name) for name in ("user", "csrf_token", "request")},
+        "in_detail": context["user"].is_admin and not brief,
+        "dataset": dataset,
+        "job": job,
+        "is_downloading": job and job.is_active and job.stage.startswith("Downloading"),
+        "missing": Learning.of(dataset).missing_weights,
+    }
