@@ -8,17 +8,17 @@ import pytest
 from captioning.embeddings import services as embeddings
 from captioning.ml.encoders.names import DINOV2
 from captioning.ml.encoders.vectors import l2_normalize
-from captioning.search import index, jobs
+from captioning.search import index
 from datasets.core.storage import store_image
 from datasets.models import Vector
 from tests.pictures import jpeg, landscape
 
 
-def bags_of_words(texts, encoder=None):
-    vectors = np.zeros((len(texts), 64), np.float32)
+def bags_of_words(texts, encoder=None, size=64):
+    vectors = np.zeros((len(texts), size), np.float32)
     for row, text in zip(vectors, texts, strict=True):
         for word in text.lower().strip(".").split():
-            row += np.random.default_rng(zlib.crc32(word.encode())).normal(size=64)
+            row += np.random.default_rng(zlib.crc32(word.encode())).normal(size=size)
     return l2_normalize(vectors)
 
 
@@ -26,7 +26,7 @@ def bags_of_words(texts, encoder=None):
 def add_photo(add_image, monkeypatch):
     """An image whose vector is already cached, and gives away what it `shows`. No model is loaded."""
     monkeypatch.setattr(embeddings, "encode_texts", bags_of_words)
-    monkeypatch.setattr(jobs, "encode_texts", bags_of_words)
+    monkeypatch.setattr(index, "encode_texts", bags_of_words)
     index._indexes.clear()
     chance = np.random.default_rng(0)
 

@@ -1,26 +1,19 @@
 """Real architectures at toy size with random weights, saved to folders, so that tests download nothing."""
 
 import json
+import shutil
 import string
 
 import pytest
 
-from captioning.embeddings.jobs import start_vectors
-from captioning.ml.encoders.names import DINOV2
-from captioning.ml.methods.prefix.config import PrefixConfig
-from datasets.core.signals import images_added
+from captioning.embeddings import services as embeddings
+from captioning.ml.encoders.names import DINOV2, SENTENCE_ENCODER
+from captioning.search import index
+from captioning.suggestions.jobs import steering
+from tests.tiny_vlm import save_vision_language_models
 
 # `moco train` arguments for a run of about a second.
 TINY_RUN = ["--set=epochs=2", "--set=width=32", "--set=layers=1", "--set=max_tokens=12", "--set=beams=2"]
-
-
-@pytest.fixture(autouse=True)
-def no_vector_jobs(request):
-    """Jobs run at once in tests, so adding images would otherwise load DINOv2."""
-    if "tiny_encoders" not in request.fixturenames:
-        images_added.disconnect(start_vectors)
-    yield
-    images_added.connect(start_vectors)
 
 
 @pytest.fixture(scope="session")
@@ -70,19 +63,57 @@ def tiny_cnn(tmp_path_factory):
     return save_cnn(tmp_path_factory.mktemp("cnn"), "test_resnet", input_size=(3, 32, 32))
 
 
+def cache_as(cache, name, folder):
+    """Put a folder into a Hugging Face cache under a model's name."""
+    model = cache / ("models--" + name.replace("/", "--"))
+    if not model.exists():
+        shutil.copytree(folder, model / "snapshots" / ("0" * 40))
+        (model / "refs").mkdir()
+        (model / "refs/main").write_text("0" * 40)
+
+
 @pytest.fixture
 def tiny_encoders(tiny_folders, monkeypatch):
-    """The default encoders' names lead to the tiny folders."""
-    from captioning.ml.encoders import loading
+    """The default encoders' names lead to tiny models, in a cache of their own. Nothing can be downloaded."""
+    from captioning.ml.encoders.loading import load_once
 
-    folders = {DINOV2: tiny_folders / "dinov2", PrefixConfig.text_encoder: tiny_folders / "bert"}
-    load = loading._loaded
-    monkeypatch.setattr(
-        loading, "_loaded", lambda kind, name, device: load(kind, str(folders.get(name, name)), device)
-    )
+    cache = tiny_folders / "cache"
+    cache_as(cache, DINOV2, tiny_folders / "dinov2")
+    cache_as(cache, SENTENCE_ENCODER, tiny_folders / "bert")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    load_once.cache_clear()
+    yield
+    load_once.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm_folders(tmp_path_factory):
+    return save_vision_language_models(tmp_path_factory.mktemp("vlm"))
+
+
+@pytest.fixture
+def tiny_vlm(tiny_vlm_folders, tiny_encoders, settings):
+    """Turns on a tiny vision-language model and a tiny image-text model."""
+    settings.MOCO_VLM = str(tiny_vlm_folders / "smolvlm")
+    settings.MOCO_IMAGE_TEXT_MODEL = str(tiny_vlm_folders / "siglip")
 
 
 @pytest.fixture
 def trained(demo, tiny_encoders, moco):
     """A finished `mae-gso` model of the demo dataset."""
     return demo.trained_models.get(pk=moco("train", "demo", "--method=mae-gso", *TINY_RUN)["model"])
+
+
+@pytest.fixture
+def distinct_sentences(monkeypatch):
+    """To a tiny random encoder every sentence is a rewording of every other, so words stand in for it."""
+    from tests.photos import bags_of_words
+
+    encode = embeddings.encode_texts
+
+    def by_words(texts, encoder=SENTENCE_ENCODER):
+        return bags_of_words(texts, size=32) if encoder == SENTENCE_ENCODER else encode(texts, encoder)
+
+    for module in (embeddings, steering, index):
+        monkeypatch.setattr(module, "encode_texts", by_words)

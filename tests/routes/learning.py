@@ -6,5 +6,6 @@ ROUTES = [
     Route("effort", "reviewer", slug),
     Route("effort", "admin", slug, POST),
     Route("api-steer", "annotator", slug, POST),
+    Route("next-words", "annotator", slug, POST),
     Route("phrases", "annotator", slug),
 ]

@@ -9,9 +9,15 @@ import pytest
 from captioning import http
 from captioning.models import Learning
 from captioning.suggestions.jobs import refresh
+from captioning.suggestions.services import ordering
+from captioning.suggestions.services.settings import change_learning
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Suggestion
+from worker.context import Cancelled, JobContext
+from worker.models import Job
+
+pytestmark = pytest.mark.usefixtures("tiny_encoders")
 
 ENDPOINT = "--model=endpoint"
 
@@ -72,7 +78,7 @@ def test_the_endpoint_gets_the_image_and_guidelines_at_its_pace(dataset, add_ima
         add_image()
     chat_server.answers = [completion('"Two\nboats."'), (400, {}, "too large"), completion("A road.")]
     began = time.monotonic()
-    moco("precaption", dataset.slug)  # with no captions yet, the default is the endpoint
+    moco("precaption", dataset.slug, ENDPOINT)
     assert suggested() == [("Two boats.", "endpoint"), ("A road.", "endpoint")]
     assert Suggestion.objects.first().confidence == pytest.approx(0.6065, abs=1e-4)
     first, _, last = chat_server.requests
@@ -88,7 +94,7 @@ def test_the_endpoint_gets_the_image_and_guidelines_at_its_pace(dataset, add_ima
 def test_a_slow_starter_serves_the_front_of_the_queue_and_stops(
     order, dataset, add_image, chat_server, monkeypatch
 ):
-    monkeypatch.setattr(refresh, "STARTER_IMAGES", 2)
+    monkeypatch.setattr(ordering, "AHEAD_OF_PEOPLE", 2)
     Learning.change(dataset, endpoint_per_minute=6000)
     change_settings(dataset=dataset, queue_order=order)
     images = [add_image() for _ in range(12)]
@@ -116,12 +122,13 @@ def test_the_endpoint_is_tried_again_after_a_hang_or_a_limit(dataset, add_image,
         ([(401, {}, "bad key")], "401: bad key"),
         ([(302, {"Location": "/elsewhere"}, "")], "302"),
         ([(200, {}, "<html>")], "not a chat completion"),
-        ([completion("")], "empty"),
+        ([completion("")] * 5, "empty"),
         ([(500, {}, "")] * 5, "tried 5 times"),
     ],
 )
 def test_an_endpoint_failure_names_its_cause(answers, cause, dataset, add_image, moco, chat_server):
-    add_image()
+    for _ in range(5):
+        add_image()
     chat_server.answers = list(answers)
     assert cause in moco("precaption", dataset.slug, ENDPOINT, status=1)["error"]
     assert len(chat_server.requests) == len(answers)
@@ -162,20 +169,38 @@ def test_blip_runs_from_a_folder_and_never_on_missing_weights(
     transformers.BlipForConditionalGeneration(config).save_pretrained(tmp_path)
     transformers.BlipImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
     transformers.AutoTokenizer.from_pretrained(tiny_folders / "bert").save_pretrained(tmp_path)
-    assert moco("precaption", dataset.slug)["images"] == 1
+    assert moco("precaption", dataset.slug)["images"] == 1  # with no vision-language model, `auto` uses it
     assert {model for _, model in suggested()} == {"blip"}
 
 
-@pytest.mark.slow
-def test_the_detector_counts_what_is_in_a_real_photo(real_data, moco, tmp_path):
-    photos = real_data / "coco"
-    instances = json.loads(next((photos / "annotations").glob("instances*")).read_text())
-    names = {each["id"]: each["name"] for each in instances["categories"]}
-    largest = max(
-        instances["annotations"], key=lambda each: each["area"] * (names[each["category_id"]] == "person")
-    )
-    moco("import", "photo", photos / "val2017" / f"{largest['image_id']:012}.jpg")
-    moco("precaption", "photo", "--model=detector")
-    text, model = suggested()[0]
-    assert model == "detector" and text.startswith("This image includes ")
-    assert "person" in text or "people" in text
+def test_one_refused_image_does_not_fail_the_job(dataset, add_image, moco, chat_server):
+    add_image()
+    chat_server.answers = [(400, {}, "too large")]
+    assert moco("precaption", dataset.slug, ENDPOINT)["images"] == 0
+    assert "too large" in Job.objects.get().log
+
+
+def test_the_endpoint_is_asked_again_only_when_its_model_changes(dataset, add_image, chat_server):
+    add_image()
+    chat_server.answers = [completion("A road."), completion("A wet road.")]
+    refresh.keep_learning()
+    change_settings(dataset=dataset, glossary="road: street")
+    refresh.keep_learning()
+    assert suggested() == [("A road.", "endpoint")]
+    change_learning(dataset=dataset, endpoint_model="another")
+    refresh.keep_learning()
+    assert suggested() == [("A wet road.", "endpoint")]
+
+
+def test_cancelling_does_not_wait_for_an_endpoint_that_hangs(
+    dataset, add_image, moco, chat_server, monkeypatch
+):
+    def cancelled_once_asked(self):
+        if chat_server.requests:
+            raise Cancelled
+
+    monkeypatch.setattr(JobContext, "check_cancelled", cancelled_once_asked)
+    add_image()
+    chat_server.answers = ["hang", completion("Too late.")]
+    moco("precaption", dataset.slug, ENDPOINT, status=1)
+    assert (Job.objects.get().status, len(chat_server.requests), suggested()) == ("cancelled", 1, [])

@@ -5,11 +5,11 @@ from django.db.models import Max
 from captioning.metrics import ReferenceIndex
 from captioning.ml.analysis.coreset import select_coreset
 from captioning.ml.data import Examples
-from captioning.ml.retrieval.consensus import Consensus
+from captioning.ml.retrieval.gallery import Gallery
 from captioning.models import Learning
-from captioning.suggestions.jobs import refresh
 from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.suggestions.services import current_model as judging
+from captioning.suggestions.services import retraining
 from datasets.annotation.selectors.sentences import dataset_sentences, similar_captions
 from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim
@@ -19,7 +19,7 @@ from datasets.models import Caption, Suggestion
 from tests.tiny_models import TINY_RUN
 from worker.models import Job
 
-pytestmark = pytest.mark.usefixtures("tiny_encoders")
+pytestmark = pytest.mark.usefixtures("tiny_encoders", "distinct_sentences")
 
 
 def open_images(demo):
@@ -55,9 +55,10 @@ def test_copies_of_one_scene_weigh_little_more_than_one():
     features = random.normal(size=(30, 16))
     features[:10] = features[0]
     memory = Examples(list(map(str, range(30))), features, [[f"caption {n}"] for n in range(30)])
-    consensus = Consensus(memory, lambda texts: random.normal(size=(len(texts), 4)))
+    gallery = Gallery(memory, lambda texts: random.normal(size=(len(texts), 4)))
+    gallery.add(memory)
     between = Examples(["new"], (features[:1] + features[10:11]) / 2, [[]])
-    rows, weights = next(consensus.neighbours(between))
+    rows, weights, _ = next(gallery.neighbours(between))
     assert weights[rows < 10].sum() < 2 * weights[rows == 10].sum()
 
 
@@ -75,7 +76,7 @@ def test_the_default_pools_retrieval_with_the_current_model(demo, trained, moco,
         return [[SuggestionDraft("An aerial view of a river with a road.", self.name)] for _ in images]
 
     monkeypatch.setattr("captioning.captioners.trained.TrainedCaptioner.caption", own_words)
-    monkeypatch.setattr("captioning.ml.retrieval.consensus.TOP_NEIGHBOURS", 1)
+    monkeypatch.setattr("captioning.ml.retrieval.gallery.TOP_NEIGHBOURS", 1)
     Caption.objects.filter(image__split="train", text__regex="^(Several|There|An aerial)").delete()
     moco("precaption", "demo")
     for image in open_images(demo):
@@ -154,10 +155,10 @@ def test_a_new_model_takes_over_only_by_winning_and_can_be_rolled_back(
 
 @pytest.mark.also_on_postgres
 def test_retraining_waits_for_consent_and_for_growth(demo, trained, monkeypatch):
-    monkeypatch.setattr(refresh, "RETRAIN_FROM_CAPTIONS", 10)
+    monkeypatch.setattr(retraining, "RETRAIN_FROM_CAPTIONS", 10)
     counts = []
     for retrain in (False, True, True):
-        Learning.change(demo, retrain=retrain, caught_up_with="")
+        Learning.change(demo, retrain=retrain, retrain_method="", caught_up_with="")
         keep_learning()
         counts.append(demo.trained_models.filter(ready=True).count())
     assert counts == [1, 2, 2]
@@ -218,3 +219,25 @@ def test_the_effort_page_reports_real_work_and_a_replay(demo, annotator, reviewe
     (source,) = page["sources"]
     assert (source.offered, source.accepted, source.edited) == (3, 1, 1)
     assert (source.mean_distance, source.median_seconds, page["typed"].median_seconds) == (2.5, 4, 20)
+
+
+def test_retraining_outlives_the_current_models_prompt_set(demo, moco, monkeypatch):
+    monkeypatch.setattr(retraining, "RETRAIN_FROM_CAPTIONS", 10)
+    prompts = demo.prompt_sets.create(name="own", prompts=["A road.", "A river."])
+    moco("train", "demo", "--method=mae-gso", *TINY_RUN, "--set=prompts=own")
+    prompts.delete()
+    Learning.change(demo, retrain_method="")
+    keep_learning()
+    assert [model.prompts for model in demo.trained_models.filter(ready=True)] == [
+        ["A road.", "A river."]
+    ] * 2
+
+
+def test_labels_stay_a_source_beside_captions_but_never_for_held_out_images(demo, moco):
+    for image in demo.images.all():
+        image.labels.create(name="heron")
+    for split in ("unassigned", "test"):
+        moco("precaption", "demo", f"--split={split}")
+    assert set(Suggestion.objects.filter(model="labels").values_list("image__split", flat=True)) == {
+        "unassigned"
+    }

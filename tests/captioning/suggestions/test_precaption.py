@@ -3,9 +3,10 @@ from django.urls import reverse
 
 from captioning.captioners.retrieval import RetrievalCaptioner
 from captioning.embeddings import services as vectors
+from captioning.embeddings.jobs import start_vectors
+from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.training.data import training_and_validation
-from datasets.core.signals import images_added
-from datasets.models import Caption, Dataset, Suggestion, Vector
+from datasets.models import Caption, Suggestion, Vector
 from datasets.snapshots.services import take_snapshot
 from moco_common.errors import MocoError
 from tests.tiny_models import TINY_RUN
@@ -25,10 +26,10 @@ def test_added_images_get_vectors_once(dataset, add_image, monkeypatch):
     first = add_image()
     add_image(sha256=first.sha256)
     add_image()
-    images_added.send(Dataset, dataset=dataset)
-    assert Job.objects.get(kind="vectors").result == {"vectors_added": 2}
+    keep_learning()
+    assert Vector.objects.count() == 2
     monkeypatch.setattr(vectors, "encode_pictures", None)
-    images_added.send(Dataset, dataset=dataset)
+    start_vectors(dataset)
     assert (Job.objects.first().result, Vector.objects.count()) == ({"vectors_added": 0}, 2)
 
 

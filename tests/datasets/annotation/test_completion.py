@@ -39,8 +39,20 @@ def test_similar_images_outweigh_the_dataset():
     ],
 )
 def test_the_ideal_typist_pays_for_every_key(caption, suggestions, keys):
-    assert fewest_keys(caption, suggestions, [TEAM]) == keys
+    assert fewest_keys(caption, suggestions, [TEAM], prefill="".join(suggestions[:1])) == keys
 
 
 def test_with_no_help_nothing_is_saved():
     assert fewest_keys("Two geese.", [], [Phrases()]) == plain_keys("Two geese.") == 11
+
+
+def test_a_suggestion_that_is_only_listed_costs_its_keys():
+    assert fewest_keys("Two geese.", ["Two geese."], [TEAM]) == 3  # Alt, 1, Enter
+
+
+def test_a_models_next_word_is_weighed_with_the_phrases():
+    predicted = {"A": {"Zebra": 0.7, "red": 0.001, "zoo": 0.1}}
+    assert next(continuation("A ", [TEAM], predicted)) == "Zebra "
+    assert next(continuation("A zo", [TEAM], predicted)) == "o "
+    assert next(continuation("A r", [TEAM], predicted)) == "ed "
+    assert fewest_keys("A Zebra", [], [TEAM], predicted=predicted) == 3  # Tab, Tab, Enter

@@ -179,16 +179,23 @@ def test_the_browser_and_the_replay_complete_alike(site, open_page):
     ]
     page = open_page(site)
     page.goto("/login/")
+    predicted = {"": {"Zebras": 0.9}, "A": {"road": 0.2, "Rook": 0.3}, "An aerial": {"view": 0.5}}
     in_browser = page.evaluate(
-        """async ([shared, near, suggestions, typed]) => {
+        """async ([shared, near, suggestions, typed, predicted]) => {
             const { Phrases, localPhrases, continuation } = await import("/static/annotation/completion.js");
             const sources = [localPhrases(near, suggestions), new Phrases().add(shared)];
-            return typed.map((text) => continuation(text, sources));
+            return typed.map((text) => continuation(text, sources, new Map(predicted)));
         }""",
-        [list(map(list, shared)), list(map(list, near)), texts[:3], typed],
+        [
+            list(map(list, shared)),
+            list(map(list, near)),
+            texts[:3],
+            typed,
+            [[key, list(map(list, own.items()))] for key, own in predicted.items()],
+        ],
     )
     sources = [local_phrases(near, texts[:3]), Phrases(shared)]
-    assert in_browser == [list(continuation(text, sources)) for text in typed]
+    assert in_browser == [list(continuation(text, sources, predicted)) for text in typed]
     assert sum(map(bool, in_browser)) > len(typed) / 2
 
 

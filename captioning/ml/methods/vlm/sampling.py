@@ -105,7 +105,7 @@ def _extend(
 ) -> list[_Branch]:
     """Draw the next token for each sample on a branch, and return a branch for each different token."""
     steered = scores.clone()
-    steered[[token for token in steering if token not in branch.tokens]] += STEERING_BONUS
+    steered[[token for token in steering if branch.tokens and token not in branch.tokens]] += STEERING_BONUS
     top = steered.topk(min(TOP_K, len(steered)))
     drawn: list[int] = []
     if branch.samples:
