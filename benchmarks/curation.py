@@ -24,6 +24,7 @@ django.setup()
 # ruff: noqa: E402
 from django.conf import settings
 
+from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.ml.analysis.duplicates import find_copies
 from captioning.ml.analysis.pixels import View, signature
@@ -31,6 +32,7 @@ from captioning.ml.data import LOAD_SIDE
 from captioning.ml.devices import pick_device
 from captioning.ml.encoders.loading import image_encoder
 from captioning.ml.encoders.names import DINOV2
+from captioning.ml.retrieval.descriptions import pretrained_share, standard_scores
 from captioning.ml.retrieval.kernel_ridge import KernelRidgeMap, caption_fits
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.storage import RENDITION_SIDES, read_image, read_rendition
@@ -105,14 +107,24 @@ def swap_auroc(features, captions, groups, train_mask, encode) -> float:
     return float((fits[is_swapped][:, None] < fits[~is_swapped]).mean())
 
 
-def recall_at_10(features, captions, is_test, encode) -> float:
-    """Among the test images, which the map has never seen and knows by their pixels alone."""
+def search_ranks(images, features, captions, is_test, encoders, job) -> np.ndarray:
+    """The rank of each test caption's image among the test images, in the blend that search would use."""
     train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    meaning = KernelRidgeMap(features[train], [captions[row] for row in train], encode)
-    queries = meaning.texts(encode([text for row in test for text in captions[row]]))
-    cosines = queries @ meaning.images(features[test]).T
+    taught, encode = [captions[row] for row in train], partial(text_vectors, job=job)
+    queries, share, scores = [text for row in test for text in captions[row]], 0.0, 0.0
+    if encoders.image_text:
+        joint = encoders.joint_images([image.sha256 for image in images], job)
+        encode_joint = partial(encoders.joint_texts, job=job)
+        share = pretrained_share(features[train], joint[train], taught, encode, encode_joint)
+        print(f"The pretrained space's share in search is {share}.")
+        scores = share and share * standard_scores(encode_joint(queries) @ joint[test].T)
+    if share < 1:
+        fitted = KernelRidgeMap(features[train], taught, encode)
+        scores += (1 - share) * standard_scores(
+            fitted.texts(encode(queries)) @ fitted.images(features[test]).T
+        )
     own = np.repeat(np.arange(len(test)), [len(captions[row]) for row in test])
-    return float(((cosines > cosines[np.arange(len(own)), own][:, None]).sum(axis=1) < 10).mean())
+    return (scores > scores[np.arange(len(own)), own][:, None]).sum(axis=1) + 1
 
 
 @job_kind("curation-benchmark", queue="interactive")
@@ -123,12 +135,15 @@ def measure(job) -> dict[str, float]:
     for caption in Caption.objects.filter(image__in=images, status__in=Caption.LIVE).order_by("id"):
         written[caption.image_id].append(caption.text)
     images = [image for image in images if image.pk in written]
-    features = image_vectors([image.sha256 for image in images], DINOV2, job=job)
+    encoders = ContentEncoders.available(job)
+    features = encoders.features([image.sha256 for image in images], job)
     captions, encode = [written[image.pk] for image in images], partial(text_vectors, job=job)
     is_test = np.array([image.split == "test" for image in images])
     groups = np.array([group_of[image.sha256] for image in images])
     figures["swapped captions, AUROC"] = swap_auroc(features, captions, groups, ~is_test, encode)
-    figures["test caption finds its image in the top 10"] = recall_at_10(features, captions, is_test, encode)
+    ranks = search_ranks(images, features, captions, is_test, encoders, job)
+    figures["test caption finds its image first"] = float((ranks == 1).mean())
+    figures["test caption finds its image in the top 10"] = float((ranks <= 10).mean())
     return figures
 
 
