@@ -7,7 +7,7 @@ import struct
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -32,6 +32,10 @@ ImageSource = bytes | Path | BinaryIO
 _DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
 _READ_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
 _PILLOW_LIMIT_LOCK = threading.Lock()
+# A process decodes one image of more pixels than this at a time, and shrinks it a tile at a time.
+_HUGE_PIXELS = 16_000_000
+_HUGE_LOCK = threading.Lock()
+_TILE_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,16 @@ def load_image(
 ) -> Image.Image:
     """Decode to upright sRGB. With `max_side`, shrink so that neither side is longer."""
     with _opened(source, max_pixels) as image:
+        # A progressive JPEG needs memory for its full size, however small it is decoded.
+        is_huge = image.width * image.height > _HUGE_PIXELS and bool(image.info.get("progressive"))
         if max_side and max(image.size) > max_side:
             scale = max_side / max(image.size)
             image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-        image.load()
-        orientation = _orientation(image)
-        result = _to_srgb(image)
+        needs_tiles = image.width * image.height > _HUGE_PIXELS
+        with _one_at_a_time() if is_huge or needs_tiles else nullcontext():
+            image.load()
+            orientation = _orientation(image)
+            result = _shrunk_by_tiles(image, max_side) if needs_tiles and max_side else _to_srgb(image)
     if max_side:
         result.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
     result.info = {}
@@ -123,6 +131,14 @@ def _opened(source: ImageSource, max_pixels: int) -> Iterator[Image.Image]:
         raise MocoError(f"The image is damaged: {error}") from error
 
 
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    with _HUGE_LOCK:
+        # glibc gives back only blocks of over 32 MB at once. Each thread would keep Pillow's smaller ones.
+        Image.core.set_block_size(64 << 20)
+        yield
+
+
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
@@ -130,10 +146,36 @@ def _orientation(image: Image.Image) -> int:
         return 1  # Viewers show an image with unreadable EXIF as it is stored.
 
 
-def _to_srgb(image: Image.Image) -> Image.Image:
+def _shrunk_by_tiles(image: Image.Image, max_side: int) -> Image.Image:
+    """Convert and shrink an image without a second copy of it at full size. This closes the image."""
+    scale = max(1, max(image.size) / max_side)
+    width, height = (max(1, round(side / scale)) for side in image.size)
+    levels = _levels(image) if image.mode.startswith(("I", "F")) else None
+    pixels, step = np.empty((height, width, 3), np.uint8), math.ceil(_TILE_SIDE / scale)
+
+    def spans(small: int, large: int) -> Iterator[tuple[slice, int, int, float, float]]:
+        """Yield each tile's part of the result, the pixels that Lanczos reads, and its place in those."""
+        for start in range(0, small, step):
+            end, reach = min(start + step, small), 3 * large / small + 1
+            low, high = start * large / small, end * large / small
+            first, last = max(0, int(low - reach)), min(large, math.ceil(high + reach))
+            yield slice(start, end), first, last, low - first, high - first
+
+    for rows, top, bottom, y1, y2 in spans(height, image.height):
+        for columns, left, right, x1, x2 in spans(width, image.width):
+            tile = _to_srgb(image.crop((left, top, right, bottom)), levels)
+            size = columns.stop - columns.start, rows.stop - rows.start
+            pixels[rows, columns] = np.asarray(tile.resize(size, Image.Resampling.LANCZOS, (x1, y1, x2, y2)))
+    image.close()
+    return Image.fromarray(pixels)
+
+
+def _to_srgb(image: Image.Image, levels: tuple[float, float] | None = None) -> Image.Image:
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
-        return _to_eight_bits(image).convert("RGB")
+        low, high = levels or _levels(image)
+        grey = (_values(image) - low) * (255 / (high - low))
+        return Image.fromarray(grey.round().astype(np.uint8)).convert("RGB")
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
@@ -149,11 +191,16 @@ def _to_srgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scale deep grey images, which Pillow's own conversion clips to white."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    low, high = min(float(values.min()), 0.0), float(values.max())
+def _levels(image: Image.Image) -> tuple[float, float]:
+    """Return the values for black and white in a deep grey image, which Pillow would clip to white."""
+    low = high = 0.0
+    rows = math.ceil(_TILE_SIDE**2 / image.width)
+    for top in range(0, image.height, rows):
+        values = _values(image.crop((0, top, image.width, min(top + rows, image.height))))
+        low, high = min(low, float(values.min())), max(high, float(values.max()))
     # Sensors put 10, 12 or 14 bits in a 16-bit file; the full range would show them black.
-    bits = max(8, int(max(high, 0)).bit_length())
-    high = max(high, 1.0) if image.mode == "F" else 2.0**bits - 1
-    return Image.fromarray(((values - low) * (255 / (high - low))).round().astype(np.uint8))
+    return low, max(high, 1.0) if image.mode == "F" else 2.0 ** max(8, int(high).bit_length()) - 1
+
+
+def _values(image: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)

@@ -13,6 +13,7 @@ from datasets.formats.records import ReadContext, ReadError
 from datasets.formats.sources import over_limit
 from datasets.formats.values import has_image_suffix
 
+_PLACED_COLUMNS = 50  # further right, the columns that hold nothing are closed up
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 
 
@@ -37,19 +38,37 @@ def sheets(context: ReadContext) -> Iterator[tuple[str, Iterator[tuple[int, Sequ
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Sequence[object]]]:
     with _as_unreadable():
-        sheet.reset_dimensions()  # some writers state a wrong size, which would cut the sheet short
         merged = _merged_down(sheet)
         carried: dict[int, tuple[int, object]] = {}
-        for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
-            row = [_plain(cell) for cell in cells]
+        places = {column: column for column in range(_PLACED_COLUMNS)}
+        for number, cells in _filled_cells(sheet):
             for column, last_row in merged.get(number, ()):
-                if column < len(row):
-                    carried[column] = last_row, row[column]
-            for column, (last_row, value) in carried.items():
                 # A merged caption is written once, but a merged name or split is about each of its rows.
-                if number <= last_row and column < len(row) and not _is_sentence(value):
-                    row[column] = value
-            yield number, row
+                if column in cells and not _is_sentence(cells[column]):
+                    carried[column] = last_row, cells[column]
+            carried = {column: each for column, each in carried.items() if number <= each[0]}
+            if cells:
+                cells |= {column: value for column, (_, value) in carried.items()}
+                placed = {places.setdefault(column, len(places)): value for column, value in cells.items()}
+                yield number, [placed.get(place) for place in range(max(placed) + 1)]
+
+
+def _filled_cells(sheet: Any) -> Iterator[tuple[int, dict[int, object]]]:
+    """Yield each row's number and its values by column. `iter_rows` would pad them to 16,384 columns."""
+    from openpyxl.worksheet._reader import WorkSheetParser
+
+    book = sheet.parent
+    dates = {
+        "epoch": book.epoch,
+        "date_formats": book._date_formats,
+        "timedelta_formats": book._timedelta_formats,
+    }
+    with sheet._get_source() as source:
+        for number, cells in WorkSheetParser(source, sheet._shared_strings, data_only=True, **dates).parse():
+            yield (
+                number,
+                {cell["column"] - 1: _plain(cell["value"]) for cell in cells if cell["value"] is not None},
+            )
 
 
 def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:

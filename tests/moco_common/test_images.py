@@ -3,9 +3,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
+from moco_common import images
 from moco_common.errors import MocoError
 from moco_common.images import load_image
 
@@ -40,3 +42,24 @@ def test_an_image_is_turned_upright_and_keeps_no_tags(orientation):
     assert image.size == ((4, 6) if 5 <= orientation <= 8 else (6, 4))
     assert image.tobytes() == ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB").tobytes()
     assert image.info == {}
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "P", "I;16"])
+@pytest.mark.parametrize("side", [70, 400])
+def test_a_huge_image_is_converted_in_tiles_that_leave_no_seams(mode, side, monkeypatch):
+    values = np.random.default_rng(0).integers(256, size=(150, 210, 4), dtype=np.uint8)
+    ramp = Image.fromarray(np.arange(150 * 210, dtype=np.uint16).reshape(150, 210))
+    picture = ramp if mode == "I;16" else Image.fromarray(values).convert(mode)
+    picture.save(file := io.BytesIO(), "PNG")
+    whole = load_image(file.getvalue(), max_side=side)
+    seen, convert = [], images._to_srgb
+
+    def watched(image, *levels):
+        seen.append((max(image.size), images._HUGE_LOCK.locked()))
+        return convert(image, *levels)
+
+    for name, value in {"_HUGE_PIXELS": 1000, "_TILE_SIDE": 48, "_to_srgb": watched}.items():
+        monkeypatch.setattr(images, name, value)
+    tiled = load_image(file.getvalue(), max_side=side)
+    assert np.abs(np.asarray(tiled, int) - np.asarray(whole, int)).max() <= 1
+    assert all(size < 80 and is_locked for size, is_locked in seen)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datasets.formats import json_items
+from datasets.formats import json_items, xlsx
 from datasets.formats.detection import FORMATS
 from datasets.formats.records import Box, Limits
 from datasets.formats.values import validate_caption
@@ -385,3 +385,16 @@ def test_a_value_of_the_wrong_type_gives_a_report_and_never_a_traceback(sample, 
 
 def test_a_caption_of_invisible_characters_is_empty():
     assert [validate_caption(text, Limits())[1] for text in ("\u200b\u200e", "a\u200bb")] == ["is empty.", ""]
+
+
+def test_far_cells_do_not_widen_a_workbooks_rows():
+    book = openpyxl.Workbook()
+    for row in (["image", "caption"], ["a.jpg", "A road."], ["b.jpg", "A river."]):
+        book.active.append(row)
+    book.active["XFD2"].number_format = "0.0"  # styled, and so stored although it is empty
+    book.active["XFC1"], book.active["XFC3"], book.active["A1000000"] = "split", "test", "c.jpg"
+    book.save(file := io.BytesIO())
+    entries, reading = read("a.xlsx", file.getvalue())
+    assert [(each.name, each.split) for each in entries] == [("a.jpg", ""), ("b.jpg", "test"), ("c.jpg", "")]
+    widths = [len(cells) for _, rows in xlsx.sheets(reading) for _, cells in rows]
+    assert widths == [51, 2, 51, 1]
