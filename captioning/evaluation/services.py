@@ -35,7 +35,7 @@ def start_evaluation(
         )
     evaluation = Evaluation(dataset=dataset, split=split, snapshot=snapshot)
     if results:
-        evaluation.source, evaluation.label = Evaluation.Source.FILE, storable(results[0])
+        evaluation.source, evaluation.label = Evaluation.Source.FILE, _free_label(dataset, split, results[0])
     else:
         choice = find_captioner(dataset, model)
         evaluation.captioner, evaluation.label, evaluation.oracle = choice.name, choice.label, choice.oracle
@@ -56,6 +56,14 @@ def start_evaluation(
     )
     Evaluation.objects.filter(pk=evaluation.pk).update(job=job)
     return job
+
+
+def _free_label(dataset: Dataset, split: str, name: str) -> str:
+    """Return the name for a results file, with a number after it if the split has one of that name."""
+    files = dataset.evaluations.filter(split=split, source=Evaluation.Source.FILE)
+    taken = set(files.exclude(job__status__in=Job.STOPPED).values_list("label", flat=True))
+    labels = [name := storable(name), *(f"{name} ({number + 2})" for number in range(len(taken)))]
+    return next(label for label in labels if label not in taken)
 
 
 def results_name(evaluation: Evaluation) -> str:

@@ -40,10 +40,11 @@ class Row:
 
 
 def ranked_rows(evaluations: list[Evaluation]) -> tuple[list[str], list[Row]]:
-    """From newest first. A captioner shows once, and ranks go by CIDEr."""
+    """From newest first. A captioner shows once, every results file shows, and ranks go by CIDEr."""
     latest: dict[object, Evaluation] = {}
     for each in evaluations:
-        latest.setdefault((each.source, each.captioner or each.label), each)
+        is_file = each.source == Evaluation.Source.FILE
+        latest.setdefault(each.pk if is_file else (each.source, each.captioner), each)
     shown = sorted(
         latest.values(), key=lambda each: (bool(each.unranked_because), -each.result["scores"]["CIDEr"])
     )

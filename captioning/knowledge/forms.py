@@ -2,7 +2,7 @@ from django import forms
 
 
 class EntryForm(forms.Form):
-    label = forms.CharField(max_length=200, help_text="Saving under a label that has an entry replaces it.")
+    label = forms.CharField(max_length=200, help_text="A new entry replaces one with the same label.")
     sentences = forms.CharField(
         widget=forms.Textarea({"rows": 5}), help_text="One a line. Training takes the first three."
     )

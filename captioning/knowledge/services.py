@@ -74,6 +74,16 @@ def save_entries(*, entries: Iterable[KnowledgeEntry]) -> int:
     return len(saved)
 
 
+@transaction.atomic
+def edit_entry(*, old: KnowledgeEntry | None, new: KnowledgeEntry) -> None:
+    """Save an entry in the place of the one that was opened, even if its label has changed."""
+    if old and old.key != new.key:
+        if KnowledgeEntry.objects.filter(key=new.key).exists():
+            raise MocoError(f"{new.label} has an entry already. Edit that one, or delete it first.")
+        KnowledgeEntry.objects.filter(pk=old.pk).delete()
+    save_entries(entries=[new])
+
+
 def only_changed(entries: Iterable[KnowledgeEntry]) -> list[KnowledgeEntry]:
     """The rest keep their origin, so a download can be edited and uploaded without blocking later fills."""
 

@@ -10,6 +10,7 @@ from captioning.knowledge.forms import EntryForm, WikipediaForm
 from captioning.knowledge.services import (
     MAX_BYTES,
     as_table,
+    edit_entry,
     entries_for,
     make_entry,
     only_changed,
@@ -31,7 +32,7 @@ _FILLS = ("knowledge-wordnet", "knowledge-wikipedia")
 
 @dataset_page(Role.ADMIN)
 def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    query, opened = (request.GET.get(name, "").replace("\0", "") for name in ("q", "label"))
+    query, opened = (request.GET.get(name, "") for name in ("q", "label"))
     entry = next(iter(entries_for([opened])), None)
     initial = {**vars(entry), "sentences": "\n".join(entry.sentences)} if entry else {"label": opened}
     form = EntryForm(post_data(request), initial=initial)
@@ -42,7 +43,7 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if form.is_valid():
         values = form.cleaned_data | {"sentences": form.cleaned_data["sentences"].splitlines()}
         with refusal_on(form):
-            save_entries(entries=[make_entry(**values, origin=KnowledgeEntry.Origin.ADMIN)])
+            edit_entry(old=entry, new=make_entry(**values, origin=KnowledgeEntry.Origin.ADMIN))
             messages.success(request, f"Saved the entry for {values['label']}.")
             return redirect(f"{request.path}?{urlencode({'q': values['label']})}")
     entries = KnowledgeEntry.objects.filter(key__contains=class_key(query))
@@ -97,7 +98,7 @@ def download_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @dataset_page()
 def label_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     """For the editor."""
-    labels = [each.replace("\0", "") for each in request.GET.getlist("label")[:MAX_LABELS_SHOWN]]
+    labels = request.GET.getlist("label")[:MAX_LABELS_SHOWN]
     fields = "label", "sentences", "source", "licence"
     return JsonResponse(
         {"entries": [{name: getattr(each, name) for name in fields} for each in entries_for(labels)]}

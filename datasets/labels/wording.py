@@ -69,8 +69,12 @@ class Wording:
     def default_name(self, class_name: str) -> ClassName:
         if self.is_aircraft and (known := aircraft_names().get(class_key(class_name))):
             return known
-        plural = class_name if self.is_aircraft else english.plural_of(class_name)
-        return ClassName(english.article_for(class_name), class_name, plural)
+        return self._guess(class_name)
+
+    def _guess(self, name: str) -> ClassName:
+        return ClassName(
+            english.article_for(name), name, name if self.is_aircraft else english.plural_of(name)
+        )
 
     def is_known(self, class_name: str) -> bool:
         key = class_key(class_name)
@@ -90,14 +94,23 @@ class Wording:
         edited = dict(self.edited)
         for class_name, wanted in names.items():
             edited.pop(class_key(class_name), None)
-            default = self.default_name(class_name)
-            if wanted.name and wanted != default:
-                # A plural that nobody touched follows the new name.
-                follows = wanted.name != default.name and wanted.plural == default.plural
-                guess = wanted.name if self.is_aircraft else english.plural_of(wanted.name)
-                plural = guess if follows or not wanted.plural else wanted.plural
-                edited[class_key(class_name)] = wanted._replace(plural=plural)
+            if wanted.name and (wanted := self._completed(class_name, wanted)) != self.default_name(
+                class_name
+            ):
+                edited[class_key(class_name)] = wanted
         return Wording(self.is_aircraft, template, counting, edited)
+
+    def _completed(self, class_name: str, wanted: ClassName) -> ClassName:
+        """Make an article or a plural that was left as it stood follow a changed name."""
+        shown, default = self.name_of(class_name), self.default_name(class_name)
+        guess = default if wanted.name == default.name else self._guess(wanted.name)
+        is_renamed = wanted.name != shown.name
+        # An article such as "the", or none, was somebody's choice and does not depend on the name's sound.
+        if is_renamed and wanted.article == shown.article in ("a", "an", self._guess(shown.name).article):
+            wanted = wanted._replace(article=guess.article)
+        if not wanted.plural or (is_renamed and wanted.plural == shown.plural):
+            wanted = wanted._replace(plural=guess.plural)
+        return wanted
 
 
 def get_wording(dataset: Dataset) -> Wording:

@@ -19,9 +19,15 @@ class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
     role = models.CharField(max_length=10, choices=Role, default=Role.ANNOTATOR)
     is_active = models.BooleanField(default=True)
+    # Raising these voids the person's sessions, and their password links.
+    session_number = models.PositiveIntegerField(default=0, db_default=0)
+    link_number = models.PositiveIntegerField(default=0, db_default=0)
 
     USERNAME_FIELD = "username"
     objects: ClassVar[BaseUserManager] = BaseUserManager()
+
+    def get_session_auth_hash(self) -> str:
+        return super().get_session_auth_hash() + str(self.session_number or "")
 
     def has_role(self, min_role: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(min_role)

@@ -36,5 +36,7 @@ class NewPersonForm(AccessForm):
 
 class PersonForm(AccessForm):
     is_active = forms.BooleanField(
-        label="Can sign in", required=False, help_text="Their captions stay when this is off."
+        label="Can sign in",
+        required=False,
+        help_text="Turning it off ends their sessions and tokens. Captions stay.",
     )

@@ -3,13 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
+from typing import Any
 
 from axes.utils import reset as forget_failed_sign_ins
 from django.contrib.auth.password_validation import validate_password
-from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
@@ -31,10 +32,19 @@ def setup_token() -> str:
     return salted_hmac("first admin", "", algorithm="sha256").hexdigest()[:32]
 
 
+class PasswordLinks(PasswordResetTokenGenerator):
+    def _make_hash_value(self, user: Any, timestamp: int) -> str:
+        return super()._make_hash_value(user, timestamp) + (
+            f":{user.link_number}" if user.link_number else ""
+        )
+
+
 def password_link(user: User) -> str:
-    """Return the path at which the user chooses a password. It works once, within three days."""
+    """Return the path at which the user chooses a password. It works once, and voids earlier links."""
+    User.objects.filter(pk=user.pk).update(link_number=F("link_number") + 1)
+    user.refresh_from_db()
     user_id = urlsafe_base64_encode(str(user.pk).encode())
-    return reverse("password-choose", args=[user_id, default_token_generator.make_token(user)])
+    return reverse("password-choose", args=[user_id, PasswordLinks().make_token(user)])
 
 
 @transaction.atomic
@@ -72,7 +82,13 @@ def update_user(*, user: User, role: str, is_active: bool, datasets: Iterable[Da
     admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
     if admins == [user] and not (role == Role.ADMIN and is_active):
         raise MocoError(f"{user} is the only admin. Make someone else an admin first.")
-    User.objects.filter(pk=user.pk).update(role=role, is_active=is_active)
+    row = User.objects.filter(pk=user.pk)
+    # Nothing from before a person was switched off works when they are switched on again.
+    if row.exclude(is_active=is_active).update(
+        session_number=F("session_number") + 1, link_number=F("link_number") + 1
+    ):
+        user.tokens.all().delete()
+    row.update(role=role, is_active=is_active)
     user.datasets.set(datasets)
 
 

@@ -31,6 +31,7 @@ class SignIn(auth_views.LoginView):
 class ChoosePassword(auth_views.PasswordResetConfirmView):
     template_name = "accounts/choose_password.html"
     success_url = reverse_lazy("home")
+    token_generator = services.PasswordLinks()
     post_reset_login = True
     post_reset_login_backend = BACKEND
 

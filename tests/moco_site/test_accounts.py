@@ -70,3 +70,26 @@ def test_the_command_adds_a_member(moco, dataset, monkeypatch, client):
 def test_pages_forbid_inline_and_foreign_code(database, client):
     policy = client.get("/login/")["Content-Security-Policy"]
     assert "default-src 'self'" in policy and "unsafe" not in policy
+
+
+def test_a_new_password_link_voids_the_one_before(annotator, client):
+    first, second = services.password_link(annotator), services.password_link(annotator)
+    assert not client.get(first, follow=True).context["validlink"]
+    assert client.get(second, follow=True).context["validlink"]
+
+
+def test_switching_a_person_off_and_on_revives_nothing(annotator, admin, client, signed_in):
+    session, link, token = (
+        signed_in(annotator),
+        services.password_link(annotator),
+        services.create_token(user=annotator),
+    )
+    services.update_user(user=annotator, role="reviewer", is_active=True, datasets=[])
+    assert session.get("/").status_code == 200
+    for is_active in (False, True):
+        services.update_user(user=annotator, role="reviewer", is_active=is_active, datasets=[])
+    assert session.get("/").status_code == 302
+    assert not client.get(link, follow=True).context["validlink"]
+    assert client.get("/api/v1/datasets/", headers={"Authorization": f"Token {token}"}).status_code == 401
+    annotator.refresh_from_db()
+    assert signed_in(annotator).get("/").status_code == 200

@@ -216,3 +216,15 @@ def test_an_uploaded_caption_is_scored_as_it_was_written(demo, score):
     result = score(demo, [(image_id, "A cafe\u0301 by a\0 road."), *others])
     stored = Evaluation.objects.get(pk=result["evaluation"]).images.values_list("caption", flat=True)
     assert "A cafe\u0301 by a road." in stored
+
+
+def test_two_results_files_of_one_name_both_stay_on_the_board(demo, score, admin, signed_in):
+    score(demo, first_references(demo))
+    score(demo, [(name, "A road.") for name, _ in first_references(demo)])
+
+    def labels():
+        return [row.evaluation.label for row in signed_in(admin).get(BOARD).context["rows"] if row.rank]
+
+    assert labels() == ["outside", "outside (2)"]
+    demo.evaluations.filter(source="file").update(label="outside")  # as release 0.1.0 stored them
+    assert labels() == ["outside", "outside"]

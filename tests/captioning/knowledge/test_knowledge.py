@@ -253,3 +253,25 @@ def test_sentences_end_where_people_end_them():
         "港口很大。",
         "船很多。",
     ]
+
+
+def test_editing_a_label_moves_its_entry(dataset, admin, signed_in):
+    client, page = signed_in(admin), f"/datasets/{dataset.slug}/models/knowledge/"
+    for label in ("baot", "car"):
+        client.post(page, {"label": label, "sentences": "It moves."})
+    client.post(f"{page}?label=baot", {"label": "boat", "sentences": "It floats."})
+    assert (
+        "has an entry already" in client.post(f"{page}?label=boat", {"label": "car", "sentences": "No."}).text
+    )
+    assert dict(KnowledgeEntry.objects.values_list("label", "sentences")) == {
+        "boat": ["It floats."],
+        "car": ["It moves."],
+    }
+
+
+def test_the_page_shows_how_a_file_that_is_not_unicode_was_read(dataset, admin, signed_in):
+    file = SimpleUploadedFile("terms.csv", "label,text\nboat,Dvě loďky kotví.".encode("cp1250"))
+    page = signed_in(admin).post(
+        f"/datasets/{dataset.slug}/models/knowledge/fill/", {"file": file}, follow=True
+    )
+    assert "read as Windows-1252, which gives “Dvì”" in page.text

@@ -108,3 +108,16 @@ def test_captions_can_go_in_as_suggestions(load, moco):
     assert [moco("convert-labels", "d", "--as-suggestions")["suggestions_added"] for _ in range(2)] == [1, 0]
     assert Suggestion.objects.get().text == "This image includes a MiG-31 Foxhound aircraft."
     assert not Caption.objects.exists()
+
+
+def test_an_article_and_a_plural_follow_every_correction_of_a_name():
+    def rename(wording, **typed):
+        return wording.with_changes("{labels}.", True, {"awker": wording.name_of("awker")._replace(**typed)})
+
+    wording = rename(Wording(False, "{labels}."), name="Hawker")
+    assert wording.name_of("awker") == ("a", "Hawker", "Hawkers")
+    assert rename(wording, name="airbus").name_of("awker") == ("an", "airbus", "airbuses")
+    assert rename(wording, name="awker").edited == {}
+    chosen = rename(wording, name="ox", article="the", plural="oxen")
+    assert chosen.name_of("awker") == ("the", "ox", "oxen")
+    assert rename(chosen, name="yak").name_of("awker") == ("the", "yak", "yaks")
