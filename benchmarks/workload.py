@@ -124,12 +124,12 @@ class Client:
         text = claim["suggestions"][0]["text"] + " outside"
         self.send("POST", f"/api/v1/claims/{claim['id']}/submit/", json.dumps({"text": text}).encode())
 
-    def wait_for_job(self, job_id: int) -> dict:
+    def wait_for_job(self, job_id: int, pause: float = 0.05) -> dict:
         while (job := json.loads(self.send("GET", f"/api/v1/jobs/{job_id}/")))["status"] in (
             "queued",
             "running",
         ):
-            time.sleep(0.05)
+            time.sleep(pause)
         assert job["status"] == "done", job
         return job
 

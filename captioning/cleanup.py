@@ -13,5 +13,6 @@ def delete_files(sender: Any, dataset: Dataset, **_: Any) -> None:
     for model in dataset.trained_models.all():
         default_storage.delete(model.file_name)
         model.remove_checkpoint()
+        model.delete()  # the last of several equal runs then removes their checkpoint
     for evaluation in dataset.evaluations.filter(references_hash=""):
         default_storage.delete(results_name(evaluation))

@@ -1,4 +1,4 @@
-"""Turns a missing sign-in and a MocoError into responses, and adds those to the API's description."""
+"""What every request passes through, and how refusals and faults become responses."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 from django.contrib import messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.db import OperationalError, connection
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
@@ -15,13 +16,17 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from moco_common.errors import Conflict, MocoError
+from moco_site.views import database_busy
+from worker.db.locks import announce_writer
 from worker.views import referring_page
 
+_BUSY = ("database is locked", "deadlock detected")
 ERROR_RESPONSES = {
     "400": "The input cannot be used. `detail`, or a list for each field, says why.",
     "401": "No valid token or login.",
     "403": "Your role does not allow this.",
     "404": "It does not exist, or is not shared with you.",
+    "503": "The database is busy. Send the request again.",
 }
 CONFLICT = "Another change came first. `current` is the stored text, and `yours` the refused one."
 
@@ -35,9 +40,11 @@ class SignInRequired(LoginRequiredMiddleware):
 
 
 class ErrorMessageMiddleware(MiddlewareMixin):
-    """Shows an uncaught MocoError on the page that the form came from."""
+    """Shows an uncaught MocoError on the page that the form came from, and a busy database as a 503."""
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, OperationalError) and any(words in str(exception) for words in _BUSY):
+            return database_busy(request)
         if not isinstance(exception, MocoError):
             return None
         if request.method == "POST" and (back := referring_page(request)):
@@ -45,6 +52,34 @@ class ErrorMessageMiddleware(MiddlewareMixin):
             return HttpResponseClientRedirect(back) if "HX-Request" in request.headers else redirect(back)
         context = {"title": "That did not work", "message": str(exception)}
         return render(request, "message.html", context, status=400)
+
+
+class WithoutNul(MiddlewareMixin):
+    """Drops NUL characters from what pages are sent, because PostgreSQL refuses a query that holds one."""
+
+    def process_view(self, request: HttpRequest, view: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        if "\0" in request.path:
+            raise Http404
+        if request.path.startswith("/api/"):  # its serializers and filters refuse them by name
+            return
+        for name in ("GET", "POST"):
+            sent = getattr(request, name)
+            if any("\0" in value for _, values in sent.lists() for value in values):
+                setattr(request, name, cleaned := sent.copy())
+                for key, values in sent.lists():
+                    cleaned.setlist(key, [value.replace("\0", "") for value in values])
+
+
+def people_first(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """Make jobs wait while a request waits for SQLite's write lock."""
+
+    def respond(request: HttpRequest) -> HttpResponse:
+        with connection.execute_wrapper(announce_writer):
+            return get_response(request)
+
+    return respond
 
 
 def api_error(exception: Exception, context: dict[str, Any]) -> Response | None:

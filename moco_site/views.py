@@ -50,6 +50,12 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return _page(request, 404, "Not found", "There is nothing at this address, or it is not shared with you.")
 
 
+def database_busy(request: HttpRequest) -> HttpResponse:
+    response = _page(request, 503, "The database is busy", "The database is busy. Try again in a moment.")
+    response["Retry-After"] = "5"
+    return response
+
+
 def server_error(request: HttpRequest) -> HttpResponse:
     return _page(request, 500, "Something went wrong", "The server's log has the details.")
 

@@ -18,6 +18,7 @@ from datasets.demo import jobs as demo_jobs
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
 from datasets.models import Caption, Dataset, Origin, Role, Split, User
 from tests.live import Server, migrate
+from tests.services import free_port
 from worker.runner import run_job
 
 pytest_plugins = ["tests.chromium", "tests.editor_site", "tests.photos", "tests.options", "tests.tiny_models"]
@@ -145,3 +146,24 @@ def server(tmp_path, sqlite_template):
     """Not yet started: fill it with `server.moco(...)`, then call `server.start()`."""
     with closing(Server(tmp_path, sqlite_template)) as server:
         yield server
+
+
+@pytest.fixture
+def s3():
+    """The settings for an empty bucket of a mock S3 server on loopback."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    url, key = f"http://127.0.0.1:{port}", {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+    bucket = boto3.resource("s3", "us-east-1", endpoint_url=url, **key).create_bucket(Bucket="moco")
+    keys = {name.upper(): value for name, value in key.items()}
+    yield {
+        "MOCO_FILES": "s3://moco/team",
+        "AWS_ENDPOINT_URL": url,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        **keys,
+    }
+    bucket.objects.all().delete()  # the mock keeps its buckets in this process
+    server.stop()

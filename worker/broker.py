@@ -1,11 +1,11 @@
-"""The embedded broker: kombu's filesystem transport, made safe against half-written messages."""
+"""Mends kombu's transports: the embedded one against half-written messages, and Redis against outages."""
 
 import time
 import uuid
 from pathlib import Path
 from typing import Any
 
-from kombu.transport import filesystem
+from kombu.transport import filesystem, redis, virtual
 from kombu.utils import cached_property
 from kombu.utils.json import dumps
 
@@ -34,3 +34,12 @@ class Channel(filesystem.Channel):
 
 class Transport(filesystem.Transport):
     Channel = Channel
+
+
+class RedisQoS(redis.QoS):
+    def ack(self, delivery_tag: str) -> None:
+        # If Redis is down, kombu would count the message against the worker's only prefetch slot for ever.
+        try:
+            super().ack(delivery_tag)
+        finally:
+            virtual.QoS.ack(self, delivery_tag)

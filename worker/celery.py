@@ -43,6 +43,11 @@ def _exit_on_sigterm(**_: object) -> None:
 
 
 def run_worker(*, queue: str) -> None:
+    from kombu.transport import redis
+
+    from worker.broker import RedisQoS
+
+    redis.Channel.QoS = RedisQoS  # a transport of our own could not be named in a redis+socket:// address
     device = describe_device()
 
     def announce() -> None:

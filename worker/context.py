@@ -16,6 +16,7 @@ from django.db.models.functions import Concat, Right
 from django.utils import timezone
 
 from moco_common.text import storable
+from worker.db.locks import yield_to_people
 from worker.models import Job
 
 REPORT_SECONDS = 0.5
@@ -122,6 +123,7 @@ class JobContext:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """A transaction that only the job's current attempt can open. Keep it short: it blocks SQLite."""
+        yield_to_people()
         with transaction.atomic():
             # The update locks the row, so the sweeper cannot hand the job on before this commits.
             self._update()

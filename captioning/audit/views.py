@@ -10,8 +10,9 @@ from django.views.decorators.http import require_POST
 from captioning.audit.jobs import start_audit
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import form_page, parse_id
+from datasets.curation.jobs import describe_spared
 from datasets.curation.services import fixes
-from datasets.curation.services.changes import undo_next_batch
+from datasets.curation.services.changes import undo_activity
 from datasets.curation.services.findings import COPIES, Kind, State, worklist
 from datasets.models import Caption, Dataset, Finding, Image, Role
 from moco_common.errors import MocoError
@@ -67,14 +68,19 @@ def decide(request: HttpRequest, finding_id: int) -> HttpResponse:
     error = ""
     try:
         if "fix" in request.POST:
-            fixes.fix_finding(finding=finding, user=user, choice=request.POST["fix"])
+            fixes.fix_finding(
+                finding=finding,
+                user=user,
+                choice=request.POST["fix"],
+                correction=request.POST.get("correction"),
+            )
         elif "dismiss" in request.POST:
             fixes.dismiss_finding(finding=finding)
         elif "undo" not in request.POST:
             raise MocoError("Choose to fix or dismiss the finding.")
         elif finding.state == State.FIXED and finding.fix:
-            while undo_next_batch(activity=finding.fix, user=user):
-                pass
+            undo_activity(activity=finding.fix, user=user)
+            error = describe_spared(finding.fix)
         else:
             fixes.reopen_finding(finding=finding)
     except MocoError as refusal:

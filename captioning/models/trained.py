@@ -56,7 +56,10 @@ class TrainedModel(models.Model):
         return settings.MOCO_DATA_DIR / "checkpoints" / f"{self.fingerprint}.safetensors"
 
     def remove_checkpoint(self) -> None:
-        """With any half-written ones that a kill left beside it."""
+        """Remove it, with any half-written ones, unless an equal run that has not finished still needs it."""
+        equal_runs = TrainedModel.objects.filter(fingerprint=self.fingerprint, ready=False)
+        if equal_runs.exclude(pk=self.pk).exists():
+            return
         for path in self.checkpoint_path.parent.glob(f"{self.checkpoint_path.name}*"):
             path.unlink(missing_ok=True)
 

@@ -1,10 +1,17 @@
 """Helpers for the views of the API."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from rest_framework import pagination, serializers
+from rest_framework.exceptions import ParseError
+from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
+
+from datasets.formats.json_records import deeper_than
+
+MAX_BODY_DEPTH = 64
 
 
 class IdCursorPagination(pagination.CursorPagination):
@@ -25,3 +32,13 @@ def validate_request(serializer_class: type[serializers.Serializer], request: Re
     serializer = serializer_class(data=request.data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)
+
+
+class ShallowJSONParser(JSONParser):
+    """Refuses a body that is nested too deeply to parse or to quote in a message."""
+
+    def parse(self, *args: Any, **kwargs: Any) -> Any:
+        with suppress(RecursionError):
+            if not deeper_than(body := super().parse(*args, **kwargs), MAX_BODY_DEPTH):
+                return body
+        raise ParseError(f"The JSON is nested deeper than the limit of {MAX_BODY_DEPTH} levels.")

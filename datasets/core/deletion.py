@@ -1,5 +1,8 @@
 """Removing things for good: a whole dataset, or one image, with the files that nothing else uses."""
 
+import hashlib
+import time
+from collections.abc import Collection
 from typing import Any
 
 from django.core.files.storage import default_storage
@@ -9,11 +12,11 @@ from django.urls import reverse
 
 from datasets.core import slots
 from datasets.core.signals import dataset_deleting
-from datasets.core.storage import delete_image
+from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.exporting.jobs import discard_downloads
-from datasets.importing.services import discard_uploads
-from datasets.models import Dataset, Image, Snapshot, User, Vector
-from datasets.snapshots.services import read_snapshot, store_images
+from datasets.importing.services import discard_upload, discard_uploads, is_being_read, uploads_holding
+from datasets.models import Caption, Dataset, Image, Revision, Snapshot, Suggestion, User, Vector
+from datasets.snapshots.services import read_snapshot, snapshots_lock, store_images
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.models import Job
@@ -42,17 +45,15 @@ def delete_dataset(job: JobContext) -> dict[str, Any]:
     dataset = Dataset.objects.filter(pk=job.params["dataset"]).first()
     if dataset is None:
         return {}
+    _stop_other_jobs(job, dataset)
     total = dataset.images.count()
     for done in range(0, total, BATCH):
         job.progress(done, total, "Deleting images")
         images = dict(dataset.images.order_by("id").values_list("id", "sha256")[:BATCH])
-        used = Image.objects.filter(sha256__in=images.values()).exclude(pk__in=images)
-        unused = set(images.values()) - set(used.values_list("sha256", flat=True))
-        for sha256 in unused:
-            delete_image(sha256)
-        with job.writing():
-            Vector.objects.filter(sha256__in=unused).delete()
-            Image.objects.filter(pk__in=images).delete()
+        with image_files_lock():
+            delete_unused_files(set(images.values()), leaving=images)
+            with job.writing():
+                _delete_rows(images)
     dataset_deleting.send(Dataset, dataset=dataset)
     discard_downloads(dataset)
     discard_uploads(dataset.uploads.all())
@@ -65,24 +66,54 @@ def delete_dataset(job: JobContext) -> dict[str, Any]:
     return {"images": total}
 
 
-def purge_image(*, image: Image) -> list[Image]:
-    """Return the other images that have the same bytes, and so keep the file in storage.
+def _stop_other_jobs(job: JobContext, dataset: Dataset) -> None:
+    """Cancel the dataset's jobs and wait for them, since a running one could store files after this."""
+    others = Job.objects.filter(scope=dataset.slug, status__in=Job.ACTIVE).exclude(kind=job.row.kind)
+    while running := list(others.all()):
+        for other in running:
+            cancel_job(job=other)
+        job.progress(0, 0, "Waiting for the dataset's jobs to stop")
+        job.sleep_until(time.monotonic() + 0.2)
+
+
+def _delete_rows(image_ids: Collection[int]) -> None:
+    """Delete images, with the cached vectors of every text that they have had. Call it in a transaction."""
+    images = Image.objects.filter(pk__in=image_ids)
+    slots.lock(images)
+    texts = [
+        *Caption.objects.filter(image__in=image_ids).values_list("text", flat=True),
+        *Revision.objects.filter(caption__image__in=image_ids).values_list("text", flat=True),
+        *Suggestion.objects.filter(image__in=image_ids).values_list("text", flat=True),
+    ]
+    texts += [" ".join(text.split()) for text in texts]  # as prompts are drawn from them
+    keys = sorted({hashlib.sha256(text.encode()).hexdigest() for text in texts})
+    for first in range(0, len(keys), 10_000):
+        Vector.objects.filter(sha256__in=keys[first : first + 10_000]).delete()
+    images.delete()
+
+
+def purge_image(*, image: Image) -> list[str]:
+    """Purge the image, and return the steps that would remove the copies of its file that have to stay.
 
     The row goes last, so a purge that was cut short can be run again.
     """
-    dataset, row = image.dataset, Image.objects.filter(pk=image.pk)
-    row.update(excluded=True)  # keeps it out of snapshots taken from now on
-    for content_hash in set(dataset.snapshots.values_list("content_hash", flat=True)):
-        _rewrite_snapshots(dataset, content_hash, image.pk)
+    dataset, steps = image.dataset, []
+    with snapshots_lock(dataset):
+        Image.objects.filter(pk=image.pk).update(excluded=True)  # keeps it out of later snapshots
+        for content_hash in set(dataset.snapshots.values_list("content_hash", flat=True)):
+            _rewrite_snapshots(dataset, content_hash, image.pk)
     discard_downloads(dataset)
-    twins = list(Image.objects.filter(sha256=image.sha256).exclude(pk=image.pk).select_related("dataset"))
-    if not twins:
-        delete_image(image.sha256)
-        Vector.objects.filter(sha256=image.sha256).delete()
-    with transaction.atomic():
-        slots.lock(row)
-        row.delete()
-    return twins
+    for owner, upload in uploads_holding(image.sha256):
+        if owner == dataset and not is_being_read(dataset, upload):
+            discard_upload(dataset=dataset, upload=upload)
+        else:
+            steps.append(f"discard an upload on the Import page of {owner.name}")
+    with image_files_lock():
+        delete_unused_files([image.sha256], leaving=[image.pk])
+        with transaction.atomic():
+            _delete_rows([image.pk])
+    twins = Image.objects.filter(sha256=image.sha256).select_related("dataset")[:10]
+    return [*(f"purge {twin.name} in {twin.dataset.name}" for twin in twins), *dict.fromkeys(steps)]
 
 
 def _rewrite_snapshots(dataset: Dataset, content_hash: str, image_id: int) -> None:

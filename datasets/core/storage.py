@@ -1,13 +1,18 @@
 """Image bytes, stored once by SHA-256, and their cached browser renditions."""
 
 import hashlib
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from typing import BinaryIO, cast
 
 from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
+from datasets.models import Image, Vector
 from moco_common.errors import MocoError
 from moco_common.images import rendition
+from worker.db.locks import named_lock
 
 RENDITION_SIDES = {"thumb": 400, "view": 2048, "full": 8192}
 
@@ -28,12 +33,16 @@ def store_image(data: bytes) -> str:
     return sha256
 
 
-def read_image(sha256: str) -> bytes:
+def _open_image(sha256: str) -> BinaryIO:
     try:
-        with default_storage.open(original_name(sha256)) as file:
-            return file.read()
+        return cast(BinaryIO, default_storage.open(original_name(sha256)))
     except FileNotFoundError:
         raise MocoError(f"The stored image {original_name(sha256)} is missing. Import it again.") from None
+
+
+def read_image(sha256: str) -> bytes:
+    with _open_image(sha256) as file:
+        return file.read()
 
 
 def read_rendition(sha256: str, size: str) -> bytes:
@@ -43,12 +52,31 @@ def read_rendition(sha256: str, size: str) -> bytes:
             return file.read()
     except FileNotFoundError:
         side, pixels = RENDITION_SIDES[size], settings.MOCO_MAX_IMAGE_PIXELS
-        data = rendition(read_image(sha256), max_side=side, max_pixels=pixels)
+        with _open_image(sha256) as original:
+            data = rendition(original, max_side=side, max_pixels=pixels)
         default_storage.save(name, ContentFile(data))
+        if not default_storage.exists(original_name(sha256)):  # it was purged meanwhile
+            default_storage.delete(name)
         return data
 
 
-def delete_image(sha256: str) -> None:
-    """Remove the bytes and renditions. The caller makes sure that no image uses them."""
-    for name in (original_name(sha256), *(_rendition_name(sha256, size) for size in RENDITION_SIDES)):
-        default_storage.delete(name)
+def image_files_lock() -> AbstractContextManager[None]:
+    """Hold this from seeing that a file is stored until its row is committed, and while deleting files.
+
+    Otherwise a deletion that sees no row yet would take the file from under the new one.
+    """
+    return named_lock("images")
+
+
+def delete_unused_files(hashes: Collection[str], leaving: Collection[int] = ()) -> set[str]:
+    """Delete the files and vectors that no image uses but those with the ids `leaving`. Hold the lock.
+
+    Return the hashes that were deleted.
+    """
+    used = Image.objects.filter(sha256__in=hashes).exclude(pk__in=leaving)
+    unused = set(hashes) - set(used.values_list("sha256", flat=True))
+    for sha256 in unused:
+        for name in (original_name(sha256), *(_rendition_name(sha256, size) for size in RENDITION_SIDES)):
+            default_storage.delete(name)
+    Vector.objects.filter(sha256__in=unused).delete()
+    return unused

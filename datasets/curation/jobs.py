@@ -1,13 +1,15 @@
 """Doing and undoing bulk work: at once when it is small, else as a job."""
 
+import itertools
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from django.db import transaction
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from datasets.curation.services.bulk_actions import Options, action_title, plan
-from datasets.curation.services.changes import BATCH, apply_edits, undo_next_batch
+from datasets.curation.services.changes import BATCH, apply_edits, undo_activity
 from datasets.models import Activity, Dataset, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -38,15 +40,20 @@ def undo(*, activity: Activity, user: User) -> Activity | Job:
     running = Job.objects.filter(kind="bulk", status__in=Job.ACTIVE)
     if running.filter(state__activity=activity.pk).exists():
         raise MocoError("This is still being done. Wait for it, or cancel its job first.")
-    if activity.undone_at is None and activity.image_count + activity.caption_count >= BATCH:
+    if activity.changes.filter(undone=False).count() > MAX_IMAGES_AT_ONCE:
         return _start(activity.dataset, user, "undo", f"Undo: {activity.title}", {"activity": activity.pk})
-    undo_next_batch(activity=activity, user=user)
+    undo_activity(activity=activity, user=user)
     return activity
 
 
 def _start(dataset: Dataset, user: User, kind: str, title: str, params: dict) -> Job:
     link = reverse("activity", args=[dataset.slug])
     return start_job(kind=kind, title=title, params=params, scope=dataset.slug, user=user, link=link)
+
+
+def describe_spared(activity: Activity) -> str:
+    spared = activity.spared
+    return f"{spared:,} change{pluralize(spared)} stayed, because of later edits." if spared else ""
 
 
 def describe_counts(activity: Activity) -> str:
@@ -80,11 +87,11 @@ def bulk_job(job: JobContext) -> dict[str, int]:
 @job_kind("undo")
 def undo_job(job: JobContext) -> dict[str, int]:
     activity = Activity.objects.get(pk=job.params["activity"])
-    total = activity.image_count + activity.caption_count
-    done = activity.changes.filter(undone=True).count()
-    while activity.undone_at is None:
-        job.progress(done, total, "Undoing")
-        with job.writing():
-            undo_next_batch(activity=activity, user=job.row.created_by)
-        done += BATCH
+    total, done = activity.changes.filter(undone=False).count(), itertools.count(0, BATCH)
+
+    def writing() -> AbstractContextManager:
+        job.progress(min(next(done), total), total, "Undoing")
+        return job.writing()
+
+    undo_activity(activity=activity, user=job.row.created_by, writing=writing)
     return {"spared": activity.spared}

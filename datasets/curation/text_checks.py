@@ -98,7 +98,12 @@ class WordUsage:
         nearest = self._likeliest_within(1, word, texts)
         if self.uses[word] >= OWN_WORD_USES and self.uses[nearest] < COMMONER * self.uses[word]:
             return ""
-        return nearest or self._split(word) or self._further(word, texts)
+        found = nearest or self._split(word) or self._further(word, texts)
+        return " ".join(map(self._meant, found.split()))
+
+    def _meant(self, word: str) -> str:
+        """Return the real word for one of the dataset's own that is close to it, as a habitual typo is."""
+        return real if word not in self.known and _is_near(word, real := spelling.correction(word)) else word
 
     def _likeliest_within(self, max_distance: int, word: str, texts: list[str]) -> str:
         neighbours = [
@@ -109,7 +114,7 @@ class WordUsage:
         ]
 
         def likelihood(other: str) -> tuple[bool, float]:
-            """A known word comes first, since one of the dataset's own may be a habitual typo."""
+            """A known word comes before one of the dataset's own."""
             uses = self.uses[other] + 1
             unseen = UNSEEN_PAIR_SHARE * uses
             fit = sum(
@@ -131,10 +136,17 @@ class WordUsage:
         return ""
 
     def _further(self, word: str, texts: list[str]) -> str:
-        """Two slips turn a short word into almost any other, so only a long one may have them."""
-        max_distance = 2 if len(word) >= LONG_WORD else 1
-        correction = self._likeliest_within(max_distance, word, texts) or spelling.correction(word)
-        return correction if OSA.distance(word, correction) <= max_distance else ""
+        correction = self._likeliest_within(_max_slips(word), word, texts) or spelling.correction(word)
+        return correction if _is_near(word, correction) else ""
+
+
+def _max_slips(word: str) -> int:
+    """Two slips turn a short word into almost any other, so only a long one may have them."""
+    return 2 if len(word) >= LONG_WORD else 1
+
+
+def _is_near(word: str, other: str) -> bool:
+    return OSA.distance(word, other) <= _max_slips(word)
 
 
 def typo_check(dataset: Dataset, texts: set[str]) -> Callable[[str], bool]:

@@ -6,17 +6,17 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import chart_of, paginate
-from datasets.curation.jobs import describe_counts, undo
+from datasets.curation.jobs import describe_counts, describe_spared, undo
 from datasets.curation.statistics import Statistics
-from datasets.models import Activity, Dataset, Role, Split
+from datasets.models import Activity, Change, Dataset, Role, Split
 from worker.models import Job
 from worker.services import visible_jobs
 
@@ -34,6 +34,9 @@ Link = Callable[..., str]
 @require_safe
 def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     activities = dataset.activities.select_related("user", "undone_by").order_by("-id")
+    activities = activities.annotate(
+        has_rest=Exists(Change.objects.filter(activity=OuterRef("pk"), undone=False))
+    )
     page = paginate(request, activities, PAGE_SIZE)
     jobs = visible_jobs(request.user).filter(kind__in=["bulk", "undo"], scope=dataset.slug).defer("params")
     # The last one's failure shows until something else is done.
@@ -52,9 +55,9 @@ def undo_activity(request: HttpRequest, activity_id: int) -> HttpResponse:
         user, Activity.objects.select_related("dataset"), activity_id, min_role=Role.REVIEWER
     )
     if isinstance(undo(activity=activity, user=user), Activity):
-        spared = activity.spared
-        note = f" {spared:,} change{pluralize(spared)} stayed, because of later edits." if spared else ""
-        messages.success(request, f"Undone: {activity.title}.{note}")
+        level = messages.WARNING if activity.spared else messages.SUCCESS
+        outcome = "Partly undone" if activity.spared else "Undone"
+        messages.add_message(request, level, f"{outcome}: {activity.title}. {describe_spared(activity)}")
     return redirect("activity", activity.dataset.slug)
 
 

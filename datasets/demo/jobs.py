@@ -2,7 +2,7 @@ from typing import Any
 
 from datasets.core import slots
 from datasets.core.services import create_dataset
-from datasets.core.storage import store_image
+from datasets.core.storage import image_files_lock, store_image
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
 from datasets.models import Caption, Dataset, Image, Label, Origin, Split, User
 from worker.context import JobContext
@@ -47,8 +47,8 @@ def add_scene(*, dataset: Dataset, number: int, split: str, job: JobContext) -> 
     if dataset.images.filter(name=name).exists():
         return
     scene = draw_scene(number)
-    sha256 = store_image(scene.jpeg)
-    with job.writing():
+    with image_files_lock(), job.writing():
+        sha256 = store_image(scene.jpeg)
         image = dataset.images.create(
             name=name, sha256=sha256, width=WIDTH, height=HEIGHT, split=split, free_slots=0
         )

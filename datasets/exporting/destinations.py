@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from datasets.formats.scanner import GENERATOR, MANIFEST
 from datasets.formats.sources import is_within
 from datasets.formats.values import has_image_suffix
 from moco_common.errors import MocoError
+from worker.drafts import draft_folder
 
 Opener = Callable[[str], IO[bytes]]
 
@@ -40,10 +40,7 @@ def into_path(out: Path) -> Iterator[Opener]:
         raise MocoError(f"{out} is a file. Name a folder, or a file that ends in .zip.")
     if is_zip and out.exists() and not _is_our_zip(out):
         raise MocoError(f"{out} exists and is not an earlier export, so it was not overwritten.")
-    folder = out.parent if is_zip else out
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as temporary:
-        draft = Path(temporary)
+    with draft_folder(out.parent if is_zip else out) as draft:
         if is_zip:
             with (draft / out.name).open("wb") as file, into_zip(file) as opener:
                 yield opener

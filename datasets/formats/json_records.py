@@ -37,16 +37,16 @@ def _parse_line(context: ReadContext, text: str) -> Any:
         raise too_deep(context) from None
     except ValueError as error:
         raise ReadError(f"The line is not valid JSON: {getattr(error, 'msg', error)}.") from None
-    if _deeper_than(value, context.limits.annotation_depth):
+    if deeper_than(value, context.limits.annotation_depth):
         raise too_deep(context)
     return value
 
 
-def _deeper_than(value: Any, depth: int) -> bool:
+def deeper_than(value: Any, depth: int) -> bool:
     if not isinstance(value, list | dict):
         return False
     children = value.values() if isinstance(value, dict) else value
-    return depth <= 0 or any(_deeper_than(child, depth - 1) for child in children)
+    return depth <= 0 or any(deeper_than(child, depth - 1) for child in children)
 
 
 def read_json_records(context: ReadContext) -> Iterator[Entry]:

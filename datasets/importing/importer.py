@@ -3,14 +3,14 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from django.conf import settings
+from django.core.files.storage import default_storage
 from django.db import connection
 
 from datasets.core.services import change_settings, create_dataset
-from datasets.core.storage import store_image
+from datasets.core.storage import delete_unused_files, image_files_lock, original_name, store_image
 from datasets.exporting.ids import images_by_exported_id
 from datasets.formats.records import Limits, SourceFile
 from datasets.formats.scanner import Scanner
@@ -66,6 +66,7 @@ class Importer:
         self.dataset = Dataset.objects.filter(slug=slug).first() or Dataset(slug=slug, name=slug)
         self._images = Image.objects.filter(dataset__slug=slug)
         self._writer: Writer | None = None
+        self._unwritten: dict[str, SourceFile] = {}  # by hash: stored, but with no row yet
 
     def run(self, source: Source, images: Source | None = None) -> Report:
         known = list(self._images.values_list("name", "sha256"))
@@ -75,8 +76,13 @@ class Importer:
         had_labels = Label.objects.filter(image__in=self._images).exists()
         # With a separate folder of images, --split is about those that the annotations name.
         split_all = images is None or not any(target.entries for target in plan.targets)
-        for batch in self._batches(plan, names, split_all):
-            self._write(batch)
+        try:
+            for batch in self._batches(plan, names, split_all):
+                self._write(batch)
+        finally:
+            if self._unwritten:  # a stopped import leaves no file that nothing could delete later
+                with image_files_lock():
+                    delete_unused_files(self._unwritten)
         self._save_pending(plan.missing)
         self._finish(had_labels)
         return self.report
@@ -143,6 +149,7 @@ class Importer:
                 )
                 self.report.problem(path, None, message)
         if not self.options.dry_run:
+            self._unwritten[incoming.sha256] = target.file
             store_image(data)  # also for a known image, which mends storage that lost the file
         return incoming
 
@@ -150,9 +157,21 @@ class Importer:
         if self._writer is None:
             self._create_dataset()
             self._writer = Writer(self.dataset, self.report, dry_run=self.options.dry_run)
-        with nullcontext() if self.options.dry_run else self.job.writing():
-            self._lock_dataset()
+        if self.options.dry_run:
             self._writer.write(batch)
+            return
+        with image_files_lock():
+            for sha256, file in self._unwritten.items():
+                # A deletion or a purge may have taken the file since it was stored.
+                if (
+                    not default_storage.exists(original_name(sha256))
+                    and store_image(_read_image(file)) != sha256
+                ):
+                    raise MocoError(f"{file.path} changed during the import. Run it again.")
+            with self.job.writing():
+                self._lock_dataset()
+                self._writer.write(batch)
+        self._unwritten.clear()
 
     def _create_dataset(self) -> None:
         if self.dataset.pk is None and not self.options.dry_run:
@@ -164,7 +183,7 @@ class Importer:
 
     def _lock_dataset(self) -> None:
         """Two imports at once would each find a caption missing, and both add it."""
-        if connection.features.has_select_for_update and not self.options.dry_run:
+        if connection.features.has_select_for_update:
             Dataset.objects.select_for_update(no_key=True).get(pk=self.dataset.pk)
 
     def _save_pending(self, missing: list[SourcedEntry]) -> None:

@@ -31,6 +31,7 @@ def start_import(
     within_roots: bool = False,
     options: dict[str, Any] | None = None,
     test_percent: int = 0,
+    preview: Job | None = None,
     user: User | None = None,
     foreground: bool = False,
 ) -> Job:
@@ -45,10 +46,16 @@ def start_import(
     if options.get("encoding"):
         options["encoding"] = encoding_name(options["encoding"])
     source = {"path": path, "images": images, "upload": upload, "within_roots": within_roots}
-    params = {**source, "options": options, "test_percent": test_percent}
+    params = {**source, "options": options, "test_percent": test_percent, "preview": preview and preview.pk}
     verb = "Preview" if options.get("dry_run") else "Import"
     title = f"{verb} {Path(path).name or 'uploaded files'}".encode(errors="replace").decode()
     return start_job(kind="import", title=title, params=params, scope=slug, user=user, foreground=foreground)
+
+
+def import_that_followed(preview: Job) -> Job | None:
+    """Return the import that was started from a preview, unless it failed or was cancelled."""
+    imports = Job.objects.filter(kind="import", scope=preview.scope, params__options__dry_run=False)
+    return imports.filter(params__preview=preview.pk).exclude(status__in=Job.STOPPED).first()
 
 
 @job_kind("import")

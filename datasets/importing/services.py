@@ -1,7 +1,7 @@
 """Files sent from a browser. They go through storage, since the worker may be on another machine."""
 
 import hashlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -9,15 +9,18 @@ from uuid import UUID
 
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db.models import QuerySet
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 from django.utils import timezone
 
-from datasets.formats.records import Limits
-from datasets.formats.sources import Source, is_archive, open_archive
+from datasets.core.storage import original_name
+from datasets.formats.records import Limits, SourceFile
+from datasets.formats.sources import READ_ERRORS, Source, is_archive, open_archive
 from datasets.formats.values import MAX_NAME_LENGTH
+from datasets.importing.importer import configured_limits
 from datasets.models import Dataset, UploadedFile
 from moco_common.errors import MocoError
 from moco_common.text import storable
+from worker.models import Job
 
 KEPT_FOR = timedelta(days=7)
 
@@ -43,7 +46,7 @@ def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack, encodi
     """Return an upload's files. A single folder or zip is opened, so that paths start inside it."""
     rows = list(UploadedFile.objects.filter(dataset__slug=slug, upload=upload).order_by("name"))
     if not rows:
-        raise MocoError("The uploaded files are gone: they were imported already, or are over a week old.")
+        raise MocoError("The uploaded files are gone: they were imported, discarded or over a week old.")
     folder = rows[0].name.partition("/")[0]
     sent = Source(folder if all(row.name.startswith(f"{folder}/") for row in rows) else "")
     for row in rows:
@@ -64,3 +67,45 @@ def discard_uploads(files: QuerySet[UploadedFile]) -> None:
     for stored_as in files.values_list("stored_as", flat=True):
         default_storage.delete(stored_as)
     files.delete()
+
+
+def waiting_uploads(dataset: Dataset) -> QuerySet:
+    """Return each upload that has not been imported, newest first, with its first name, size and time."""
+    uploads = dataset.uploads.values("upload")
+    totals = uploads.annotate(first_name=Min("name"), files=Count("id"), bytes=Sum("size"))
+    return totals.annotate(sent=Max("created_at")).order_by("-sent")
+
+
+def is_being_read(dataset: Dataset, upload: UUID) -> bool:
+    imports = Job.objects.filter(kind="import", scope=dataset.slug, status__in=Job.ACTIVE)
+    return imports.filter(params__upload=str(upload)).exists()
+
+
+def discard_upload(*, dataset: Dataset, upload: UUID) -> None:
+    if is_being_read(dataset, upload):
+        raise MocoError("This upload is being read. Cancel its job or wait for it first.")
+    discard_uploads(dataset.uploads.filter(upload=upload))
+
+
+def uploads_holding(sha256: str) -> list[tuple[Dataset, UUID]]:
+    """Return the waiting uploads of all datasets that hold a stored image's bytes, loose or in a zip."""
+    name = original_name(sha256)
+    size = default_storage.size(name) if default_storage.exists(name) else None
+
+    def is_copy(file: SourceFile) -> bool:
+        if size not in (None, file.size):
+            return False
+        with suppress(*READ_ERRORS), file.open() as stream:
+            return hashlib.sha256(stream.read()).hexdigest() == sha256
+        return False
+
+    found = {}
+    suspects = Q(name__iendswith=".zip") | Q(size=size) if size else Q()
+    for row in UploadedFile.objects.filter(suspects).select_related("dataset"):
+        opener: Any = partial(default_storage.open, row.stored_as)
+        file = SourceFile(row.name, row.size, opener)
+        with ExitStack() as stack, suppress(MocoError, FileNotFoundError):  # no import could read it either
+            files = open_archive(file, configured_limits(), stack).files if is_archive(file) else [file]
+            if any(map(is_copy, files)):
+                found[row.upload] = row.dataset
+    return [(dataset, upload) for upload, dataset in found.items()]

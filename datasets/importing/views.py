@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from django.conf import settings
+from django.contrib import messages
 from django.core.files import File
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -16,7 +17,7 @@ from datasets.formats.columns import CHOICES
 from datasets.formats.sources import is_junk
 from datasets.importing import services
 from datasets.importing.forms import ImportOptionsForm
-from datasets.importing.jobs import start_import
+from datasets.importing.jobs import import_that_followed, start_import
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from worker.models import Job
@@ -24,6 +25,10 @@ from worker.models import Job
 
 @dataset_page(Role.ADMIN)
 def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if "discard" in request.POST:
+        services.discard_upload(dataset=dataset, upload=_upload_id(request))
+        messages.success(request, "The upload is discarded.")
+        return redirect("import", dataset.slug)
     if request.method == "POST":
         preview = {"dry_run": True}
         job = start_import(
@@ -37,16 +42,21 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "upload": uuid4(),
         "server_folders": _server_folders(),
         "waiting": dataset.waiting.count(),
+        "uploads": services.waiting_uploads(dataset),
         "imports": imports.filter(params__options__dry_run=False).defer("log", "result", "state")[:10],
     }
     return render(request, "importing/import.html", context)
 
 
 def _chosen_source(request: HttpRequest) -> dict[str, Any]:
-    if path := request.POST.get("path", "").strip().replace("\0", ""):
+    if path := request.POST.get("path", "").strip():
         return {"path": path, "within_roots": True}
+    return {"upload": str(_upload_id(request))}
+
+
+def _upload_id(request: HttpRequest) -> UUID:
     try:
-        return {"upload": str(UUID(request.POST.get("upload", "")))}
+        return UUID(request.POST.get("upload", ""))
     except ValueError:
         raise MocoError("Choose files, a folder or a zip to import.") from None
 
@@ -80,7 +90,12 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     initial = {**earlier, "test_percent": job.params["test_percent"]}
     form = ImportOptionsForm(post_data(request), initial=initial)
     is_preview = earlier.get("dry_run")
-    if form.is_valid() and is_preview:
+    imported = import_that_followed(job) if is_preview else None
+    if imported and request.method == "POST":
+        return redirect("import-report", dataset.slug, imported.pk)
+    upload = job.params.get("upload")
+    is_open = is_preview and not imported and (not upload or dataset.uploads.filter(upload=upload).exists())
+    if form.is_valid() and is_open:
         options, chosen = form.cleaned_data, _changed_columns(request, tables)
         test_percent = options.pop("test_percent") or 0
         # A change of columns or encoding is previewed too, so that nobody imports what they have not seen.
@@ -91,6 +106,7 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
             **{key: job.params[key] for key in ("path", "images", "upload", "within_roots")},
             options=options,
             test_percent=test_percent,
+            preview=job,
             user=current_user(request),
         )
         return redirect("import-report", dataset.slug, following.pk)
@@ -98,6 +114,8 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
         "job": job,
         "report": report,
         "is_preview": is_preview,
+        "is_open": is_open,
+        "imported": imported,
         "form": form,
         "tables": [{**table, "columns": _columns_of(table)} for table in tables],
         "page": paginate(request, report.get("problems", []), 100),

@@ -8,13 +8,13 @@ import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager
 from itertools import groupby, islice
 from typing import IO, NamedTuple
 
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db import connection, transaction
 from django.db.models import Max, QuerySet
 
 from datasets.core.captions import one_line
@@ -22,6 +22,7 @@ from datasets.models import Caption, Dataset, Image, Label, Snapshot, User
 from moco_common.errors import MocoError
 from worker.db.connection import repeatable_read
 from worker.db.id_lists import id_list
+from worker.db.locks import named_lock
 
 BATCH = 2000
 KINDS = (
@@ -67,16 +68,19 @@ class FrozenImage(NamedTuple):
     captions: list[FrozenCaption]
 
 
+def snapshots_lock(dataset: Dataset) -> AbstractContextManager[None]:
+    """Give snapshots taken at once different numbers, and keep a purge from missing one that is half made."""
+    return named_lock(f"snapshots-{dataset.pk % 16}")  # a few lock files serve any number of datasets
+
+
 def take_snapshot(*, dataset: Dataset, name: str = "", user: User | None = None) -> Snapshot:
     """Freeze the dataset as it is now. An equal snapshot is reused. Call it outside a transaction."""
     if len(name := one_line(name)) > 200:
         raise MocoError("A snapshot's name has at most 200 characters.")
-    with repeatable_read():
-        draft = store_images(dataset, current_images(dataset))
-    draft.created_by = user
-    with transaction.atomic():
-        # The lock gives two snapshots taken at once different numbers.
-        Dataset.objects.select_for_update(no_key=connection.vendor == "postgresql").get(pk=dataset.pk)
+    with snapshots_lock(dataset):
+        with repeatable_read():
+            draft = store_images(dataset, current_images(dataset))
+        draft.created_by = user
         snapshot = dataset.snapshots.filter(content_hash=draft.content_hash).first()
         if snapshot is None or (name and snapshot.name not in ("", name)):
             snapshot = draft

@@ -63,10 +63,9 @@ def _chosen(request: HttpRequest, dataset: Dataset, side: str) -> Snapshot:
 @require_POST
 def purge(request: HttpRequest, image_id: int) -> HttpResponse:
     image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.ADMIN)
-    if twins := purge_image(image=image):
-        others = ", ".join(f"{twin.name} in {twin.dataset.name}" for twin in twins[:10])
+    if steps := purge_image(image=image):
         messages.warning(
-            request, f"{image.name} is purged, but its file stays until you also purge {others}."
+            request, f"{image.name} is purged, but a copy stays until you also {', '.join(steps)}."
         )
     else:
         messages.success(request, f"{image.name} is purged from the dataset, its snapshots and storage.")

@@ -8,10 +8,10 @@ import base64
 import json
 import os
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from importlib import metadata
 from itertools import islice
@@ -21,6 +21,7 @@ from uuid import UUID
 
 from django.apps import apps
 from django.apps.registry import Apps
+from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.core.management import call_command
@@ -29,12 +30,15 @@ from django.db import connection, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from datasets.core.storage import original_name
-from datasets.models import Dataset, Image, User
+from captioning.models import TrainedModel
+from datasets.core.storage import image_files_lock, original_name
+from datasets.models import Dataset, Image, Snapshot, User
 from moco_common.errors import MocoError
 from moco_site import APPS
 from worker.db.bulk import insert_rows
-from worker.db.connection import migration_lock, repeatable_read
+from worker.db.connection import repeatable_read
+from worker.db.locks import named_lock
+from worker.drafts import draft_folder
 from worker.models import Job
 
 FORMAT = "moco-studio-backup"
@@ -44,18 +48,33 @@ REGENERATED_FOLDERS = ("renditions", "exports")
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
 
 
-def make_backup(path: Path) -> dict[str, Any]:
-    """Write a backup and return a summary. People can keep working, as the tables are read consistently."""
+def make_backup(path: Path, *, allow_missing: bool = False) -> dict[str, Any]:
+    """Write a backup and return a summary. People can keep working, as the tables are read consistently.
+
+    An empty or incomplete backup is refused, so that it never takes the place of a good one.
+    """
     if path.is_dir():
         raise MocoError(f"{path} is a folder. Name a file, such as {path / 'moco-backup.zip'}.")
+    had_datasets = False
     if path.exists():
-        _open_backup(path, f"{path} exists and is not a backup, so it was left alone.")[0].close()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        draft = Path(folder, "backup.zip")
+        old = _open_backup(path, f"{path} exists and is not a backup, so it was left alone.")[0]
+        with old, suppress(*_READ_ERRORS), old.open(f"tables/{Dataset._meta.db_table}.jsonl") as table:
+            had_datasets = len(table.readlines()) > 1
+    if not Dataset.objects.exists() and (had_datasets or not User.objects.exists()):
+        raise MocoError(
+            f"No backup was written, because the installation in {settings.MOCO_DATA_DIR} has no datasets. "
+            "Check MOCO_DATA_DIR and DATABASE_URL."
+        )
+    with draft_folder(path.parent) as folder:
+        draft = folder / "backup.zip"
         draft.touch(0o600)  # it holds password hashes
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             result = _write(archive)
+        if (missing := result["missing_files"]) and not allow_missing:
+            raise MocoError(
+                f"No backup was written, because {settings.MOCO_FILES} lacks {len(missing):,} files, such as "
+                f"{missing[0]}. Check that it is mounted. If the files are lost, add --allow-missing."
+            )
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(path)
@@ -67,7 +86,7 @@ def _write(archive: zipfile.ZipFile) -> dict[str, Any]:
         for model in stored_models(apps):
             with archive.open(f"tables/{model._meta.db_table}.jsonl", "w", force_zip64=True) as table:
                 table.writelines(dump_table(model))
-        missing = set(map(original_name, Image.objects.values_list("sha256", flat=True).distinct()))
+        missing = _needed_files()
     files = 0
     for name in stored_files():
         try:
@@ -87,7 +106,19 @@ def _write(archive: zipfile.ZipFile) -> dict[str, Any]:
         "migrations": [leaf for leaf in leaves if leaf[0] in APPS],
     }
     archive.writestr("manifest.json", json.dumps(manifest, indent=1))
+    if missing:
+        with image_files_lock():  # what was purged or deleted meanwhile is not lost
+            missing &= _needed_files()
     return {"files": files, "missing_files": sorted(missing)}
+
+
+def _needed_files() -> set[str]:
+    """Return the names of the images, snapshots and models that the database expects in storage."""
+    return {
+        *map(original_name, Image.objects.values_list("sha256", flat=True).distinct()),
+        *(snapshot.file_name for snapshot in Snapshot.objects.only("dataset", "content_hash")),
+        *(model.file_name for model in TrainedModel.objects.filter(ready=True).only("key")),
+    }
 
 
 def stored_files(folder: str = "") -> Iterator[str]:
@@ -112,9 +143,9 @@ def _open_backup(path: Path, refusal: str) -> tuple[zipfile.ZipFile, dict[str, A
     raise MocoError(refusal)
 
 
-def restore_backup(path: Path) -> dict[str, int]:
+def restore_backup(path: Path) -> dict[str, Any]:
     archive, manifest = _open_backup(path, f"{path} is not a MOCO Studio backup, or is cut short.")
-    with archive, migration_lock():
+    with archive, named_lock("migrate"):
         executor = MigrationExecutor(connection)
         targets = [tuple(each) for each in manifest["migrations"]]
         if manifest["format_version"] > FORMAT_VERSION or set(targets) - executor.loader.graph.nodes.keys():
@@ -139,7 +170,14 @@ def restore_backup(path: Path) -> dict[str, int]:
         finally:
             call_command("migrate", verbosity=0, interactive=False)
     Job.objects.filter(status__in=Job.ACTIVE).update(status=Job.Status.CANCELLED, finished_at=timezone.now())
-    return {"datasets": Dataset.objects.count(), "people": User.objects.count(), "rows": rows, "files": files}
+    missing = _needed_files() - {name.removeprefix("files/") for name in archive.namelist()}
+    counts = {
+        "datasets": Dataset.objects.count(),
+        "people": User.objects.count(),
+        "rows": rows,
+        "files": files,
+    }
+    return {**counts, "missing_files": sorted(name for name in missing if not default_storage.exists(name))}
 
 
 def _restore_files(archive: zipfile.ZipFile) -> int:

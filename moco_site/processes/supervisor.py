@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +20,7 @@ from django.db import Error, connection
 from moco_common.errors import MocoError
 from worker import recovery
 from worker.context import process_name
+from worker.drafts import remove_abandoned_drafts
 from worker.registry import PERIODIC
 
 logger = logging.getLogger(__name__)
@@ -91,7 +92,11 @@ class Supervisor:
         self.children.append(child)
 
     def watch(self, *, with_periodic: bool = False) -> None:
-        tasks = {recovery.sweep: SWEEP_SECONDS, **(PERIODIC if with_periodic else {})}
+        tasks: dict[Callable[[], None], float] = {
+            recovery.sweep: SWEEP_SECONDS,
+            remove_abandoned_drafts: 24 * 3600,
+        }
+        tasks |= PERIODIC if with_periodic else {}
         due = dict.fromkeys(tasks, 0.0)
         while not self.stopping.wait(0.2):
             for child in self.children:

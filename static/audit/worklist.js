@@ -13,7 +13,7 @@ function move(from, step) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
   const finding = event.target.closest(STOPS);
   const key = event.key.toLowerCase();
   if (key === "j" || key === "k") return move(finding, key === "j" ? 1 : -1);

@@ -1,6 +1,5 @@
 """Migrating the database, and reading it consistently."""
 
-import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,12 +12,11 @@ from django.db.models import Model
 from django.utils import timezone
 
 from moco_common.errors import MocoError
-
-_MIGRATION_LOCK = 0x6D6F636F  # "moco"
+from worker.db.locks import named_lock
 
 
 def migrate_if_needed() -> None:
-    with migration_lock():
+    with named_lock("migrate"):
         executor = MigrationExecutor(connection)
         loader = executor.loader
         if unknown := sorted(loader.applied_migrations.keys() - loader.disk_migrations.keys()):
@@ -31,26 +29,11 @@ def migrate_if_needed() -> None:
             call_command("migrate", verbosity=0, interactive=False)
 
 
-@contextmanager
-def migration_lock() -> Iterator[None]:
-    """Keeps two commands that start together, on this machine or another, from migrating at once."""
-    if connection.vendor == "sqlite":
-        with (settings.MOCO_DATA_DIR / "migrate.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
-
-
 def _copy_embedded_database() -> None:
     path = settings.MOCO_DATA_DIR / "backups" / f"before-upgrade-{timezone.now():%Y%m%d-%H%M%S}.sqlite3"
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(".partial")
+    draft = path.with_name("before-upgrade.partial")
+    draft.unlink(missing_ok=True)  # what a killed upgrade left
     try:
         with closing(sqlite3.connect(draft)) as copy:
             connection.connection.backup(copy)

@@ -103,7 +103,6 @@ def delete_model(*, model: TrainedModel) -> None:
 
     def remove_files() -> None:
         default_storage.delete(model.file_name)
-        if not model.ready:
-            model.remove_checkpoint()
+        model.remove_checkpoint()
 
     transaction.on_commit(remove_files)

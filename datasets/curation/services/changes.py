@@ -2,11 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from datasets.annotation.services.claims import end_claims
@@ -15,7 +16,7 @@ from datasets.models import Activity, Caption, Change, Claim, Finding, Image, Re
 from moco_common.errors import MocoError
 from worker.db.bulk import insert_rows, update_rows
 
-BATCH = 2000
+BATCH = 250  # one transaction of a job, for which annotators wait on SQLite
 _VERSIONED = ["version", "text", "status", "note", "changed_by_id", "changed_at"]
 
 
@@ -41,31 +42,69 @@ def apply_edits(*, activity: Activity, edits: Sequence[Edit]) -> None:
     activity.refresh_from_db()
 
 
-@transaction.atomic
-def undo_next_batch(*, activity: Activity, user: User | None) -> bool:
-    """Undo one batch of the activity's changes, sparing rows edited since. Return whether more remain."""
-    row = Activity.objects.filter(pk=activity.pk, undone_at=None)
-    if not row.update(undone_by=user):  # which also makes a second undoer wait
+def undo_activity(
+    *,
+    activity: Activity,
+    user: User | None,
+    writing: Callable[[], AbstractContextManager] = transaction.atomic,
+) -> None:
+    """Put back the changes that nobody has edited since, each batch inside `writing()`.
+
+    The others are counted in `spared`, and a later undo tries them again.
+    """
+    row, waiting = Activity.objects.filter(pk=activity.pk), activity.changes.filter(undone=False)
+    if row.filter(undone_at__isnull=False).exists() and not waiting.exists():
         raise MocoError("This was already undone.")
-    changes = list(activity.changes.filter(undone=False).order_by("id")[:BATCH])
+    last = restored = 0
+    while True:
+        with writing():
+            row.update(spared=F("spared"))  # which makes a second undoer wait
+            if changes := list(waiting.filter(id__gt=last).order_by("id")[:BATCH]):
+                last, restored = changes[-1].pk, restored + _restore(changes, user)
+                continue
+            spared = waiting.count()
+            was_interrupted = activity.undone_at is None and activity.changes.filter(undone=True).exists()
+            if spared and not (restored or was_interrupted):
+                raise MocoError(
+                    f"Nothing was undone, because it has all been changed since. {_advice(activity)}"
+                )
+            row.update(undone_by=user, undone_at=timezone.now(), spared=spared)
+            activity.findings.filter(state=Finding.State.FIXED).update(state=Finding.State.OPEN, fix=None)
+        activity.refresh_from_db()
+        return
+
+
+def _restore(changes: list[Change], user: User | None) -> int:
     # What `before` holds and `after` lacks, such as the text of a deleted caption, must be unchanged too.
-    edits = []
-    for each in changes:
-        restored = {key: each.before[key] for key in each.after}
-        edits.append(Edit(each.image_id, each.caption_id, each.before | each.after, restored))
-    row.update(spared=F("spared") + len(edits) - len(write_edits(edits, user)))
-    Change.objects.filter(id__in=[each.pk for each in changes]).update(undone=True)
-    if is_finished := len(changes) < BATCH:
-        row.update(undone_at=timezone.now())
-        activity.findings.filter(state=Finding.State.FIXED).update(state=Finding.State.OPEN, fix=None)
-    activity.refresh_from_db()
-    return not is_finished
+    edits = [
+        Edit(
+            each.image_id,
+            each.caption_id,
+            each.before | each.after,
+            {key: each.before[key] for key in each.after},
+        )
+        for each in changes
+    ]
+    made = {edit[:2] for edit in write_edits(edits, user)}
+    restored = [each.pk for each in changes if (each.image_id, each.caption_id) in made]
+    return Change.objects.filter(id__in=restored).update(undone=True)
+
+
+def _advice(activity: Activity) -> str:
+    own = activity.changes.filter(undone=False)
+    same_rows = Q(caption__in=own.values("caption")) | Q(
+        caption=None, image__in=own.filter(caption=None).values("image")
+    )
+    later = Change.objects.filter(same_rows, activity_id__gt=activity.pk, undone=False).order_by("id").last()
+    return f"Undo the later action first: {later.activity.title}." if later else "It was edited by hand."
 
 
 def write_edits(edits: Sequence[Edit], user: User | None) -> list[Edit]:
     """Apply the edits whose `before` still matches, and return them. Call it in a transaction."""
     touched = {edit.image_id for edit in edits}
     touched |= {values["image_id"] for edit in edits for values in edit[2:] if "image_id" in values}
+    captions = Caption.objects.filter(id__in=[edit.caption_id for edit in edits if edit.caption_id])
+    touched |= set(captions.values_list("image_id", flat=True))  # a merge may have moved them since
     images = Image.objects.filter(id__in=touched)
     slots.lock(images)
     made = _write_images([edit for edit in edits if edit.caption_id is None], images)

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 
+from datasets.core.captions import one_line
 from datasets.curation.services.bulk_actions import (
     change_status,
     replacer,
@@ -72,13 +75,23 @@ def choices(finding: Finding, images: Sequence[Image]) -> list[tuple[str, str]]:
     if finding.kind == Kind.DUPLICATE_CAPTION:
         return [("delete", "Delete the repeats")]
     if finding.kind in _SENT_BACK:
-        return [("send_back", "Send back for captioning")]
+        ids = id_list(pk for pk, _ in finding.evidence["captions"])
+        authors = list(Caption.objects.filter(id__in=ids).values_list("author", flat=True))
+        if not (count := sum(author is None for author in authors)):
+            return [("send_back", "Send back for captioning")]
+        action = "Delete" if count == len(authors) else "Send back, and delete"
+        return [("send_back", f"{action} {count} caption{pluralize(count)} with no author")]
     return [("exclude", "Exclude the image")]
 
 
 @transaction.atomic
-def fix_finding(*, finding: Finding, user: User, choice: str) -> Activity:
+def fix_finding(*, finding: Finding, user: User, choice: str, correction: str | None = None) -> Activity:
+    """Apply one of the finding's `choices`. For a typo, `correction` replaces the proposed word."""
     _decide(finding, State.FIXED)
+    if finding.kind == Kind.SPELLING and correction is not None:
+        if (correction := one_line(correction)) in ("", finding.evidence["word"]):
+            raise MocoError("Type the right word, or dismiss the finding.")
+        finding.evidence["correction"] = correction
     images = list(finding.images.all())
     if (title := dict(choices(finding, images)).get(choice)) is None:
         raise MocoError("That fix no longer applies, because the images have changed. Reload the page.")
@@ -87,6 +100,7 @@ def fix_finding(*, finding: Finding, user: User, choice: str) -> Activity:
     apply_edits(activity=activity, edits=edits)
     settled = [finding.pk, *_also_resolved(finding)]
     Finding.objects.filter(id__in=settled).update(state=State.FIXED, fix=activity)
+    finding.save(update_fields=["evidence"])
     finding.refresh_from_db()
     return activity
 
@@ -96,14 +110,26 @@ def dismiss_finding(*, finding: Finding) -> None:
     _decide(finding, State.DISMISSED)
     if finding.kind == Kind.NEAR_DUPLICATE:
         # Images that are not the same cannot leak. The next audit finds any identical ones among them.
-        finding.dataset.findings.filter(
-            kind=Kind.SPLIT_LEAK, state=State.OPEN, images__in=finding.images.all()
-        ).delete()
+        for leak in _leaks_among(finding).filter(state=State.OPEN):
+            leak.state, leak.evidence["dismissed_with"] = State.DISMISSED, finding.pk
+            leak.save()
 
 
+@transaction.atomic
 def reopen_finding(*, finding: Finding) -> None:
-    Finding.objects.filter(pk=finding.pk, state=State.DISMISSED).update(state=State.OPEN)
+    """Undo a dismissal, also of the leaks that went with it."""
+    leaks = _leaks_among(finding).filter(evidence__dismissed_with=finding.pk)
+    for each in [finding, *leaks]:
+        each.evidence.pop("dismissed_with", None)
+        Finding.objects.filter(pk=each.pk, state=State.DISMISSED).update(
+            state=State.OPEN, evidence=each.evidence
+        )
     finding.refresh_from_db()
+
+
+def _leaks_among(finding: Finding) -> QuerySet[Finding]:
+    related = Finding.images.through.objects.filter(image__in=finding.images.all()).values("finding")
+    return finding.dataset.findings.filter(kind=Kind.SPLIT_LEAK, id__in=related)
 
 
 def _decide(finding: Finding, state: str) -> None:

@@ -14,3 +14,9 @@ class Command(MocoCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         return restore_backup(options["file"])
+
+    def describe(self, result: dict[str, Any]) -> str:
+        text = super().describe({key: value for key, value in result.items() if key != "missing_files"})
+        if missing := result["missing_files"]:
+            text += f"\nWarning: this backup lacks {len(missing):,} files. `moco doctor` names them."
+        return text

@@ -4,6 +4,7 @@ import random
 
 import pytest
 from PIL import Image, ImageFilter, ImageOps
+from playwright.sync_api import expect
 
 from captioning.audit import views
 from captioning.evaluation.services import start_evaluation
@@ -12,6 +13,7 @@ from captioning.ml.analysis.pixels import View, pixel_similarity
 from datasets.core.captions import revise_caption
 from datasets.curation.services.findings import FindingDraft, record_findings
 from datasets.models import Caption
+from tests.live import PASSWORD
 from tests.pictures import jpeg, landscape
 
 COPIES = {
@@ -277,3 +279,75 @@ def test_each_poor_image_is_listed_under_its_worst_fault(dataset, add_photo, moc
     assert found == {name: [name] for name in ("blank", "dark", "blurred", "tiny")}
     decide("dark", fix="exclude")
     assert [image.name for image in grid(status="excluded")] == ["dark"]
+
+
+@pytest.mark.also_on_postgres
+def test_undoing_a_dismissal_brings_its_leak_back_at_once(dataset, twins, audit, decide):
+    audit("near_duplicate")
+    decide("near_duplicate", dismiss="on")
+    assert not dataset.findings.filter(kind="split_leak", state="open").exists()
+    decide("near_duplicate", undo="on")
+    assert dataset.findings.get(kind="split_leak").state == "open"
+
+
+def test_a_card_whose_fix_was_overtaken_keeps_its_undo(dataset, twins, audit, decide, bulk, grid):
+    audit("split_leak")
+    decide("split_leak", fix="test")
+    bulk(twins[0], action="move", split="val")
+    assert "Undo the later action first: Move to val" in decide("split_leak", undo="on")
+    assert dataset.findings.get(kind="split_leak").state == "fixed"
+    bulk(twins[0], action="move", split="test")
+    assert decide("split_leak", undo="on") == ""
+    assert twins[0] in grid(split="train")
+
+
+def test_a_card_says_when_sending_back_would_delete(dataset, add_photo, audit, annotator, reviewer_client):
+    image = add_photo("Short.")
+    audit("caption_length")
+
+    def page():
+        return reviewer_client.get(f"/datasets/{dataset.slug}/audit/", {"kind": "caption_length"}).text
+
+    assert "Delete 1 caption with no author" in page() and "Send back" not in page()
+    image.captions.update(author=annotator)
+    assert "Send back for captioning" in page()
+
+
+def test_a_habitual_typo_is_not_offered_as_a_fix(dataset, add_photo, audit):
+    add_photo(
+        *(f"A mountaneous area {number}." for number in range(6)),
+        "A mountanous valley.",
+        "A mountaneus hill.",
+    )
+    audit("spelling")
+    fixes = {
+        each.evidence["word"]: each.evidence["correction"]
+        for each in dataset.findings.filter(kind="spelling")
+    }
+    assert fixes["mountanous"] == fixes["mountaneus"] == "mountainous" and "mountaneous" not in fixes.values()
+
+
+@pytest.mark.browser
+def test_a_typos_fix_can_be_edited(server, open_page):
+    server.moco("user", "add", "ada", "--role=admin", "--password-stdin", stdin=PASSWORD)
+    server.python("""
+from datasets.core.storage import store_image
+from datasets.curation.services.findings import CaptionRow, record_findings
+from datasets.curation.text_checks import typos
+from datasets.demo.scenes import draw_scene
+dataset = Dataset.objects.create(slug="d", name="D")
+sha256 = store_image(draw_scene(1).jpeg)
+image = dataset.images.create(name="a", sha256=sha256, width=640, height=480, free_slots=0)
+caption = image.captions.create(text="A buidling by a road.")
+found = typos(dataset, [CaptionRow(caption.pk, image.pk, caption.text)])
+record_findings(dataset=dataset, kind="spelling", found=found)
+""")
+    page = open_page(server.start("--no-workers"), "ada")
+    page.goto("/datasets/d/audit/")
+    box = page.get_by_label("Change to")
+    expect(box).to_have_value("building")
+    box.clear()
+    box.press_sequentially("dark fuselage")  # its d, k, f and u are also the list's keys
+    box.press("Enter")
+    expect(page.get_by_text("Change “buidling” to “dark fuselage”")).to_be_visible()
+    assert server.python("print(json.dumps(Caption.objects.get().text))") == "A dark fuselage by a road."

@@ -101,7 +101,7 @@ def test_undoing_spares_a_caption_edited_since(dataset, add_image, annotator, re
         (2, "Truck on a road.", reviewer),
         (1, "Lorry on a road.", None),
     ]
-    assert "already undone" in undo().text
+    assert "Nothing was undone" in undo().text
 
 
 def test_a_replacement_that_empties_one_caption_changes_none(add_image, bulk):
@@ -181,3 +181,42 @@ def test_large_work_is_a_job_that_resumes_without_rewriting_twice(
 def test_clashing_flags_and_impossible_characters_are_refused(find, replacement):
     with pytest.raises(MocoError, match="is not valid"):
         replacer(find=find, replacement=replacement, mode="regex", match_case=False)("A car on a road.")
+
+
+def test_an_undo_that_restores_nothing_says_so_and_is_kept(dataset, add_image, bulk, undo, reviewer_client):
+    add_image("A lorry.")
+    bulk(action="replace", find="lorry", replacement="truck", mode="word")
+    bulk(action="replace", find="truck", replacement="van", mode="word")
+    older = f"/activities/{dataset.activities.earliest('id').pk}/undo/"
+    page = reviewer_client.post(older, follow=True).text
+    assert "Undo the later action first: Replace “truck” with “van”" in page and "Undone:" not in page
+    undo()
+    assert "Undone:" in reviewer_client.post(older, follow=True).text
+    assert texts() == ["A lorry."]
+    assert "already undone" in reviewer_client.post(older, follow=True).text
+
+
+@pytest.mark.parametrize("as_job", [False, True])
+def test_the_rest_of_a_partial_undo_can_be_undone_later(
+    dataset, add_image, bulk, undo, reviewer_client, request, as_job
+):
+    if as_job:
+        request.getfixturevalue("small_batches")
+    first, second, *_ = (add_image("A lorry.") for _ in range(5))
+    bulk(action="replace", find="lorry", replacement="truck", mode="word")
+    bulk(first, second, action="replace", find="truck", replacement="van", mode="word")
+    older = f"/activities/{dataset.activities.earliest('id').pk}/undo/"
+    assert "Undo the rest" in reviewer_client.post(older, follow=True).text
+    assert texts() == ["A van."] * 2 + ["A lorry."] * 3
+    undo()
+    assert "Undo the rest" not in reviewer_client.post(older, follow=True).text
+    assert texts() == ["A lorry."] * 5
+
+
+def test_a_nul_in_a_form_or_an_address_is_no_server_error(dataset, add_image, admin, annotator, signed_in):
+    image, client = add_image(), signed_in(admin)
+    form = {"action": "assign", "image": image.pk, "people": ["annotator\0"]}
+    assert client.post(f"/datasets/{dataset.slug}/images/bulk/", form).status_code == 302
+    assert image.assignments.get().user == annotator
+    assert client.get(f"/datasets/{dataset.slug}/images/", {"label": "a\0"}).status_code == 200
+    assert client.get("/password/%00/a/").status_code == 404

@@ -149,3 +149,38 @@ def test_a_folder_goes_up_in_batches_and_a_failed_batch_is_sent_again(server, op
     expect(page.locator("#counts")).to_contain_text("120images to add")
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.locator("#counts")).to_contain_text("1caption added")
+
+
+@pytest.mark.also_on_postgres
+def test_a_preview_that_was_imported_no_longer_offers_import(client, dataset):
+    page = preview(client, dataset, {"a.jpg": 1})
+    assert 'form="confirm"' in page.text
+    report = confirm(client, page).request["PATH_INFO"]
+    again = client.get(page.request["PATH_INFO"]).text
+    assert (
+        "has been imported" in again
+        and 'form="confirm"' not in again
+        and "Nothing has been added" not in again
+    )
+    assert confirm(client, page).request["PATH_INFO"] == report
+
+
+@pytest.mark.also_on_postgres
+def test_an_abandoned_upload_is_listed_and_can_be_discarded(client, dataset):
+    page, address = preview(client, dataset, {"left.jpg": 1}), reverse("import", args=[dataset.slug])
+    row = UploadedFile.objects.get()
+    assert "left.jpg" in client.get(address).text
+    assert "left.jpg" not in client.post(address, {"upload": row.upload, "discard": "on"}, follow=True).text
+    assert not default_storage.exists(row.stored_as)
+    assert "imported or discarded" in confirm(client, page).text and not Image.objects.exists()
+
+
+@pytest.mark.also_on_postgres
+def test_a_purge_reaches_the_uploads_that_hold_the_image(client, dataset, demo):
+    confirm(client, preview(client, dataset, {"a.jpg": 1}))
+    for files in ({"renamed.jpg": 1, "b.jpg": 2}, {"set.zip": zipped({"x/a.jpg": 1})}, {"other.jpg": 3}):
+        preview(client, dataset, files)
+    preview(client, demo, {"theirs.jpg": 1})
+    page = client.post(reverse("image-purge", args=[dataset.images.get().pk]), follow=True)
+    assert "a copy stays until you also discard an upload on the Import page of Demo" in page.text
+    assert sorted(UploadedFile.objects.values_list("name", flat=True)) == ["other.jpg", "theirs.jpg"]

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import subprocess
 import threading
 import zipfile
 from contextlib import closing
@@ -123,3 +124,18 @@ def test_upgrading_the_embedded_database_copies_it_first(old):
             "VALUES ('datasets', '9999_later', '2030-01-01')"
         )
     assert "newer MOCO Studio" in old.moco("user", "token", "ada", status=1)["error"]
+
+
+def test_an_incomplete_or_empty_backup_never_replaces_a_good_one(old, machine, tmp_path):
+    old.moco("backup", backup := tmp_path / "backup.zip")
+    good, elsewhere = backup.read_bytes(), machine("elsewhere")
+    assert "has no datasets" in elsewhere.moco("backup", backup, status=1)["error"]
+    shutil.rmtree(old.folder / "data/files")
+    assert "lacks 46 files" in old.moco("backup", backup, status=1)["error"]  # 45 images and a snapshot
+    assert backup.read_bytes() == good and not list(tmp_path.glob(".partial*"))
+
+    old.moco("backup", backup, "--allow-missing")
+    restore = subprocess.run(
+        elsewhere.command("restore", backup), env=elsewhere.environment, capture_output=True
+    )
+    assert b"Warning: this backup lacks 46 files" in restore.stdout

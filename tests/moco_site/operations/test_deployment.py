@@ -9,32 +9,14 @@ import sysconfig
 import urllib.request
 from pathlib import Path
 
-import boto3
 import pytest
 import yaml
-from moto.server import ThreadedMotoServer
 
 from tests.live import wait_until, write_scenes
 from tests.packaging import ROOT, build_wheel, project_files
 from tests.services import free_port
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def s3():
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    url, key = f"http://127.0.0.1:{port}", {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
-    boto3.client("s3", "us-east-1", endpoint_url=url, **key).create_bucket(Bucket="moco")
-    keys = {name.upper(): value for name, value in key.items()}
-    yield {
-        "MOCO_FILES": "s3://moco/team",
-        "AWS_ENDPOINT_URL": url,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        **keys,
-    }
-    server.stop()
 
 
 def fetch(server, path, **headers):

@@ -251,6 +251,33 @@ def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
     assert server.python("print(Job.objects.get().attempt)") == 1
 
 
+def test_a_worker_goes_on_after_redis_was_down_as_its_job_ended(redis, machine):
+    server = machine("server", REDIS_URL=redis.url)
+    send = (
+        "from worker.services import send_on_commit\n"
+        "send_on_commit(Job.objects.create(kind='slow', queue='default'))"
+    )
+    server.python(send)
+    script = SLOW_WORKER.replace("app.conf.task_acks_late = True", "")
+    with (log := server.log).open("w") as output:
+        command = [sys.executable, "-c", script]
+        worker = subprocess.Popen(
+            command, env=server.environment, stdin=subprocess.PIPE, stdout=output, stderr=output
+        )
+    try:
+        wait_until(lambda: "ran\n" in log.read_text())
+        redis.stop()
+        worker.stdin.write(b"finish\n" * 2)
+        worker.stdin.flush()
+        wait_until(lambda: "Couldn't ack" in log.read_text())
+        redis.start()
+        server.python(send)
+        wait_until(lambda: log.read_text().count("ran\n") == 2, 30)
+    finally:
+        worker.kill()
+        worker.communicate()
+
+
 DISK_FULL = "The disk is full. Free some space and try again."
 
 

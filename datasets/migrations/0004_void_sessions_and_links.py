@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("datasets", "0002_text_index"),
+        ("datasets", "0003_suggestions_that_see"),
     ]
 
     operations = [
