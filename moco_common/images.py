@@ -4,6 +4,7 @@ import io
 import math
 import re
 import struct
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
@@ -151,23 +152,29 @@ def _shrunk_by_tiles(image: Image.Image, max_side: int) -> Image.Image:
     scale = max(1, max(image.size) / max_side)
     width, height = (max(1, round(side / scale)) for side in image.size)
     levels = _levels(image) if image.mode.startswith(("I", "F")) else None
-    pixels, step = np.empty((height, width, 3), np.uint8), math.ceil(_TILE_SIDE / scale)
+    step, placed = math.ceil(_TILE_SIDE / scale), []
 
-    def spans(small: int, large: int) -> Iterator[tuple[slice, int, int, float, float]]:
-        """Yield each tile's part of the result, the pixels that Lanczos reads, and its place in those."""
+    def spans(small: int, large: int) -> Iterator[tuple[int, int, int, int, float, float]]:
+        """Yield each tile's start and size, the source pixels that it reads, and its place in those."""
         for start in range(0, small, step):
             end, reach = min(start + step, small), 3 * large / small + 1
             low, high = start * large / small, end * large / small
             first, last = max(0, int(low - reach)), min(large, math.ceil(high + reach))
-            yield slice(start, end), first, last, low - first, high - first
+            yield start, end - start, first, last, low - first, high - first
 
-    for rows, top, bottom, y1, y2 in spans(height, image.height):
-        for columns, left, right, x1, x2 in spans(width, image.width):
-            tile = _to_srgb(image.crop((left, top, right, bottom)), levels)
-            size = columns.stop - columns.start, rows.stop - rows.start
-            pixels[rows, columns] = np.asarray(tile.resize(size, Image.Resampling.LANCZOS, (x1, y1, x2, y2)))
-    image.close()
-    return Image.fromarray(pixels)
+    with tempfile.TemporaryFile() as spool:  # so that the image and the result are never in memory together
+        for y, rows, top, bottom, y1, y2 in spans(height, image.height):
+            for x, columns, left, right, x1, x2 in spans(width, image.width):
+                tile = _to_srgb(image.crop((left, top, right, bottom)), levels)
+                tile = tile.resize((columns, rows), Image.Resampling.LANCZOS, (x1, y1, x2, y2))
+                spool.write(tile.tobytes())
+                placed.append((x, y, columns, rows))
+        image.close()
+        spool.seek(0)
+        result = Image.new("RGB", (width, height))
+        for x, y, columns, rows in placed:
+            result.paste(Image.frombytes("RGB", (columns, rows), spool.read(3 * columns * rows)), (x, y))
+    return result
 
 
 def _to_srgb(image: Image.Image, levels: tuple[float, float] | None = None) -> Image.Image:

@@ -113,7 +113,7 @@ def test_a_lasso_selects_what_lies_inside_it(dataset, add_image, grid):
     assert grid(lasso="0_0-100_0-100_900-1000_900-1000_1000-0_1000") == [corner, far]
 
 
-@pytest.mark.parametrize("query", ["count=1e99", "lasso=1_2", "split=tset", "q=%00"])
+@pytest.mark.parametrize("query", ["count=1e99", "lasso=1_2", "split=tset", "words=many"])
 def test_a_mistyped_filter_is_named_and_shows_nothing(dataset, add_image, reviewer_client, query):
     add_image("A road.")
     response = reviewer_client.get(f"/datasets/{dataset.slug}/images/?{query}")

@@ -8,14 +8,14 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from captioning.ml.methods.prefix.prompts import shipped_prompts
+from captioning.ml.methods.vocabulary import WordVocabulary
 from captioning.models import TrainedModel
 from captioning.training.services.models import delete_model
 from datasets.core import storage
 from datasets.core.deletion import purge_image, start_deletion
 from datasets.core.storage import original_name, read_image, read_rendition
 from datasets.importing.importer import Importer
-from datasets.models import Dataset, Image, Vector
+from datasets.models import Caption, Dataset, Image, Vector
 from datasets.snapshots import services as snapshots
 from moco_site.operations.backups import stored_files
 from tests.datasets.files import write
@@ -135,12 +135,14 @@ def test_deleting_waits_for_the_datasets_running_job(dataset, add_image, remove,
 def test_a_dataset_with_a_trained_model_leaves_nothing(files, demo, trained, moco, remove):
     assert Vector.objects.exclude(sha256__in=Image.objects.values("sha256")).exists()  # of its captions
     purged = demo.images.filter(split="train").earliest("id")
+    purged_texts = [caption.text for caption in purged.captions.all()]
     assert purge_image(image=purged) == [] and not default_storage.exists(original_name(purged.sha256))
     assert moco("precaption", "demo", "--model", trained.pk)["images"]
-    prompts = {hashlib.sha256(text.encode()).hexdigest() for text in shipped_prompts()}
+    words = WordVocabulary.learn(list(Caption.objects.values_list("text", flat=True)) + purged_texts).words
+    shared = {hashlib.sha256(word.encode()).hexdigest() for word in words}
     remove("delete", "demo")
     assert list(stored_files()) == []
-    assert set(Vector.objects.values_list("sha256", flat=True)) <= prompts  # which are not the dataset's
+    assert set(Vector.objects.values_list("sha256", flat=True)) <= shared  # single words serve every dataset
 
 
 def test_equal_runs_keep_their_checkpoint_until_the_last_is_deleted(dataset, remove):
