@@ -10,9 +10,11 @@ from datasets.models import Claim
 from worker.context import JobContext
 from worker.models import Job
 
-pytestmark = pytest.mark.django_db(transaction=True)
+on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="Only SQLite has one write lock")
 
 
+@on_sqlite
+@pytest.mark.django_db(transaction=True)
 def test_a_job_lets_a_waiting_person_write_before_its_next_batch(dataset, add_image, annotator, signed_in):
     add_image()
     client, job = signed_in(annotator), JobContext(Job.objects.create(status="running"))
@@ -37,6 +39,8 @@ def test_a_job_lets_a_waiting_person_write_before_its_next_batch(dataset, add_im
     assert claims == 1
 
 
+@on_sqlite
+@pytest.mark.django_db(transaction=True)
 def test_a_database_that_stays_locked_gives_503(dataset, add_image, admin, signed_in):
     add_image()
     client = signed_in(admin)

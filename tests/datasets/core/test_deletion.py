@@ -187,3 +187,11 @@ def test_a_snapshot_reads_no_captions_of_other_datasets(dataset, add_image):
     with connection.cursor() as cursor:
         cursor.execute(next(each["sql"] for each in queries if "datasets_caption" in each["sql"]))
         assert len(cursor.fetchall()) == 2
+
+
+def test_a_purge_takes_back_the_captions_that_other_images_borrowed(add_image):
+    purged, other = add_image("A secret."), add_image()
+    other.suggestions.create(rank=0, text="A secret.", borrowed_from=purged.pk)
+    other.suggestions.create(rank=1, text="A road.")
+    purge_image(image=purged)
+    assert other.suggestions.get().text == "A road."
