@@ -97,8 +97,13 @@ def test_a_removal_waits_for_an_import_that_is_writing_its_rows(
     files, how, photos, moco, remove, monkeypatch
 ):
     moco("import", "old", photos)
+    Dataset.objects.create(slug="new")
     threads = []
-    before(monkeypatch, Importer, "_lock_dataset", lambda: threads.append(beside(lambda: remove(how, "old"))))
+
+    def remove_before_the_transaction():
+        before(monkeypatch, JobContext, "writing", lambda: threads.append(beside(lambda: remove(how, "old"))))
+
+    before(monkeypatch, Importer, "_write", remove_before_the_transaction)
     moco("import", "new", photos)
     threads[0].join()
     assert [bool(read_image(image.sha256)) for image in Image.objects.all()] == [True] * 3
