@@ -5,10 +5,11 @@ from django.conf import settings
 
 from captioning.ml.methods.vlm.config import PROMPT
 from captioning.models import Learning
+from datasets.core.forms import ChangesOnlyMixin
 from datasets.models import Dataset
 
 
-class LearningForm(forms.ModelForm):
+class LearningForm(ChangesOnlyMixin, forms.ModelForm):
     retrain_method = forms.ChoiceField(
         label="What to train",
         required=False,

@@ -9,6 +9,7 @@ from rest_framework.views import APIView
 
 from datasets.annotation.selectors.claims import claim_by_id
 from datasets.annotation.selectors.queue import NoWork
+from datasets.annotation.selectors.withdrawals import open_claims_with_rules, withdrawal, withdrawals
 from datasets.annotation.serializers import ClaimSerializer, NoWorkSerializer, claim_payload
 from datasets.annotation.services.claims import (
     claim_next,
@@ -53,6 +54,15 @@ class ClaimIdsSerializer(serializers.Serializer):
     claim_ids = serializers.ListField(
         child=serializers.IntegerField(min_value=1, max_value=MAX_ID), max_length=100
     )
+
+
+class WithdrawalSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    reason = serializers.CharField()
+
+
+class RenewalSerializer(ClaimIdsSerializer):
+    withdrawn = WithdrawalSerializer(many=True, help_text="The claims whose image you should stop showing.")
 
 
 def own_claim(request: Request, claim_id: int) -> Claim:
@@ -100,14 +110,23 @@ class Claims(APIView):
 
 
 class Renew(APIView):
-    @extend_schema(request=ClaimIdsSerializer, responses=ClaimIdsSerializer)
-    def post(self, request: Request, slug: str) -> Response:
-        """Extend claims. The answer lists those that you still hold."""
+    @extend_schema(responses=ClaimIdsSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """List the claims that you still hold, without extending them. It is cheap enough to ask often."""
         user = current_user(request)
-        held = renew_claims(
-            dataset=get_dataset(user, slug), user=user, **validate_request(ClaimIdsSerializer, request)
-        )
-        return Response({"claim_ids": held})
+        dataset = get_dataset(user, slug)
+        held = open_claims_with_rules(dataset=dataset.pk, user=user.pk)
+        return Response({"claim_ids": [claim.pk for claim in held if not withdrawal(dataset, claim)]})
+
+    @extend_schema(request=ClaimIdsSerializer, responses=RenewalSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Extend claims. The answer lists those that you still hold, and says why any was withdrawn."""
+        user = current_user(request)
+        dataset, asked = get_dataset(user, slug), validate_request(ClaimIdsSerializer, request)["claim_ids"]
+        held = renew_claims(dataset=dataset, user=user, claim_ids=asked)
+        lost = dataset.claims.filter(user=user, id__in=set(asked) - set(held))
+        withdrawn = [{"id": pk, "reason": why.value} for pk, why in withdrawals(dataset, lost).items()]
+        return Response({"claim_ids": held, "withdrawn": withdrawn})
 
 
 class Release(APIView):

@@ -12,10 +12,12 @@ from datasets.models import Claim
 def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, Any]:
     """Return a claim's JSON, as ClaimSerializer describes it. A serializer would double a claim's cost."""
     image, caption = claim.image, claim.caption
+    image.dataset = claim.dataset  # This saves a query.
     others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits
     suggestions = [] if is_blind else claim.suggestions
     good = (each["text"] for each in suggestions if each.get("prefill", True) and not each["taken"])
+    readable = [other for other in others if not is_blind or other.author_id == claim.user_id]
     return {
         "id": claim.pk,
         "expires_at": claim.expires_at,
@@ -32,7 +34,7 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
         "suggestions": suggestions,
         "prefill": next(good, None),
         "similar_captions": similar_captions(image) if with_completion and not is_blind else [],
-        "other_captions": [other.text for other in others if other.pk != claim.caption_id],
+        "other_captions": [other.text for other in readable if other.pk != claim.caption_id],
         "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
     }
 

@@ -26,6 +26,7 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     config = {
         # The time tells this dataset from one with the same id in an earlier database at this address.
         "storageKey": f"moco:{dataset.pk}@{dataset.created_at.timestamp():.0f}:{user.pk}",
+        "userId": user.pk,
         "claimsUrl": reverse("api-claims", args=[dataset.slug]),
         "spellingUrl": dataset.check_spelling and reverse("spelling", args=[dataset.slug]),
         **{name: reverse(route, args=[dataset.slug]) for name, route in EDITOR_ROUTES.items()},

@@ -6,9 +6,9 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.browse.filters import ImageFilter
+from datasets.browse.filters import ImageFilter, unsearchable_splits
 from datasets.core.api import IdCursorPagination
-from datasets.core.permissions import current_user, get_dataset, visible_datasets
+from datasets.core.permissions import current_user, get_dataset, readable_captions, visible_datasets
 from datasets.models import Caption, Dataset, Image
 
 
@@ -65,7 +65,10 @@ class ImageList(generics.ListAPIView):
     def get_queryset(self) -> QuerySet[Image]:
         if getattr(self, "swagger_fake_view", False):
             return self.queryset
-        return get_dataset(current_user(self.request), self.kwargs["slug"]).images.all()
+        user = current_user(self.request)
+        self.dataset = get_dataset(user, self.kwargs["slug"])
+        hidden = unsearchable_splits(self.dataset, user, self.request.query_params)
+        return self.dataset.images.exclude(split__in=hidden)
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         images = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
@@ -78,7 +81,8 @@ class ImageList(generics.ListAPIView):
             }
             for image in images
         }
-        live = Caption.objects.filter(image__in=list(rows), status__in=Caption.LIVE).order_by("id")
+        readable = readable_captions(current_user(request), self.dataset)
+        live = readable.filter(image__in=list(rows), status__in=Caption.LIVE).order_by("id")
         fields = CaptionSerializer.Meta.fields
         for values in live.values_list(
             *("author__username" if name == "author" else name for name in fields)

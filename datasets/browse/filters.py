@@ -10,9 +10,11 @@ from django.core.validators import RegexValidator
 from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Length, Replace
 
+from datasets.browse.selections import unpack_ids
+from datasets.core.permissions import hidden_splits
 from datasets.curation.services.map_layout import inside, load_points
 from datasets.curation.text_index import images_with_text
-from datasets.models import Caption, Dataset, Finding, Image, Label, Origin, Split
+from datasets.models import Caption, Dataset, Finding, Image, Label, Origin, Selection, Split, User
 from moco_common.errors import MocoError
 from worker.db.id_lists import fetch_ids, fetch_raw_ids, id_list
 
@@ -32,6 +34,11 @@ class WholeNumberFilter(django_filters.NumberFilter):
 
 def _choice(choices: Any, label: str, method: str | None = None) -> django_filters.ChoiceFilter:
     return django_filters.ChoiceFilter(choices=choices, label=label, method=method, empty_label="any")
+
+
+def _check_selection(key: str) -> None:
+    if not (key.isalnum() and Selection.objects.filter(key=key).exists()):
+        raise forms.ValidationError("There is no such selection. Draw it on the map again.")
 
 
 class ImageFilter(django_filters.FilterSet):
@@ -55,6 +62,10 @@ class ImageFilter(django_filters.FilterSet):
             RegexValidator(r"^\d{1,4}_\d{1,4}(-\d{1,4}_\d{1,4}){2,299}$", "Draw it on the map again.")
         ],
     )
+    selection = django_filters.CharFilter(
+        method="in_selection", label="Selected on the map", validators=[_check_selection]
+    )
+    except_splits = django_filters.CharFilter(method="outside_splits", label="Not in", max_length=100)
 
     def with_text(self, images: Images, name: str, text: str) -> Images:
         return images.filter(id__in=images_with_text(text))
@@ -97,6 +108,12 @@ class ImageFilter(django_filters.FilterSet):
         captions = Caption.objects.alias(words=WORD_COUNT).filter(status__in=Caption.LIVE, words=count)
         return images.filter(id__in=captions.values("image_id"))
 
+    def outside_splits(self, images: Images, name: str, splits: str) -> Images:
+        return images.exclude(split__in=splits.split(","))
+
+    def in_selection(self, images: Images, name: str, key: str) -> Images:
+        return images.filter(id__in=id_list(unpack_ids(Selection.objects.get(key=key).images)))
+
     def in_lasso(self, images: Images, name: str, outline: str) -> Images:
         if (image := images.select_related("dataset").first()) is None:
             return images
@@ -106,6 +123,11 @@ class ImageFilter(django_filters.FilterSet):
 
 def filters_in(query: Mapping[str, Any]) -> dict[str, str]:
     return {name: query[name] for name in ImageFilter.base_filters if query.get(name)}
+
+
+def unsearchable_splits(dataset: Dataset, user: User, query: Mapping[str, Any]) -> list[str]:
+    """Return the splits to leave out because the query would tell the user what their captions say."""
+    return hidden_splits(user, dataset) if query.get("q") or query.get("words") else []
 
 
 def filtered_images(dataset: Dataset, query: Mapping[str, Any]) -> Images:

@@ -1,5 +1,6 @@
 from django import forms
 
+from datasets.core.forms import ChangesOnlyMixin
 from datasets.models import Dataset, Role, Split, User
 
 
@@ -7,12 +8,12 @@ class NewDatasetForm(forms.Form):
     name = forms.CharField(max_length=200, label="New dataset")
 
 
-class SettingsForm(forms.ModelForm):
+class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
     blind_splits = forms.MultipleChoiceField(
         choices=Split.choices,
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text="No suggestions or completions here: references written from a model's output flatter it.",
+        help_text="Captioned without suggestions or other people's captions, to judge models fairly.",
     )
     members = forms.ModelMultipleChoiceField(
         User.objects.exclude(role=Role.ADMIN).order_by("username"),

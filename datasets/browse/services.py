@@ -17,8 +17,9 @@ from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
 from datasets.browse.filters import filters_in
+from datasets.browse.selections import save_selection
 from datasets.core.views import parse_id
-from datasets.models import Dataset, User
+from datasets.models import Dataset, Selection, User
 from moco_common.errors import MocoError
 from moco_common.images import rendition
 from moco_common.text import storable
@@ -55,16 +56,23 @@ def search_for(dataset: Dataset, user: User, query: Mapping[str, Any]) -> Job:
             raise MocoError(f"{dataset.name} does not have the image to compare with.")
         subject = {"like": image.sha256}
     else:
-        subject = {"picture": earlier_search(dataset, user, query["picture"]).params.get("picture", "")}
+        subject = {"picture": _uploaded_picture(dataset, user, query["picture"])}
     return _run_search(dataset, user, {**subject, "filters": filters_in(query)})
 
 
-def search_by_upload(dataset: Dataset, user: User, file: UploadedFile) -> Job:
-    """Start a search by an uploaded image and return its job. Only the job keeps a small copy."""
+def _uploaded_picture(dataset: Dataset, user: User, key: str) -> str:
+    """Return the picture under a selection's key, or under the number of one of the user's own searches."""
+    if saved := dataset.selections.filter(key=storable(key)).exclude(picture="").first():
+        return saved.picture
+    return earlier_search(dataset, user, key).params.get("picture", "")
+
+
+def save_upload(*, dataset: Dataset, file: UploadedFile) -> Selection:
+    """Keep a small copy of an uploaded image, by which anyone in the dataset can search with its key."""
     if (file.size or 0) > settings.MOCO_MAX_IMAGE_BYTES:
         raise MocoError(f"The image is over the limit of {filesizeformat(settings.MOCO_MAX_IMAGE_BYTES)}.")
     jpeg = rendition(file.read(), max_side=PICTURE_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
-    return _run_search(dataset, user, {"picture": base64.b64encode(jpeg).decode(), "filters": {}})
+    return save_selection(dataset=dataset, picture=base64.b64encode(jpeg).decode())
 
 
 def _run_search(dataset: Dataset, user: User, params: dict[str, Any]) -> Job:

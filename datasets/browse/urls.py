@@ -17,6 +17,7 @@ urlpatterns = [
     path("datasets/<slug:slug>/delete/", datasets.delete, name="dataset-delete"),
     path("datasets/<slug:slug>/images/", grid.image_grid, name="images"),
     path("datasets/<slug:slug>/images/bulk/", bulk.bulk_action, name="images-bulk"),
+    path("datasets/<slug:slug>/images/selection/", grid.open_selection, name="images-selection"),
     path("images/<int:image_id>/", images.image_page, name="image"),
     path("images/<int:image_id>/<slug:size>.jpg", images.image_file, name="image-file"),
     path("api/v1/datasets/", api.DatasetList.as_view(), name="api-datasets"),

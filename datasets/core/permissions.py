@@ -5,12 +5,12 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from datasets.core.views import form_page
-from datasets.models import Dataset, Role, User
+from datasets.models import Caption, Dataset, Role, User
 from worker.db.prepared import Prepared
 
 Page = Callable[..., HttpResponseBase]
@@ -59,6 +59,18 @@ def get_visible(
     row = get_object_or_404(rows if user.is_admin else rows.filter(**{f"{via}__members": user}), pk=pk)
     require_role(user, min_role)
     return row
+
+
+def hidden_splits(user: User, dataset: Dataset) -> list[str]:
+    """Return the splits in which the user may read only their own captions: for an annotator, the blind."""
+    return [] if user.can_review else dataset.blind_splits
+
+
+def readable_captions(user: User, dataset: Dataset) -> QuerySet[Caption]:
+    """Return the captions that the user may read. The caller narrows them to images of the dataset."""
+    if not (splits := hidden_splits(user, dataset)):
+        return Caption.objects.all()
+    return Caption.objects.filter(Q(author=user) | ~Q(image__split__in=splits))
 
 
 def dataset_page(min_role: str = Role.ANNOTATOR) -> Callable[[Page], Page]:

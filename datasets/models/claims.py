@@ -13,7 +13,7 @@ class Claim(models.Model):
         OPEN = "open"
         SUBMITTED = "submitted"
         SKIPPED = "skipped"
-        ENDED = "ended"  # ran out or was given back; text can still be submitted to it
+        ENDED = "ended"  # ran out, was given back or was withdrawn; text can still be submitted to it
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="claims", db_index=False)
     image = models.ForeignKey(Image, models.CASCADE, related_name="claims")
@@ -24,6 +24,8 @@ class Claim(models.Model):
     caption = models.ForeignKey(Caption, models.CASCADE, null=True, related_name="claims")
     # A copy, so that refreshing suggestions never changes what a person is looking at.
     suggestions = models.JSONField(default=list)
+    # It was not taken blind, so its person may have seen suggestions, completions and other captions.
+    had_help = models.BooleanField(default=False, db_default=False)
     answer = models.TextField(blank=True)  # the text as first submitted, or the reason for skipping
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField()

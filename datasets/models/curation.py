@@ -80,3 +80,13 @@ class Layout(models.Model):
     dataset = models.OneToOneField(Dataset, models.CASCADE, related_name="layout")
     points = models.BinaryField()  # see datasets.curation.services.map_layout
     made_at = models.DateTimeField(auto_now=True)
+
+
+class Selection(models.Model):
+    """What an address of the grid stands for: some images, or an uploaded picture to search by."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="selections", db_index=False)
+    key = models.CharField(max_length=32, unique=True)
+    images = models.TextField(blank=True)  # see datasets.browse.selections.pack_ids
+    picture = models.TextField(blank=True)  # a small JPEG, in base64
+    created_at = models.DateTimeField(auto_now_add=True)

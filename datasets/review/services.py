@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from django.db import transaction
 from django.utils import timezone
 
+from datasets.annotation.services.claims import end_claims, forget_skips
 from datasets.annotation.services.editing import edit_caption
+from datasets.core import slots
 from datasets.models import Caption, Dataset, Image, User
 from moco_common.errors import Conflict, MocoError
 
@@ -52,6 +54,11 @@ def approve_all(*, dataset: Dataset, user: User, versions: Mapping[int, int]) ->
 
 @transaction.atomic
 def resolve_flags(*, image: Image, exclude: bool) -> None:
+    """Close the image's flags, and exclude it or put it back in the queue of everyone, its flaggers too."""
+    row, flags = Image.objects.filter(pk=image.pk), image.flags.filter(resolved_at=None)
+    slots.lock(row)
     if exclude:
-        Image.objects.filter(pk=image.pk).update(excluded=True)
-    image.flags.filter(resolved_at=None).update(resolved_at=timezone.now())
+        row.update(excluded=True)
+        end_claims(claims=image.claims.all())
+    forget_skips(claims=image.claims.filter(user__in=flags.values("user")))
+    flags.update(resolved_at=timezone.now())

@@ -1,5 +1,6 @@
 from django import forms
 
+from datasets.core.forms import ChangesOnlyMixin
 from datasets.models import Dataset, Role
 
 ROLES_HELP = (
@@ -34,7 +35,7 @@ class NewPersonForm(AccessForm):
     )
 
 
-class PersonForm(AccessForm):
+class PersonForm(ChangesOnlyMixin, AccessForm):
     is_active = forms.BooleanField(
         label="Can sign in",
         required=False,

@@ -1,7 +1,7 @@
-// Draws the map's dots, and turns a dragged loop into a filter for the grid.
+// Draws the map's dots, and turns a dragged loop into a selection for the grid.
 import { element } from "../site/dom.js";
 
-const MAX_CORNERS = 120; // keeps the grid's address short
+const MAX_CORNERS = 120; // keeps a long loop quick to test
 const SAMPLE = 18;
 const REACH = 12; // pixels within which the pointer picks a dot
 
@@ -60,7 +60,7 @@ function showMap({ side, series }) {
     const count = `${chosen.length.toLocaleString("en")} image${chosen.length === 1 ? "" : "s"}`;
     document.querySelector("#chosen").textContent = chosen.length ? count : "Nothing selected";
     open.hidden = !chosen.length;
-    open.search = `?lasso=${outline.map((corner) => corner.join("_")).join("-")}&status=included`;
+    open.elements.images.value = chosen.map((dot) => dot.id).join(",");
     const picture = (dot) => element("img", { src: address("thumbnail", dot), alt: `Image ${dot.id}` });
     sample.replaceChildren(...thinned(chosen, SAMPLE).map((dot) => element("a", { href: address("page", dot) }, picture(dot))));
   }
@@ -90,7 +90,7 @@ function showMap({ side, series }) {
 
 const thinned = (items, most) => items.filter((_, at) => at % Math.ceil(items.length / most) === 0);
 
-// The same rule as the server's, so that the grid shows the images counted here.
+// By the even-odd rule.
 function isInside({ x, y }, corners) {
   const crossings = corners.filter(([x1, y1], at) => {
     const [x2, y2] = corners[(at + 1) % corners.length];

@@ -17,7 +17,7 @@ ROUTES = [
     Route("editor", "annotator", slug),
     Route("spelling", "annotator", slug, POST),
     Route("api-claims", "annotator", slug, FORM),
-    Route("api-renew", "annotator", slug, POST),
+    Route("api-renew", "annotator", slug, FORM),
     Route("api-release", "annotator", claim, ("DELETE",), owner_only=True),
     Route("api-submit", "annotator", claim, POST, owner_only=True),
     Route("api-amend", "annotator", claim, POST, owner_only=True),

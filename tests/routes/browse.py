@@ -8,6 +8,7 @@ ROUTES = [
     Route("dataset-settings", "admin", slug, FORM),
     Route("images", "annotator", slug),
     Route("images-bulk", "reviewer", slug, POST),
+    Route("images-selection", "reviewer", slug, POST),
     Route("image", "annotator", image),
     Route("image-file", "annotator", lambda world: [world.image.pk, "thumb"]),
     Route("api-datasets", "signed in"),

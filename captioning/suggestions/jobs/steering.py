@@ -42,11 +42,12 @@ def start_steering(*, claim: Claim, text: str) -> Job:
 
 
 def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFinder | None:
-    key = dataset.pk, dataset.created_at
+    key = dataset.pk, dataset.created_at, *dataset.blind_splits
     made_at, finder = _finders.get(key, (0.0, None))
     if finder and (may_be_old or time.monotonic() - made_at < FRESH_SECONDS):
         return finder
-    captions = captions_by_hash(image for image in current_images(dataset) if image.split in LEARNING_SPLITS)
+    splits = set(LEARNING_SPLITS) - set(dataset.blind_splits)
+    captions = captions_by_hash(image for image in current_images(dataset) if image.split in splits)
     if not captions:
         return None
     finder = CaptionFinder(as_examples(captions, job, CONTENT_ENCODER), partial(text_vectors, job=job))

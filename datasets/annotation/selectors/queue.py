@@ -13,6 +13,8 @@ class NoWork(StrEnum):
     EMPTY = "empty"
     FINISHED = "finished"
     CLAIMED = "claimed"
+    RETURNED = "returned"
+    ASSIGNED = "assigned"
     DONE = "done"
     HOLDING = "holding"
     LIMIT = "limit"
@@ -23,6 +25,8 @@ class NoWork(StrEnum):
             "empty": "This dataset has no images to caption yet.",
             "finished": "All finished: every image has its captions.",
             "claimed": "The rest is claimed by others. Images come back if their claims run out.",
+            "returned": "The rest waits for other people to rework their returned captions.",
+            "assigned": "The rest is assigned to other people.",
             "done": "You have done all that you may. The rest needs other people, or a reviewer.",
             "holding": "You already hold all the images that are left for you.",
             "limit": f"You hold {settings.MOCO_MAX_OPEN_CLAIMS} open claims, which is the limit. Submit one.",
@@ -32,10 +36,9 @@ class NoWork(StrEnum):
 @Prepared
 def _returned_caption(dataset: int, user: int) -> QuerySet[Caption]:
     returned = Caption.objects.filter(author=user, status=Caption.Status.RETURNED)
-    held = Q(state=Claim.State.OPEN)
-    passed_over = Q(state=Claim.State.SKIPPED, created_at__gt=OuterRef("changed_at"))
-    claimed = Claim.objects.filter(held | passed_over, user=user, image=OuterRef("image"))
-    waiting = returned.filter(~Exists(claimed), image__dataset=dataset, image__excluded=False)
+    held = Claim.objects.filter(state=Claim.State.OPEN, user=user, image=OuterRef("image"))
+    flagged = Flag.objects.filter(image=OuterRef("image"), resolved_at=None)
+    waiting = returned.filter(~Exists(held), ~Exists(flagged), image__dataset=dataset, image__excluded=False)
     return waiting.order_by("id")[:1]
 
 
@@ -111,7 +114,16 @@ def no_work_reason(dataset: Dataset, user: User) -> NoWork:
     unfinished = Q(caption_count__lt=dataset.captions_per_image)
     if not images.filter(unfinished).exists():
         return NoWork.FINISHED if images.exists() else NoWork.EMPTY
-    if _claimable_images(dataset.distinct_authors, dataset.pk, user.pk).filter(unfinished).exists():
-        return NoWork.CLAIMED
-    holds_some = dataset.claims.filter(user=user, state=Claim.State.OPEN).exists()
-    return NoWork.HOLDING if holds_some else NoWork.DONE
+    image = OuterRef("pk")
+    wanted = _claimable_images(dataset.distinct_authors, dataset.pk, user.pk).filter(unfinished)
+    assignments = Assignment.objects.filter(image=image)
+    is_theirs = Exists(assignments) & ~Exists(assignments.filter(user=user))
+    held = dataset.claims.filter(state=Claim.State.OPEN)
+    returned = Caption.objects.filter(image=image, status=Caption.Status.RETURNED)
+    reasons: dict[NoWork, QuerySet] = {
+        NoWork.CLAIMED: wanted.filter(~is_theirs, id__in=held.filter(is_rework=False).values("image")),
+        NoWork.HOLDING: held.filter(user=user),
+        NoWork.RETURNED: wanted.filter(~is_theirs, Exists(returned)),
+        NoWork.ASSIGNED: wanted.filter(is_theirs),
+    }
+    return next((reason for reason, rows in reasons.items() if rows.exists()), NoWork.DONE)

@@ -1,4 +1,4 @@
-"""Queries for the captions that completion learns from. They leave out `val` and `test`."""
+"""Queries for the captions that completion learns from. They leave out `val`, `test` and blind splits."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +25,7 @@ def most_common_sentences(texts_newest_first: Iterable[str]) -> list[tuple[str, 
 def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str, int]], int]:
     """Return (sentence, count) pairs from the captions with an id above `after`, and the newest id."""
     newer = _training_captions().filter(image__dataset=dataset, id__gt=after).order_by("-id")
+    newer = newer.exclude(image__split__in=dataset.blind_splits)
     rows = list(newer.values_list("id", "text")[:LATEST_CAPTIONS])
     return most_common_sentences(text for _, text in rows), rows[0][0] if rows else after
 
@@ -47,6 +48,7 @@ def similar_captions(image: Image) -> list[tuple[str, float]]:
     captions = defaultdict(list)
     if weights:
         theirs = _training_captions().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
+        theirs = theirs.exclude(image__split__in=image.dataset.blind_splits)
         for neighbour, text in theirs.values_list("image", "text"):
             captions[neighbour].append(text)
     return [*map(tuple, samples), *caption_weights(weights, captions)]

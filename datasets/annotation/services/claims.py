@@ -12,10 +12,12 @@ from django.utils import timezone
 
 from datasets.annotation.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
 from datasets.annotation.selectors.queue import NoWork, next_image, next_returned_caption, no_work_reason
+from datasets.annotation.selectors.withdrawals import withdrawals
 from datasets.core import slots
 from datasets.core.captions import dedupe_key, revise_caption
 from datasets.core.selectors import team_members
 from datasets.models import Assignment, Caption, Claim, Dataset, Flag, Image, User
+from datasets.models.dataset import LEARNING_SPLITS
 from moco_common.errors import MocoError
 from worker.db.prepared import Prepared
 
@@ -34,7 +36,7 @@ def claim_next(*, dataset: Dataset, user: User) -> Claim | NoWork:
     if sum(expiry >= now for expiry in expiries) >= settings.MOCO_MAX_OPEN_CLAIMS:
         return NoWork.LIMIT
     claim = _claim(dataset, user)
-    if claim is None and _free_abandoned_work(dataset):
+    if claim is None and any([_end_withdrawn_claims(dataset), _free_abandoned_work(dataset)]):
         claim = _claim(dataset, user)
     return claim or no_work_reason(dataset, user)
 
@@ -50,9 +52,8 @@ def _claim(dataset: Dataset, user: User) -> Claim | None:
             if image is None:
                 return None
             if slots.take(image.pk):  # if not, someone else was first, and we look again
-                return Claim.objects.create(
-                    image=image, suggestions=_rank_suggestions(dataset, image), **values
-                )
+                offer, had_help = _rank_suggestions(dataset, image), image.split not in dataset.blind_splits
+                return Claim.objects.create(image=image, suggestions=offer, had_help=had_help, **values)
 
 
 def lock_user(user: User) -> None:
@@ -75,6 +76,10 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
     if image.split in dataset.blind_splits:
         return []
     suggestions = suggestions_for(image=image.pk)
+    if blind := set(dataset.blind_splits) & set(LEARNING_SPLITS):  # Suggestions are borrowed only from these.
+        lenders = dataset.images.filter(id__in=[each.borrowed_from for each in suggestions], split__in=blind)
+        hidden = set(lenders.values_list("id", flat=True))
+        suggestions = [each for each in suggestions if each.borrowed_from not in hidden]
     written, taken = set(), set()
     if suggestions and (image.caption_count or dataset.captions_per_image > 1):
         for caption in undeleted_captions_of(image=image.pk):
@@ -99,6 +104,7 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
 
 def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:
     """Return the user's open claims, adding suggestions to any that was taken before there were some."""
+    _end_withdrawn_claims(dataset, user=user)
     held = dataset.claims.filter(user=user, state=Claim.State.OPEN)
     claims = list(held.select_related("image", "caption").order_by("id"))
     for claim in claims:
@@ -106,6 +112,14 @@ def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:
             claim.suggestions = offer
             held.filter(pk=claim.pk).update(suggestions=offer)
     return claims
+
+
+def _end_withdrawn_claims(dataset: Dataset, **lookup: User) -> bool:
+    """End the open claims that the rules no longer allow, and say whether there were any."""
+    withdrawn = withdrawals(dataset, dataset.claims.filter(state=Claim.State.OPEN, **lookup))
+    if withdrawn:
+        end_claims(claims=Claim.objects.filter(id__in=list(withdrawn)))
+    return bool(withdrawn)
 
 
 def _free_abandoned_work(dataset: Dataset) -> bool:
@@ -136,7 +150,9 @@ def renew_claims(*, dataset: Dataset, user: User, claim_ids: Collection[int]) ->
     lock_user(user)
     claims = Claim.objects.filter(dataset=dataset, user=user, id__in=claim_ids)
     slots.lock(Image.objects.filter(id__in=claims.values("image_id")))
-    for claim in claims.filter(state=Claim.State.ENDED):
+    if withdrawn := list(withdrawals(dataset, claims)):
+        end_claims(claims=claims.filter(id__in=withdrawn))
+    for claim in claims.filter(state=Claim.State.ENDED).exclude(id__in=withdrawn):
         if _may_resume(dataset, claim) and (claim.is_rework or slots.take(claim.image_id)):
             claims.filter(pk=claim.pk).update(state=Claim.State.OPEN)
     held = claims.filter(state=Claim.State.OPEN)
@@ -147,21 +163,35 @@ def renew_claims(*, dataset: Dataset, user: User, claim_ids: Collection[int]) ->
 def _may_resume(dataset: Dataset, claim: Claim) -> bool:
     if Claim.objects.filter(user=claim.user_id, image=claim.image_id, state=Claim.State.OPEN).exists():
         return False
-    own = Caption.objects.filter(image=claim.image_id, author=claim.user_id)
     if claim.is_rework:
-        return own.filter(pk=claim.caption_id or 0, status=Caption.Status.RETURNED).exists()
+        return True
+    own = Caption.objects.filter(image=claim.image_id, author=claim.user_id)
     return not (dataset.distinct_authors and own.exclude(status=Caption.Status.DELETED).exists())
 
 
 @transaction.atomic
 def skip_claim(*, claim: Claim, reason: str = "", flag: bool = False) -> None:
-    """End the claim, and never offer its image to this user again. `flag` holds it for a reviewer."""
+    """End the claim, and do not offer its image to this user again.
+
+    Skipping a returned caption deletes it, which frees its slot. With `flag`, the image is instead taken
+    from everyone until a reviewer decides.
+    """
     if flag and not reason:
         raise MocoError("Say why you flag the image.")
     image = Image.objects.filter(pk=claim.image_id)
     slots.lock(image)
     unanswered = Claim.objects.filter(pk=claim.pk, state__in=[Claim.State.OPEN, Claim.State.ENDED])
-    if unanswered.update(state=Claim.State.SKIPPED, answer=reason):
-        slots.recount(image)
-        if flag:
-            Flag.objects.create(image_id=claim.image_id, user_id=claim.user_id, reason=reason)
+    if not unanswered.update(state=Claim.State.SKIPPED, answer=reason):
+        return
+    if flag:
+        Flag.objects.create(image_id=claim.image_id, user_id=claim.user_id, reason=reason)
+        end_claims(claims=Claim.objects.filter(image=claim.image_id))
+    elif caption := Caption.objects.filter(claims=claim, status=Caption.Status.RETURNED).first():
+        note = "Its author skipped it."
+        revise_caption(caption=caption, user=claim.user, status=Caption.Status.DELETED, note=note)
+    slots.recount(image)
+
+
+def forget_skips(*, claims: QuerySet[Claim]) -> None:
+    """Let the people who skipped these claims get their images again."""
+    claims.filter(state=Claim.State.SKIPPED).update(state=Claim.State.ENDED)

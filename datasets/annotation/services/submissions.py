@@ -5,7 +5,8 @@ from typing import Any
 from django.db import transaction
 from rapidfuzz import fuzz
 
-from datasets.annotation.selectors.claims import claim_by_id, undeleted_captions_of
+from datasets.annotation.selectors.claims import undeleted_captions_of
+from datasets.annotation.selectors.withdrawals import claim_with_rules, withdrawal
 from datasets.annotation.services.claims import end_claims, lock_user
 from datasets.annotation.services.editing import edit_caption, reject_duplicate
 from datasets.core import slots
@@ -26,7 +27,7 @@ def submit_claim(
     lock_user(user)
     image = Image.objects.filter(pk=claim.image_id)
     slots.lock(image)
-    stored = claim_by_id.first(pk=claim.pk)  # as it is now that the locks are held
+    stored = claim_with_rules.first(pk=claim.pk)  # as it is now that the locks are held
     if stored is None:
         raise MocoError("This image has been purged.")
     state, answer, caption_id = stored.state, stored.answer, stored.caption_id or 0
@@ -40,17 +41,21 @@ def submit_claim(
 
     if claim.is_rework:
         caption = Caption.objects.get(pk=caption_id)
+        if caption.status == Caption.Status.DELETED:
+            raise MocoError("This caption was deleted. A reviewer can restore it.")
         if caption.status != Caption.Status.RETURNED and caption.text != text:
             raise Conflict("This caption was changed in the meantime.", current=caption.text, yours=text)
         caption = edit_caption(caption=caption, user=user, text=text, expected_version=caption.version)
     else:
         others = undeleted_captions_of(image=claim.image_id)
-        reject_duplicate(text, others)
+        is_blind = vars(stored)["split"] in dataset.blind_splits
+        reject_duplicate(text, others, only_by=user if is_blind else None)
         filling = [other for other in others if other.status != Caption.Status.LATE]
         has_room = len(filling) < dataset.captions_per_image and not (
             dataset.distinct_authors and any(other.author_id == user.pk for other in filling)
         )
-        in_time = has_room and (state == Claim.State.OPEN or _slot_is_free(claim))
+        may_count = has_room and not withdrawal(dataset, stored)
+        in_time = may_count and (state == Claim.State.OPEN or _slot_is_free(claim))
         caption = Caption.objects.create(
             image_id=claim.image_id,
             text=text,

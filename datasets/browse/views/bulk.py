@@ -15,6 +15,7 @@ from datasets.annotation.services.assignments import assign_images
 from datasets.browse import services
 from datasets.browse.filters import filtered_ids
 from datasets.browse.forms import BULK_FORMS
+from datasets.browse.selections import unpack_ids
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.core.selectors import team_members
 from datasets.core.views import parse_id
@@ -89,13 +90,16 @@ def _options(request: HttpRequest, action: str) -> Options:
 
 
 def _selection(request: HttpRequest, dataset: Dataset) -> list[int]:
-    if "everything" not in request.POST:
-        ids = list(filter(None, map(parse_id, request.POST.getlist("image"))))
-        if not ids:
+    """Return the chosen ids. The grid sends all that it counted, and a script can send `everything=on`."""
+    everything = request.POST.get("everything")
+    if everything is None:
+        if not (ids := list(filter(None, map(parse_id, request.POST.getlist("image"))))):
             raise MocoError("Select some images first.")
-        return fetch_ids(dataset.images.filter(id__in=id_list(ids))).tolist()
-    if services.is_ranked(request.GET):
-        # The answer that the person saw, since a new search could give another.
+    elif everything not in ("on", "1", "true", ""):
+        ids = unpack_ids(everything)
+    elif services.is_ranked(request.GET):
         search = services.earlier_search(dataset, current_user(request), request.POST.get("search", ""))
-        return fetch_ids(dataset.images.filter(id__in=id_list(search.result.get("images", [])))).tolist()
-    return filtered_ids(dataset, request.GET)
+        ids = search.result.get("images", [])
+    else:
+        return filtered_ids(dataset, request.GET)
+    return fetch_ids(dataset.images.filter(id__in=id_list(ids))).tolist()

@@ -6,19 +6,23 @@ from django import forms
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
 
 from datasets.browse import services
-from datasets.browse.filters import ImageFilter, filtered_ids, filters_in
-from datasets.core.permissions import current_user, dataset_page
+from datasets.browse.filters import ImageFilter, filtered_ids, filters_in, unsearchable_splits
+from datasets.browse.selections import pack_ids, save_selection
+from datasets.core.permissions import current_user, dataset_page, readable_captions
 from datasets.core.selectors import team_members
-from datasets.core.views import form_page, paginate
+from datasets.core.views import form_page, paginate, parse_id
 from datasets.curation.text_index import best_match
-from datasets.models import Caption, Dataset, Image, Split
+from datasets.models import Caption, Dataset, Image, Role, Split
 from moco_common.errors import MocoError
 
 PAGE_SIZE = 60
 # Charts and the map link to these. They have no control of their own, only a chip that removes them.
-LINKED_FILTERS = ("words", "width", "height", "lasso")
+MAP_FILTERS = ("lasso", "selection")
+LINKED_FILTERS = ("words", "width", "height", "except_splits", *MAP_FILTERS)
 
 
 @dataset_page()
@@ -28,16 +32,18 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
         if "picture" not in request.FILES:
             raise MocoError("Choose an image to search by.")
-        upload = services.search_by_upload(dataset, user, request.FILES["picture"])  # type: ignore[arg-type]
-        return redirect(f"{request.path}?picture={upload.pk}")
+        upload = services.save_upload(dataset=dataset, file=request.FILES["picture"])  # type: ignore[arg-type]
+        return redirect(f"{request.path}?picture={upload.key}")
 
     filters = ImageFilter(request.GET, dataset.images.all())
-    search, ids = None, []
+    search, ids, query = None, [], dict[str, Any](request.GET.items())
+    if hidden := unsearchable_splits(dataset, user, query):
+        query["except_splits"] = ",".join([*hidden, query.get("except_splits", "")]).rstrip(",")
     if filters.is_valid() and services.is_ranked(request.GET):
-        search = services.search_for(dataset, user, request.GET)
+        search = services.search_for(dataset, user, query)
         ids = search.result.get("images", [])
     elif filters.is_valid():
-        ids = filtered_ids(dataset, request.GET)
+        ids = filtered_ids(dataset, query)
     page = paginate(request, ids, PAGE_SIZE)
     form = filters.form
     for name in LINKED_FILTERS:
@@ -51,16 +57,30 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "search": search,
         "like": search and dataset.images.filter(sha256=search.params.get("like", "")).first(),
         "page": page,
-        "images": _tiles(dataset.images.all(), list(page), form.cleaned_data.get("q", "")),
+        "images": _tiles(
+            dataset.images.all(), readable_captions(user, dataset), list(page), form.cleaned_data.get("q", "")
+        ),
+        "all_ids": pack_ids(ids) if user.can_review else "",
+        "hidden_splits": hidden,
         "splits": Split.values,
         "team": team_members(dataset),
     }
     return render(request, "browse/grid.html", context)
 
 
-def _tiles(images: QuerySet[Image], ids: list[int], query: str) -> list[Image]:
+@dataset_page(Role.REVIEWER)
+@require_POST
+def open_selection(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    """Store the images chosen on the map, and show them on the grid at an address that can be shared."""
+    if not (ids := set(map(parse_id, request.POST.get("images", "").split(","))) - {0}):
+        raise MocoError("Select some images first.")
+    selection = save_selection(dataset=dataset, image_ids=list(ids))
+    return redirect(f"{reverse('images', args=[dataset.slug])}?selection={selection.key}")
+
+
+def _tiles(images: QuerySet[Image], captions: QuerySet[Caption], ids: list[int], query: str) -> list[Image]:
     """Each with a `caption`: its first, or the one that a search found."""
-    live = Caption.objects.filter(status__in=Caption.LIVE).order_by("id")
+    live = captions.filter(status__in=Caption.LIVE).order_by("id")
     first = Subquery(live.filter(image=OuterRef("pk")).values("text")[:1])
     found: dict[int, Any] = images.annotate(caption=first).in_bulk(ids)
     if query:
@@ -81,5 +101,5 @@ def _chips(request: HttpRequest, form: forms.Form) -> list[tuple[str, str]]:
             del rest[name]
             rest.pop("page", None)
             label = str(form[name].label)
-            chips.append((label if name == "lasso" else f"{label}: {value}", f"?{rest.urlencode()}"))
+            chips.append((label if name in MAP_FILTERS else f"{label}: {value}", f"?{rest.urlencode()}"))
     return chips

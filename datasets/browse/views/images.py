@@ -4,7 +4,7 @@ from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
 from datasets.core.navigation import IMAGE_PANELS
-from datasets.core.permissions import current_user, get_visible
+from datasets.core.permissions import current_user, get_visible, hidden_splits, readable_captions
 from datasets.core.storage import RENDITION_SIDES, read_rendition
 from datasets.models import Image
 
@@ -19,11 +19,13 @@ def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
     siblings = dataset.images.order_by("id").values_list("id", flat=True)
     labels = list(image.labels.order_by("id"))
     hides_suggestions = image.split in dataset.blind_splits and not user.is_admin
+    captions = readable_captions(user, dataset).filter(image=image)
     context = {
         "dataset": dataset,
         "tab": "images",
         "image": image,
-        "captions": image.captions.select_related("author").order_by("id"),
+        "captions": captions.select_related("author").order_by("id"),
+        "hides_captions": image.split in hidden_splits(user, dataset),
         "suggestions": [] if hides_suggestions else image.suggestions.all(),
         "classes": sorted({label.name for label in labels}),
         "boxes": [label for label in labels if label.box],

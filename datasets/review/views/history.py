@@ -9,10 +9,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from datasets.annotation.services.editing import edit_caption, may_edit
 from datasets.core.captions import history
-from datasets.core.permissions import current_user, get_visible
+from datasets.core.permissions import current_user, get_visible, readable_captions
 from datasets.models import Caption, User
 from datasets.review.forms import CaptionChangeForm
 from moco_common.errors import Conflict, MocoError
+
+NO_SLOT = (
+    "The image has no slot for this caption, so it waits in Review under Late. "
+    "Approving it there adds it all the same."
+)
 
 
 def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
@@ -20,6 +25,8 @@ def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
     caption = get_visible(
         user, Caption.objects.select_related("image__dataset"), caption_id, via="image__dataset"
     )
+    if not readable_captions(user, caption.image.dataset).filter(pk=caption.pk).exists():
+        raise PermissionDenied("This image is captioned blind, so you can read only your own captions.")
     context: dict[str, object] = {"text": caption.text}
     status = 200
     if request.method == "POST":
@@ -27,6 +34,9 @@ def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
             raise PermissionDenied("You can change only your own captions.")
         try:
             messages.success(request, _change(caption, user, CaptionChangeForm(request.POST)))
+            caption.refresh_from_db()
+            if caption.status == Caption.Status.LATE:
+                messages.warning(request, NO_SLOT)
             return redirect("caption", caption.pk)
         except MocoError as error:
             caption.refresh_from_db()

@@ -47,8 +47,8 @@ def test_lasso_bulk_undo_and_worklist_keys(server, open_page):
             page.mouse.down()
     page.mouse.up()
     expect(page.locator("#chosen")).to_have_text("2 images")
-    page.get_by_role("link", name="Open on the grid").click()
-    page.wait_for_url(lambda url: "lasso=" in url)  # and for the page's scripts
+    page.get_by_role("button", name="Open on the grid").click()
+    page.wait_for_url(lambda url: "selection=" in url)  # and for the page's scripts
     expect(captions).to_have_text(["Lorry 1.", "Lorry 2."])
 
     page.get_by_label("All 2").check()

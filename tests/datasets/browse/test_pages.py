@@ -38,8 +38,8 @@ def test_a_snapshot_stays_as_it_was_and_an_equal_one_is_reused(dataset, add_imag
     assert [each.text for image in read_snapshot(first) for each in image.captions] == ["Before."]
 
 
-def test_the_api_pages_by_cursor_and_searches(demo, annotator, signed_in):
-    client, names = signed_in(annotator), []
+def test_the_api_pages_by_cursor_and_searches(demo, reviewer, signed_in):
+    client, names = signed_in(reviewer), []
     url = "/api/v1/datasets/demo/images/?q=RIVER&page_size=2"
     while url:
         page = client.get(url).json()

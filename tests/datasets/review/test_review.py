@@ -38,7 +38,7 @@ def test_work_returned_to_someone_who_left_frees_its_slot(
     change_settings(dataset=dataset, captions_per_image=1)
     image = add_image()
     decide(caption=write("A cra."), user=reviewer, version=1, action="return", note="Spelling.")
-    assert claim(colleague) is NoWork.CLAIMED
+    assert claim(colleague) is NoWork.RETURNED
     dataset.members.remove(annotator)
     assert claim(colleague).image == image
 
