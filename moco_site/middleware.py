@@ -35,15 +35,20 @@ class SignInRequired(LoginRequiredMiddleware):
     def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., Any]) -> Any:
         if page := request.headers.get("HX-Current-URL"):
             # A polling fragment would otherwise be replaced by the whole sign-in page.
-            return HttpResponseClientRedirect(redirect_to_login(urlsplit(page).path).url)
+            address = urlsplit(page)._replace(scheme="", netloc="").geturl()
+            return HttpResponseClientRedirect(redirect_to_login(address).url)
         return super().handle_no_permission(request, view_func)
+
+
+def is_busy(exception: Exception) -> bool:
+    return isinstance(exception, OperationalError) and any(words in str(exception) for words in _BUSY)
 
 
 class ErrorMessageMiddleware(MiddlewareMixin):
     """Shows an uncaught MocoError on the page that the form came from, and a busy database as a 503."""
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        if isinstance(exception, OperationalError) and any(words in str(exception) for words in _BUSY):
+        if is_busy(exception):
             return database_busy(request)
         if not isinstance(exception, MocoError):
             return None

@@ -9,3 +9,12 @@ class ApiToken(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     prefix = models.CharField(max_length=8)
     created_at = models.DateTimeField(auto_now_add=True)
+
+
+class SentForm(models.Model):
+    """A form that was sent lately, with the answer to give if it is sent again."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    location = models.TextField(blank=True)  # where the answer led; empty while the form is being handled
+    messages = models.JSONField(default=list)  # [level, text] pairs
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -119,6 +119,7 @@ MIDDLEWARE = [
     "moco_site.middleware.WithoutNul",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "moco_site.repeated_forms.RepeatedFormMiddleware",
     "moco_site.middleware.ErrorMessageMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
@@ -249,7 +250,7 @@ REST_FRAMEWORK = {
         "moco_site.accounts.services.TokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PERMISSION_CLASSES": ["moco_site.accounts.permissions.IsExpectedUser"],
     "DEFAULT_PARSER_CLASSES": [
         "datasets.core.api.ShallowJSONParser",
         "rest_framework.parsers.FormParser",

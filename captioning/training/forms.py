@@ -29,6 +29,10 @@ class SettingsForm(forms.Form):
             grouped.setdefault(spec.metadata["group"], []).append(self[name])
         return grouped
 
+    def edited_names(self) -> list[str]:
+        """Return the names of the settings that were sent with another value than the preset's."""
+        return self.changed_data if self.is_bound else []
+
     def clean(self) -> None:
         try:
             self.config = make_config(self.method, self.preset, self.cleaned_data)

@@ -44,6 +44,7 @@ from worker.models import Job
 FORMAT = "moco-studio-backup"
 FORMAT_VERSION = 1
 REGENERATED_FOLDERS = ("renditions", "exports")
+_SHORT_LIVED = ("moco_site.SentForm", "worker.Worker")
 # What zipfile raises depends on which byte is wrong: a flag can turn into "encrypted", or a name into noise.
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
 
@@ -208,11 +209,11 @@ def _restore_tables(archive: zipfile.ZipFile, then: Any) -> int:
 
 
 def stored_models(apps: Apps) -> list[type[models.Model]]:
-    """Return the models to back up, which leaves out sessions, failed sign-ins and live workers."""
+    """Return the models to back up, which leaves out sessions, failed sign-ins, sent forms and workers."""
     return [
         model
         for model in apps.get_models(include_auto_created=True)
-        if model._meta.app_label in APPS and model._meta.managed and model._meta.label != "worker.Worker"
+        if model._meta.app_label in APPS and model._meta.managed and model._meta.label not in _SHORT_LIVED
     ]
 
 

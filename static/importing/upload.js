@@ -98,6 +98,8 @@ for (const input of choosers.querySelectorAll("input")) {
   );
 }
 resume.addEventListener("click", sendAll);
+// Back from the preview can bring the page back as it was left, in the middle of an upload that is over.
+addEventListener("pageshow", ({ persisted }) => persisted && total && location.reload());
 form.addEventListener("dragover", (event) => {
   event.preventDefault();
   form.classList.add("over");

@@ -1,4 +1,9 @@
 // Keys for the review queues. Each presses a button of the decision that has the focus.
+import { forgetDraft } from "../site/drafts.js";
+
+const approvePage = document.querySelector("#approve-page");
+const underWay = new Set(); // the decisions that the server has not answered yet
+let approvesWhenAnswered = false;
 const decisions = () => [...document.querySelectorAll(".decision")];
 let currentId = null;
 
@@ -21,7 +26,32 @@ function openForm(decision, name) {
   box?.setSelectionRange(box.value.length, box.value.length);
 }
 
+function cancel(decision) {
+  for (const form of decision.querySelectorAll("[data-form]:not([hidden])")) {
+    forgetDraft(form.querySelector("textarea"));
+    form.querySelector(".draft-note")?.remove();
+  }
+  openForm(decision, null);
+  markFailed(decision, false);
+  decision.focus();
+}
+
+function markFailed(decision, hasFailed) {
+  decision.classList.toggle("failed", hasFailed);
+  document.querySelector("#unsaved").hidden = !document.querySelector(".decision.failed");
+}
+
+// Approving the page must not overrule a fix that is being typed, or a decision that has not reached the server.
+approvePage?.addEventListener("submit", (event) => {
+  approvesWhenAnswered = underWay.size > 0;
+  const begun = !approvesWhenAnswered && document.querySelector(".decision.failed, .decision:has([data-form]:not([hidden]))");
+  document.querySelector("#unfinished").hidden = !begun;
+  if (approvesWhenAnswered || begun) event.preventDefault();
+  focusOn(begun);
+});
+
 document.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-cancel]")) cancel(target.closest(".decision"));
   if (target.dataset.opens) openForm(target.closest(".decision"), target.dataset.opens);
 });
 
@@ -31,13 +61,12 @@ document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   if (event.target.matches("textarea")) {
     if (key === "enter") event.target.form.requestSubmit();
-    else if (key === "escape") {
-      openForm(decision, null);
-      decision.focus();
-    } else return;
-  } else if (key === "j" || key === "k") move(decision, key === "j" ? 1 : -1);
+    else if (key === "escape") cancel(decision);
+    else return;
+  } else if (key === "escape" && decision?.matches("[hx-target]")) cancel(decision);
+  else if (key === "j" || key === "k") move(decision, key === "j" ? 1 : -1);
   else if (event.repeat) return;
-  else if (key === "a" && event.shiftKey) document.querySelector("#approve-page")?.requestSubmit();
+  else if (key === "a" && event.shiftKey) approvePage?.requestSubmit();
   else if (key === "v") decision?.closest(".review-image").querySelector("img").classList.toggle("revealed");
   else if (/^[a-z]$/.test(key)) decision?.querySelector(`[data-key="${key}"]`)?.click();
   else return;
@@ -47,6 +76,8 @@ document.addEventListener("keydown", (event) => {
 // Moving on at once, not when the answer comes, lets a quick reviewer keep pressing keys.
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {
   currentId = detail.target.id;
+  underWay.add(detail.target);
+  detail.xhr.addEventListener("loadend", () => answered(detail.target));
   move(detail.target, 1);
 });
 
@@ -56,8 +87,12 @@ document.addEventListener("htmx:afterSettle", ({ target }) => {
   else if (target.id === currentId && document.activeElement === document.body) focusOn(target);
 });
 
-document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  document.querySelector("#unsaved").hidden = Boolean(detail.successful);
-});
+function answered(decision) {
+  underWay.delete(decision);
+  markFailed(decision, decision.isConnected); // An answer would have replaced it.
+  const isDecided = !decision.isConnected && document.getElementById(decision.id).matches(".decided");
+  if (isDecided) decision.querySelectorAll("[data-draft]").forEach(forgetDraft);
+  if (approvesWhenAnswered) approvePage.requestSubmit();
+}
 
 decisions()[0]?.focus({ preventScroll: true });

@@ -1,5 +1,6 @@
 // Small behaviours that any page asks for with a data attribute.
 import { drawCharts } from "./charts.js";
+import { restoreDrafts } from "./drafts.js";
 
 drawCharts();
 document.addEventListener("htmx:afterSwap", drawCharts);
@@ -17,6 +18,13 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+// A double click is one click. Its second half could otherwise press a button of the page that comes next.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+
 document.addEventListener("change", (event) => {
   if (event.target.closest("[data-autosubmit]")) event.target.form.requestSubmit();
 });
@@ -30,3 +38,5 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   event.target.classList.add("revealed");
 });
+
+restoreDrafts(); // Last, because a browser with storage switched off refuses it.

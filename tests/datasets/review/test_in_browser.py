@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.chromium import sign_in
 from tests.editor_steps import MARKUP, at_image, rewrite, saved, serious_faults
 
 pytestmark = pytest.mark.browser
@@ -70,3 +71,54 @@ def test_a_reviewers_fix_of_a_changed_caption_shows_both_texts(site, scenes, ope
     expect(page.locator(".decision [role=alert]")).to_contain_text("ann changed this caption")
     expect(page.locator(".caption-text")).to_have_text("Changed by its author.")
     expect(page.get_by_label("Your text")).to_have_value("As first written. Fixed.")
+
+
+def test_approving_the_page_overrules_no_open_fix_and_no_failed_decision(site, scenes, open_page):
+    dataset = scenes(review_percent=100)
+    for text in ["One.", "Two.", "Three."]:
+        dataset.write("ann", text)
+    page, held = open_page(site, "rev"), []
+    page.route("**/decide/", lambda route: held.append(route))
+    page.goto(f"{dataset.url}review/")
+    approve, decisions = page.get_by_role("button", name="Approve this page"), page.locator(".decision")
+    page.keyboard.type("e Fixed.")
+    approve.click()
+    expect(page.locator("#unfinished")).to_be_visible()
+    expect(decisions.first.get_by_label("Your text")).to_have_value("One. Fixed.")
+    decisions.first.get_by_role("button", name="Cancel").click()
+
+    def delete_and_approve():
+        with page.expect_request("**/decide/"):
+            page.keyboard.press("d")
+        approve.click()
+        return held.pop()
+
+    delete_and_approve().abort()
+    expect(page.locator("#unsaved")).to_be_visible()
+    expect(decisions.first).to_be_focused()
+    expect(decisions).to_have_count(3)
+    delete_and_approve().continue_()
+    expect(page.get_by_text("Approved 2 captions.")).to_be_visible()
+    assert dataset.captions() == {"2.jpg": ["Two."], "3.jpg": ["Three."]}
+
+
+def test_typed_text_outlives_an_expired_sign_in(site, scenes, open_page):
+    dataset = scenes()
+    caption, page = dataset.write("ann", "One."), open_page(site, "rev")
+    page.goto(f"{dataset.url}review/?queue=all")
+    page.context.clear_cookies(name="moco_session")
+    page.keyboard.type("rSay more.\n")
+    sign_in(page, "rev")
+    expect(page.get_by_label("Comment for the author")).to_have_value("Say more.")
+    expect(page.get_by_text("it is not saved yet")).to_be_visible()
+
+    page.goto(f"/captions/{caption['id']}/")
+    box = page.get_by_label("Caption", exact=True)
+    box.fill("One,  and more.")
+    page.context.clear_cookies(name="moco_session")
+    page.get_by_role("button", name="Save").click()
+    sign_in(page, "rev")
+    expect(box).to_have_value("One,  and more.")
+    page.get_by_role("button", name="Save").click()
+    expect(box).to_have_value("One, and more.")
+    expect(page.get_by_text("it is not saved yet")).to_have_count(0)
