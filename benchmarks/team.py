@@ -24,6 +24,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.workload import SLUG, Client, milliseconds, prepare, write_captions
 from tests.chromium import sign_in
+from tests.editor_steps import submit
 from tests.live import Server, wait_until
 from tests.services import Postgres
 
@@ -123,7 +124,7 @@ def in_the_browser(server: Server, submits: int) -> tuple[float, float, int]:
         sent = []
         for _ in range(submits):
             sent.append([page.locator("#image-name").inner_text(), page.locator("#text").input_value()])
-            page.keyboard.press("Enter")
+            submit(page)
             time.sleep(1)
         waits = page.evaluate("waits")
     saved = (

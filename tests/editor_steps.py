@@ -29,6 +29,12 @@ def rewrite(page, text):
     page.keyboard.type(text)
 
 
+def submit(page):
+    """Presses Enter as someone does who has looked at the image."""
+    expect(page.locator("#submit")).to_have_attribute("aria-disabled", "false")
+    page.keyboard.press("Enter")
+
+
 def at_image(page, name):
     expect(page.locator("#image-name")).to_have_text(name)
 

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from pycocotools.coco import COCO
 
+from tests.editor_steps import submit
 from tests.live import PASSWORD, write_scenes
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -50,7 +51,7 @@ def test_a_new_user_goes_from_images_to_an_export(new_server, open_page, tmp_pat
     editor.get_by_role("link", name="Drone photos").click()
     editor.get_by_role("link", name="Start captioning").click()
     expect(editor.locator("#text")).to_have_value(re.compile("road|river"))
-    editor.keyboard.press("Enter")
+    submit(editor)
     expect(editor.locator("#image-name")).to_contain_text("021.jpg")
     editor.keyboard.press("Escape")
     editor.keyboard.type("Yellow boats")

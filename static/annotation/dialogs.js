@@ -41,6 +41,12 @@ export function askWords(onWords) {
   dialog.showModal();
 }
 
+export function showWithdrawn({ reason, hasText }) {
+  byId("withdrawn-reason").textContent = hasText ? `${reason} Your text is kept in the tray.` : reason;
+  for (const dialog of document.querySelectorAll("#pass, #steering")) dialog.close();
+  byId("withdrawn").showModal();
+}
+
 export function showRecent(claims, onChoose) {
   const choose = (claim) => {
     byId("recent").close();
@@ -58,20 +64,20 @@ byId("recent").addEventListener("keydown", ({ key, target }) => {
   if (key === "ArrowUp") target.previousElementSibling?.focus();
 });
 
-export function showTray(entries, { edit, keepMine, discard }) {
+export function showTray(entries, { edit, sendAnyway, keepMine, discard }) {
   const act = (action, entry) => () => {
     byId("tray").close();
     action(entry);
   };
   const items = entries.map((entry) => {
-    const { reason, current } = entry.refusal;
+    const { reason, current, isWithdrawn } = entry.refusal;
     const isText = entry.action !== "skip";
     return element("li", { class: "stack tight" },
-      element("div", { class: "row" }, thumbnail(entry.claim), element("p", { class: "grow text-warn" }, reason)),
+      element("div", { class: "row" }, !isWithdrawn && thumbnail(entry.claim), element("p", { class: "grow text-warn" }, reason)),
       current && element("p", {}, element("strong", {}, "Saved: "), element("bdi", {}, current)),
       element("p", {}, element("strong", {}, "Yours: "), element("bdi", {}, entry.body.text ?? entry.body.reason)),
       element("div", { class: "row" },
-        isText && button("Edit", act(edit, entry)),
+        isText && (isWithdrawn ? button("Send anyway", act(sendAnyway, entry)) : button("Edit", act(edit, entry))),
         current && button("Keep mine", act(keepMine, entry)),
         button(current ? "Keep the saved one" : "Discard", act(discard, entry)),
       ),

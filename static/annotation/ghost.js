@@ -71,9 +71,9 @@ export class Ghost {
     const count = { Tab: 1, ArrowRight: Infinity }[event.key];
     if (!count || isComposing(event) || event.shiftKey || event.altKey || event.ctrlKey || event.metaKey) return;
     this.update();
-    if (!this.#pieces.length) return;
-    event.preventDefault();
-    this.#take(count);
+    // Tab never leaves the box: the next space would press Submit.
+    if (this.#pieces.length || event.key === "Tab") event.preventDefault();
+    if (this.#pieces.length) this.#take(count);
   }
 
   #take(count) {

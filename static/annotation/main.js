@@ -2,7 +2,8 @@
 import * as dialogs from "./dialogs.js";
 import { actionFor, isComposing } from "./keys.js";
 import { Outbox } from "./outbox.js";
-import { Queue } from "./queue.js";
+import { answerFor, Queue } from "./queue.js";
+import { Readiness } from "./readiness.js";
 import { claimUrl, connection, Refused, request, unlessUnreachable } from "./server.js";
 import { steer, warmUp } from "./steering.js";
 import { Store } from "./store.js";
@@ -12,6 +13,7 @@ import { Writing } from "./writing.js";
 const SYNC_MS = 2000;
 const byId = (id) => document.getElementById(id);
 const config = JSON.parse(byId("config").textContent);
+connection.userId = config.userId;
 
 // The newest tab takes over, and reads from storage whatever the older one left there.
 const tabs = new Store(`${config.storageKey}:tab`);
@@ -20,8 +22,10 @@ let isRetired = false;
 
 const outbox = new Outbox(config.storageKey);
 const queue = new Queue(config, outbox);
+const readiness = new Readiness();
 const writing = new Writing(config, (task) => {
   queue.saveDraft(task);
+  readiness.touch();
   showStatus();
 });
 const submitted = new Map(); // by claim id, for going back to while offline
@@ -31,6 +35,7 @@ function showTask() {
   if (task !== writing.task) {
     viewer.show(task?.claim.image, config.blur);
     writing.show(task);
+    readiness.show(task);
     byId("image-name").textContent = task?.claim.image.name ?? "";
   }
   viewer.preload(queue.tasks.map(({ claim }) => claim.image));
@@ -40,9 +45,10 @@ function showTask() {
 function showStatus() {
   const [waiting, refused] = [outbox.waiting.length, outbox.refused.length];
   const kept = waiting ? `: ${waiting} kept on this device` : "";
-  let [label, tone] = waiting ? ["Saving…", "info"] : ["Saved", "ok"];
+  let [label, tone] = waiting ? ["Saving…", "info"] : refused ? ["Not all saved", "warn"] : ["Saved", "ok"];
   if (connection.state === "offline") [label, tone] = [`Offline${kept}`, "warn"];
   if (connection.state === "signed out") [label, tone] = [`Signed out${kept}`, "bad"];
+  if (connection.signedIn) [label, tone] = [`${connection.signedIn} has signed in instead${kept}`, "bad"];
   if (isStorageFailing()) [label, tone] = [`${label}. This browser keeps nothing: do not close the tab`, "bad"];
   if (byId("status").textContent !== label) Object.assign(byId("status"), { textContent: label, className: `badge ${tone}` });
   byId("sign-in").hidden = connection.state !== "signed out";
@@ -83,12 +89,11 @@ function answer(task, action, body) {
 function submit(task) {
   const text = task.text.trim();
   const problem = text ? writing.checks.find((each) => each.blocking)?.message : "Write a caption first, or skip the image.";
-  if (problem) return (byId("toast").textContent = problem);
+  if (readiness.obstacle || problem) return (byId("toast").textContent = readiness.obstacle || problem);
   writing.countTime();
   submitted.delete(task.claim.id);
   submitted.set(task.claim.id, { ...task.claim, caption: { text } });
-  if (task.previous) answer(task, "amend", { text, previous: task.previous });
-  else answer(task, "submit", { text, started_from: task.startedFrom, seconds: task.seconds });
+  answer(task, ...answerFor(task));
 }
 
 function pass(task, flag) {
@@ -138,6 +143,11 @@ const trayActions = {
     outbox.remove(entry);
     queue.putFirst(task);
   },
+  sendAnyway(entry) {
+    outbox.add(entry.action, entry.claim, entry.body);
+    outbox.remove(entry);
+    sync();
+  },
   keepMine(entry) {
     outbox.add("amend", entry.claim, { text: entry.body.text, previous: entry.refusal.current });
     outbox.remove(entry);
@@ -182,7 +192,8 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("click", ({ target, detail: clicks }) => {
   const name = target.closest("[data-action]")?.dataset.action;
-  if (name) actions[name]();
+  const isRepeat = clicks > 1 && ["submit", "skip", "flag"].includes(name); // It would hit the next image.
+  if (name && !isRepeat) actions[name]();
   if (name && clicks) writing.focus();
 });
 
@@ -191,6 +202,7 @@ byId("leave").addEventListener("click", () => queue.giveBackUnedited());
 outbox.addEventListener("change", showStatus);
 outbox.addEventListener("late", () => (byId("toast").textContent = "That slot had gone. Your caption is kept for a reviewer."));
 queue.addEventListener("change", showTask);
+queue.addEventListener("withdrawn", ({ detail }) => dialogs.showWithdrawn(detail));
 queue.addEventListener("suggestions", () => writing.showLateSuggestions());
 connection.addEventListener("change", () => {
   if (connection.state !== "online") queue.resumeAgain();

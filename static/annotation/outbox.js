@@ -19,10 +19,17 @@ export class Outbox extends EventTarget {
     return this.store.values().filter((entry) => entry.refusal);
   }
 
-  add(action, claim, body) {
+  add(action, claim, body, refusal) {
     const id = Math.max(Date.now(), ...this.store.values().map((entry) => entry.id + 1));
-    this.store.set(id, { id, action, claim: { ...claim, similar_captions: [] }, body }); // without its bulkiest part
+    this.store.set(id, { id, action, claim: { ...claim, similar_captions: [] }, body, refusal }); // without its bulkiest part
     this.#changed();
+  }
+
+  // The tray then shows only the text of what was refused for this claim.
+  hideImage(claimId) {
+    for (const entry of this.refused.filter(({ claim }) => claim.id === claimId)) {
+      this.store.set(entry.id, { ...entry, refusal: { ...entry.refusal, isWithdrawn: true } });
+    }
   }
 
   remove(entry) {

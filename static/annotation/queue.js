@@ -4,6 +4,7 @@ import { claimUrl, request, unlessUnreachable } from "./server.js";
 import { Store } from "./store.js";
 
 const CLAIMS_AHEAD = 2;
+const CHECK_MS = 3000; // how soon an image that was flagged or excluded leaves the screen
 const ASK_AGAIN_MS = 10_000;
 const SUGGESTIONS_MS = 3000;
 
@@ -12,11 +13,17 @@ export function taskFor(claim) {
   return { claim, text: claim.caption?.text ?? suggestion, startedFrom: claim.caption ? "" : suggestion, seconds: 0 };
 }
 
+// The action and the body that send a task's text.
+export function answerFor({ text, previous, startedFrom, seconds }) {
+  return previous ? ["amend", { text: text.trim(), previous }] : ["submit", { text: text.trim(), started_from: startedFrom, seconds }];
+}
+
 export class Queue extends EventTarget {
   reason = ""; // why the server has no more to give
   #answered;
   #hasResumed = false;
   #renewedAt = 0;
+  #checkedAt = 0;
   #refusedAt = 0;
   #askedForSuggestionsAt = Date.now();
 
@@ -33,6 +40,10 @@ export class Queue extends EventTarget {
 
   get #claimsUrl() {
     return `${this.config.claimsUrl}?completion=true`;
+  }
+
+  get #renewUrl() {
+    return `${this.config.claimsUrl}renew/`;
   }
 
   isEdited(task) {
@@ -68,6 +79,7 @@ export class Queue extends EventTarget {
       this.#hasResumed = true;
     }
     if (Date.now() - this.#renewedAt > this.config.renewSeconds * 1000) await this.#renew();
+    else if (Date.now() - this.#checkedAt > CHECK_MS) await this.#check();
     while (this.tasks.length <= CLAIMS_AHEAD && Date.now() - this.#refusedAt > ASK_AGAIN_MS) {
       const claim = await request("POST", this.#claimsUrl);
       if (claim.id) this.#add(claim);
@@ -106,13 +118,36 @@ export class Queue extends EventTarget {
     }
   }
 
+  // Asking what is still held writes nothing, so it can be done far more often than renewing.
+  async #check() {
+    this.#checkedAt = Date.now();
+    const asked = this.tasks.map(({ claim }) => claim.id);
+    const held = asked.length ? (await request("GET", this.#renewUrl)).claim_ids : [];
+    if (asked.some((id) => !held.includes(id))) await this.#renew();
+  }
+
   async #renew() {
     const asked = [...this.tasks, ...this.outbox.refused].map(({ claim }) => claim.id).slice(0, 100);
-    const held = asked.length ? (await request("POST", `${this.config.claimsUrl}renew/`, { claim_ids: asked })).claim_ids : [];
-    this.#renewedAt = Date.now();
+    const { claim_ids: held = [], withdrawn = [] } = asked.length ? await request("POST", this.#renewUrl, { claim_ids: asked }) : {};
+    this.#renewedAt = this.#checkedAt = Date.now();
+    withdrawn.forEach(({ id, reason }) => this.#withdraw(id, reason));
     const isLost = ({ claim, previous }) => asked.includes(claim.id) && !held.includes(claim.id) && !previous;
     this.tasks = this.tasks.filter((task) => !isLost(task) || this.isEdited(task));
     this.#changed();
+  }
+
+  // The image goes, and any text that was typed for it waits in the tray.
+  #withdraw(id, reason) {
+    this.outbox.hideImage(id);
+    const task = this.tasks.find(({ claim }) => claim.id === id);
+    if (!task) return;
+    const [wasOnScreen, hasText] = [task === this.current, this.isEdited(task) && Boolean(task.text.trim())];
+    const [action, body] = answerFor(task);
+    if (hasText) this.outbox.add(action, task.claim, body, { reason, isWithdrawn: true });
+    this.drafts.delete(id);
+    this.tasks = this.tasks.filter((other) => other !== task);
+    this.#refusedAt = 0;
+    if (wasOnScreen) this.dispatchEvent(new CustomEvent("withdrawn", { detail: { reason, hasText } }));
   }
 
   #add(claim) {

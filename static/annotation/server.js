@@ -14,7 +14,8 @@ export class Refused extends Error {
 }
 
 // `state` is "online", "offline" or "signed out". It sends "change" events.
-export const connection = Object.assign(new EventTarget(), { state: "online" });
+// `userId` is who opened the page, and `signedIn` names someone else who has signed in since.
+export const connection = Object.assign(new EventTarget(), { state: "online", userId: "", signedIn: "" });
 
 function setState(state) {
   if (state === connection.state) return;
@@ -27,7 +28,7 @@ export async function request(method, url, body) {
   try {
     response = await fetch(url, {
       method,
-      headers: { "Content-Type": "application/json", "X-CSRFToken": csrfToken() },
+      headers: { "Content-Type": "application/json", "X-CSRFToken": csrfToken(), "X-Expected-User": connection.userId },
       body: body && JSON.stringify(body),
       signal: AbortSignal.timeout(TIME_LIMIT_MS),
       keepalive: method === "DELETE",
@@ -38,6 +39,7 @@ export async function request(method, url, body) {
     setState("offline");
     throw new Unreachable();
   }
+  connection.signedIn = answer.signed_in ?? "";
   const isSignedOut = response.status === 401 || response.status === 403;
   if (isSignedOut || response.status >= 500 || RETRY_STATUSES.includes(response.status)) {
     setState(isSignedOut ? "signed out" : "offline");

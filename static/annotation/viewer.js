@@ -7,6 +7,9 @@ const [stage, canvas, zoomButton, boxesButton, brightness, contrast] = [
 ].map((id) => document.getElementById(id));
 
 const pictures = new Map();
+// Sends "change" when the image on screen may have loaded, failed or been revealed.
+export const events = new EventTarget();
+const changed = () => events.dispatchEvent(new Event("change"));
 let shown = null;
 let zoom = 1;
 let offset = { x: 0, y: 0 };
@@ -15,7 +18,8 @@ function picture(image) {
   const known = pictures.get(image.url);
   if (known && !known.dataset.failed) return known;
   const node = element("img", { src: image.url, alt: `The image to caption, ${image.name}` });
-  node.decode().catch(() => (node.dataset.failed = "true"));
+  if (known) node.dataset.isRetry = "true";
+  node.decode().then(() => (node.dataset.loaded = "true"), () => (node.dataset.failed = "true")).then(changed);
   pictures.set(image.url, node);
   return node;
 }
@@ -36,6 +40,13 @@ export function show(image, blurred) {
   boxesButton.disabled = !image?.labels.some((label) => label.box);
   adjust();
   fit();
+}
+
+// Says how the image on screen is: "loading", "failed", "blurred" or "visible".
+export function state() {
+  const { loaded, failed, isRetry } = canvas.querySelector("img")?.dataset ?? {};
+  if (!loaded) return failed || isRetry ? "failed" : "loading";
+  return stage.classList.contains("blurred") ? "blurred" : "visible";
 }
 
 function boxes({ labels, width, height }) {
@@ -102,6 +113,7 @@ export function toggleBoxes() {
 
 export function reveal() {
   stage.classList.remove("blurred");
+  changed();
 }
 
 export function nudge(name, steps) {

@@ -35,6 +35,7 @@ export class Writing {
     this.#activeAt = performance.now();
     byId("writing").disabled = !task;
     this.box.value = task?.text ?? "";
+    this.box.parentNode.insertBefore(this.box, this.box.nextSibling); // This empties its undo history.
     const { caption } = task?.claim ?? {};
     const returned = caption?.status === "returned" && `Returned to you: ${caption.note}`;
     byId("context").textContent = returned || (task?.previous ? "Amending your caption. Enter saves it and goes on." : "");

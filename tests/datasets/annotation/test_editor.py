@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from datasets.annotation.completion import Phrases, continuation, local_phrases
 from datasets.demo.scenes import draw_scene
-from tests.editor_steps import at_image, rewrite, serious_faults
+from tests.editor_steps import at_image, rewrite, serious_faults, submit
 from tests.live import wait_until
 
 pytestmark = pytest.mark.browser
@@ -20,7 +20,7 @@ def test_keys_alone_do_everything(site, scenes, editor):
     keys.press("?")
     expect(page.get_by_role("dialog")).to_contain_text("Take that suggestion")
     keys.press("Escape")
-    keys.press("Enter")
+    submit(page)
 
     at_image(page, "2.jpg")
     keys.press("Alt+2")
@@ -52,7 +52,7 @@ def test_keys_alone_do_everything(site, scenes, editor):
     rewrite(page, "Amended after going back.")
     keys.press("Enter")
     expect(box).to_have_value("A road in scene 6. Begun.")
-    keys.press("Enter")
+    submit(page)
 
     expect(page.locator("#cover")).to_contain_text("You have done all that you may")
     assert dataset.captions() == {
@@ -138,7 +138,7 @@ def test_zoom_pan_brightness_boxes_and_blur(scenes, editor):
     page.keyboard.press("Alt+x")
     expect(canvas.get_by_text("<i>car</i>")).to_be_visible()
 
-    page.keyboard.press("Enter")
+    submit(page)
     expect(canvas).to_have_css("filter", "blur(48px)")
 
 

@@ -2,7 +2,16 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.chromium import sign_in
-from tests.editor_steps import MARKUP, at_image, end_all_claims, open_editor, rewrite, saved, serious_faults
+from tests.editor_steps import (
+    MARKUP,
+    at_image,
+    end_all_claims,
+    open_editor,
+    rewrite,
+    saved,
+    serious_faults,
+    submit,
+)
 from tests.live import wait_until
 
 pytestmark = pytest.mark.browser
@@ -21,7 +30,7 @@ def test_text_survives_a_reload_and_a_closed_tab(site, scenes, editor):
     page = page.context.new_page()
     page.goto(dataset.editor)
     expect(page.locator("#text")).to_have_value("Half a thought")
-    page.keyboard.press("Enter")
+    submit(page)
     assert wait_until(dataset.captions) == {"1.jpg": ["Half a thought"]}
 
 
@@ -44,8 +53,8 @@ def test_text_survives_a_server_restart(site, scenes, editor):
     page = editor(dataset)
     site.stop()
     try:
-        page.keyboard.press("Enter")
-        page.keyboard.press("Enter")
+        submit(page)
+        submit(page)
         expect(page.locator("#status")).to_have_text("Offline: 2 kept on this device")
     finally:
         site.start("--no-workers")
@@ -95,7 +104,7 @@ def test_a_submit_whose_answer_is_lost_is_saved_once(site, scenes, open_page):
     # Before the editor loads: in an open page, a request can leave before a new route has taken effect.
     page.route("**/submit/", relay)
     open_editor(page, dataset)
-    page.keyboard.press("Enter")
+    submit(page)
     expect(page.locator("#status")).to_have_text("Offline: 1 kept on this device")
     assert dataset.captions() == {"1.jpg": ["A road in scene 1."]}
     is_losing = False
@@ -111,6 +120,7 @@ def test_a_refused_caption_waits_in_the_tray(scenes, editor):
     rewrite(page, MARKUP)
     page.keyboard.press("Enter")
     expect(page.locator("#open-tray")).to_have_text("1 refused")
+    expect(page.locator("#status")).to_have_text("Not all saved")
 
     page.reload()
     at_image(page, "2.jpg")
