@@ -1,8 +1,8 @@
 FROM python:3.11-slim-bookworm
 
-# Java is for the METEOR metric.
+# Java is for the METEOR and SPICE metrics, and Rhino for SPICE.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends default-jre-headless \
+    && apt-get install -y --no-install-recommends default-jre-headless librhino-java \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /source

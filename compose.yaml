@@ -2,8 +2,8 @@
 #   docker compose up                    web server and CPU workers
 #   docker compose --profile gpu up      also a GPU worker for models and training
 x-moco: &moco
-  build: .
   image: moco-studio
+  pull_policy: never  # The web service builds it.
   restart: unless-stopped
   environment:
     DATABASE_URL: postgres://moco:${POSTGRES_PASSWORD:?set it in .env}@database/moco
@@ -19,6 +19,7 @@ x-moco: &moco
 services:
   web:
     <<: *moco
+    build: .
     command: [moco, serve, --host, 0.0.0.0, --no-workers]
     ports:
       - ${MOCO_BIND:-127.0.0.1}:8000:8000

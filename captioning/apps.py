@@ -7,6 +7,7 @@ from worker.registry import topic_modules
 # Besides each topic's `jobs`, these register their job kinds, captioners and signal receivers.
 REGISTERING_MODULES = [
     "cleanup",
+    "devices",
     "knowledge.wikipedia",
     "captioners.auto",
     "captioners.endpoint",

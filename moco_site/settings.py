@@ -1,5 +1,7 @@
 """Settings, all read from the environment. docs/operating.md lists them."""
 
+import os
+import shutil
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,6 +49,10 @@ MOCO_DATA_DIR = data_folder.prepare(
     Path(env.str("MOCO_DATA_DIR", "") or platformdirs.user_data_dir("moco-studio"))
 )
 MOCO_DEVICE = env.str("MOCO_DEVICE", "")
+if not shutil.which(
+    "cc"
+):  # On a GPU, torch would compile some kernels with Triton, which needs a C compiler.
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 MOCO_IMPORT_ROOTS = [Path(root).expanduser().resolve() for root in listed("MOCO_IMPORT_ROOTS")]
 MOCO_WEB_PROCESSES = whole_number("MOCO_WEB_PROCESSES", 2)
 

@@ -1,20 +1,18 @@
 """The Celery app, its one task, and the worker process that runs it."""
 
-import os
-import platform
 import signal
-import subprocess
+import threading
+import time
 import warnings
-from contextlib import suppress
 
 from celery import Celery
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready
-from django.conf import settings
 from django.utils import timezone
 
 from worker.context import heartbeat, process_name
 from worker.models import Worker
+from worker.registry import WORKER_HOOKS
 from worker.runner import run_job
 
 app = Celery("moco")
@@ -31,9 +29,29 @@ app.conf.update(
 )
 
 
+IDLE_SECONDS = 300
+_busy = threading.RLock()
+_last_job_at = 0.0
+
+
 @app.task(name="moco.run")
 def run(job_id: int) -> None:
-    run_job(job_id)
+    global _last_job_at
+    with _busy:
+        run_job(job_id)
+        _last_job_at = time.monotonic()
+
+
+def rest_if_idle() -> None:
+    """Call the `idle` hook once, when no job has run for a while."""
+    global _last_job_at
+    if _busy.acquire(blocking=False):
+        try:
+            if _last_job_at and time.monotonic() - _last_job_at > IDLE_SECONDS:
+                _last_job_at = 0.0
+                WORKER_HOOKS["idle"]()
+        finally:
+            _busy.release()
 
 
 @worker_ready.connect
@@ -48,12 +66,13 @@ def run_worker(*, queue: str) -> None:
     from worker.broker import RedisQoS
 
     redis.Channel.QoS = RedisQoS  # a transport of our own could not be named in a redis+socket:// address
-    device = describe_device()
+    device = WORKER_HOOKS["describe"]()
 
     def announce() -> None:
         Worker.objects.update_or_create(
             name=process_name(), defaults={"queue": queue, "device": device, "heartbeat_at": timezone.now()}
         )
+        rest_if_idle()
 
     # Celery warns against root because of pickled messages, and these are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
@@ -70,17 +89,3 @@ def run_worker(*, queue: str) -> None:
             without_mingle=True,
             without_heartbeat=True,
         ).start()
-
-
-def describe_device() -> str:
-    """Return what this worker would run models on, without importing torch."""
-    if settings.MOCO_DEVICE:
-        return settings.MOCO_DEVICE
-    if os.environ.get("CUDA_VISIBLE_DEVICES") != "":
-        with suppress(OSError, subprocess.SubprocessError):
-            query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-            if names := subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout:
-                return f"cuda ({', '.join(names.splitlines())})"
-    if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
-        return "mps"
-    return f"cpu ({os.cpu_count()} cores)"

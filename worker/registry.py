@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from worker.context import JobContext
@@ -45,6 +45,14 @@ def periodic(*, seconds: float) -> Callable[[Callable[[], None]], Callable[[], N
         return function
 
     return register
+
+
+WORKER_HOOKS: dict[str, Callable[[], Any]] = {}
+
+
+def worker_hook(name: Literal["describe", "idle"]) -> Callable[[Callable[[], Any]], Callable[[], Any]]:
+    """Register the function that describes a worker's device, or the one that it calls when it is idle."""
+    return lambda function: WORKER_HOOKS.setdefault(name, function)
 
 
 def topic_modules(app: str, name: str) -> list[str]:

@@ -58,7 +58,7 @@ class AutoCaptioner(Captioner):
         self.known: dict[int, FrozenImage] = {}
         self.gallery: Gallery | None = None
         self.fitted_size = 0
-        self.ranker = Ranker()
+        self.ranker, self.encoders_used = Ranker(), self.encoders.names
         self._ids_of: dict[str, set[int]] = defaultdict(set)
         self._is_clean = typo_check(dataset, set())
         self.model_hashes = {sha256 for each in self.sources.values() for sha256 in each.learned_hashes}

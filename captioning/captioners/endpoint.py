@@ -3,8 +3,10 @@
 import base64
 import json
 import math
+import re
 import time
 from collections.abc import Sequence
+from importlib import metadata
 
 from django.conf import settings
 
@@ -24,7 +26,12 @@ from worker.context import JobContext
 PROMPT = (
     "Write one caption for this image: a single sentence of {least} to {most} words. Answer with it alone."
 )
+OPTIONS = {"temperature": 0, "max_tokens": 300, "logprobs": True}
 MAX_REFUSED_IN_A_ROW = 5
+# Where a server leaves a thinking model's reasoning in its answer, these stand around it.
+_REASONING = re.compile(
+    r"^.*(?:</think(?:ing)?>|\[/THINK]|◁/think▷)|(?:<think(?:ing)?>|\[THINK]|◁think▷).*", re.DOTALL
+)
 _SIDE = 1024
 _ABOUT_ONE_IMAGE = (400, 413, 415, 422)
 
@@ -48,7 +55,9 @@ class EndpointCaptioner(Captioner):
         self.prompt = PROMPT.format(least=dataset.min_words, most=dataset.max_words)
         if dataset.guidelines:
             self.prompt += f"\n\nFollow these guidelines:\n{dataset.guidelines}"
-        self.decoding = {"model": self.learning.endpoint_model, "prompt": self.prompt, "temperature": 0}
+        options = {**OPTIONS, **self.learning.endpoint_options}
+        self.options = {name: value for name, value in options.items() if value is not None}
+        self.decoding = {"model": self.learning.endpoint_model, "prompt": self.prompt, **self.options}
         self._free_at = 0.0
         self._refused = 0
 
@@ -80,13 +89,12 @@ class EndpointCaptioner(Captioner):
             },
         ]
         body = {
+            **self.options,
             "model": self.learning.endpoint_model,
             "messages": [{"role": "user", "content": content}],
-            "temperature": 0,
-            "max_tokens": 300,
-            "logprobs": True,
         }
         headers = {"Authorization": f"Bearer {key}"} if (key := self.learning.endpoint_key) else {}
+        headers["User-Agent"] = f"MOCO-Studio/{metadata.version('moco-studio')}"
         job.sleep_until(self._free_at)
         self._free_at = time.monotonic() + 60 / self.learning.endpoint_per_minute
         limit = settings.MOCO_ENDPOINT_TIME_LIMIT
@@ -95,18 +103,41 @@ class EndpointCaptioner(Captioner):
             return answer
         cause = f"{self.url} answered {status}: {answer[:300].decode(errors='replace').strip()}"
         if status in _ABOUT_ONE_IMAGE:
+            if self._drop_refused_option(cause, job):
+                return self._ask(image, job)
             raise _Refused(cause)
         raise MocoError(f"{cause} Check the address, model and key.")
+
+    def _drop_refused_option(self, cause: str, job: JobContext) -> bool:
+        """Stop sending a default option that the refusal names. Returns whether there was one."""
+        for name in OPTIONS:
+            if name in cause and name in self.options and name not in self.learning.endpoint_options:
+                value = self.options.pop(name)
+                if name == "max_tokens" and "max_completion_tokens" in cause:
+                    self.options.setdefault("max_completion_tokens", value)
+                job.log(f"{cause} Trying without {name}.")
+                return True
+        return False
 
 
 def _suggestion(answer: bytes) -> SuggestionDraft:
     try:
         choice = json.loads(answer)["choices"][0]
-        text = (choice["message"]["content"] or "").rpartition("</think>")[2]
+        content, finish_reason = choice["message"].get("content") or "", choice.get("finish_reason")
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+        text = _REASONING.sub("", content)
         tokens = (choice.get("logprobs") or {}).get("content") or []
         confidence = math.exp(sum(token["logprob"] for token in tokens) / len(tokens)) if tokens else None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise MocoError("The endpoint's answer is not a chat completion. Check its address.") from error
+    if finish_reason == "length":
+        raise _Refused(
+            "The endpoint ran out of tokens before it ended its answer, as a thinking model may. Raise "
+            "max_tokens in its options on the Learning page, or turn its thinking off there."
+        )
+    if finish_reason == "content_filter" or choice["message"].get("refusal"):
+        raise _Refused("The endpoint declined to describe the image.")
     try:
         return SuggestionDraft(clean_text(text.strip().strip('"“”')), "endpoint", confidence)
     except MocoError as error:

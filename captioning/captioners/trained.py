@@ -25,6 +25,7 @@ class TrainedCaptioner(Captioner):
         model = load_stored(row.file_name)
         self.name, self.network, self.config = str(row.pk), model.network, model.description.config
         self.decoding, self.seed = self.config.decoding(), self.config.seed
+        self.encoders_used = [self.config.encoder]
         self.learned_hashes = frozenset(model.description.learned_hashes)
         self.learned_captions = model.description.learned_captions
         self.is_vlm, self._key = isinstance(self.config, VlmConfig), str(row.key)

@@ -26,6 +26,13 @@ class ScoringCommand(MocoCommand):
             score, (low, high) = result["scores"][name], result["intervals"][name]
             lines.append(f"{name:<8} {score:.6f}  [{low:.3f}, {high:.3f}]")
         lines += [f"{name:<8} unavailable. {reason}" for name, reason in result["unavailable"].items()]
+        if parts := result.get("spice_parts"):
+            lines.append(
+                "SPICE by kind: " + ", ".join(f"{name} {score:.3f}" for name, score in parts.items())
+            )
+        if fit := result.get("image_fit"):
+            flattered = ", which also ranked these captions" * fit["ranked_by_it"]
+            lines.append(f"Image fit: {fit['score']:.3f}, by {fit['model']}{flattered}")
         if result.get("class_accuracy") is not None:
             lines.append(f"Class accuracy: {result['class_accuracy']:.1%}")
         lines += [f"Warning: {warning}" for warning in result["warnings"]]

@@ -5,11 +5,14 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.core.files.storage import default_storage
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.registry import find_captioner
+from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import without_vectors
+from captioning.embeddings.weights import has_local_weights
 from captioning.evaluation.report import full_report, java_options, reads_labels, summary
 from captioning.evaluation.services import results_name
 from captioning.metrics import (
@@ -90,6 +93,7 @@ def _score(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage]
     for each, scores in zip(written, results, strict=False):
         report = full_report(each.evaluation, snapshot, each.images, each.captions, scores, each.captioner)
         report["warnings"] += each.warnings
+        report["image_fit"] = _image_fit(each, job)
         each.evaluation.result = {**report, "missing": len(images) - len(each.images)}
         rows += _scored_images(each, scores)
     finished = [each.evaluation for each in written]
@@ -115,6 +119,21 @@ def _write(
     empty = sum(not caption.strip() for caption in captions)
     warnings = [f"Images with no caption from the model, which score zero: {empty:,}."] if empty else []
     return Predictions(evaluation, images, captions, [*warnings, *captioner.warnings], captioner)
+
+
+def _image_fit(written: Predictions, job: JobContext) -> dict[str, Any] | None:
+    """Score how well captions fit their images, with no references. It never starts a download."""
+    name = settings.MOCO_IMAGE_TEXT_MODEL
+    if not (name and has_local_weights(name)):
+        return None
+    encoders = ContentEncoders(name)
+    images = encoders.joint_images([image.sha256 for image in written.images], job)
+    cosines = (images * encoders.joint_texts(written.captions, job)).sum(axis=1)
+    return {
+        "score": float((cosines * [bool(text.strip()) for text in written.captions]).mean()),
+        "model": name,
+        "ranked_by_it": bool(written.captioner and name in written.captioner.encoders_used),
+    }
 
 
 def _scored_images(written: Predictions, scores: Scores) -> list[ScoredImage]:

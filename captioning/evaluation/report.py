@@ -9,6 +9,7 @@ from django.conf import settings
 
 from captioning.captioners.base import Captioner
 from captioning.metrics import JavaOptions, Scores, bootstrap_intervals, diversity, share_copied
+from captioning.metrics.spice import part_scores
 from captioning.models import Evaluation
 from datasets.curation.services.findings import near_duplicate_groups
 from datasets.labels.wording import Wording, get_wording
@@ -25,6 +26,7 @@ def summary(scores: Scores) -> dict[str, Any]:
         "scores": scores.scores,
         "intervals": bootstrap_intervals(scores),
         "unavailable": scores.unavailable,
+        "spice_parts": part_scores(scores.statistics["SPICE"]) if "SPICE" in scores.statistics else {},
     }
 
 

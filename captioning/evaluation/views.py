@@ -121,6 +121,7 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "rows": rows,
         "comparable": [row.evaluation for row in rows if row.evaluation.source != Evaluation.Source.PEOPLE],
         "with_classes": with_classes,
+        "with_fit": any(each.result.get("image_fit") for each in board),
         "lacks_baseline": all(each.captioner != BASELINE for each in board),
         "unavailable": board[0].result["unavailable"] if board else {},
         "unfinished": dataset.evaluations.filter(references_hash="").select_related("job"),
@@ -186,7 +187,9 @@ def delete_evaluation(request: HttpRequest, evaluation_id: int) -> HttpResponse:
 
 
 def _scores_of(rows: list[ScoredImage]) -> Scores:
-    return Scores({name: np.array([row.statistics[name] for row in rows]) for name in rows[0].statistics})
+    statistics = {name: np.array([row.statistics[name] for row in rows]) for name in rows[0].statistics}
+    # Evaluations from release 0.1.0 lack the columns of SPICE's parts.
+    return Scores({name: each[:, :2] if name == "SPICE" else each for name, each in statistics.items()})
 
 
 @dataset_page(Role.ADMIN)

@@ -19,7 +19,17 @@ from moco_common.errors import MocoError
 
 CORENLP_URL = "https://nlp.stanford.edu/software/stanford-corenlp-full-2015-12-09.zip"
 CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
-_NEWEST_JAVA = 14  # Java 15 dropped the JavaScript engine with which SPICE writes its results.
+# SPICE writes its results with a script. Java 15 dropped its JavaScript engine, and Rhino takes its place.
+_LAST_JAVA_WITH_JAVASCRIPT = 14
+SYSTEM_JARS = Path("/usr/share/java")
+# Our names for the kinds of tuple that SPICE scores, with its own.
+PARTS = {
+    "object": "Object",
+    "attribute": "Attribute",
+    "relation": "Relation",
+    "count": "Cardinality",
+    "colour": "Color",
+}
 
 
 def requirements(options: JavaOptions) -> tuple[str, list[Path]]:
@@ -40,44 +50,60 @@ def requirements(options: JavaOptions) -> tuple[str, list[Path]]:
             folder=Path(scratch),
             time_limit=options.time_limit,
         )
-    if (version := re.search(r"JRE \((?:1\.)?(\d+)", banner)) and int(version[1]) > _NEWEST_JAVA:
+    class_path = [jar, jar.parent / "lib" / "*", *(folder.absolute() / name for name in CORENLP_JARS)]
+    version = re.search(r"JRE \((?:1\.)?(\d+)", banner)
+    if not version or int(version[1]) <= _LAST_JAVA_WITH_JAVASCRIPT:
+        return java, class_path
+    if not (rhino := sorted(folder.absolute().glob("rhino*.jar")) or list(SYSTEM_JARS.glob("rhino.jar"))):
         raise Unavailable(
-            f"SPICE does not run on Java {version[1]}. Install Java 8 or 11 beside it, "
-            "and set MOCO_SPICE_JAVA to its path."
+            f"On Java {version[1]}, SPICE needs Rhino. Install it (Debian or Ubuntu: apt install "
+            f"librhino-java), or put its jars rhino and rhino-engine in {folder}."
         )
-    return java, [jar, jar.parent / "lib" / "*", *(folder.absolute() / name for name in CORENLP_JARS)]
+    return java, class_path + rhino
 
 
 def statistics(
     candidates: Sequence[str], references: Sequence[Sequence[str]], options: JavaOptions
 ) -> np.ndarray:
+    """Return a row for each image: its F-score and a 1, and then the same pair for each of PARTS.
+
+    A part's pair is two zeros if the image's references have no tuple of that kind.
+    """
     java, class_path = requirements(options)
     requests: list[dict] = [
         {"image_id": image, "test": _line(candidate), "refs": [_line(caption) for caption in captions]}
         for image, (candidate, captions) in enumerate(zip(candidates, references, strict=True))
         if _line(candidate)  # An empty caption scores 0 without being parsed.
     ]
-    rows = np.tile([0.0, 1.0], (len(candidates), 1))
+    rows = np.tile([0.0, 1.0, *[0.0, 0.0] * len(PARTS)], (len(candidates), 1))
     if not requests:
         return rows
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "cache").mkdir()
         (folder / "in.json").write_text(json.dumps(requests))
         program = ["-Xmx8G", "-cp", os.pathsep.join(map(str, class_path)), "edu.anu.spice.SpiceScorer"]
-        arguments = ["in.json", "-cache", "cache", "-out", "out.json", "-silent"]
+        arguments = ["in.json", "-out", "out.json", "-subset", "-silent"]
         run_java(java, program + arguments, metric="SPICE", folder=folder, time_limit=options.time_limit)
         try:
             answers = json.loads((folder / "out.json").read_bytes())
-            scores = {int(answer["image_id"]): answer["scores"]["All"]["f"] for answer in answers}
+            scores = {int(answer["image_id"]): answer["scores"] for answer in answers}
             for request in requests:
-                rows[request["image_id"], 0] = scores[request["image_id"]] or 0.0
+                row, own = rows[request["image_id"]], scores[request["image_id"]]
+                row[0] = own["All"]["f"] or 0.0
+                for place, name in enumerate(PARTS.values(), start=1):
+                    if (score := own.get(name, {}).get("f")) is not None:
+                        row[2 * place : 2 * place + 2] = score, 1
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Unavailable(
-                f"SPICE did not write a score for each image ({error!r}). "
-                "Set MOCO_SPICE_JAVA to Java 8 or 11, and fetch the jars again."
+                f"SPICE did not write a score for each image ({error!r}). Fetch the jars again."
             ) from error
     return rows
+
+
+def part_scores(rows: np.ndarray) -> dict[str, float]:
+    """Return the mean F-score for each kind of tuple that occurs, from `statistics`."""
+    pairs = rows.sum(axis=0)[2:].reshape(-1, 2)
+    return {name: float(total / count) for name, (total, count) in zip(PARTS, pairs, strict=False) if count}
 
 
 def fetch_spice_jars(

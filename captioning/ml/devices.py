@@ -1,23 +1,59 @@
 """Where models run, and in what precision."""
 
+import shutil
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from moco_common.errors import MocoError
 
+UNUSABLE = "cannot be used"
+
 
 def pick_device(name: str = "") -> torch.device:
-    """The named device, or CUDA, else MPS, else the CPU."""
-    if not name:
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    """Return the named device, or else the first of CUDA, MPS and the CPU that can compute."""
+    if name and (fault := device_fault(name)):
+        raise MocoError(f"The device {name!r} cannot be used: {fault}")
+    return torch.device(name or next((each for each in _accelerators() if not device_fault(each)), "cpu"))
+
+
+def _accelerators() -> list[str]:
+    return ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
+
+
+@cache
+def device_fault(name: str) -> str:
+    """Compute on a device, and return why that failed and how to mend it, or nothing if it worked."""
     try:
-        device = torch.device(name)
-        torch.zeros(1, device=device)
+        ones = torch.ones(2, 2, device=name)
+        (ones @ ones).sum().item()
     except (RuntimeError, AssertionError) as error:
-        raise MocoError(f"The device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
-    return device
+        cause = str(error).splitlines()[0]
+        if "no kernel image" in cause:
+            cause += (
+                ". This build of torch has no kernels for the card. Install one for an older CUDA version"
+            )
+        # A card that another process has filled is still the right one.
+        return "" if is_out_of_memory(error) else cause
+    return ""
+
+
+def describe_device(name: str = "") -> str:
+    """Say what `pick_device` gives and in what precision, and why it passed over any accelerator."""
+    device = pick_device(name)
+    card = f" ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else ""
+    unusable = [
+        f". {each} {UNUSABLE}: {fault}"
+        for each in _accelerators()
+        if not name and (fault := device_fault(each))
+    ]
+    if not name and shutil.which("nvidia-smi") and not torch.cuda.is_available():
+        unusable.append(
+            f". cuda {UNUSABLE}: torch finds no card. Check the driver, and that torch is a CUDA build"
+        )
+    return f"{device}{card}, {str(fast_dtype(device)).removeprefix('torch.')}{''.join(unusable)}"
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

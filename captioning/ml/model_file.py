@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from captioning.ml.data import LOAD_SIDE, Candidate, Examples
-from captioning.ml.devices import pick_device
+from captioning.ml.devices import is_out_of_memory, pick_device
 from captioning.ml.metadata import ModelMetadata, read_metadata
 from captioning.ml.methods.base import CaptionModel
 from captioning.ml.registry import METHODS
@@ -53,5 +53,7 @@ def load_model(path: str | Path, device: str = "") -> Model:
         network = METHODS[config.method].model_class.restore(config, description.facts, arrays, chosen)
         network.load_weights(groups["weights"])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise MocoError(f"The model does not fit in the free memory of {chosen}.") from error
         raise MocoError(f"The model file is damaged: {' '.join(str(error).split())[:300]}") from error
     return Model(network.eval(), description)

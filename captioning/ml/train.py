@@ -1,5 +1,6 @@
 """Trains a captioner, and picks its best epoch by CIDEr on the validation images."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,11 @@ class CaptionTrainer(Trainer[CaptionModel]):
         self.validation, self.references = data.validation, ReferenceIndex(data.validation.captions)
 
     def evaluate(self) -> dict[str, Any]:
-        written = [candidates[0].text for candidates in self.network.generate(self.validation)]
+        parts = [self.validation]
+        if self.history.pieces > 1:  # Memory is short.
+            size, rows = math.ceil(self.batch_samples / self.history.pieces), range(len(self.validation))
+            parts = [self.validation.take(rows[start : start + size]) for start in rows[::size]]
+        written = [candidates[0].text for part in parts for candidates in self.network.generate(part)]
         scores = score_captions(written, self.validation.captions, index=self.references).scores
         return {"CIDEr": scores["CIDEr"], "Bleu_4": scores["Bleu_4"], "samples": written[:SAMPLES]}
 

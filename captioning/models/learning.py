@@ -22,6 +22,7 @@ class Learning(models.Model):
     endpoint_url = models.CharField(max_length=500, blank=True)
     endpoint_model = models.CharField(max_length=200, blank=True)
     endpoint_key = models.CharField(max_length=500, blank=True)
+    endpoint_options = models.JSONField(default=dict, blank=True)  # request fields; null leaves one out
     endpoint_per_minute = models.PositiveSmallIntegerField(default=60, validators=[MinValueValidator(1)])
 
     caught_up_with = models.CharField(max_length=64, blank=True)  # a digest of the dataset's state

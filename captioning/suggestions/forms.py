@@ -45,6 +45,7 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
             "endpoint_model",
             "endpoint_key",
             "endpoint_per_minute",
+            "endpoint_options",
         ]
         labels = {
             "refresh": "Keep suggestions and completions up to date",
@@ -57,6 +58,7 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
             "endpoint_url": "Address",
             "endpoint_model": "Model",
             "endpoint_key": "API key",
+            "endpoint_options": "Options",
             "endpoint_per_minute": "Most requests a minute",
         }
         help_texts = {
@@ -68,6 +70,10 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
             "blip_model": "Any transformers image-captioning model: its name, or a folder on the worker.",
             "detector_model": "A DETR model: its name, or a folder on the worker.",
             "endpoint_url": "Such as http://localhost:11434/v1. Images and guidelines are sent there.",
+            "endpoint_options": 'More request fields, such as {"max_tokens": 2000, "logprobs": null}.',
             "endpoint_key": "Never shown again. Left empty, it stays as it is, unless the address changes.",
         }
-        widgets = {"endpoint_key": forms.PasswordInput({"autocomplete": "new-password"})}
+        widgets = {
+            "endpoint_options": forms.TextInput,
+            "endpoint_key": forms.PasswordInput({"autocomplete": "new-password"}),
+        }

@@ -129,10 +129,11 @@ def _disk() -> str:
 
 
 def _device() -> str:
-    from captioning.ml.devices import fast_dtype, pick_device
+    from captioning.ml.devices import UNUSABLE, describe_device
 
-    device = pick_device(settings.MOCO_DEVICE)
-    return f"{device}, {str(fast_dtype(device)).removeprefix('torch.')}"
+    if UNUSABLE in (description := describe_device(settings.MOCO_DEVICE)):
+        raise CheckWarning(f"Models run on {description}.")
+    return description
 
 
 def _java_metric(name: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from captioning.ml.devices import is_out_of_memory
 from moco_common.errors import MocoError
 
 
@@ -16,6 +17,8 @@ def loading(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
         cause = str(error).strip().partition("\n")[0]
         raise MocoError(
             f"Cannot load the weights of {name}. Check the name and that this machine reaches "

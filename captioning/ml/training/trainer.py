@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -100,6 +101,7 @@ class Run:
     callback: Callback
 
 
+Result = TypeVar("Result")
 Trained = TypeVar("Trained", bound=TrainableModule)
 
 
@@ -151,7 +153,7 @@ class Trainer(Generic[Trained]):
         saved_at = ticked_at = time.monotonic()
         recent = []
         for batch in self._batches(epoch)[done:]:
-            recent.append(self._step_within_memory(batch))
+            recent.append(self._within_memory(partial(self.step, batch), len(batch)))
             history.step += 1
             epoch_ended = history.step % self.epoch_steps == 0
             if epoch_ended or len(recent) >= max(history.steps // CURVE_POINTS, 1):
@@ -160,7 +162,7 @@ class Trainer(Generic[Trained]):
                 )
                 recent = []
             if epoch_ended:
-                self._validate(epoch + 1)
+                self._within_memory(partial(self._validate, epoch + 1), self.batch_samples)
             now = time.monotonic()
             history.seconds, ticked_at = history.seconds + now - ticked_at, now
             if epoch_ended or now - saved_at > CHECKPOINT_SECONDS:
@@ -181,19 +183,32 @@ class Trainer(Generic[Trained]):
         ]
         return [batches[row] for row in random.permutation(len(batches))]
 
-    def _step_within_memory(self, batch: list[Sample]) -> float:
+    def _within_memory(self, work: Callable[[], Result], batch_size: int) -> Result:
+        """Call `work`, with batches in ever more pieces for as long as it runs out of memory."""
         while True:
             try:
-                return self.step(batch)
+                return work()
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
             # Outside the handler, whose traceback holds on to the failed step's tensors.
-            if self.history.pieces >= len(batch):
+            if self.history.pieces >= batch_size:
                 raise MocoError("One image alone does not fit in memory. Choose a smaller preset or decoder.")
-            torch.cuda.empty_cache()
+            self._forget_failed_step()
             self.history.pieces *= 2
             self.callback.note(f"Out of memory. Each batch now runs in {self.history.pieces} parts.")
+
+    def _forget_failed_step(self) -> None:
+        """Drop an optimizer's half-made state, and the scaler's note that it has already unscaled."""
+        self.optimizer.zero_grad()
+        if self.history.step == 0:  # Its state is made in the first step.
+            self.optimizer.state.clear()
+        scaler, self.scaler = (
+            self.scaler,
+            torch.GradScaler(self.network.device.type, enabled=self.scaler.is_enabled()),
+        )
+        self.scaler.load_state_dict(scaler.state_dict())
+        torch.cuda.empty_cache()
 
     def step(self, batch: list[Sample]) -> float:
         """One update. Returns the loss that the curves show."""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 WAIT_SECONDS = 0.7
 KEPT_IMAGES = 16
 
-_predictors: OrderedDict[object, "WordPredictor"] = OrderedDict()
+predictors: OrderedDict[object, "WordPredictor"] = OrderedDict()
 
 
 def live_model(dataset: Dataset) -> TrainedModel | None:
@@ -62,8 +62,8 @@ def next_words(*, claim: Claim, text: str) -> list[tuple[str, float]] | None:
 @job_kind("next-words", queue="interactive")
 def predict_words(job: JobContext) -> dict[str, Any]:
     row, sha256 = model_of(job), job.params["sha256"]
-    predictor = _predictors.pop((row.key, sha256), None) or word_predictor(row, sha256, job)
-    _predictors[row.key, sha256] = predictor
-    if len(_predictors) > KEPT_IMAGES:
-        _predictors.popitem(last=False)
+    predictor = predictors.pop((row.key, sha256), None) or word_predictor(row, sha256, job)
+    predictors[row.key, sha256] = predictor
+    if len(predictors) > KEPT_IMAGES:
+        predictors.popitem(last=False)
     return {"words": list(predictor.after(job.params["text"]).items())}

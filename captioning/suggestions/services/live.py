@@ -94,17 +94,17 @@ class LiveAuto:
         return True
 
 
-_live: OrderedDict[object, LiveAuto] = OrderedDict()
+loaded: OrderedDict[object, LiveAuto] = OrderedDict()
 
 
 def live_auto(dataset: Dataset, job: JobContext) -> LiveAuto:
     """Return this process's `LiveAuto` for a dataset. It is made anew when the dataset's sources change."""
     key = dataset.pk, dataset.created_at
-    live = _live.pop(key, None)
+    live = loaded.pop(key, None)
     if live is None or live.sources != sources_digest(dataset) or live.should_retry_weights():
         del live  # freed before its successor is loaded
         live = LiveAuto(dataset, job)
-    _live[key] = live
-    if len(_live) > KEPT_DATASETS:
-        _live.popitem(last=False)
+    loaded[key] = live
+    if len(loaded) > KEPT_DATASETS:
+        loaded.popitem(last=False)
     return live

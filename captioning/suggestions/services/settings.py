@@ -22,6 +22,9 @@ def change_learning(*, dataset: Dataset, **values: Any) -> None:
         raise MocoError("Name the model that the endpoint should use.")
     if not (key.isascii() and key.isprintable()):
         raise MocoError("An API key has only plain letters, digits and signs.")
+    options = values["endpoint_options"] = values.get("endpoint_options", old.endpoint_options) or {}
+    if not isinstance(options, dict) or options.keys() & {"model", "messages", "stream"}:
+        raise MocoError("The endpoint's options must be a JSON object, without model, messages or stream.")
     values["endpoint_key"] = key or (old.endpoint_key if url == old.endpoint_url else "")
     Learning.change(dataset, caught_up_with="", missing_weights=[], **values)
     # A refresh that failed would otherwise wait before it tries the new settings.

@@ -44,6 +44,7 @@ def sources_digest(dataset: Dataset) -> list[object]:
         [learning.vlm_name, learning.vlm_prompt, learning.blip_model, learning.start_from_id],
         learning.endpoint_url and [learning.endpoint_url, learning.endpoint_model, learning.endpoint_key],
         learning.endpoint_url and [learning.endpoint_per_minute, dataset.min_words, dataset.max_words],
+        learning.endpoint_options,
         [dataset.guidelines, dataset.glossary, dataset.check_spelling, dataset.blind_splits],
         Label.objects.filter(image__dataset=dataset).exists() and repr(get_wording(dataset)),
     ]

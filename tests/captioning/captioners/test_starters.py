@@ -14,6 +14,7 @@ from captioning.suggestions.services.settings import change_learning
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Suggestion
+from moco_common.errors import MocoError
 from worker.context import Cancelled, JobContext
 from worker.models import Job
 
@@ -204,3 +205,60 @@ def test_cancelling_does_not_wait_for_an_endpoint_that_hangs(
     chat_server.answers = ["hang", completion("Too late.")]
     moco("precaption", dataset.slug, ENDPOINT, status=1)
     assert (Job.objects.get().status, len(chat_server.requests), suggested()) == ("cancelled", 1, [])
+
+
+def answer_with(content, **choice):
+    return 200, {}, json.dumps({"choices": [{"message": {"content": content}, **choice}]})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<think>Is it a\nriver?</think>\n\nA road.",
+        "Is it a river?</think>A road.",
+        "[THINK]Is it a river?[/THINK]A road.",
+        [
+            {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]},
+            {"type": "text", "text": "A road."},
+        ],
+    ],
+)
+def test_reasoning_is_not_the_caption(content, dataset, add_image, moco, chat_server):
+    add_image()
+    chat_server.answers = [answer_with(content, finish_reason="stop")]
+    moco("precaption", dataset.slug, ENDPOINT)
+    assert suggested() == [("A road.", "endpoint")]
+    assert chat_server.requests[0].headers["User-Agent"].startswith("MOCO-Studio/")
+
+
+@pytest.mark.parametrize(
+    ("content", "reason", "cause"),
+    [
+        (None, "length", "Raise max_tokens"),
+        ("Okay, the user wants a caption, so", "length", "Raise max_tokens"),
+        ("I cannot", "content_filter", "declined"),
+        ("<think>It never stopped", None, "empty"),
+    ],
+)
+def test_an_unfinished_answer_is_no_caption(content, reason, cause, dataset, add_image, moco, chat_server):
+    add_image()
+    chat_server.answers = [answer_with(content, finish_reason=reason)]
+    moco("precaption", dataset.slug, ENDPOINT)
+    assert suggested() == [] and cause in Job.objects.get().log
+
+
+def test_options_that_a_server_refuses_are_dropped_and_an_admins_are_sent(
+    dataset, add_image, moco, chat_server
+):
+    change_learning(dataset=dataset, endpoint_options={"logprobs": None, "reasoning_effort": "low"})
+    add_image(), add_image()
+    chat_server.answers = [
+        (400, {}, "'max_tokens' is not supported. Use 'max_completion_tokens'."),
+        (400, {}, "'temperature' does not support 0."),
+        *[completion("A road.")] * 2,
+    ]
+    assert moco("precaption", dataset.slug, ENDPOINT)["images"] == 2
+    sent = {key: value for key, value in chat_server.requests[-1].body.items() if key != "messages"}
+    assert sent == {"model": "vlm", "max_completion_tokens": 300, "reasoning_effort": "low"}
+    with pytest.raises(MocoError, match="JSON object"):
+        change_learning(dataset=dataset, endpoint_options=[1])

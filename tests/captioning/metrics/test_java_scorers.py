@@ -1,3 +1,4 @@
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -5,7 +6,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from captioning.metrics import JavaOptions, fetch_spice_jars, meteor, score_captions, unavailable_metrics
+from captioning.metrics import (
+    JavaOptions,
+    fetch_spice_jars,
+    meteor,
+    score_captions,
+    spice,
+    unavailable_metrics,
+)
 from captioning.metrics.spice import CORENLP_JARS
 from moco_common.errors import MocoError
 
@@ -26,6 +34,13 @@ def jars(tmp_path):
     for name in CORENLP_JARS:
         (tmp_path / name).touch()
     return tmp_path
+
+
+@pytest.fixture
+def spice_jars():
+    if not os.environ.get("TEST_SPICE_JARS"):
+        pytest.skip("TEST_SPICE_JARS is not set")
+    return Path(os.environ["TEST_SPICE_JARS"])
 
 
 def has_ended(pid):
@@ -90,11 +105,26 @@ def test_spice_that_writes_nothing_is_unavailable(stand_in_java, jars):
     )
 
 
-def test_each_missing_piece_has_its_remedy(stand_in_java, jars):
+@pytest.mark.slow
+def test_the_real_spice_scores_tuples_by_kind(java, spice_jars):
+    candidates, references = (
+        ["two red cars on a road", "a blue boat"],
+        [["two red cars on a road"], ["a red boat"]],
+    )
+    result = score_captions(candidates, references, ["SPICE"], java=JavaOptions(spice_jars=spice_jars))
+    assert (result.unavailable, result.per_image) == ({}, {"SPICE": [1, 0.5]})
+    parts = {"object": 1, "attribute": 0.5, "relation": 1, "count": 1, "colour": 0.5}
+    assert spice.part_scores(result.statistics["SPICE"]) == parts
+
+
+def test_each_missing_piece_has_its_remedy(stand_in_java, jars, monkeypatch):
+    monkeypatch.setattr(spice, "SYSTEM_JARS", jars)
     too_new = stand_in_java(SPICE.replace("VERSION", "17.0.2"))
     assert "Install a Java runtime" in unavailable_metrics(JavaOptions(str(jars / "absent")))["METEOR"]
     assert "fetch-spice" in unavailable_metrics(JavaOptions(too_new))["SPICE"]
-    assert "Java 17" in unavailable_metrics(JavaOptions(too_new, spice_jars=jars))["SPICE"]
+    assert "librhino-java" in unavailable_metrics(JavaOptions(too_new, spice_jars=jars))["SPICE"]
+    (jars / "rhino-1.7.15.jar").touch()
+    assert unavailable_metrics(JavaOptions(too_new, spice_jars=jars)) == {}
 
 
 def test_fetching_keeps_the_two_jars(tmp_path):

@@ -146,3 +146,16 @@ def test_classes_are_labels_or_else_telling_words():
     )
     with pytest.raises(MocoError, match="neither labels nor caption words"):
         classes_of(["A photo"] * 5, {})
+
+
+def test_words_that_no_image_shows_do_not_become_classes():
+    random, things = np.random.default_rng(0), ["boot", "haus", "wald", "wiese"]
+    shown = np.arange(200) % 4
+    fillers = [["einige", "several"], ["neben", "located"]]
+    captions = [[" ".join([things[thing], *fillers[random.integers(2)]])] for thing in shown]
+    examples = Examples(
+        list(map(str, range(200))), np.eye(8)[shown] + 0.1 * random.normal(size=(200, 8)), captions
+    )
+    data = TrainingData(examples.take(range(190)), examples.take(range(190, 200)), encode_texts)
+    assert choose_classes(data, 4).names == things
+    assert not {"several", "located"} & set(choose_classes(data, 32).names)

@@ -288,3 +288,13 @@ def test_an_image_text_model_is_a_joint_space_for_the_prefix_methods(demo, moco,
     )
     report = demo.trained_models.get(pk=run["model"]).report
     assert report["gaps"]["Images"]["gap"] > 0.5  # Unlike the fitted space, it keeps images and text apart.
+
+
+def test_image_fit_is_marked_where_its_model_ranked_the_captions(demo, moco, admin, signed_in):
+    fits = [
+        moco("evaluate", "demo", f"--model={name}", "--metrics=CIDEr")["image_fit"]
+        for name in ("auto", "vlm")
+    ]
+    assert [fit["ranked_by_it"] for fit in fits] == [True, False]
+    assert all(-1 <= fit["score"] <= 1 and fit["score"] != 0 for fit in fits)
+    assert signed_in(admin).get("/datasets/demo/evaluations/").text.count(">ranked by it<") == 1

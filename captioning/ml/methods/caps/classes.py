@@ -1,16 +1,25 @@
-"""The classes that capsules learn: the dataset's labels, or else its commonest caption words."""
+"""The classes that capsules learn: the dataset's labels, or else the caption words that its images show."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.linear_model import RidgeCV
 
 from captioning.ml.data import TrainingData
+from captioning.ml.encoders.vectors import Standardizer
 from moco_common.english import FUNCTION_WORDS
 from moco_common.errors import MocoError
 
 MAX_WORDS = 32
+CONSIDERED_WORDS = 128
+# Words about the picture or about where things are, which the stop words do not cover.
+_FILLERS = frozenset(
+    """aerial background image foreground large located lot lots middle near photo picture piece scene shown
+    shows small view""".split()  # noqa: SIM905
+)
 # Chinese and Japanese go by character.
 _WORD = re.compile(r"[^\W\d\u3040-\u30ff\u3400-\u9fff]{2,}|[\u3400-\u9fff]")
 
@@ -30,11 +39,12 @@ def choose_classes(data: TrainingData, most: int) -> Classes:
     by_label = _classes("labels", *labels, most=most)
     if _is_usable(by_label) and by_label.training.any(axis=1).mean() >= 0.5:
         return by_label
+    fillers = FUNCTION_WORDS | _FILLERS | (ENGLISH_STOP_WORDS - {"fire", "mill"})
     words = [
-        [set(_WORD.findall(" ".join(texts).casefold())) - FUNCTION_WORDS for texts in each.captions]
-        for each in sets
+        [set(_WORD.findall(" ".join(texts).casefold())) - fillers for texts in each.captions] for each in sets
     ]
-    by_word = _classes("caption words", *words, most=min(most, MAX_WORDS), most_share=0.6)
+    by_word = _classes("caption words", *words, most=CONSIDERED_WORDS, most_share=0.6)
+    by_word = _most_visible(by_word, data.training.features, min(most, MAX_WORDS))
     if not _is_usable(by_word):
         raise MocoError(
             "Capsules learn classes, and these images share neither labels nor caption words that tell them "
@@ -54,6 +64,18 @@ def _classes(
         for each in (training, validation)
     ]
     return Classes(names, source, *rows)
+
+
+def _most_visible(classes: Classes, features: np.ndarray, count: int) -> Classes:
+    """Keep the words that image features predict best. In any language, filler words are not among them."""
+    if len(classes.names) <= count:
+        return classes
+    present = classes.training
+    ridge = RidgeCV([1.0], store_cv_results=True).fit(Standardizer(features)(features), present)
+    explained = present.var(axis=0) - ridge.cv_results_[..., 0].mean(axis=0)  # by leave-one-out error
+    kept = np.sort(np.argsort(-explained)[:count])
+    names = [classes.names[column] for column in kept]
+    return Classes(names, classes.source, present[:, kept], classes.validation[:, kept])
 
 
 def _is_usable(classes: Classes) -> bool:

@@ -1,0 +1,53 @@
+"""What a worker says of its device as it starts, and giving GPU memory back while it is idle."""
+
+import gc
+import os
+import platform
+import shutil
+import subprocess
+import sys
+
+from django.conf import settings
+
+from worker.registry import worker_hook
+
+_DESCRIBE = """
+import sys
+from captioning.ml.devices import describe_device
+from moco_common.errors import MocoError
+try:
+    print(describe_device(sys.argv[1]))
+except MocoError as error:
+    print(error)
+"""
+
+
+@worker_hook("describe")
+def tested_device() -> str:
+    """Test any accelerator in a process of its own, so that this one need not load torch or hold the GPU."""
+    is_apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
+    if settings.MOCO_DEVICE == "cpu" or not (settings.MOCO_DEVICE or shutil.which("nvidia-smi") or is_apple):
+        return f"cpu ({os.cpu_count()} cores)"
+    done = subprocess.run(
+        [sys.executable, "-c", _DESCRIBE, settings.MOCO_DEVICE], capture_output=True, text=True
+    )
+    return done.stdout.strip() or f"The device's test failed: {done.stderr.strip().rpartition(os.linesep)[2]}"
+
+
+@worker_hook("idle")
+def free_gpu_memory() -> None:
+    """Unload the models, since several workers share one card. On a CPU they stay, ready for the next job."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.cuda.is_initialized():
+        return
+    from captioning.ml.encoders.loading import load_once
+    from captioning.suggestions.jobs import next_words
+    from captioning.suggestions.services import live
+    from captioning.training.storage import load_stored
+
+    load_once.cache_clear()
+    load_stored.cache_clear()
+    next_words.predictors.clear()
+    live.loaded.clear()
+    gc.collect()
+    torch.cuda.empty_cache()
