@@ -51,7 +51,7 @@ def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "next_after": findings[-2].pk if len(findings) > PAGE_SIZE else None,
         "dismissed_count": dataset.findings.filter(state=State.DISMISSED).count(),
     }
-    return render(request, "audit/worklist.html", context)
+    return render(request, "audit/audit.html", context)
 
 
 def _after(dataset: Dataset, finding_id: str, findings: QuerySet[Finding]) -> QuerySet[Finding]:

@@ -10,13 +10,13 @@ import torch
 from PIL import Image
 
 from captioning.metrics import score_captions
+from captioning.ml.caption_trainer import CaptionTrainer
 from captioning.ml.config import TrainingConfig
 from captioning.ml.data import Examples, TrainingData
 from captioning.ml.encoders.loading import image_encoder, text_encoder
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.methods.base import CaptionModel
 from captioning.ml.model_file import load_model, save_model
-from captioning.ml.train import CaptionTrainer
 from captioning.ml.training.trainer import Callback
 
 VALIDATION_IMAGES = 3

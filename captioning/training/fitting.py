@@ -7,10 +7,10 @@ from functools import partial
 from django.conf import settings
 
 from captioning.embeddings.services import text_vectors
+from captioning.ml.caption_trainer import SAMPLES, CaptionTrainer
 from captioning.ml.data import TrainingData
 from captioning.ml.devices import pick_device
 from captioning.ml.model_file import save_model
-from captioning.ml.train import SAMPLES, CaptionTrainer
 from captioning.ml.training.trainer import Callback, History
 from captioning.models import TrainedModel
 from captioning.training.data import as_examples, labels_outside_test, training_and_validation

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from captioning.embeddings.services import encode_texts
+from captioning.ml.caption_trainer import CaptionTrainer
 from captioning.ml.data import Examples, TrainingData
 from captioning.ml.registry import make_config
-from captioning.ml.train import CaptionTrainer
 from captioning.ml.training.trainer import Callback
 
 SUBJECTS = ["a red truck", "two boats", "the old tower", "some green trees"]

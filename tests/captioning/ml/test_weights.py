@@ -9,6 +9,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from captioning.embeddings.services import encode_texts
+from captioning.ml.caption_trainer import CaptionTrainer
 from captioning.ml.data import Examples, TrainingData
 from captioning.ml.encoders import loading
 from captioning.ml.encoders.clip import ClipEncoder
@@ -20,7 +21,6 @@ from captioning.ml.explain.gradcam import grad_cam, overlay
 from captioning.ml.methods.prefix.config import PrefixConfig
 from captioning.ml.model_file import load_model, save_model
 from captioning.ml.registry import make_config
-from captioning.ml.train import CaptionTrainer
 from captioning.ml.training.trainer import Callback
 from datasets.demo.scenes import draw_scene
 from moco_common.errors import MocoError
