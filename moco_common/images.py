@@ -94,6 +94,13 @@ def rendition(source: ImageSource, *, max_side: int, max_pixels: int = MAX_PIXEL
     return output.getvalue()
 
 
+def image_suffix(data: bytes) -> str:
+    """Return the usual extension for an image's bytes. It is .jpg for anything unknown."""
+    marks = {b"\x89PNG": ".png", b"RIFF": ".webp", b"II*": ".tif", b"MM\0*": ".tif", b"BM": ".bmp"}
+    found = (suffix for mark, suffix in marks.items() if data.startswith(mark))
+    return next(found, ".heic" if data[4:8] == b"ftyp" else ".jpg")
+
+
 def looks_like_image(head: bytes) -> bool:
     """Whether a file's first bytes (32 are enough) are those of an image that we can read."""
     return (

@@ -70,6 +70,13 @@ class _Sections:
         if not image_id:
             raise ReadError(f"The annotation {excerpt(record)} has no “image_id”.")
         self.first_lines.setdefault(image_id, line)
+        if record.get("is_rejected") is True or record.get("is_precanned") is True:  # VizWiz
+            raise ReadError(
+                f"{excerpt(record.get('caption'))} is marked as rejected or precanned, and was left out."
+            )
+        is_caption = "caption" in record
+        if isinstance(attributes := record.get("attributes"), dict) and as_text(attributes.get("caption")):
+            record.setdefault("caption", attributes["caption"])  # CVAT
         if "caption" in record:
             caption_id = identifier(record.get("id"))
             text, fault = values.validate_caption(record["caption"], self.context.limits)
@@ -77,7 +84,8 @@ class _Sections:
                 self.doubtful.append((image_id, Item(caption_id, record["caption"], line, listed=True)))
             else:
                 self.captions[image_id] += Texts.pack(text, caption_id)
-        if "category_id" in record:
+        # Datumaro gives every caption the category 0.
+        if "category_id" in record and (record.get("bbox") or record["category_id"] or not is_caption):
             category, corners = sys.intern(identifier(record["category_id"])), record.get("bbox")
             if corners and isinstance(corners, list):
                 self.boxes[image_id].append(values.box(category, corners, sized=True))
@@ -132,7 +140,10 @@ def read_coco_results(context: ReadContext) -> Iterator[Entry]:
         record = _lower_keys(item.value) if isinstance(item.value, dict) else {}
         if image_id := identifier(record.get("image_id")):
             texts = values.caption(context, record.get("caption"), image=f"image {image_id}", line=item.line)
-            yield Entry("", item.line, image_id, suggestions=tuple(each.text for each in texts))
+            name = image_id if values.has_image_suffix(image_id) else ""
+            yield Entry(
+                name, item.line, "" if name else image_id, suggestions=tuple(each.text for each in texts)
+            )
         else:
             context.report(item.line, f"The result {excerpt(item.value)} has no “image_id”.")
 

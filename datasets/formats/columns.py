@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from statistics import mean
 
+from datasets.formats.language import is_data, reads_as_sentences, texts_in
 from datasets.formats.records import ReadError
 from datasets.formats.values import as_text, excerpt, has_image_suffix
 
 Roles = dict[str, list[int]]
 
 CHOICES = ("image", "caption", "label", "split")  # the roles that a person can give a column
+ONES, ZEROS = (
+    frozenset(["1", "1.0", "True", "TRUE", "true"]),
+    frozenset(["0", "0.0", "False", "FALSE", "false"]),
+)
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 # Earlier patterns win over later ones. They match a header in lower case, without spaces or punctuation.
@@ -20,7 +24,9 @@ _HEADERS = {
     ],
     "caption": [
         r"(image|img|photo)?captions?(text)?\d*",
-        r"(image|img|photo)?(text|sentence|description|desc|descr|comment|raw|alt|alttext|prompt|cap)s?\d*",
+        r"(image|img|photo)?(text|sentence|description|desc|descr|raw|alt|alttext|cap)s?\d*"
+        r"|(model)?(response|answer|output|completion)s?\d*",
+        r"(image|img|photo)?(comment|prompt)s?\d*",
     ],
     "label": [r"(class|label|category)(name)?\d*|classes|labels|categories"],
     "split": [r"(data)?split(name)?|subset|partition|set"],
@@ -33,7 +39,12 @@ _HEADERS = {
     "xmax": [r"xmax|x2|right"],
     "ymax": [r"ymax|y2|bottom"],
 }
-_CONTENT = ("caption", "label", "split", "suggestion")
+_CONTENT = ("caption", "label", "one_hot", "split", "suggestion")
+_REMARK = re.compile(r"(instruction|question|query|prompt|note|remark|comment|feedback)s?\d*$")
+# What an image's file says itself, and what only numbers the rows.
+_REDUNDANT = re.compile(
+    r"(image|img)?(width|height)|id|index|unnamed\d*|commentnumber|(column)?\d*|origin|annotator(id)?"
+)
 
 
 class AmbiguousColumnsError(ReadError):
@@ -48,6 +59,11 @@ class AmbiguousColumnsError(ReadError):
 
 def header_key(header: object) -> str:
     return re.sub(r"[\W_]+", "", as_text(header).casefold())
+
+
+def is_remark(header: object) -> bool:
+    """Say whether a header names something said about the work or asked of a model, such as "notes"."""
+    return bool(_REMARK.search(header_key(header))) and "caption" not in header_key(header)
 
 
 def known_roles(headers: Sequence[object]) -> Roles:
@@ -68,6 +84,8 @@ def assign_roles(
     cells = [[row[index] for row in sample if index < len(row)] for index in range(len(headers))]
     roles = known_roles(headers)
     picked = {role: [_position(name, headers) for name in names] for role, names in chosen.items()}
+    if not picked.get("image"):  # Choosing only the caption leaves the image to be found.
+        picked.pop("image", None)
     taken = {index for indexes in picked.values() for index in indexes}
     roles = {role: free for role, found in roles.items() if (free := [i for i in found if i not in taken])}
     roles |= picked
@@ -75,14 +93,24 @@ def assign_roles(
         _choose_image_column(roles, headers, cells)
     if "caption" not in picked:
         _choose_caption_column(roles, headers, cells, label_chosen="label" in picked)
+    if not (picked.get("label") or roles.get("caption")):
+        _choose_one_hot_columns(roles, cells)
     if "label" not in picked and "label" in roles:
         # Beside a column of class names, one of numbers only codes them.
         worded = [i for i in roles["label"] if not all(as_text(cell).isdigit() for cell in cells[i])]
         roles["label"] = worded or roles["label"]
-    if not any(roles.get(role) for role in _CONTENT):
-        raise AmbiguousColumnsError("No column is clearly the caption, the class or the split.", headers)
     if not all(corner in roles for corner in CORNERS):
         roles = {role: found for role, found in roles.items() if role not in CORNERS}
+    unused = [
+        index for index in _unused(roles, cells) if not _REDUNDANT.fullmatch(header_key(headers[index]))
+    ]
+    roles["metadata"] = [index for index in unused if _holds_metadata(cells[index])]
+    roles["left_out"] = [
+        index for index in _unused(roles, cells) if index in unused or reads_as_sentences(cells[index])
+    ]
+    is_only_metadata = not any(roles.get(role) for role in _CONTENT)
+    if is_only_metadata and (roles["left_out"] or not roles["metadata"] or not _names_files(roles, cells)):
+        raise AmbiguousColumnsError("No column is clearly the caption, the class or the split.", headers)
     return {role: found for role, found in roles.items() if found}
 
 
@@ -98,6 +126,9 @@ def _position(name: str, headers: Sequence[str]) -> int:
 def _choose_image_column(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
     with_files = [index for index, column in enumerate(cells) if _holds_file_names(column)]
     named = roles.get("image", [])
+    if named_ids := [index for index in roles.get("id", []) if index in with_files]:
+        # An id that is a file name beats the address that the image was once fetched from.
+        named = [index for index in named if "://" not in "".join(texts_in(cells[index]))] or named_ids
     found = [index for index in named if index in with_files] or with_files or named
     if len(found) > 1 and _name_the_same_files([cells[index] for index in found]):
         found = [max(found, key=lambda index: sum(len(as_text(cell)) for cell in cells[index]))]
@@ -120,30 +151,60 @@ def _choose_image_column(roles: Roles, headers: Sequence[str], cells: list[list[
 def _choose_caption_column(
     roles: Roles, headers: Sequence[str], cells: list[list[object]], *, label_chosen: bool
 ) -> None:
-    kinds = {header_key(headers[index]).rstrip("0123456789") for index in roles.get("caption", [])}
-    if len(kinds) > 1:
-        raise AmbiguousColumnsError("More than one column could be the caption.", headers)
-    if kinds:
-        return
-    used = {index for found in roles.values() for index in found}
-    prose = [index for index, column in enumerate(cells) if _holds_sentences(column)]
-    if not label_chosen and any(index in prose for index in roles.get("label", [])):
+    """A header that says "caption" is enough. Other text must be language, with no rival as likely."""
+    keys = [header_key(header) for header in headers]
+    named, doubtful = roles.pop("caption", []), []
+    if named and not re.fullmatch(_HEADERS["caption"][0], keys[named[0]]):
+        named = [index for index in named if not _holds_data(cells[index])]
+        if named and is_remark(keys[named[0]]):
+            named, doubtful = [], named
+    prose = [index for index, column in enumerate(cells) if reads_as_sentences(column)]
+    if not (named or label_chosen) and any(index in prose for index in roles.get("label", [])):
         raise AmbiguousColumnsError("The class column holds sentences, which may be captions.", headers)
-    free = [index for index in prose if index not in used]
-    if free and not roles.get("label") and not roles.get("suggestion"):
-        if len({header_key(headers[index]).rstrip("0123456789") for index in free}) > 1:
-            raise AmbiguousColumnsError("More than one column could be the caption.", headers)
-        roles["caption"] = free
+    if not (named or roles.get("label") or roles.get("suggestion")):
+        free = [index for index in _unused(roles, cells) if index in prose and index not in doubtful]
+        named = [index for index in free if not is_remark(keys[index])]
+        # A prompt that every row shares is an instruction.
+        if not named and doubtful and (len(texts := texts_in(cells[doubtful[0]])) < 2 or len(set(texts)) > 1):
+            named = roles["guessed"] = doubtful
+    if len({keys[index].rstrip("0123456789") for index in named}) > 1:
+        raise AmbiguousColumnsError("More than one column could be the caption.", headers)
+    roles["caption"] = named
+
+
+def _choose_one_hot_columns(roles: Roles, cells: list[list[object]]) -> None:
+    """Find a table with a column for each class, which holds 1 for the images that have it."""
+    columns = sorted([*roles.get("label", []), *_unused(roles, cells)])
+    if len(columns) > 1 and all(set(texts_in(cells[index])) <= ONES | ZEROS for index in columns):
+        roles["one_hot"], roles["label"] = columns, []
+
+
+def _unused(roles: Roles, cells: list[list[object]]) -> list[int]:
+    """Return the columns that hold something and have no role."""
+    used = {index for found in roles.values() for index in found}
+    return [
+        index
+        for index, column in enumerate(cells)
+        if index not in used and any(cell not in (None, "", [], {}) for cell in column)
+    ]
+
+
+def _holds_data(column: list[object]) -> bool:
+    texts = texts_in(column)
+    return sum(map(is_data, texts)) > len(texts) / 2
+
+
+def _holds_metadata(column: list[object]) -> bool:
+    return not (reads_as_sentences(column) or any(isinstance(cell, list | dict | bytes) for cell in column))
+
+
+def _names_files(roles: Roles, cells: list[list[object]]) -> bool:
+    return any(_holds_file_names(cells[index]) for index in roles.get("image", []))
 
 
 def _holds_file_names(column: list[object]) -> bool:
     filled = [text for cell in column if (text := as_text(cell))]
     return sum(has_image_suffix(text.split("?")[0]) for text in filled) > len(filled) / 2
-
-
-def _holds_sentences(column: list[object]) -> bool:
-    texts = [text for cell in column for each in as_list(cell) if (text := as_text(each))]
-    return bool(texts) and mean(len(text.split()) for text in texts) >= 3.5
 
 
 def _name_the_same_files(columns: list[list[object]]) -> bool:

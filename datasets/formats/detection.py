@@ -1,20 +1,38 @@
 """Tells a file's format from its content, and reads it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from datasets.formats import coco, flickr, json_records, karpathy, label_studio, sidecars, tables, voc, yolo
+from datasets.formats import (
+    coco,
+    conversations,
+    cvat,
+    doccano,
+    dota,
+    fiftyone,
+    flickr,
+    json_records,
+    karpathy,
+    label_studio,
+    labelme,
+    parquet,
+    sidecars,
+    tables,
+    voc,
+    webdataset,
+    yolo,
+)
 from datasets.formats.columns import header_key, known_roles
 from datasets.formats.json_items import json_items
 from datasets.formats.matching import parse_name
-from datasets.formats.records import Entry, ReadContext, Reader, ReadError
+from datasets.formats.records import Entry, Head, ReadContext, Reader, ReadError
 from datasets.formats.sources import READ_ERRORS, over_limit
 from datasets.formats.text import decode_head
-from datasets.formats.values import has_image_suffix, split_of_file
+from datasets.formats.values import as_text, has_image_suffix, split_of_file
 from moco_common.images import IMAGE_SUFFIX_PATTERN
 
 HEAD_BYTES = 65536
@@ -27,6 +45,7 @@ class Format(NamedTuple):
     title: str
     read: Reader
     per_image: bool = False  # one such file belongs to one image
+    matches: Callable[[Head], bool] | None = None  # tried before the general rules
 
 
 FORMATS = {
@@ -44,7 +63,15 @@ FORMATS = {
     "label-studio": Format("Label Studio", label_studio.read_label_studio),
     "sidecars": Format("A file beside each image", sidecars.read_sidecar, per_image=True),
     "voc": Format("Pascal VOC", voc.read_voc, per_image=True),
-    "yolo": Format("YOLO", yolo.read_yolo, per_image=True),
+    "dota": Format("DOTA", dota.read, per_image=True, matches=dota.matches),
+    "yolo": Format("YOLO", yolo.read_yolo, per_image=True, matches=yolo.matches_named),
+    "parquet": Format("Parquet table", parquet.read, matches=parquet.matches),
+    "conversations": Format("Conversations", conversations.read, matches=conversations.matches),
+    "cvat": Format("CVAT", cvat.read, matches=cvat.matches),
+    "doccano": Format("doccano", doccano.read, matches=doccano.matches),
+    "fiftyone": Format("FiftyOne", fiftyone.read, matches=fiftyone.matches),
+    "labelme": Format("LabelMe", labelme.read, per_image=True, matches=labelme.matches),
+    "cls": Format("A class beside each image", webdataset.read_class, True, webdataset.matches_class),
 }
 
 
@@ -55,6 +82,9 @@ def detect_format(context: ReadContext, head: bytes) -> str | None:
         return "xlsx"
     text = decode_head(head)
     lines = [line.strip() for line in text.splitlines() if line.strip()][:40]
+    start = Head(path, head, text, [line[:2000] for line in lines])
+    if name := next((name for name, each in FORMATS.items() if each.matches and each.matches(start)), None):
+        return name
     if path.endswith(TEXT_SUFFIXES):
         if lines and yolo.BOX_LINE.match(lines[0]):
             return "yolo"
@@ -126,6 +156,12 @@ def _json_format(context: ReadContext, lines: list[str]) -> str:
                 if "data" in keys and isinstance(value.get("data"), dict):
                     return "label-studio"
                 is_result = {"imageid", "caption"} <= keys <= {"imageid", "caption", "id", "score"}
+                if is_result and has_image_suffix(as_text(value.get("image_id"))):
+                    context.report_once(
+                        "Its ids are file names, so it was taken for captions. If it is a model's results, "
+                        "import it with --format coco-results."
+                    )
+                    return "json"
                 return "coco-results" if is_result else "json"
             roles = known_roles(list(value))
             if section == "categories" or (section == "annotations" and "image" not in roles):
@@ -143,7 +179,7 @@ def _json_format(context: ReadContext, lines: list[str]) -> str:
 
 def read_entries(context: ReadContext, format_name: str) -> list[Entry]:
     """Read the file and return one entry for each image. If it is damaged, report that and return none."""
-    if context.file.size > context.limits.annotation_bytes:
+    if context.file.size > context.limits.annotation_bytes and not context.image_names:
         context.report(None, f"The file has {over_limit(context.file.size, context.limits.annotation_bytes)}")
         return []
     try:
@@ -171,6 +207,7 @@ def _merged(entries: Iterator[Entry]) -> list[Entry]:
             first.captions += entry.captions
             first.suggestions += entry.suggestions
             first.labels += entry.labels
+            first.metadata = first.metadata or entry.metadata
     return list(merged.values())
 
 

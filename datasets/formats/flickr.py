@@ -10,7 +10,7 @@ from datasets.formats.text import numbered_lines
 from datasets.formats.values import as_text, excerpt
 from moco_common.images import IMAGE_SUFFIX_PATTERN
 
-TOKEN_LINE = re.compile(r"([^\t#]{1,1000})#\d+(?:[\t ]+(.*))?$")
+TOKEN_LINE = re.compile(r"([^\t#]{1,1000})(?:#[a-z]+)?#\d+(?:[\t ]+(.*))?$")
 PIPE_HEADER = re.compile(r"image_name\s*\|\s*comment_number\s*\|\s*comment", re.IGNORECASE)
 # The published file has one row without its second pipe.
 _PIPE_LINE = re.compile(r"([^|]+)\|\s*\d+(?:\s*\||\s|$)(.*)")

@@ -3,12 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Any
 
 from datasets.formats.columns import AmbiguousColumnsError, assign_roles, known_roles
 from datasets.formats.json_items import Item, json_items, too_deep
+from datasets.formats.language import reads_as_sentences
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadError
 from datasets.formats.rows import RowReader
@@ -20,14 +22,24 @@ _SAMPLE_RECORDS = 200
 
 
 def read_json_lines(context: ReadContext) -> Iterator[Entry]:
-    def items() -> Iterator[Item]:
-        for number, line in numbered_lines(context):
-            try:
-                yield Item(None, _parse_line(context, line.removesuffix(",")), number, True)
-            except ReadError as error:
-                context.report(number, str(error))
+    return record_entries(context, _lines(context))
 
-    return _entries(context, items())
+
+def json_objects(context: ReadContext) -> Iterator[tuple[dict[str, Any], int]]:
+    """Yield each object of a JSON list or of JSON Lines, with its line. Anything else is reported."""
+    with closing(numbered_lines(context)) as lines:
+        start = [text for _, text in islice(lines, 2)]
+    are_lines = bool(start) and all(text.startswith("{") and text.rstrip(",").endswith("}") for text in start)
+    for item in _objects(context, _lines(context) if are_lines else json_items(context)):
+        yield item.value, item.line
+
+
+def _lines(context: ReadContext) -> Iterator[Item]:
+    for number, line in numbered_lines(context):
+        try:
+            yield Item(None, _parse_line(context, line.removesuffix(",")), number, True)
+        except ReadError as error:
+            context.report(number, str(error))
 
 
 def _parse_line(context: ReadContext, text: str) -> Any:
@@ -62,14 +74,16 @@ def read_json_records(context: ReadContext) -> Iterator[Entry]:
             else:
                 others.append(item)
 
-    yield from _entries(context, items())
+    yield from record_entries(context, items())
     if not has_records and (rows := table_rows(others)):
         yield from table_entries(context, rows)
         return
     for item in others:
         if item.key is None:
             context.report(item.line, _not_a_record(item))
-        elif len(context.notes) < 10:
+        elif item.listed or reads_as_sentences([item.value]):
+            context.report_once(f"Not taken: {excerpt(item.key)}.")
+        elif len(context.notes) < 10:  # such as the file's version
             context.note(f"Not read: {excerpt(item.key)}.")
 
 
@@ -100,9 +114,9 @@ def _named(name: str, said: Any, context: ReadContext) -> dict[str, Any]:
         role = next(
             iter(known_roles([PurePosixPath(context.file.path).stem]).keys() & {"label", "split"}), ""
         )
-        is_sentence = isinstance(said, str) and len(said.split()) > 3
-        unnamed = "number" if isinstance(said, int | float) else "caption"
-        said = {"caption" if is_sentence else role or unnamed: said}
+        is_sentence = isinstance(said, str) and reads_as_sentences([said])
+        unnamed = "id" if isinstance(said, int | float) else "text"
+        said = {"text" if is_sentence else role or unnamed: said}
     return {**said, "file_name": name}
 
 
@@ -110,7 +124,8 @@ def _not_a_record(item: Item) -> str:
     return f"{excerpt(item.value)} is not an object with an image and a caption."
 
 
-def _entries(context: ReadContext, items: Iterator[Item]) -> Iterator[Entry]:
+def record_entries(context: ReadContext, items: Iterator[Item]) -> Iterator[Entry]:
+    """Read flat records as the rows of a table."""
     records = _objects(context, items)
     sample = list(islice(records, _SAMPLE_RECORDS))
     # Records need not share their keys, so each set of keys is read as a table of its own.

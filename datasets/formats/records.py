@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
 from typing import IO, Any, NamedTuple
@@ -111,13 +111,40 @@ class ReadContext:
     notes: list[str] = field(default_factory=list)  # how the file was read, for a person to check
     headers: list[str] = field(default_factory=list)
     roles: dict[str, list[str]] = field(default_factory=dict)
+    is_chosen: bool = False  # a person, or our own export, says what format it has
+    has_keypoints: bool = False  # a YOLO class list says that numbers after a box are keypoints
+    image_names: Sequence[str] = ()  # of the images that the file itself holds, row by row
+    upload_stems: Mapping[str, list[str]] = field(default_factory=dict)  # by the name that Label Studio gives
+    _reported: set[str] = field(default_factory=set)
 
     def report(self, line: int | None, message: str) -> None:
         self.problems.append(Problem(self.file.path, line, message))
 
+    def report_once(self, message: str) -> None:
+        """Report something about the whole file, however often it is met."""
+        if message not in self._reported:
+            self._reported.add(message)
+            self.report(None, message)
+
     def note(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
+
+
+@dataclass(frozen=True)
+class Head:
+    """The start of a file, from which its format is told."""
+
+    path: str  # in lower case
+    data: bytes
+    text: str
+    lines: list[str]  # the first few that are not blank
+
+    def has_keys(self, *keys: str) -> bool:
+        """Say whether it is JSON in which each of these patterns matches a key."""
+        return self.text.startswith(("{", "[")) and all(
+            re.search(rf'"(?:{key})"\s*:', self.text) for key in keys
+        )
 
 
 Reader = Callable[[ReadContext], Iterator[Entry]]

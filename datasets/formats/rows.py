@@ -1,24 +1,17 @@
 """Turns a row of a table, or a flat JSON record, into an entry."""
 
-import ast
-import json
 import re
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from datasets.formats import values
-from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list
+from datasets.formats.cells import MISSING, values_in
+from datasets.formats.columns import CHOICES, CORNERS, ONES, ZEROS, Roles, as_list
 from datasets.formats.label_studio import file_name
 from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts
 from datasets.formats.values import as_text, excerpt, identifier
 
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
-_MISSING = frozenset(["nan", "NaN", "NULL", "null", "None", "NA", "N/A", "<NA>", "\\N", "[]"])
-_STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
-# NumPy leaves the commas out, and Python would join such strings into one.
-_PYTHON_LIST = re.compile(rf"\[(?:(?:{_STRING})[,\s]*)+\]")
 
 
 class RowReader:
@@ -26,9 +19,19 @@ class RowReader:
         self.context, self.roles = context, roles
         context.headers = list(dict.fromkeys([*context.headers, *filter(None, headers)]))
         context.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
-        used = {index for found in roles.values() for index in found}
-        if unused := [excerpt(name) for index, name in enumerate(headers) if name and index not in used]:
-            context.note(f"Not read: {', '.join(unused[:20])}.")
+        self.headers, self.is_label_studio = headers, "lead_time" in headers
+        choose = "Choose the columns in the preview, or with --column caption=NAME"
+        if names := self._names("left_out"):
+            context.report_once(f"Not taken: {names}. {choose}, if the captions are there.")
+        if names := self._names("guessed"):
+            context.report_once(f"{names} was taken for the caption, on a guess. {choose}, to be sure.")
+        if names := self._names("metadata"):
+            context.note(f"Kept as metadata: {names}.")
+        if "one_hot" in roles:
+            context.note("Each column of ones and zeros was read as a class.")
+
+    def _names(self, role: str) -> str:
+        return ", ".join(excerpt(self.headers[index]) for index in self.roles.get(role, [])[:20])
 
     def entries(self, cells: Sequence[object], line: int, split: str = "") -> Iterator[Entry]:
         """Yield the row's entry, or report why it has none."""
@@ -48,7 +51,9 @@ class RowReader:
         image = name or f"image {image_id}"
         entry = Entry(name, line, image_id, folder=as_text(self._one(cells, "folder")))
         entry.split = values.read_split(self.context, self._one(cells, "split"), line) or split
-        entry.labels = self._labels(cells)
+        entry.labels = self._labels(cells) + self._one_hot(cells)
+        if fields := {self.headers[at]: text for at, text in self._filled(cells, "metadata")}:
+            entry.metadata = values.metadata_json(fields)
         entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
         captions = self._texts(cells, "caption", image, line)
         if len(captions) == 1 and (caption_id := identifier(self._one(cells, "caption_id"))):
@@ -65,9 +70,20 @@ class RowReader:
         found = self.roles.get(role)
         return cells[found[0]] if found and found[0] < len(cells) else None
 
+    def _filled(self, cells: Sequence[object], role: str) -> list[tuple[int, str]]:
+        texts = [(index, as_text(cells[index])) for index in self.roles.get(role, ()) if index < len(cells)]
+        return [(index, text) for index, text in texts if text and text not in MISSING]
+
+    def _one_hot(self, cells: Sequence[object]) -> tuple[Box, ...]:
+        marks = self._filled(cells, "one_hot")
+        if odd := [text for _, text in marks if text not in ONES | ZEROS]:
+            raise ReadError(f"A class's column should hold 1 or 0, not {excerpt(odd[0])}.")
+        return tuple(Box(self.headers[index]) for index, text in marks if text in ONES)
+
     def _all(self, cells: Sequence[object], role: str) -> list[object]:
         # A row with a caption's id, as in our exports, holds that one caption whatever it looks like.
-        split_up = as_list if identifier(self._one(cells, "caption_id")) else values_in
+        is_whole = identifier(self._one(cells, "caption_id")) and not self.is_label_studio
+        split_up = as_list if is_whole else values_in
         found = [
             each
             for index in self.roles.get(role, ())
@@ -98,24 +114,3 @@ class RowReader:
         boxes = [values.box(name, corners) for name in names]
         # No box lies within the first pixel, so such numbers are fractions of the image.
         return tuple(box._replace(relative=max(box.corners or ()) <= 1) for box in boxes)
-
-
-def values_in(cell: object) -> list[object]:
-    if isinstance(cell, str):
-        if cell.strip() in _MISSING:
-            return []
-        cell = _parsed(cell.strip())
-    if isinstance(cell, dict) and isinstance(cell.get("text"), list):  # Label Studio's flat exports
-        cell = cell["text"]
-    return cell if isinstance(cell, list) else [cell]
-
-
-def _parsed(text: str) -> object:
-    """The list that the text spells, or else the text."""
-    if text.startswith(('["', '[{"', '{"text"')):
-        with suppress(ValueError, RecursionError):
-            return json.loads(text)
-    if _PYTHON_LIST.fullmatch(text):
-        with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
-            return [ast.literal_eval(string) for string in re.findall(_STRING, text)]
-    return text

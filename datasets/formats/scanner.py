@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from datasets.formats import yolo
+from datasets.formats import parquet, webdataset, yolo
 from datasets.formats.detection import (
     FORMATS,
     HEAD_BYTES,
@@ -21,7 +21,13 @@ from datasets.formats.detection import (
 from datasets.formats.matching import parse_name
 from datasets.formats.records import Box, Entry, Limits, Problem, ReadContext, ReadError, SourceFile
 from datasets.formats.sources import READ_ERRORS, Source
-from datasets.formats.values import has_image_suffix, parse_split, split_of_file, split_of_folders
+from datasets.formats.values import (
+    has_image_suffix,
+    parse_split,
+    split_of_file,
+    split_of_folders,
+    without_suffix,
+)
 from moco_common.images import looks_like_image
 
 MANIFEST = "manifest.json"
@@ -71,8 +77,10 @@ class Scanner:
         """Sort the source's files and read its annotations. With `images`, take the images from there."""
         self._found = found = ScanResult(problems=[*source.problems, *(images.problems if images else ())])
         self._class_lists: dict[PurePosixPath, list[str]] = {}
+        self._has_keypoints = False
+        self._embedded: dict[str, list[str]] = {}
         self._summaries: dict[str, dict[str, Any]] = {}
-        own_images, others = self._partition(source.files)
+        own_images, others = self._partition(self._unpacked(source.files))
         found.images = self._partition(images.files)[0] if images else own_images
         self._image_folders = {each.path.rpartition("/")[0] for each in found.images}
         names = [*(each.path for each in found.images), *self.known_names]
@@ -94,8 +102,30 @@ class Scanner:
         found.recognised += self._summaries.values()
         return found
 
+    def _unpacked(self, files: list[SourceFile]) -> list[SourceFile]:
+        """Replace each tar by its files, and add the images that Parquet tables hold."""
+        taken = dict.fromkeys((file.path for file in files), b"")
+        unpacked = []
+        for file in files:
+            try:
+                if file.path.lower().endswith(".tar") and webdataset.is_shard(self._head(file, 512)):
+                    shard = webdataset.open_shard(file, self.limits)
+                    self._found.problems += shard.problems
+                    clashes = any(each.path in taken for each in shard.files)
+                    folder = f"{without_suffix(file.path)}/" if clashes else ""
+                    unpacked += [each._replace(path=folder + each.path) for each in shard.files]
+                    taken |= {folder + each.path: b"" for each in shard.files}
+                    continue
+                if file.path.lower().endswith(".parquet") and file.size:
+                    images, self._embedded[file.path] = parquet.embedded_images(file, self.limits, taken)
+                    unpacked += images
+                unpacked.append(file)
+            except (ReadError, *READ_ERRORS) as error:
+                self._report(file, str(error))
+        return unpacked
+
     def _format_of(self, context: ReadContext) -> str | None:
-        if self._found.is_our_export and context.file.path.endswith(".txt"):
+        if self._found.is_our_export and context.file.path.endswith(".txt") and not context.class_names:
             return "sidecars"
         return self.format_name or detect_format(context, self._head(context.file))
 
@@ -127,6 +157,10 @@ class Scanner:
         if path.name == MANIFEST and json.dumps(GENERATOR).encode() in self._head(file)[:100]:
             self._found.is_our_export |= file.path == MANIFEST
             return True
+        if path.name == "croissant.json" or (
+            path.name == "metadata.json" and b'"sample_fields"' in self._head(file)
+        ):
+            return True  # Croissant's and FiftyOne's descriptions of a dataset
         context = ReadContext(file, self.limits, image_stems=self._stems, encoding=self.encoding)
         if path.suffix == ".txt" and has_matching_image(context):
             return False
@@ -141,6 +175,7 @@ class Scanner:
             return True
         if context.encoding_warning:
             self._report(file, context.encoding_warning)
+        self._has_keypoints |= context.has_keypoints
         if path.suffix in (".yaml", ".yml") or path.parent not in self._class_lists:
             self._class_lists[path.parent] = names
         self._summary(file.path, "Class list")["notes"] = [f"{len(names):,} classes."]
@@ -157,7 +192,17 @@ class Scanner:
         )
         class_names = nearest or (next(iter(lists.values())) if len(lists) == 1 else [])
         columns = self.columns.get(file.path) or self.columns.get("", {})
-        return ReadContext(file, self.limits, columns, class_names, self._stems, self.encoding)
+        return ReadContext(
+            file,
+            self.limits,
+            columns,
+            class_names,
+            self._stems,
+            self.encoding,
+            is_chosen=bool(self.format_name) or self._found.is_our_export,
+            has_keypoints=self._has_keypoints,
+            image_names=self._embedded.get(file.path, ()),
+        )
 
     def _read(self, context: ReadContext, format_name: str) -> None:
         path, format_ = context.file.path, FORMATS[format_name]
@@ -189,6 +234,8 @@ class Scanner:
     def _qualify_name(self, entry: Entry, listing: AnnotationFile) -> None:
         """A file among images speaks of those, and never of a namesake in another folder."""
         folder = listing.file.rpartition("/")[0]
+        if any(self._embedded.get(listing.file, ())):
+            return
         if self._found.is_our_export and self._found.images and not listing.per_image:
             entry.folder = entry.split or listing.split
         elif self._found.is_our_export and entry.folder:

@@ -35,11 +35,14 @@ class Source:
     files: list[SourceFile] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
+    def report(self, name: str, message: str) -> None:
+        self.problems.append(Problem(storable(name)[:200], None, message))
+
     def add(self, name: str, size: int, open_file: Callable[[], IO[bytes]]) -> None:
         try:
             path = relative_name(name)
         except ReadError as error:
-            self.problems.append(Problem(storable(name)[:200], None, str(error)))
+            self.report(name, str(error))
             return
         if not is_junk(path):
             self.files.append(SourceFile(path, size, open_file))

@@ -2,9 +2,12 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 from itertools import islice
 from typing import IO
+from xml.etree.ElementTree import Element
+
+from defusedxml import DefusedXmlException, ElementTree
 
 from datasets.formats.records import ReadContext, ReadError
 from moco_common.text import detect_encoding, is_unicode, storable
@@ -33,7 +36,7 @@ def describe_decoding(data: bytes, encoding: str, advice: str = ReadContext.enco
     return f"read as {name}, which gives {words}. If that is wrong, {advice}."
 
 
-def numbered_lines(context: ReadContext) -> Iterator[tuple[int, str]]:
+def numbered_lines(context: ReadContext) -> Generator[tuple[int, str], None, None]:
     """Yield the number and the stripped text of each line that is not blank."""
     with open_text(context) as text:
         for number, line in enumerate(text, start=1):
@@ -54,3 +57,14 @@ def _sample(stream: IO[bytes], size: int) -> bytes:
     while not block[-2:].isascii() and (more := stream.read(4)):  # never end inside a character
         block += more
     return bytes(block)
+
+
+def read_xml(context: ReadContext) -> Element:
+    """Parse the file as XML, and return its root."""
+    with open_text(context) as text:
+        try:
+            return ElementTree.fromstring(text.read().lstrip())
+        except ElementTree.ParseError as error:
+            raise ReadError(f"The file is not valid XML: {error}.", error.position[0]) from error
+        except DefusedXmlException as error:
+            raise ReadError("The XML declares entities, which are not read.") from error

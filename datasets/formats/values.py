@@ -1,9 +1,11 @@
 """Parses the captions, ids, names, splits and boxes found in files."""
 
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import PurePosixPath
 
 import regex
@@ -21,6 +23,7 @@ _SPLIT_WORDS = {
 }
 _SPLIT_NAME = re.compile(rf"({'|'.join(_SPLIT_WORDS)})[-_ ]?(?:\d{{4}}|set|data|images)?")
 MAX_NAME_LENGTH = 1000
+MAX_FIELDS, MAX_FIELD_LENGTH = 100, 500
 # Joiners and direction marks mean something between letters, so they are kept, but are no caption alone.
 VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]")
 
@@ -86,6 +89,38 @@ def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: 
     if right < left or bottom < top:
         raise ReadError(f"The box of {excerpt(name)} ends before it starts: {excerpt(list(corners))}.")
     return Box(name, (left, top, right, bottom), relative)
+
+
+def box_around(name: str, points: Iterable[Sequence[object]], *, relative: bool = False) -> Box:
+    """Return the upright box around some points, each an x and a y."""
+    pairs = [
+        [parse_number(each) for each in point] if isinstance(point, list | tuple) else [] for point in points
+    ]
+    if not pairs or any(len(pair) != 2 or None in pair for pair in pairs):
+        raise ReadError(f"The outline of {excerpt(name)} needs points that are each two plain numbers.")
+    xs, ys = zip(*pairs, strict=True)
+    return Box(name, (min(xs), min(ys), max(xs), max(ys)), relative)
+
+
+def turned_corners(
+    corners: Sequence[float], degrees: float, pivot: tuple[float, float]
+) -> list[tuple[float, float]]:
+    """Return a rectangle's four corners, after it is turned clockwise on the screen about `pivot`."""
+    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    offsets = [(x - pivot[0], y - pivot[1]) for x in corners[::2] for y in corners[1::2]]
+    return [
+        (round(pivot[0] + x * cosine - y * sine, 6), round(pivot[1] + x * sine + y * cosine, 6))
+        for x, y in offsets
+    ]
+
+
+def metadata_json(fields: Mapping[str, str]) -> str:
+    """Return an entry's `metadata` for some named values, such as a table's extra columns."""
+    kept = {
+        name[:MAX_FIELD_LENGTH]: value[:MAX_FIELD_LENGTH]
+        for name, value in islice(fields.items(), MAX_FIELDS)
+    }
+    return json.dumps({"fields": kept})
 
 
 def parse_split(name: str) -> str:

@@ -3,23 +3,15 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from defusedxml import DefusedXmlException, ElementTree
-
 from datasets.formats import values
 from datasets.formats.columns import CORNERS
 from datasets.formats.records import Box, Entry, ReadContext, ReadError
-from datasets.formats.text import open_text
+from datasets.formats.text import read_xml
 from datasets.formats.values import as_text, excerpt
 
 
 def read_voc(context: ReadContext) -> Iterator[Entry]:
-    with open_text(context) as text:
-        try:
-            root = ElementTree.fromstring(text.read().lstrip())
-        except ElementTree.ParseError as error:
-            raise ReadError(f"The file is not valid XML: {error}.", error.position[0]) from error
-        except DefusedXmlException as error:
-            raise ReadError("The XML declares entities, which are not read.") from error
+    root = read_xml(context)
     labels = []
     for element in root.findall("{*}object"):
         name, corners = as_text(element.findtext("{*}name")), element.find("{*}bndbox")

@@ -7,21 +7,35 @@ from pathlib import PurePosixPath
 import yaml
 
 from datasets.formats import values
-from datasets.formats.records import Box, Entry, ReadContext, ReadError, parse_number
+from datasets.formats.records import Box, Entry, Head, ReadContext, ReadError, parse_number
 from datasets.formats.text import numbered_lines, open_text
 from datasets.formats.values import as_text, excerpt
 
 BOX_LINE = re.compile(r"\d+(?:\.0+)?(?:[ \t]+[-+]?[\d.,]+(?:[eE][-+]?\d+)?){4,}\s*$")
+_NAMED_BOX = re.compile(r"([^\W\d].*?)((?:[ \t]+(?:[01]|[01]?[.,]\d+(?:[eE]-\d+)?)){4,5})")
 _MAX_LIST_BYTES = 1_000_000
 
 
+def matches_named(head: Head) -> bool:
+    """Say whether the lines have a class's name where YOLO has its number."""
+    return head.path.endswith(".txt") and bool(head.lines) and all(map(_NAMED_BOX.fullmatch, head.lines[:5]))
+
+
 def read_yolo(context: ReadContext) -> Iterator[Entry]:
-    if not context.class_names:
-        raise ReadError("YOLO labels need their data.yaml or classes.txt. Import the folder that holds both.")
     labels = []
     for number, line in numbered_lines(context):
+        named = _NAMED_BOX.fullmatch(line)
+        if not (named or context.class_names):
+            raise ReadError(
+                "YOLO labels need their data.yaml or classes.txt. Import the folder that holds both."
+            )
+        if context.has_keypoints and len(cells := line.split()) > 5:
+            line = " ".join(cells[:5])
+            context.note("The boxes were read without their keypoints.")
         try:
-            labels.append(_box(line, context.class_names))
+            labels.append(
+                _box(f"0{named[2]}", [as_text(named[1])]) if named else _box(line, context.class_names)
+            )
         except ReadError as error:
             context.report(number, str(error))
     path = PurePosixPath(context.file.path)
@@ -61,6 +75,7 @@ def read_class_names(context: ReadContext) -> list[str]:
             document = yaml.load(text, yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
             raise ReadError(f"The file is not valid YAML: {' '.join(str(error).split())}") from error
+    context.has_keypoints = isinstance(document, dict) and "kpt_shape" in document
     names = document.get("names") if isinstance(document, dict) else None
     if isinstance(names, dict) and all(re.fullmatch("[0-9]{1,5}", key) for key in names):
         numbered = {int(key): name for key, name in names.items()}

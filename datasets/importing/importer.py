@@ -46,6 +46,7 @@ class Options:
     columns: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)
     dry_run: bool = False
     encoding: str = ""  # of text and zip names that are not Unicode
+    strict: bool = False  # any problem fails the import before it adds anything
 
 
 def configured_limits() -> Limits:

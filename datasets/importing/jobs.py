@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from django.urls import reverse
 from datasets.formats.sources import Source, is_within, open_source
 from datasets.importing import services
 from datasets.importing.importer import Importer, Options, configured_limits
-from datasets.importing.report import problem_line
+from datasets.importing.report import Report, problem_line
 from datasets.models import Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
 from datasets.splits.services import split_dataset
 from moco_common.errors import MocoError
@@ -72,7 +73,10 @@ def run_import(job: JobContext) -> dict[str, Any]:
             )
         else:
             source = _open(job, job.params["path"], stack)
-        report = work.run(source, _open(job, job.params["images"], stack) if job.params["images"] else None)
+        images = _open(job, job.params["images"], stack) if job.params["images"] else None
+        if options.strict:
+            _refuse_problems(job, Importer(job, slug, replace(options, dry_run=True)).run(source, images))
+        report = work.run(source, images)
     if report.is_empty:
         job.save_state(report=(result := report.as_result()))  # a failed job has no result
         causes = " ".join(map(problem_line, result["problems"][:3])) or "There are no files in it."
@@ -94,6 +98,14 @@ def run_import(job: JobContext) -> dict[str, Any]:
             UploadedFile.objects.filter(dataset=work.dataset, upload=job.params["upload"])
         )
     return report.as_result()
+
+
+def _refuse_problems(job: JobContext, report: Report) -> None:
+    if report.problems:
+        report.counts.clear()
+        job.save_state(report=(result := report.as_result()))
+        causes = " ".join(map(problem_line, result["problems"][:3]))
+        raise MocoError(f"Nothing was imported, because a strict import allows no problem. {causes}")
 
 
 def _open(job: JobContext, path: str, stack: ExitStack) -> Source:

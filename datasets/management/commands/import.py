@@ -38,6 +38,7 @@ class Command(MocoCommand):
         parser.add_argument(
             "--encoding", default="", help="of text and zip names that are not Unicode, such as windows-1250"
         )
+        parser.add_argument("--strict", action="store_true", help="add nothing if there is any problem")
         parser.add_argument(
             "--dry-run", action="store_true", help="report what would happen, and change nothing"
         )
@@ -54,6 +55,7 @@ class Command(MocoCommand):
                 "columns": {"": self._columns(options["column"])},
                 "encoding": options["encoding"],
                 "dry_run": self._dry_run,
+                "strict": options["strict"],
             },
             foreground=self.foreground,
         )

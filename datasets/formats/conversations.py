@@ -1,0 +1,73 @@
+"""LLaVA and ShareGPT conversations. The answer to a request for a description is the caption."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from datasets.formats import values
+from datasets.formats.columns import as_list
+from datasets.formats.json_records import json_objects
+from datasets.formats.records import Entry, Head, ReadContext, ReadError, Texts
+from datasets.formats.values import as_text, excerpt
+
+_TURNS = ("conversations", "conversation", "messages")
+_IMAGES = ("image", "images", "image_path", "img", "file_name")
+_ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant", "model", "bot")
+# Questions about one detail, whose answers do not describe the image.
+_NARROW = re.compile(
+    r"(how (many|much|old)|is|are|was|were|does|do|did|where|why|when|who|which"
+    r"|what (colou?r|time|kind|type|brand))\b",
+    re.IGNORECASE,
+)
+
+
+def matches(head: Head) -> bool:
+    return head.has_keys("|".join(_TURNS), "from|role")
+
+
+def read(context: ReadContext) -> Iterator[Entry]:
+    for record, line in json_objects(context):
+        try:
+            yield _entry(context, record, line)
+        except ReadError as error:
+            context.report(line, str(error))
+
+
+def _entry(context: ReadContext, record: dict[str, Any], line: int) -> Entry:
+    turns = [turn for key in _TURNS for turn in as_list(record.get(key)) if isinstance(turn, dict)]
+    parts = [part for turn in turns for part in _content(turn) if isinstance(part, dict)]
+    places = [each for holder in (record, *parts) for key in _IMAGES for each in as_list(holder.get(key))]
+    names = list(
+        dict.fromkeys(
+            filter(None, (as_text(each.get("path") if isinstance(each, dict) else each) for each in places))
+        )
+    )
+    if len(names) != 1:
+        raise ReadError(f"The conversation names {len(names)} images, not one, so it was left out.")
+    entry = Entry(names[0], line, split=values.read_split(context, record.get("split"), line))
+    questions, answers = (
+        [_text(turn) for turn in turns if _speaker(turn) in who] for who in (_ASKERS, _ANSWERERS)
+    )
+    if not answers:
+        raise ReadError(f"The conversation about {entry.name} has no answer.")
+    if questions and _NARROW.match(questions[0]) and not context.is_chosen:
+        advice = "Import with --format conversations to take it as a caption all the same."
+        context.report(line, f"The answer to {excerpt(questions[0])} was not taken. {advice}")
+    else:
+        entry.captions = Texts.of(values.caption(context, answers[0], image=entry.name, line=line))
+    if len(answers) > 1:
+        context.report(line, f"The later turns of the conversation about {entry.name} were not taken.")
+    return entry
+
+
+def _speaker(turn: dict[str, Any]) -> str:
+    return as_text(turn.get("from", turn.get("role"))).lower()
+
+
+def _content(turn: dict[str, Any]) -> list[Any]:
+    return as_list(turn.get("value", turn.get("content")))
+
+
+def _text(turn: dict[str, Any]) -> str:
+    text = " ".join(as_text(part.get("text") if isinstance(part, dict) else part) for part in _content(turn))
+    return (text.replace("<image>", "") if _speaker(turn) in _ASKERS else text).strip()

@@ -1,0 +1,25 @@
+"""doccano's JSON Lines. Its `label` holds captions in a captioning project, and classes in any other."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from datasets.formats.json_items import Item
+from datasets.formats.json_records import json_objects, record_entries
+from datasets.formats.language import reads_as_sentences
+from datasets.formats.records import Entry, Head, ReadContext
+
+
+def matches(head: Head) -> bool:
+    return head.has_keys("filename", "label", "Comments")
+
+
+def read(context: ReadContext) -> Iterator[Entry]:
+    labels = [
+        record.get("label")
+        for record, _ in islice(
+            json_objects(ReadContext(context.file, context.limits, encoding=context.encoding)), 200
+        )
+    ]
+    if not context.columns and reads_as_sentences(labels):
+        context.columns = {"caption": ["label"]}
+    return record_entries(context, (Item(None, record, line, True) for record, line in json_objects(context)))

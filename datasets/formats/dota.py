@@ -1,0 +1,41 @@
+"""DOTA: a text file for each image, with four corners, a class and a difficulty on each line."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from datasets.formats import values
+from datasets.formats.records import Entry, Head, ReadContext
+from datasets.formats.text import numbered_lines
+
+_HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:(.*)", re.IGNORECASE)
+_OBJECT = re.compile(r"((?:-?\d+(?:\.\d*)?[\s,]+){8})(\S*[^\W\d].*?)(?:[\s,]+\d)?")
+
+
+def matches(head: Head) -> bool:
+    lines = [line for line in head.lines if not _HEADER.match(line)]
+    return head.path.endswith(".txt") and bool(_OBJECT.fullmatch(lines[0]) if lines else head.lines)
+
+
+def read(context: ReadContext) -> Iterator[Entry]:
+    labels, fields = [], {}
+    for number, line in numbered_lines(context):
+        if header := _HEADER.match(line):
+            fields[header[1].lower()] = values.as_text(header[2])
+        elif found := _OBJECT.fullmatch(line):
+            numbers = found[1].replace(",", " ").split()
+            labels.append(
+                values.box_around(values.as_text(found[2]), zip(numbers[::2], numbers[1::2], strict=True))
+            )
+        else:
+            context.report(
+                number, f"The line should be four corners and a class, not {values.excerpt(line)}."
+            )
+    path = PurePosixPath(context.file.path)
+    folder = "/".join("images" if part.lower().startswith("label") else part for part in path.parent.parts)
+    yield Entry(
+        path.stem,
+        folder=folder,
+        labels=tuple(labels),
+        metadata=values.metadata_json(fields) if fields else "",
+    )

@@ -1,0 +1,272 @@
+"""Files from other tools: what is taken, and what is reported instead."""
+
+import io
+import json
+import tarfile
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from datasets.formats.records import Box
+from datasets.models import Dataset, Image, Label
+from tests.datasets.files import as_bytes, captions_in, messages, picture, read, write
+
+A, B = "A heron stands in a pond.", "Two vans wait at a gate."
+
+
+def said(name, content, **options):
+    """Each image's captions and class names, and the problems as one text."""
+    entries, context = read(name, content, image_stems={"a", "b"}, **options)
+    found = {
+        each.name: [*(own.text for own in each.captions), *(box.name for box in each.labels)]
+        for each in entries
+    }
+    return found, " ".join(problem.message for problem in context.problems)
+
+
+def lines(*records):
+    return "\n".join(map(json.dumps, records))
+
+
+def turns(*texts, keys=("from", "value"), speakers=("human", "gpt")):
+    return [dict(zip(keys, (speakers[n % 2], text), strict=True)) for n, text in enumerate(texts)]
+
+
+def studio(*results, name="a.jpg"):
+    return [
+        {"data": {"image": f"/data/upload/1/0a1b2c3d-{name}"}, "annotations": [{"result": list(results)}]}
+    ]
+
+
+def area(name, text):
+    return {"from_name": name, "value": {"text": [text]}}
+
+
+CHAT = {"keys": ("role", "content"), "speakers": ("user", "assistant")}
+PARTS = [{"type": "image", "image": "a.jpg"}, {"type": "text", "text": "Describe it."}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected", "problem"),
+    [
+        ("c.json", [{"image": "a.jpg", "conversations": turns("<image>\nDescribe it.", A)}], [A], ""),
+        ("c.jsonl", lines({"images": ["a.jpg"], "messages": turns("Caption?", A, **CHAT)}), [A], ""),
+        ("c.json", [{"messages": turns(PARTS, [{"type": "text", "text": A}], **CHAT)}], [A], ""),
+        (
+            "c.json",
+            [{"image": "a.jpg", "conversations": turns("Describe it.", A, "Why?", B)}],
+            [A],
+            "later turns",
+        ),
+        ("c.json", [{"image": "a.jpg", "conversations": turns("<image>How many?", B)}], [], "--format conv"),
+        ("d.jsonl", lines({"filename": "a.jpg", "label": [A], "Comments": [B]}), [A], "Comments"),
+        ("d.jsonl", lines({"filename": "a.jpg", "label": ["pond"], "Comments": [B]}), ["pond"], "Comments"),
+        ("p.jsonl", lines({"image": "a.jpg", "instruction": B, "output": A}), [A], "instruction"),
+        ("p.csv", f"image,prompt,generated\na.jpg,{B},{A}", [A], "prompt"),
+        ("p.csv", f"image,prompt\na.jpg,{A}", [A], "on a guess"),
+        ("p.csv", f"image,text\na.jpg,{A}\nb.jpg,{A}", [A], ""),
+        ("p.csv", f"image,caption,reviewer says\na.jpg,{A},{B}", [A], "reviewer says"),
+        ("p.csv", "image,caption\na.jpg,12", ["12"], ""),
+        ("t.csv", "ไฟล์,คำบรรยาย\na.jpg,นกยืนอยู่ในสระน้ำ", ["นกยืนอยู่ในสระน้ำ"], ""),
+        ("h.csv", "file,pond,van,gate\na.jpg,0,1,1", ["van", "gate"], ""),
+        ("r.json", [{"image_id": "a.jpg", "caption": A}], [A], "--format coco-results"),
+        ("r.json", [{"url": "http://x.test/1.jpg", "image_id": "a.jpg", "caption": [A, B]}], [A, B], ""),
+        ("z.txt", f"a.jpg#enc#0 {A}", [A], ""),
+        ("s.json", studio(area("notes", B), area("words", A)), [A], "notes"),
+        ("s.json", studio(area("first", B), area("second", A)), [], "--column caption"),
+        (
+            "s.json",
+            studio({"value": {"choices": ["pond"]}}, {"value": {"taxonomy": [["bird", "heron"]]}}),
+            ["pond", "heron"],
+            "",
+        ),
+        ("s.json", studio({"type": "rating", "value": {"rating": 3}}), [], "rating"),
+    ],
+)
+def test_text_becomes_a_caption_only_on_evidence(name, content, expected, problem):
+    found, problems = said(name, content)
+    assert found["a.jpg"] == expected
+    assert problem in problems and bool(problem) == bool(problems)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"image,prompt\na.jpg,{A}\nb.jpg,{A}",
+        f"image,text,answer\na.jpg,{A},{B}",
+        f"image,notes\na.jpg,{A}",
+        "image,text\na,0.2 0.3 0.1 0.4",
+    ],
+)
+def test_a_table_with_no_clear_caption_asks(table):
+    found, problems = said("t.csv", table)
+    assert found == {} and "--column" in problems
+
+
+@pytest.mark.parametrize(
+    ("text", "is_caption"),
+    [
+        ("1girl, solo, 2boys, 1990s", True),
+        ("heron", True),
+        ("Gate 4: 2 vans and 3 cars at 10.30", True),
+        ("Car 0.00 0 -1.58 587.01 173.33 614.12 200.12 1.65", False),
+        ("684,8,273,116,0,0,0,0", False),
+        ("altitude: 120\nsensor=rgb", False),
+        ("https://example.org/a", False),
+        ('{"a": 1}', False),
+    ],
+)
+def test_a_file_beside_an_image_must_read_as_language(text, is_caption):
+    found, problems = said("a.txt", text)
+    assert found == ({"a": [text]} if is_caption else {})
+    assert ("--format sidecars" in problems) != is_caption
+    assert said("a.txt", text, format_name="sidecars", is_chosen=True) == ({"a": text.split("\n")}, "")
+
+
+def test_a_text_in_markdown_is_one_caption():
+    text = f"{A}\n\n## Details\n- reeds"
+    assert said("a.txt", text)[0] == {"a": [text]}
+
+
+def test_choosing_the_caption_column_keeps_the_file_column():
+    table = f"foto,en,fr\na.jpg,{A},{B}"
+    assert said("t.csv", table, columns={"image": [], "caption": ["fr"]})[0] == {"a.jpg": [B]}
+
+
+def cvat(shape):
+    return f'<annotations><image name="a.jpg">{shape}</image></annotations>'
+
+
+def labelme(kind, *points):
+    return {"shapes": [{"label": "van", "shape_type": kind, "points": list(points)}], "imagePath": "a.jpg"}
+
+
+def region(**value):
+    return studio({"original_width": 200, "original_height": 100, "value": {"labels": ["van"], **value}})
+
+
+FIFTYONE = {"_cls": "Detections", "detections": [{"label": "van", "bounding_box": [0.05, 0.2, 0.1, 0.4]}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("x.xml", cvat('<box label="van" xtl="10" ytl="20" xbr="30" ybr="60"/>'), {}),
+        ("x.xml", cvat('<box label="van" xtl="0" ytl="30" xbr="40" ybr="50" rotation="90"/>'), {}),
+        ("x.xml", cvat('<polygon label="van" points="10,30;30,20;20,60"/>'), {}),
+        ("x.xml", cvat('<ellipse label="van" cx="20" cy="40" rx="10" ry="20"/>'), {}),
+        ("a.json", labelme("rectangle", [30, 60], [10, 20]), {}),
+        ("a.json", labelme("polygon", [10, 30], [30, 20], [20, 60]), {}),
+        ("a.txt", "gsd:0.5\n10 30 30 20 25 55 15 60 van 1", {}),
+        ("a.txt", "van 0.1 0.4 0.1 0.4", {}),
+        ("a.txt", "0 0.1 0.4 0.1 0.4 0.9 0.9 2 0.8 0.8 2", {"class_names": ["van"], "has_keypoints": True}),
+        ("s.json", region(x=15, y=60, width=-10, height=-40), {}),
+        ("s.json", region(x=15, y=20, width=20, height=20, rotation=90), {}),
+        ("s.json", region(points=[[5, 30], [15, 20], [10, 60]]), {}),
+        ("s.json", region(x=10, y=40, radiusX=5, radiusY=20), {}),
+        ("samples.json", {"samples": [{"_id": "1", "filepath": "a.jpg", "truth": FIFTYONE}]}, {}),
+    ],
+)
+def test_every_shape_gives_the_box_around_it(name, content, options):
+    [entry], context = read(name, content, image_stems={"a"}, **options)
+    [(label, corners, relative)] = entry.labels
+    pixels = (
+        [each * scale for each, scale in zip(corners, [200, 100] * 2, strict=True)] if relative else corners
+    )
+    assert (label, list(pixels), list(entry.captions), context.problems) == (
+        "van",
+        pytest.approx([10, 20, 30, 60]),
+        [],
+        [],
+    )
+
+
+def test_a_circle_and_a_flag_in_labelme():
+    [entry], _ = read(
+        "a.json", {"flags": {"wet": True, "dry": False}, **labelme("circle", [10, 10], [13, 14])}
+    )
+    assert entry.labels == (Box("wet"), Box("van", (5, 5, 15, 15)))
+
+
+def test_label_studios_upload_names_lead_back_to_the_files():
+    [entry], _ = read(
+        "s.json", studio(area("caption", A), name="old_gate_2.jpg"), image_stems={"old gate (2)"}
+    )
+    assert entry.name == "old gate (2).jpg"
+
+
+def test_coco_variants_keep_their_real_captions():
+    notes = [
+        {"caption": A, "category_id": 0},
+        {"category_id": 1, "bbox": [0, 0, 9, 9], "attributes": {"caption": B}},
+        {"caption": "buy now", "is_rejected": True},
+    ]
+    document = {
+        "categories": [{"id": 1, "name": "scene"}],
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "annotations": [{"image_id": 1, **each} for each in notes],
+    }
+    found, problems = said("c.json", document)
+    assert found == {"a.jpg": [A, B, "scene"]} and "rejected" in problems
+
+
+def table_of(rows, **metadata):
+    table = pyarrow.Table.from_pylist(rows).replace_schema_metadata(metadata)
+    pyarrow.parquet.write_table(table, file := io.BytesIO(), row_group_size=2)
+    return file.getvalue()
+
+
+def test_parquet_brings_its_images_and_never_mixes_up_namesakes(moco, tmp_path):
+    def row(number, path, text):
+        return {"image": {"bytes": picture(number), "path": path}, "text": text, "label": number % 2}
+
+    classes = json.dumps({"info": {"features": {"label": {"names": ["pond", "gate"]}}}})
+    files = {
+        "data/train-0.parquet": table_of(
+            [row(0, "a.jpg", A), row(0, "a.jpg", B), row(1, None, B)], huggingface=classes
+        ),
+        "data/test-0.parquet": table_of(
+            [row(3, "/home/x/b.jpg", B), row(2, "b.jpg", A)], huggingface=classes
+        ),
+        "data/broken.parquet": b"PAR1 and no more",
+    }
+    result = moco("import", "p", write(tmp_path, files))
+    assert captions_in("p") == {"a.jpg": [A, B], "train-0/2.jpg": [B], "b.jpg": [B], "test-0/1.jpg": [A]}
+    found = {(each.image.width - 40, each.image.split, each.name) for each in Label.objects.all()}
+    assert found == {(0, "train", "pond"), (1, "train", "gate"), (2, "test", "pond"), (3, "test", "gate")}
+    assert [each["file"] for each in result["problems"]] == ["data/broken.parquet"]
+
+
+def test_parquet_may_name_images_beside_it_and_carry_metadata(moco, tmp_path):
+    table = table_of([{"file_name": "a.jpg", "captions": [A, B], "flight": 7, "width": 40}])
+    assert moco("import", "p", write(tmp_path, {"a.jpg": 0, "metadata.parquet": table}))["problems"] == []
+    assert captions_in("p") == {"a.jpg": [A, B]}
+    assert Image.objects.get().metadata == {"fields": {"flight": "7"}}
+
+
+def tar_of(files):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data := as_bytes(content))
+            archive.addfile(member, io.BytesIO(data))
+    return file.getvalue()
+
+
+def test_webdataset_shards_keep_their_pairs_even_when_cut_short(moco, tmp_path):
+    first = tar_of({"0.jpg": 0, "0.txt": A, "0.cls": "7", "../up.txt": A})
+    second = tar_of({"0.jpg": 1, "0.json": {"caption": B, "url": "x"}, "1.jpg": b"x" * 9000})[:6000]
+    result = moco("import", "w", write(tmp_path, {"s0.tar": first, "s1.tar": second}))
+    assert captions_in("w") == {"0.jpg": [A], "s1/0.jpg": [B]}
+    assert Label.objects.get().name == "7"
+    assert "damaged" in messages(result) and "outside" in messages(result)
+
+
+def test_a_strict_import_adds_nothing_if_there_is_a_problem(moco, tmp_path):
+    folder = write(tmp_path, {"a.jpg": 0, "a.txt": A, "b.jpg": b"broken"})
+    result = moco("import", "s", folder, "--strict", status=1)
+    assert ([each["file"] for each in result["problems"]], result["images_added"]) == (["b.jpg"], 0)
+    assert not Dataset.objects.exists()
+    (folder / "b.jpg").unlink()
+    assert moco("import", "s", folder, "--strict")["captions_added"] == 1
