@@ -37,10 +37,14 @@ def test_tab_stays_in_the_box_and_undo_stays_with_the_image(scenes, editor):
     expect(box).to_have_value("Zzq and more")
     page.keyboard.press("Enter")
     at_image(page, "2.jpg")
-    page.keyboard.type("x")
-    for key in ["Control+z"] * 4:
-        page.keyboard.press(key)
-        assert box.input_value() == "A road in scene 2."
+    page.keyboard.press("Alt+2")
+    page.keyboard.press("Enter")
+    at_image(page, "3.jpg")
+    for typed in ("", "x"):
+        page.keyboard.type(typed)
+        for _ in range(8):
+            page.keyboard.press("Control+z")
+            assert box.input_value() == "A road in scene 3."
     page.keyboard.press("Shift+Tab")
     expect(box).not_to_be_focused()
 
