@@ -56,6 +56,8 @@ def test_a_new_user_goes_from_images_to_an_export(new_server, open_page, tmp_pat
     editor.keyboard.press("Escape")
     editor.keyboard.type("Yellow boats")
     editor.keyboard.press("Alt+g")
+    editor.get_by_label("What should they mention?").fill("Yellow boats")
+    editor.keyboard.press("Enter")
     expect(editor.locator("#suggestions li").first).to_contain_text("yellow boat", **MINUTES)
     editor.keyboard.type(" from above.\n")
     expect(editor.locator("#tally")).to_have_text("2 done")

@@ -15,7 +15,7 @@ from captioning.ml.retrieval.candidates import Pool, Source
 
 # In the order of `candidates.FEATURES`.
 SCORE_PRIOR = np.array([0.3, 0.5, 0.3, 5.0, 0.5, 0.0, 0.2, 0.0, 2.0])
-CONFIDENCE_PRIOR = np.array([0.5, 0.5, 0.5, 30.0, 2.0, 2.0, 2.0, 0.5, 6.0])
+CONFIDENCE_PRIOR = np.array([0.5, 0.5, 0.5, 30.0, 2.0, 2.0, 1.0, 0.5, 6.0])
 CONFIDENCE_BIAS = -2.0
 TYPICAL_PRETRAINED_FIT = 0.12  # stands in for that feature without an image-text model
 SPREADS = np.array([0.5, 0.5, 0.5, 0.03, 0.2, 0.3, 0.5, 0.5, 0.5])  # the features' usual deviations
