@@ -107,3 +107,13 @@ def leaks(images: Sequence[AuditedImage], alike: Sequence[FindingDraft]) -> Iter
             yield FindingDraft(
                 Kind.SPLIT_LEAK, group, max(scores[pk] for pk in group if pk in scores), message
             )
+
+
+def divided_clips(images: Sequence[AuditedImage], clips: Mapping[str, list[int]]) -> Iterator[FindingDraft]:
+    """Yield each clip whose frames lie in splits that must stay apart."""
+    split_of = {image.id: image.split for image in images}
+    for clip, frames in clips.items():
+        ids = [pk for pk in frames if pk in split_of]
+        if is_leak(splits := sorted({split_of[pk] for pk in ids})):
+            message = f"The {len(ids):,} frames of {clip} are spread over {' and '.join(splits)}."
+            yield FindingDraft(Kind.SPLIT_LEAK, ids, 1.0, message, details={"clip": clip})

@@ -9,11 +9,13 @@ import numpy as np
 from django.urls import reverse
 
 from captioning.audit import caption_checks
+from captioning.audit.label_checks import label_findings
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.ml.retrieval.descriptions import pretrained_fits, pretrained_share
 from captioning.ml.retrieval.kernel_ridge import caption_fits
+from datasets.core.attributes import images_by_value
 from datasets.curation import text_checks
 from datasets.curation.services.findings import (
     CaptionRow,
@@ -23,7 +25,8 @@ from datasets.curation.services.findings import (
     record_findings,
 )
 from datasets.curation.text_checks import typos
-from datasets.models import Caption, Dataset, Split, User
+from datasets.labels.selectors import class_names_by_image
+from datasets.models import Attribute, Caption, Dataset, Split, User
 from datasets.splits.services import join_groups
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -67,26 +70,34 @@ def audit(job: JobContext) -> dict[str, Any]:
     captions = [CaptionRow(*row) for row in live.values_list(*CaptionRow._fields).iterator()]
     hashes = list(dict.fromkeys(image.sha256 for image in images))
 
-    qualities, copies = image_checks.inspect_images(
-        hashes, image_vectors(hashes, SIMILARITY_ENCODER, job=job), job
-    )
+    features = image_vectors(hashes, SIMILARITY_ENCODER, job=job)
+    qualities, copies = image_checks.inspect_images(hashes, features, job)
     dismissed = dismissed_keys(dataset)
     alike = list(image_checks.duplicates(images, copies))
     # Dismissing identical files means "keep both", and they can still leak.
     same = [each for each in alike if each.kind == Kind.DUPLICATE or each.key not in dismissed]
+    ids = [image.id for image in images]
+    group_of = {
+        pk: group[0] for group in join_groups(ids, (each.image_ids for each in alike)) for pk in group
+    }
     job.progress(0, 0, "Reading captions")
     found = [
         *alike,
         *image_checks.leaks(images, same),
+        *image_checks.divided_clips(images, images_by_value(dataset, Attribute.CLIP)),
         *image_checks.low_quality_images(images, qualities),
         *text_checks.repeated_captions(captions),
         *typos(dataset, captions),
         *text_checks.length_outliers(dataset, captions),
         *text_checks.few_captions(dataset),
     ]
+    if names := class_names_by_image(ids):
+        row_of = {sha256: row for row, sha256 in enumerate(hashes)}
+        features = features[[row_of[image.sha256] for image in images]]
+        found += label_findings(ids, features, names, [group_of[pk] for pk in ids])
     notes = []
     try:
-        found += _find_mismatches(images, captions, alike, job)
+        found += _find_mismatches(images, captions, group_of, job)
     except CannotCheck as reason:
         notes.append(f"Captions were not compared with their images or with each other: {reason}.")
     for kind in Kind.values:
@@ -98,14 +109,12 @@ def audit(job: JobContext) -> dict[str, Any]:
 def _find_mismatches(
     images: Sequence["AuditedImage"],
     captions: Sequence[CaptionRow],
-    alike: Sequence[FindingDraft],
+    group_of: dict[int, int],
     job: JobContext,
 ) -> list[FindingDraft]:
     written = defaultdict(list)
     for caption in captions:
         written[caption.image_id].append(caption)
-    joined = join_groups([image.id for image in images], (each.image_ids for each in alike))
-    group_of = {pk: group[0] for group in joined for pk in group}
     images = [image for image in images if image.id in written]
     groups = np.array([group_of[image.id] for image in images])
     train_mask = np.array([image.split != Split.TEST for image in images], dtype=bool)

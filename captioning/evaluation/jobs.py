@@ -60,7 +60,9 @@ def evaluate(job: JobContext) -> dict[str, Any]:
     if not evaluation.is_finished:
         _score(evaluation, snapshot, images, job)
     default_storage.delete(results_name(evaluation))
-    result = {key: value for key, value in evaluation.result.items() if key != "by_label"}
+    result = {
+        key: value for key, value in evaluation.result.items() if key not in ("by_label", "by_metadata")
+    }
     return {"evaluation": evaluation.pk, "snapshot": snapshot.number, **result}
 
 

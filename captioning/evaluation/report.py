@@ -1,7 +1,7 @@
 """Builds an evaluation's JSON report from its captions and scores."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,13 +11,15 @@ from captioning.captioners.base import Captioner
 from captioning.metrics import JavaOptions, Scores, bootstrap_intervals, diversity, share_copied
 from captioning.metrics.spice import part_scores
 from captioning.models import Evaluation
+from datasets.core.attributes import as_pairs
 from datasets.curation.services.findings import near_duplicate_groups
 from datasets.labels.wording import Wording, get_wording
-from datasets.models import Dataset, Origin, Snapshot
+from datasets.models import Attribute, Dataset, Origin, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
 
 FEW_IMAGES = 100
+MAX_SLICES = 50  # for one name of metadata
 LONGEST_NAME = 8  # words
 
 
@@ -72,17 +74,25 @@ def full_report(
         "diversity": diversity(captions),
         "copied": share_copied(captions, captioner.learned_captions if captioner else training_captions),
         "class_accuracy": sum(right) / len(right) if right else None,
-        "by_label": _by_label(images, scores, right),
+        "by_label": _slices([{label.name for label in image.labels} for image in images], scores, right),
+        "by_metadata": _slices(_metadata_slices(images), scores, right),
         "warnings": _warnings(evaluation, images, training, len(images) - len(fresh)),
     }
 
 
-def _by_label(
-    images: Sequence[FrozenImage], scores: Scores, right: list[bool] | None
-) -> list[dict[str, Any]]:
+def _metadata_slices(images: Sequence[FrozenImage]) -> list[set[str]]:
+    """Return each image's "name=value" texts, except for names with too many values to compare."""
+    pairs = [as_pairs(image.metadata.get("fields", {})) for image in images]
+    sizes = Counter(name for name, _ in {pair for own in pairs for pair in own})
+    kept = {name for name, size in sizes.items() if size <= MAX_SLICES} - {Attribute.CLIP_SECONDS}
+    return [{f"{name}={value}" for name, value in own if name in kept} for own in pairs]
+
+
+def _slices(names: Sequence[set[str]], scores: Scores, right: list[bool] | None) -> list[dict[str, Any]]:
+    """Return the scores of the images that have each name, worst first."""
     places = defaultdict(list)
-    for place, image in enumerate(images):
-        for name in {label.name for label in image.labels}:
+    for place, own in enumerate(names):
+        for name in own:
             places[name].append(place)
     rows = [
         {

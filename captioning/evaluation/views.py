@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
@@ -22,7 +23,7 @@ from captioning.models import Evaluation, ScoredImage
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate, parse_id
 from datasets.exporting.ids import coco_results
-from datasets.models import Dataset, Label, Role, Split
+from datasets.models import Attribute, Dataset, Label, Role, Split
 from datasets.snapshots.services import get_snapshot
 from moco_common.errors import MocoError
 from worker.models import Job
@@ -138,7 +139,8 @@ def _label_table(evaluation: Evaluation, metrics: list[str]) -> Table:
     extra = ["class_accuracy"] * (evaluation.result.get("class_accuracy") is not None)
     rows = [
         [row["label"], row["images"], *map(row["scores"].get, metrics), *map(row.get, extra)]
-        for row in evaluation.result.get("by_label", [])
+        for key in ("by_label", "by_metadata")
+        for row in evaluation.result.get(key, [])
     ]
     return Table(
         ["Label", "Images", *map(METRIC_LABELS.__getitem__, metrics), *["Class accuracy"] * len(extra)], rows
@@ -164,7 +166,9 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     order = "-score" if request.GET.get("order") == "best" else "score"
     images = evaluation.images.select_related("image").defer("statistics").order_by(order, "id")
     if label := request.GET.get("label"):
-        images = images.filter(image__in=Label.objects.filter(name=label).values("image"))
+        name, _, value = label.partition("=")
+        labelled, tagged = Label.objects.filter(name=label), Attribute.objects.filter(name=name, value=value)
+        images = images.filter(Q(image__in=labelled.values("image")) | Q(image__in=tagged.values("image")))
     without = evaluation.result.get("scores_without_learned")
     context |= {
         "result": evaluation.result,

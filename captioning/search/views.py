@@ -4,6 +4,7 @@ import numpy as np
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from datasets.core.attributes import attribute_names, images_by_value
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page
 from datasets.curation.services.map_layout import SIDE, load_points
@@ -11,6 +12,8 @@ from datasets.models import Dataset, Role, Split
 from worker.db.id_lists import fetch_ids
 from worker.models import Job
 from worker.services import start_job
+
+COLOURS = 6
 
 
 @dataset_page(Role.REVIEWER)
@@ -29,18 +32,12 @@ def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             once=True,
         )
         return redirect(request.path)
-    points, included = load_points(dataset), dataset.images.filter(excluded=False)
-    by_captions = request.GET.get("colour") == "captions"
-    if by_captions:
-        groups = {
-            "captioned": included.filter(caption_count__gt=0),
-            "no captions": included.filter(caption_count=0),
-        }
-    else:
-        groups = {split: included.filter(split=split) for split in Split.values}
+    points, colour = load_points(dataset), request.GET.get("colour", "split")
+    colours = {"split": "split", "captions": "captions"}
+    colours |= {f"metadata:{name}": name for name in attribute_names(dataset)}
     series, missing = [], 0
-    for name, images in groups.items():
-        own = points[np.isin(points["id"], ids := fetch_ids(images))]
+    for name, ids in _groups(dataset, colour if colour in colours else "split"):
+        own = points[np.isin(points["id"], ids)]
         missing += len(ids) - len(own)
         if len(own):
             series.append({"name": name, **{column: own[column].tolist() for column in ("id", "x", "y")}})
@@ -49,8 +46,24 @@ def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "dataset": dataset,
         "map": {"side": SIDE, "series": series},
         "missing": missing,
-        "by_captions": by_captions,
+        "colour": colour,
+        "colours": colours,
         "job": job,
         "is_own_job": job and (user.is_admin or job.created_by_id == user.pk),
     }
     return render(request, "search/map.html", context)
+
+
+def _groups(dataset: Dataset, colour: str) -> list[tuple[str, np.ndarray]]:
+    """Return the name and the image ids of each colour on the map."""
+    included = dataset.images.filter(excluded=False)
+    if colour == "split":
+        return [(split, fetch_ids(included.filter(split=split))) for split in Split.values]
+    if colour == "captions":
+        captioned, others = included.filter(caption_count__gt=0), included.filter(caption_count=0)
+        return [("captioned", fetch_ids(captioned)), ("no captions", fetch_ids(others))]
+    by_value, left, groups = images_by_value(dataset, colour.partition(":")[2]), fetch_ids(included), []
+    for value in sorted(by_value, key=lambda value: -len(by_value[value]))[: COLOURS - 1]:
+        groups.append((value, np.intersect1d(left, by_value[value])))
+        left = np.setdiff1d(left, by_value[value])
+    return [*groups, ("the rest", left)]

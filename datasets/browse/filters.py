@@ -14,7 +14,7 @@ from datasets.browse.selections import unpack_ids
 from datasets.core.permissions import hidden_splits
 from datasets.curation.services.map_layout import inside, load_points
 from datasets.curation.text_index import images_with_text
-from datasets.models import Caption, Dataset, Finding, Image, Label, Origin, Selection, Split, User
+from datasets.models import Attribute, Caption, Dataset, Finding, Image, Label, Origin, Selection, Split, User
 from moco_common.errors import MocoError
 from worker.db.id_lists import fetch_ids, fetch_raw_ids, id_list
 
@@ -47,6 +47,13 @@ class ImageFilter(django_filters.FilterSet):
     split = _choice(Split.choices, "Split")
     captions = _choice(COMPLETENESS, "Captions", "with_captions")
     label = django_filters.CharFilter(method="with_label", label="Label")
+    tag = django_filters.CharFilter(method="with_tag", label="Tag")
+    metadata = django_filters.CharFilter(
+        method="with_metadata",
+        label="Metadata, as name=value",
+        validators=[RegexValidator("=", "Write a name and a value, such as flight=7.")],
+    )
+    batch = WholeNumberFilter("batch_id", label="Batch")
     status = _choice(STATUSES, "Status", "with_status")
     author = django_filters.CharFilter(method="with_caption_by", label="Author")
     origin = _choice(Origin.choices, "Origin", "with_caption_by")
@@ -81,6 +88,13 @@ class ImageFilter(django_filters.FilterSet):
 
     def with_label(self, images: Images, name: str, label: str) -> Images:
         return images.filter(id__in=Label.objects.filter(name=label).values("image_id"))
+
+    def with_tag(self, images: Images, name: str, tag: str) -> Images:
+        return self.with_metadata(images, name, f"{Attribute.TAG}={tag}")
+
+    def with_metadata(self, images: Images, name: str, pair: str) -> Images:
+        key, _, value = map(str.strip, pair.partition("="))
+        return images.filter(id__in=Attribute.objects.filter(name=key, value=value).values("image_id"))
 
     def with_status(self, images: Images, name: str, status: str) -> Images:
         if status not in Caption.Status.values:

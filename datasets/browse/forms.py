@@ -1,6 +1,10 @@
+from typing import Any
+
 from django import forms
 
+from datasets.core.captions import one_line
 from datasets.core.forms import ChangesOnlyMixin
+from datasets.formats.values import MAX_FIELD_LENGTH
 from datasets.models import Dataset, Role, Split, User
 
 
@@ -40,6 +44,10 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "max_words",
             "check_spelling",
             "blur_images",
+            "licence",
+            "authors",
+            "citation",
+            "collection_method",
         ]
         labels = {
             "distinct_authors": "An image's captions must come from different people",
@@ -55,12 +63,16 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "review_percent": "0 turns review off, 100 reviews everything, and 20 a sample of one in five.",
             "queue_order": "A worker sorts the queue shortly after you save.",
             "guidelines": "Shown beside the image in the editor.",
+            "licence": "Its address, or its SPDX name, such as CC-BY-4.0.",
+            "authors": "One on each line.",
+            "collection_method": "How the images were gathered and captioned.",
             "glossary": "One term a line. After a colon, list the words it replaces: “truck: lorry, HGV”.",
         }
         widgets = {
             "description": forms.Textarea({"rows": 2}),
             "guidelines": forms.Textarea({"rows": 5}),
             "glossary": forms.Textarea({"rows": 4}),
+            **{name: forms.Textarea({"rows": 2}) for name in ("authors", "citation", "collection_method")},
         }
 
 
@@ -79,6 +91,26 @@ class SendBackForm(forms.Form):
     note = forms.CharField(max_length=2000)
 
 
+class NameField(forms.CharField):
+    def __init__(self, label: str) -> None:
+        super().__init__(label=label, max_length=MAX_FIELD_LENGTH)
+
+    def to_python(self, value: Any) -> str:
+        return one_line(super().to_python(value) or "")
+
+
+class TagForm(forms.Form):
+    tag = NameField("Tag")
+
+
+class SetClassForm(forms.Form):
+    class_name = NameField("Class")
+
+
+class MergeClassForm(SetClassForm):
+    old_class = NameField("Class to change")
+
+
 BULK_FORMS = {
     "replace": ReplaceForm,
     "tidy": forms.Form,
@@ -86,4 +118,8 @@ BULK_FORMS = {
     "exclude": forms.Form,
     "include": forms.Form,
     "send_back": SendBackForm,
+    "tag": TagForm,
+    "untag": TagForm,
+    "set_class": SetClassForm,
+    "merge_class": MergeClassForm,
 }

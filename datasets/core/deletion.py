@@ -15,7 +15,7 @@ from datasets.core.signals import dataset_deleting
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.exporting.jobs import discard_downloads
 from datasets.importing.services import discard_upload, discard_uploads, is_being_read, uploads_holding
-from datasets.models import Caption, Dataset, Image, Revision, Snapshot, Suggestion, User, Vector
+from datasets.models import Attribute, Caption, Dataset, Image, Revision, Snapshot, Suggestion, User, Vector
 from datasets.snapshots.services import read_snapshot, snapshots_lock, store_images
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -53,7 +53,7 @@ def delete_dataset(job: JobContext) -> dict[str, Any]:
         with image_files_lock():
             delete_unused_files(set(images.values()), leaving=images)
             with job.writing():
-                _delete_rows(images)
+                delete_image_rows(images)
     dataset_deleting.send(Dataset, dataset=dataset)
     discard_downloads(dataset)
     discard_uploads(dataset.uploads.all())
@@ -76,7 +76,7 @@ def _stop_other_jobs(job: JobContext, dataset: Dataset) -> None:
         job.sleep_until(time.monotonic() + 0.2)
 
 
-def _delete_rows(image_ids: Collection[int]) -> None:
+def delete_image_rows(image_ids: Collection[int]) -> None:
     """Delete images, with the cached vectors of every text that they have had. Call it in a transaction."""
     images = Image.objects.filter(pk__in=image_ids)
     slots.lock(images)
@@ -104,6 +104,8 @@ def purge_image(*, image: Image) -> list[str]:
         for content_hash in set(dataset.snapshots.values_list("content_hash", flat=True)):
             _rewrite_snapshots(dataset, content_hash, image.pk)
     discard_downloads(dataset)
+    if image.attributes.filter(name=Attribute.CLIP).exists():  # a preview may show it
+        Job.objects.filter(kind="import", scope=dataset.slug, state__has_key="frames").update(state={})
     for owner, upload in uploads_holding(image.sha256):
         if owner == dataset and not is_being_read(dataset, upload):
             discard_upload(dataset=dataset, upload=upload)
@@ -112,7 +114,7 @@ def purge_image(*, image: Image) -> list[str]:
     with image_files_lock():
         delete_unused_files([image.sha256], leaving=[image.pk])
         with transaction.atomic():
-            _delete_rows([image.pk])
+            delete_image_rows([image.pk])
     twins = Image.objects.filter(sha256=image.sha256).select_related("dataset")[:10]
     return [*(f"purge {twin.name} in {twin.dataset.name}" for twin in twins), *dict.fromkeys(steps)]
 

@@ -4,3 +4,6 @@ from django.dispatch import Signal
 
 # Sent with `dataset` just before its row goes, so that files kept for it can go too.
 dataset_deleting = Signal()
+
+# Sent with `image_ids` in the transaction that edited their labels.
+labels_changed = Signal()

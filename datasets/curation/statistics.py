@@ -58,10 +58,10 @@ class Statistics:
             self._written[image_id].append((author, set(words) - FUNCTION_WORDS))
         self.words: Counter[str] = sum((each.words for each in self.texts.values()), Counter())
 
-    def commonest_words(self, count: int) -> list[tuple[str, int]]:
+    def commonest_words(self, count: int | None) -> list[tuple[str, int]]:
         return [(word, uses) for word, uses in self.words.most_common() if word not in FUNCTION_WORDS][:count]
 
-    def sizes(self, count: int) -> list[tuple[int, int, int]]:
+    def sizes(self, count: int | None) -> list[tuple[int, int, int]]:
         found = self.images.values_list("width", "height").annotate(n=Count("id"))
         return list(found.order_by("-n", "width", "height")[:count])
 

@@ -1,28 +1,30 @@
 """The activity log, and the statistics page, on which every bar and word links to its images."""
 
+import csv
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.db.models import Exists, OuterRef
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.text import slugify
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.permissions import current_user, dataset_page, get_visible
-from datasets.core.views import chart_of, paginate
+from datasets.core.views import chart_of, paginate, parse_id
 from datasets.curation.jobs import describe_counts, describe_spared, undo
-from datasets.curation.statistics import Statistics
+from datasets.curation.statistics import SplitRow, Statistics
+from datasets.formats.tables import as_text_cell
 from datasets.models import Activity, Change, Dataset, Role, Split
 from worker.models import Job
 from worker.services import visible_jobs
 
 PAGE_SIZE = 30
-CLOUD_WORDS = 80
-CLOUD_SIZES = 6
+CLOUD_WORDS = 120
 MAX_BARS = 15
 MAX_LABELS = 100
 MAX_DOTS = 1000
@@ -58,6 +60,8 @@ def undo_activity(request: HttpRequest, activity_id: int) -> HttpResponse:
         level = messages.WARNING if activity.spared else messages.SUCCESS
         outcome = "Partly undone" if activity.spared else "Undone"
         messages.add_message(request, level, f"{outcome}: {activity.title}. {describe_spared(activity)}")
+    if image_id := parse_id(request.POST.get("image", "")):  # sent from an image's own page
+        return redirect("image", image_id)
     return redirect("activity", activity.dataset.slug)
 
 
@@ -70,6 +74,9 @@ def statistics_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return f"{grid}?{urlencode({**filters, 'status': 'included'})}"
 
     figures = Statistics(dataset)
+    charts = [each for each in _charts(figures, link) if any(one["points"] for one in each["series"])]
+    if name := request.GET.get("download"):
+        return _download(figures, charts, name)
     splits = figures.splits()
     context = {
         "every": figures.every,
@@ -80,23 +87,35 @@ def statistics_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "splits": splits,
         "agreement": figures.agreement(),
         "cloud": _cloud(figures, link),
-        "charts": [each for each in _charts(figures, link) if any(one["points"] for one in each["series"])],
+        "charts": charts,
     }
     return render(request, "curation/statistics.html", context)
 
 
 def _cloud(figures: Statistics, link: Link) -> list[dict[str, Any]]:
-    """The commonest words go in the middle."""
     words = figures.commonest_words(CLOUD_WORDS)
-    return [
-        {
-            "word": word,
-            "uses": uses,
-            "size": math.ceil(CLOUD_SIZES * math.sqrt(uses / words[0][1])),
-            "url": link(q=f'"{word}"'),
-        }
-        for word, uses in [*words[1::2][::-1], *words[::2]]
-    ]
+    return [{"word": word, "uses": uses, "url": link(q=f'"{word}"')} for word, uses in words]
+
+
+def _download(figures: Statistics, charts: list[dict[str, Any]], name: str) -> HttpResponse:
+    """Return the numbers behind one figure as CSV. `name` is its title as a slug."""
+    tables: dict[str, list[Sequence[object]]] = {
+        slugify(chart["title"]): [
+            ["Series", chart["x"], chart["y"]],
+            *([one["name"], point["x"], point["y"]] for one in chart["series"] for point in one["points"]),
+        ]
+        for chart in charts
+    }
+    tables["image-sizes"] = [["Width", "Height", "Images"], *figures.sizes(None)]
+    tables["word-cloud"] = [["Word", "Uses"], *figures.commonest_words(None)]
+    tables["splits"] = [SplitRow._fields, *figures.splits()]
+    if name not in tables:
+        raise Http404
+    disposition = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    response = HttpResponse("\ufeff", content_type="text/csv; charset=utf-8", headers=disposition)
+    rows = ([as_text_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in tables[name])
+    csv.writer(response).writerows(rows)
+    return response
 
 
 def _charts(figures: Statistics, link: Link) -> list[dict[str, Any]]:
@@ -117,15 +136,19 @@ def _charts(figures: Statistics, link: Link) -> list[dict[str, Any]]:
 
 
 def _sizes(figures: Statistics, link: Link) -> dict[str, Any]:
+    """A dot's area grows with the number of images of its size."""
     sizes = figures.sizes(MAX_DOTS)
-    points = []
-    for width, height, images in sizes:
-        name = f"{width:,} × {height:,}"
-        place = {"x": width, "y": height} if len(sizes) > MAX_BARS else {"x": name, "y": images}
-        points.append({**place, "label": f"{name}: {images:,}", "url": link(width=width, height=height)})
-    if len(sizes) > MAX_BARS:
-        return chart_of("scatter", "Image sizes", "Width in pixels", "Height in pixels", points)
-    return chart_of("bar", "Image sizes", "Size", "Images", points)
+    points = [
+        {
+            "x": width,
+            "y": height,
+            "radius": 3 + 9 * math.sqrt((images - 1) / sizes[0][2]),
+            "label": f"{width:,} × {height:,}: {images:,}",
+            "url": link(width=width, height=height),
+        }
+        for width, height, images in sizes
+    ]
+    return chart_of("scatter", "Image sizes", "Width in pixels", "Height in pixels", points)
 
 
 def _lengths(figures: Statistics, link: Link) -> dict[str, Any]:

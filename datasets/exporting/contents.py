@@ -1,4 +1,4 @@
-"""The part of a snapshot that an export holds, and the dataset card that describes it."""
+"""The part of a snapshot that an export holds."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from datasets.exporting.ids import exported_id, high_ids, kept_id
-from datasets.formats.records import ExportedCaption, ExportedImage
-from datasets.models import Caption, Origin, Snapshot, Split
+from datasets.formats.records import Box, ExportedCaption, ExportedImage
+from datasets.models import Caption, Snapshot
 from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
+
+HEIC_SUFFIXES, CONVERTED = (".heic", ".heif"), ".jpg"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,16 @@ class Options:
     strip_location: bool = False
     model: str = ""  # whose suggestions a results export holds; none means each image's first
 
+    @property
+    def holds_labels(self) -> bool:
+        """Say whether the export holds labels, instead of captions."""
+        return self.format in ("coco-instances", "yolo")
+
+    @property
+    def converts_heic(self) -> bool:
+        """Say whether HEIC images leave as JPEG, because the format's loaders cannot open them."""
+        return self.format in ("imagefolder", "parquet", "yolo")
+
 
 class Contents:
     """The counts and images of one export. It counts when created, and streams the images on request."""
@@ -29,7 +41,10 @@ class Contents:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.origins: Counter[str] = Counter()
         self.models: Counter[str] = Counter()
-        self.images_left_out = 0
+        self.images_left_out = self.labels_left_out = self.words = 0
+        self.vocabulary: set[str] = set()
+        self.class_names: set[str] = set()
+        self.annotators: dict[int | None, int] = {None: 0}  # an anonymous number for each author
         self.licences: dict[tuple[str, ...], dict[str, Any]] = {}
         self._high_image_ids: set[int] = set()
         self._high_caption_ids: set[int] = set()
@@ -38,19 +53,34 @@ class Contents:
             self._high_image_ids |= high_ids([image.external_id])
             self._high_caption_ids |= high_ids(each.external_id for each in image.captions)
             self._add_licence(image)
+            self.class_names.update(label.name for label in image.labels)
+            for caption in image.captions:
+                self.annotators.setdefault(caption.author_id, len(self.annotators))
             if not options.splits or image.split in options.splits:
                 self._count(image)
 
     def images(self) -> Iterator[ExportedImage]:
-        """Yield the images that have captions, since loaders and scorers fail on an image with none."""
+        """Yield the images that have captions or labels to export. Loaders fail on an image with none."""
         for image in read_snapshot(self.snapshot, self.options.splits or None):
-            if captions := self._captions(image):
-                exported = [
-                    ExportedCaption(exported_id(each.id, each.external_id, self._high_caption_ids), each.text)
-                    for each in captions
-                ]
-                fields = image.name, image.width, image.height, image.split, image.metadata
-                yield ExportedImage(self.image_id(image), *fields, exported, image.sha256)
+            captions = [
+                ExportedCaption(
+                    exported_id(each.id, each.external_id, self._high_caption_ids),
+                    each.text,
+                    each.origin,
+                    self.annotators[each.author_id],
+                )
+                for each in self._captions(image)
+            ]
+            if (labels := self._labels(image)) or captions:
+                is_converted = self.options.converts_heic and image.name.lower().endswith(HEIC_SUFFIXES)
+                fields = (
+                    image.name + CONVERTED * is_converted,
+                    image.width,
+                    image.height,
+                    image.split,
+                    image.metadata,
+                )
+                yield ExportedImage(self.image_id(image), *fields, captions, image.sha256, labels)
 
     def image_id(self, image: FrozenImage) -> int:
         return exported_id(image.id, image.external_id, self._high_image_ids)
@@ -60,17 +90,31 @@ class Contents:
         return self.licences[key]["id"] if key else None
 
     def _captions(self, image: FrozenImage) -> list[FrozenCaption]:
+        if self.options.holds_labels:
+            return []
         if self.options.approved_only:
             return [each for each in image.captions if each.status == Caption.Status.APPROVED]
         return image.captions
 
+    def _labels(self, image: FrozenImage) -> list[Box]:
+        if not self.options.holds_labels:
+            return []
+        boxes = [Box(name, None if None in corners else tuple(corners)) for name, *corners in image.labels]  # type: ignore[arg-type]
+        return [box for box in boxes if box.corners or self.options.format != "yolo"]
+
     def _count(self, image: FrozenImage) -> None:
-        captions = self._captions(image)
-        if not captions:
+        captions, labels = self._captions(image), self._labels(image)
+        self.labels_left_out += self.options.holds_labels * (len(image.labels) - len(labels))
+        if not (captions or labels):
             self.images_left_out += 1
             return
         self.counts[image.split]["images"] += 1
         self.counts[image.split]["captions"] += len(captions)
+        if labels:
+            self.counts[image.split]["labels"] += len(labels)
+        words = " ".join(caption.text for caption in captions).lower().split()
+        self.words += len(words)
+        self.vocabulary.update(words)
         for caption in captions:
             self.origins[caption.origin] += 1
             if caption.suggestion_model:
@@ -89,53 +133,3 @@ class Contents:
 def _licence_key(metadata: dict[str, Any]) -> tuple[str, ...]:
     licence = metadata.get("license")
     return (licence["id"], licence["name"], licence["url"]) if licence else ()
-
-
-def dataset_card(contents: Contents, format_title: str) -> str:
-    """Return the export's README. It uses only frozen facts, so one snapshot always gives the same bytes."""
-    snapshot, options = contents.snapshot, contents.options
-    splits = [split for split in Split.values if split in contents.counts]
-    origins = dict(Origin.choices)
-    lines = ["---", "task_categories: [image-to-text]"]
-    if options.format == "imagefolder":
-        lines += ["configs:", "- config_name: default", "  data_files:"]
-        lines += [f"  - {{split: {split}, path: '{split}/**'}}" for split in splits]
-    lines += [
-        "---",
-        "",
-        f"# {snapshot.dataset.slug}",
-        "",
-        f"{format_title}, exported by MOCO Studio from snapshot {snapshot.number} of "
-        f"{snapshot.created_at.date().isoformat()} (`{snapshot.content_hash[:12]}`). "
-        "`manifest.json` has each file's SHA-256.",
-        "",
-        "| Split | Images | Captions |",
-        "|---|---:|---:|",
-        *(f"| {s} | {contents.counts[s]['images']} | {contents.counts[s]['captions']} |" for s in splits),
-        "",
-        "| Origin | Captions |",
-        "|---|---:|",
-        *(
-            f"| {origins.get(origin, origin)} | {count} |"
-            for origin, count in sorted(contents.origins.items())
-        ),
-        "",
-    ]
-    facts = [
-        (snapshot.dataset.synthetic, "The images are synthetic: a program drew them."),
-        (options.approved_only, "Only captions that a reviewer approved are included."),
-        (
-            contents.images_left_out,
-            f"Images left out for having no such caption: {contents.images_left_out}.",
-        ),
-        (snapshot.purged_images, f"Images purged since the snapshot was taken: {snapshot.purged_images}."),
-        (options.with_images and options.strip_location, "Location and other metadata were removed."),
-        (options.with_images and not options.strip_location, "Images are unchanged, with any GPS position."),
-        (True, "Widths and heights are those of the upright image, after its EXIF orientation."),
-    ]
-    lines += [f"- {fact}" for applies, fact in facts if applies]
-    for model, count in sorted(contents.models.items()):
-        lines.append(
-            f"- Captions that began as a suggestion of the model `{model.replace('`', '')}`: {count}."
-        )
-    return "\n".join(lines) + "\n"

@@ -15,11 +15,11 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.core.storage import read_image
-from datasets.exporting.contents import Contents, Options, dataset_card
+from datasets.exporting.card import dataset_card
+from datasets.exporting.contents import Contents, Options
+from datasets.exporting.croissant import croissant
 from datasets.exporting.destinations import Opener, into_path, into_zip
-from datasets.exporting.writers import LAYOUTS
-from datasets.formats.location import without_location
+from datasets.exporting.writers import LAYOUTS, image_bytes
 from datasets.formats.records import ExportedImage
 from datasets.formats.scanner import GENERATOR, MANIFEST
 from datasets.models import Dataset, Split, User
@@ -45,10 +45,12 @@ def start_export(
     """Start an export job. Without `snapshot` it takes a new one, and without `out` it makes a download."""
     if snapshot is not None:
         get_snapshot(dataset, snapshot)
-    if options.format == "imagefolder":
+    if LAYOUTS[options.format].needs_images:
         options = replace(options, with_images=True)
     if options.format == "coco-results" and (options.with_images or options.approved_only):
         raise MocoError("COCO results hold suggestions, so they come without images and are never approved.")
+    if options.holds_labels and options.approved_only:
+        raise MocoError("This format holds labels, and only captions are approved.")
     if options.model and options.format != "coco-results":
         raise MocoError("A model can be named only for the coco-results format.")
     return start_job(
@@ -87,7 +89,7 @@ def run_export(job: JobContext) -> dict[str, Any]:
     else:
         snapshot = take_snapshot(dataset=dataset, user=job.row.created_by)
     contents = Contents(snapshot, Options(**job.params["options"]))
-    _require_captions(contents)
+    _require_content(contents)
     if job.params["out"]:
         out = Path(job.params["out"])
         with into_path(out) as opener:
@@ -106,11 +108,12 @@ def run_export(job: JobContext) -> dict[str, Any]:
     }
 
 
-def _require_captions(contents: Contents) -> None:
+def _require_content(contents: Contents) -> None:
     options = contents.options
     if not contents.counts and options.format != "coco-results":
         where = f" in {' or '.join(options.splits)}" if options.splits else ""
-        raise MocoError(f"There are no {'approved ' * options.approved_only}captions{where} to export.")
+        lacking = {"coco-instances": "labels", "yolo": "boxes"}.get(options.format, "captions")
+        raise MocoError(f"There are no {'approved ' * options.approved_only}{lacking}{where} to export.")
 
 
 def _write_download(job: JobContext, contents: Contents) -> dict[str, Any]:
@@ -130,27 +133,28 @@ def _write_download(job: JobContext, contents: Contents) -> dict[str, Any]:
 def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
     options, snapshot, layout = contents.options, contents.snapshot, LAYOUTS[contents.options.format]
     total = sum(counts["images"] for counts in contents.counts.values())
-    listed = []
+    listed: list[dict[str, Any]] = []
 
     def images(stage: str) -> Iterator[ExportedImage]:
         for done, image in enumerate(contents.images()):
             job.progress(done, total, stage)
             yield image
 
-    def add(name: str, pieces: Iterable[bytes]) -> None:
+    def add(name: str, pieces: Iterable[str | bytes]) -> None:
         digest, size = hashlib.sha256(), 0
         with opener(name) as file:
             for piece in pieces:
-                digest.update(piece)
-                size += file.write(piece)
+                digest.update(data := piece.encode() if isinstance(piece, str) else piece)
+                size += file.write(data)
         listed.append({"path": name, "bytes": size, "sha256": digest.hexdigest()})
 
-    for name, texts in layout.files(contents, images("Writing captions")):
-        add(name, map(str.encode, texts))
-    if options.with_images:
+    for name, texts in layout.files(contents, images("Writing annotations")):
+        add(name, texts)
+    add("croissant.json", [json.dumps(croissant(contents, layout, listed), indent=1), "\n"])
+    if options.with_images and layout.image_path:
         for image in images("Copying images"):
-            add(f"{image.split}/{image.name}", [_image_bytes(image, options.strip_location)])
-    add("README.md", [dataset_card(contents, layout.title).encode()])
+            add(layout.image_path.format(split=image.split, name=image.name), [image_bytes(image, options)])
+    add("README.md", [dataset_card(contents, layout)])
     manifest = {
         "generator": GENERATOR,
         "dataset": snapshot.dataset.slug,
@@ -162,11 +166,3 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
     }
     add(MANIFEST, [json.dumps(manifest, indent=1).encode() + b"\n"])
     return [str(each["path"]) for each in listed]
-
-
-def _image_bytes(image: ExportedImage, strip_location: bool) -> bytes:
-    try:
-        data = read_image(image.sha256)
-        return without_location(data, settings.MOCO_MAX_IMAGE_PIXELS) if strip_location else data
-    except MocoError as error:
-        raise MocoError(f"{image.name}: {error}") from error

@@ -1,28 +1,40 @@
 """The files of each export format."""
 
+import io
+import itertools
+import json
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from typing import IO, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import IO, Any, NamedTuple
 
 from django.conf import settings
 
-from datasets.exporting.contents import Contents
-from datasets.formats import coco, json_records, karpathy, sidecars, tables
+from datasets.core.storage import read_image
+from datasets.exporting.contents import Contents, Options
+from datasets.formats import coco, conversations, json_records, karpathy, parquet, sidecars, tables, yolo
+from datasets.formats.location import without_location
 from datasets.formats.records import ExportedImage
 from datasets.formats.values import without_suffix
 from datasets.models import Suggestion
 from datasets.snapshots.services import read_snapshot
 from moco_common.errors import MocoError
+from moco_common.images import image_suffix, load_image
 
-Files = Iterator[tuple[str, Iterable[str]]]  # each file's name and the pieces of its text
+Files = Iterator[tuple[str, Iterable[str | bytes]]]  # each file's name and the pieces of its content
 
 
 class Layout(NamedTuple):
     title: str
     hint: str
     files: Callable[[Contents, Iterable[ExportedImage]], Files]
+    fields: Mapping[str, str]  # for Croissant: each field's column, JSON path or property of a text file
+    loading: str = ""  # Python that loads it, given its `splits`, and `files` by split
+    hub_files: str = ""  # a split's files, for Hugging Face
+    image_path: str = "{split}/{name}"  # empty if the images are inside the files
+    needs_images: bool = False
 
 
 class _Spools(ExitStack):
@@ -47,22 +59,99 @@ class _Spools(ExitStack):
             yield text
 
 
+def image_bytes(image: ExportedImage, options: Options) -> bytes:
+    try:
+        data, pixels = read_image(image.sha256), settings.MOCO_MAX_IMAGE_PIXELS
+        if options.converts_heic and image_suffix(data) == ".heic":
+            load_image(data, max_pixels=pixels).save(jpeg := io.BytesIO(), "JPEG", quality=95)
+            return jpeg.getvalue()
+        return without_location(data, pixels) if options.strip_location else data
+    except MocoError as error:
+        raise MocoError(f"{image.name}: {error}") from error
+
+
 def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
-    snapshot = contents.snapshot
+    kind = "instances" if contents.options.holds_labels else "captions"
+    category_ids = {name: number for number, name in enumerate(sorted(contents.class_names), 1)}
+    instances = partial(coco.instances_json, category_ids=category_ids, ids=itertools.count(1))
+    annotations = instances if kind == "instances" else coco.captions_json
+    licences = sorted(contents.licences.values(), key=lambda each: each["id"])
+    own_licence = None  # for the images that came with none
+    if licence := contents.snapshot.dataset.licence:
+        own_licence = max((each["id"] for each in licences), default=0) + 1
+        licences.append({"id": own_licence, "name": licence, "url": licence if "://" in licence else ""})
     with _Spools(",\n") as spools:
         for image in images:
-            spools.add(image.split, "images", text=coco.image_json(image, contents.licence_id(image)))
-            spools.add(image.split, "annotations", text=coco.annotations_json(image))
-        licences = sorted(contents.licences.values(), key=lambda each: each["id"])
+            licence_id = contents.licence_id(image)
+            spools.add(
+                image.split,
+                "images",
+                text=coco.image_json(image, own_licence if licence_id is None else licence_id),
+            )
+            spools.add(image.split, "annotations", text=annotations(image))
         for split in sorted(contents.counts):
-            info = {
-                "description": f"{snapshot.dataset.slug}, {split} split",
-                "version": str(snapshot.number),
-                "year": snapshot.created_at.year,
-                "date_created": snapshot.created_at.date().isoformat(),
-            }
+            sections = {"info": _coco_info(contents, split), "licenses": licences, "type": kind}
+            if kind == "instances":
+                sections["categories"] = [
+                    {"id": number, "name": name} for name, number in category_ids.items()
+                ]
             lists = spools.read(split, "images"), spools.read(split, "annotations")
-            yield f"annotations/captions_{split}.json", coco.captions_file(info, licences, *lists)
+            yield f"annotations/{kind}_{split}.json", coco.coco_file(sections, *lists)
+
+
+def _coco_info(contents: Contents, split: str) -> dict[str, Any]:
+    snapshot, dataset = contents.snapshot, contents.snapshot.dataset
+    credits = {
+        "contributor": ", ".join(dataset.author_names),
+        "citation": dataset.citation,
+        "collection_method": dataset.collection_method,
+    }
+    return {
+        "description": f"{dataset.slug}, {split} split",
+        "version": str(snapshot.number),
+        "year": snapshot.created_at.year,
+        "date_created": snapshot.created_at.date().isoformat(),
+        **{key: text for key, text in credits.items() if text},
+    }
+
+
+def _yolo(contents: Contents, images: Iterable[ExportedImage]) -> Files:
+    numbers = {name: number for number, name in enumerate(sorted(contents.class_names))}
+    yield "data.yaml", [yolo.data_yaml(sorted(contents.counts), numbers)]
+    owners: dict[str, str] = {}
+    for image in images:
+        path = yolo.label_path(f"images/{image.split}/{image.name}")
+        if (other := owners.setdefault(path.casefold(), image.name)) != image.name:
+            raise MocoError(
+                f"YOLO would give {other} and {image.name} one file of labels. Exclude one of them."
+            )
+        yield path, yolo.label_lines(image, numbers)
+
+
+def _llava(contents: Contents, images: Iterable[ExportedImage]) -> Files:
+    with _Spools(",\n") as spools:
+        for image in images:
+            spools.add(image.split, text=conversations.conversations_json(image))
+        for split in sorted(contents.counts):
+            yield f"llava_{split}.json", itertools.chain(["[\n"], spools.read(split), ["\n]\n"])
+
+
+def _parquet(contents: Contents, images: Iterable[ExportedImage]) -> Files:
+    with ExitStack() as stack:
+        files = {
+            split: stack.enter_context(tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR))
+            for split in sorted(contents.counts)
+        }
+        with ExitStack() as writing:
+            writers = {
+                split: writing.enter_context(closing(parquet.TableWriter(file)))
+                for split, file in files.items()
+            }
+            for image in images:
+                writers[image.split].add(image, image_bytes(image, contents.options))
+        for split, file in files.items():
+            file.seek(0)
+            yield f"data/{split}.parquet", iter(partial(file.read, 1 << 20), b"")
 
 
 def _karpathy(contents: Contents, images: Iterable[ExportedImage]) -> Files:
@@ -72,7 +161,7 @@ def _karpathy(contents: Contents, images: Iterable[ExportedImage]) -> Files:
 def _imagefolder(contents: Contents, images: Iterable[ExportedImage]) -> Files:
     with _Spools() as spools:
         for image in images:
-            spools.add(image.split, text=json_records.metadata_line(image))
+            spools.add(image.split, text=json.dumps(json_records.image_record(image)) + "\n")
         for split in sorted(contents.counts):
             yield f"{split}/metadata.jsonl", spools.read(split)
 
@@ -108,16 +197,90 @@ def _results(contents: Contents, images: Iterable[ExportedImage]) -> Files:
         split: Counter(images=len(each), captions=len(each)) for split, each in by_split.items()
     }
     contents.origins, contents.models = Counter({"model output": sum(map(len, by_split.values()))}), Counter()
-    contents.images_left_out = 0
+    contents.images_left_out = contents.words = 0
     for split, results in sorted(by_split.items()):
         yield f"results/captions_{split}_results.json", [coco.results_file(results).decode()]
 
 
+def _fields(place: str, names: str) -> dict[str, str]:
+    return {name: place + name for name in names.split()}
+
+
+_TABLE_FIELDS = _fields("", "file_name image_id captions origins")
+_TEXT_FIELDS = {"path": "fullpath", "text": "content"}
+_LOAD_COCO = (
+    "from pycocotools.coco import COCO\n\n"
+    'data = {{s: COCO(f"annotations/KIND_{{s}}.json") for s in {splits}}}'
+)
+_LOAD_HUB = 'from datasets import load_dataset\n\ndata = load_dataset("KIND", data_files={files})'
+
 LAYOUTS = {
-    "coco": Layout("COCO captions", "For pycocotools and torchvision", _coco),
-    "karpathy": Layout("Karpathy JSON", "One dataset.json with splits and tokens", _karpathy),
-    "imagefolder": Layout("Hugging Face imagefolder", "Always with its images", _imagefolder),
-    "csv": Layout("CSV", "A row for each caption, safe to open in a spreadsheet", _csv),
-    "sidecars": Layout("Text beside each image", "A .txt with a caption on each line", _sidecars),
-    "coco-results": Layout("COCO results", "Each image’s first suggestion, for scorers", _results),
+    "coco": Layout(
+        "COCO captions",
+        "For pycocotools and torchvision",
+        _coco,
+        _fields("$.annotations[*].", "image_id caption origin annotator"),
+        _LOAD_COCO.replace("KIND", "captions"),
+    ),
+    "karpathy": Layout(
+        "Karpathy JSON",
+        "One dataset.json with splits and tokens",
+        _karpathy,
+        {"caption": "$.images[*].sentences[*].raw", "image_id": "$.images[*].sentences[*].imgid"},
+    ),
+    "imagefolder": Layout(
+        "Hugging Face imagefolder",
+        "Always with its images",
+        _imagefolder,
+        _TABLE_FIELDS,
+        _LOAD_HUB.replace("KIND", "imagefolder"),
+        "{}/**",
+        needs_images=True,
+    ),
+    "parquet": Layout(
+        "Parquet",
+        "For Hugging Face, with the images inside",
+        _parquet,
+        _TABLE_FIELDS,
+        _LOAD_HUB.replace("KIND", "parquet"),
+        "data/{}.parquet",
+        image_path="",
+        needs_images=True,
+    ),
+    "llava": Layout(
+        "LLaVA conversations",
+        "To tune a vision-language model",
+        _llava,
+        {"image": "$[*].image", "caption": "$[*].conversations[1].value", "origin": "$[*].origin"},
+    ),
+    "csv": Layout(
+        "CSV",
+        "A row for each caption, safe to open in a spreadsheet",
+        _csv,
+        _fields("", "file_name caption split origin annotator"),
+    ),
+    "sidecars": Layout(
+        "Text beside each image", "A .txt with a caption on each line", _sidecars, _TEXT_FIELDS
+    ),
+    "coco-instances": Layout(
+        "COCO instances",
+        "Classes and boxes of every labelled image",
+        _coco,
+        _fields("$.annotations[*].", "image_id category_id"),
+        _LOAD_COCO.replace("KIND", "instances"),
+    ),
+    "yolo": Layout(
+        "YOLO",
+        "Boxes, always with their images",
+        _yolo,
+        _TEXT_FIELDS,
+        image_path="images/{split}/{name}",
+        needs_images=True,
+    ),
+    "coco-results": Layout(
+        "COCO results",
+        "Each image’s first suggestion, for scorers",
+        _results,
+        _fields("$[*].", "image_id caption"),
+    ),
 }

@@ -1,6 +1,7 @@
 """COCO captions, instances and results."""
 
 import json
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,6 +13,8 @@ from datasets.formats.records import Box, Entry, ExportedImage, ReadContext, Rea
 from datasets.formats.values import as_text, excerpt, identifier
 
 _CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
+# pycocoevalcap hands captions to Java one on a line, and removes only \n first.
+_LINE_BREAK = re.compile("[\r\x0b\x0c\x85\u2028\u2029]")
 # ASCII, as pycocotools reads in the locale's encoding.
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -59,11 +62,10 @@ class _Sections:
             raise ReadError(
                 f"{earlier.name} and {name} both have the id {image_id}, so its annotations were left out."
             )
-        metadata = {key: text for key in _CARRIED if key in record and (text := as_text(record[key]))}
+        carried = {key: text for key in _CARRIED if key in record and (text := as_text(record[key]))}
         split = values.read_split(self.context, record.get("split"), line)
-        self.images[image_id] = Entry(
-            name, line, image_id, split=split, metadata=_encode(metadata) if metadata else ""
-        )
+        metadata = values.metadata_json(values.fields_in(record.get("metadata")), carried)
+        self.images[image_id] = Entry(name, line, image_id, split=split, metadata=metadata)
 
     def annotation(self, record: dict[str, Any], line: int) -> None:
         image_id = identifier(record.get("image_id"))
@@ -157,20 +159,36 @@ def image_json(image: ExportedImage, licence_id: int | None) -> str:
     record |= {key: image.metadata[key] for key in _CARRIED if key in image.metadata}
     if licence_id is not None:
         record["license"] = licence_id
+    if image.fields:
+        record["metadata"] = image.fields
     return _encode(record)
 
 
-def annotations_json(image: ExportedImage) -> str:
+def captions_json(image: ExportedImage) -> str:
     return ",\n".join(
-        f'{{"id":{each.id},"image_id":{image.id},"caption":{_encode(each.text)}}}' for each in image.captions
+        f'{{"id":{pk},"image_id":{image.id},"caption":{_encode(_LINE_BREAK.sub(" ", text))},'
+        f'"origin":"{origin}","annotator":{annotator}}}'
+        for pk, text, origin, annotator in image.captions
     )
 
 
-def captions_file(
-    info: Mapping[str, Any], licences: list[dict[str, Any]], images: Iterable[str], annotations: Iterable[str]
+def instances_json(image: ExportedImage, category_ids: Mapping[str, int], ids: Iterator[int]) -> str:
+    """Return the image's labels as annotations. A class with no box has no `bbox`."""
+    records = []
+    for name, corners, _ in image.labels:
+        record: dict[str, Any] = {"id": next(ids), "image_id": image.id, "category_id": category_ids[name]}
+        if corners:
+            width, height = round(corners[2] - corners[0], 6), round(corners[3] - corners[1], 6)
+            record |= {"bbox": [*corners[:2], width, height], "area": round(width * height, 6), "iscrowd": 0}
+        records.append(_encode(record))
+    return ",\n".join(records)
+
+
+def coco_file(
+    sections: Mapping[str, Any], images: Iterable[str], annotations: Iterable[str]
 ) -> Iterator[str]:
-    """Yield the pieces of a COCO captions file, given its images and annotations as JSON text."""
-    yield f'{{"info":{_encode(info)},\n"licenses":{_encode(licences)},\n"type":"captions",\n"images":[\n'
+    """Yield the pieces of a COCO file, given its small sections, and its two lists as JSON text."""
+    yield "{" + "".join(f'"{name}":{_encode(value)},\n' for name, value in sections.items()) + '"images":[\n'
     yield from images
     yield '\n],\n"annotations":[\n'
     yield from annotations
@@ -178,5 +196,7 @@ def captions_file(
 
 
 def results_file(results: Iterable[tuple[int, str]]) -> bytes:
-    lines = (_encode({"image_id": image_id, "caption": text}) for image_id, text in results)
+    lines = (
+        _encode({"image_id": image_id, "caption": _LINE_BREAK.sub(" ", text)}) for image_id, text in results
+    )
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()

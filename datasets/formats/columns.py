@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from datasets.formats.language import is_data, reads_as_sentences, texts_in
 from datasets.formats.records import ReadError
-from datasets.formats.values import as_text, excerpt, has_image_suffix
+from datasets.formats.values import as_text, excerpt, fields_in, has_image_suffix
 
 Roles = dict[str, list[int]]
 
@@ -34,6 +34,7 @@ _HEADERS = {
     "caption_id": [r"(caption|sent|annotation)id"],
     "suggestion": [r"(suggestion|prediction)s?\d*"],
     "folder": [r"folder|directory|dir"],
+    "fields": [r"metadata"],
     "xmin": [r"xmin|x1|left"],
     "ymin": [r"ymin|y1|top"],
     "xmax": [r"xmax|x2|right"],
@@ -43,7 +44,7 @@ _CONTENT = ("caption", "label", "one_hot", "split", "suggestion")
 _REMARK = re.compile(r"(instruction|question|query|prompt|note|remark|comment|feedback)s?\d*$")
 # What an image's file says itself, and what only numbers the rows.
 _REDUNDANT = re.compile(
-    r"(image|img)?(width|height)|id|index|unnamed\d*|commentnumber|(column)?\d*|origin|annotator(id)?"
+    r"(image|img)?(width|height)|id|index|unnamed\d*|commentnumber|(column)?\d*|origins?|annotator(id)?s?"
 )
 
 
@@ -99,6 +100,11 @@ def assign_roles(
         # Beside a column of class names, one of numbers only codes them.
         worded = [i for i in roles["label"] if not all(as_text(cell).isdigit() for cell in cells[i])]
         roles["label"] = worded or roles["label"]
+    roles["fields"] = [
+        index
+        for index in roles.get("fields", [])
+        if any(fields_in(cell) or cell == "{}" for cell in cells[index])
+    ]
     if not all(corner in roles for corner in CORNERS):
         roles = {role: found for role, found in roles.items() if role not in CORNERS}
     unused = [

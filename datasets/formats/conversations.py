@@ -1,5 +1,6 @@
 """LLaVA and ShareGPT conversations. The answer to a request for a description is the caption."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 from datasets.formats import values
 from datasets.formats.columns import as_list
 from datasets.formats.json_records import json_objects
-from datasets.formats.records import Entry, Head, ReadContext, ReadError, Texts
+from datasets.formats.records import Entry, ExportedImage, Head, ReadContext, ReadError, Texts
 from datasets.formats.values import as_text, excerpt
 
+REQUEST = "<image>\nDescribe this image."
 _TURNS = ("conversations", "conversation", "messages")
 _IMAGES = ("image", "images", "image_path", "img", "file_name")
 _ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant", "model", "bot")
@@ -45,6 +47,7 @@ def _entry(context: ReadContext, record: dict[str, Any], line: int) -> Entry:
     if len(names) != 1:
         raise ReadError(f"The conversation names {len(names)} images, not one, so it was left out.")
     entry = Entry(names[0], line, split=values.read_split(context, record.get("split"), line))
+    entry.metadata = values.metadata_json(values.fields_in(record.get("metadata")))
     questions, answers = (
         [_text(turn) for turn in turns if _speaker(turn) in who] for who in (_ASKERS, _ANSWERERS)
     )
@@ -71,3 +74,20 @@ def _content(turn: dict[str, Any]) -> list[Any]:
 def _text(turn: dict[str, Any]) -> str:
     text = " ".join(as_text(part.get("text") if isinstance(part, dict) else part) for part in _content(turn))
     return (text.replace("<image>", "") if _speaker(turn) in _ASKERS else text).strip()
+
+
+def conversations_json(image: ExportedImage) -> str:
+    """Return a LLaVA record for each of the image's captions."""
+    return ",\n".join(
+        json.dumps(
+            {
+                "id": str(each.id),
+                "image": image.name,
+                "conversations": [{"from": "human", "value": REQUEST}, {"from": "gpt", "value": each.text}],
+                "origin": each.origin,
+                "annotator": each.annotator,
+                **({"metadata": image.fields} if image.fields else {}),
+            }
+        )
+        for each in image.captions
+    )

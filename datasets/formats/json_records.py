@@ -164,14 +164,19 @@ def _objects(context: ReadContext, items: Iterator[Item]) -> Iterator[Item]:
             context.report(item.line, _not_a_record(item))
 
 
-def metadata_line(image: ExportedImage) -> str:
-    """Return the image's line of an imagefolder's metadata.jsonl."""
-    record: dict[str, Any] = {
+def image_record(image: ExportedImage) -> dict[str, Any]:
+    """Return the image's row in an imagefolder or a Parquet table.
+
+    Its metadata is JSON text, because Hugging Face needs each column to have one type in every split.
+    """
+    return {
         "file_name": image.name,
         "image_id": image.id,
         "captions": [each.text for each in image.captions],
+        "origins": [each.origin for each in image.captions],
+        "annotators": [each.annotator for each in image.captions],
+        "metadata": json.dumps(image.fields),
     }
-    return json.dumps(record) + "\n"
 
 
 def table_rows(items: list[Item]) -> list[Row]:

@@ -35,6 +35,7 @@ def read_karpathy(context: ReadContext) -> Iterator[Entry]:
             folder=as_text(record.get("filepath")),
             split=values.read_split(context, record.get("split"), line),
             captions=Texts.of(captions),
+            metadata=values.metadata_json(values.fields_in(record.get("metadata"))),
         )
 
 
@@ -43,8 +44,15 @@ def karpathy_file(dataset: str, images: Iterable[ExportedImage]) -> Iterator[str
     yield f'{{"dataset":{json.dumps(dataset)},"images":[\n'
     for position, image in enumerate(images):
         sentences = [
-            {"raw": text, "tokens": re.findall(r"\w+", text.lower()), "imgid": position, "sentid": caption_id}
-            for caption_id, text in image.captions
+            {
+                "raw": each.text,
+                "tokens": re.findall(r"\w+", each.text.lower()),
+                "imgid": position,
+                "sentid": each.id,
+                "origin": each.origin,
+                "annotator": each.annotator,
+            }
+            for each in image.captions
         ]
         record = {
             "filepath": image.split,
@@ -54,6 +62,7 @@ def karpathy_file(dataset: str, images: Iterable[ExportedImage]) -> Iterator[str
             "cocoid": image.id,
             "sentids": [each.id for each in image.captions],
             "sentences": sentences,
+            **({"metadata": image.fields} if image.fields else {}),
         }
         yield ",\n" * (position > 0) + json.dumps(record, separators=(",", ":"))
     yield "\n]}\n"

@@ -11,13 +11,14 @@ from typing import IO, Any
 
 from datasets.formats.columns import known_roles
 from datasets.formats.json_items import Item
-from datasets.formats.json_records import record_entries
-from datasets.formats.records import Entry, Head, Limits, ReadContext, ReadError, SourceFile
+from datasets.formats.json_records import image_record, record_entries
+from datasets.formats.records import Entry, ExportedImage, Head, Limits, ReadContext, ReadError, SourceFile
 from datasets.formats.sources import over_limit, relative_name
 from datasets.formats.values import as_text, has_image_suffix, without_suffix
 from moco_common.images import image_suffix
 
 _BATCH_ROWS = 64
+_GROUP_BYTES = 32_000_000
 
 
 def matches(head: Head) -> bool:
@@ -149,3 +150,42 @@ def _class_names(table: Any) -> dict[str, list[str]]:
         }
     except (TypeError, LookupError, ValueError, AttributeError):
         return {}
+
+
+class TableWriter:
+    """Writes images and their captions to a file, with the features that Hugging Face's `datasets` reads."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        import pyarrow.parquet
+
+        text, number = pyarrow.string(), pyarrow.int64()
+        columns = {
+            "image": pyarrow.struct({"bytes": pyarrow.binary(), "path": text}),
+            "file_name": text,
+            "image_id": number,
+            "captions": pyarrow.list_(text),
+            "origins": pyarrow.list_(text),
+            "annotators": pyarrow.list_(number),
+            "metadata": text,
+        }
+        features = json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})
+        self._writer = pyarrow.parquet.ParquetWriter(file, pyarrow.schema(columns, {"huggingface": features}))
+        self._rows: list[dict[str, Any]] = []
+        self._size = 0
+
+    def add(self, image: ExportedImage, data: bytes) -> None:
+        self._rows.append({"image": {"bytes": data, "path": image.name}, **image_record(image)})
+        self._size += len(data)
+        if self._size > _GROUP_BYTES:
+            self._flush()
+
+    def close(self) -> None:
+        self._flush()
+        self._writer.close()
+
+    def _flush(self) -> None:
+        import pyarrow
+
+        if self._rows:
+            self._writer.write_table(pyarrow.Table.from_pylist(self._rows, self._writer.schema))
+        self._rows, self._size = [], 0

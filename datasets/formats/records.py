@@ -17,6 +17,7 @@ class Limits:
     annotation_depth: int = 64
     archive_bytes: int = 50 * 1000**3
     archive_entries: int = 1_000_000
+    image_pixels: int = 150_000_000
 
 
 class SourceFile(NamedTuple):
@@ -153,6 +154,8 @@ Reader = Callable[[ReadContext], Iterator[Entry]]
 class ExportedCaption(NamedTuple):
     id: int
     text: str
+    origin: str
+    annotator: int  # an anonymous number, or 0 if it has no known author
 
 
 class ExportedImage(NamedTuple):
@@ -164,6 +167,12 @@ class ExportedImage(NamedTuple):
     metadata: dict[str, Any]
     captions: list[ExportedCaption]
     sha256: str
+    labels: list[Box]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Return the image's named values, and its list of `tags`."""
+        return self.metadata.get("fields", {})
 
 
 def parse_number(value: object) -> float | None:

@@ -52,8 +52,8 @@ class RowReader:
         entry = Entry(name, line, image_id, folder=as_text(self._one(cells, "folder")))
         entry.split = values.read_split(self.context, self._one(cells, "split"), line) or split
         entry.labels = self._labels(cells) + self._one_hot(cells)
-        if fields := {self.headers[at]: text for at, text in self._filled(cells, "metadata")}:
-            entry.metadata = values.metadata_json(fields)
+        fields = {self.headers[at]: text for at, text in self._filled(cells, "metadata")}
+        entry.metadata = values.metadata_json(fields | values.fields_in(self._one(cells, "fields")))
         entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
         captions = self._texts(cells, "caption", image, line)
         if len(captions) == 1 and (caption_id := identifier(self._one(cells, "caption_id"))):

@@ -52,6 +52,7 @@ class AnnotationFile:
     entries: list[Entry]
     split: str = ""  # for entries that state none
     per_image: bool = False
+    holds_images: bool = False  # so its names are exactly those of the images
     is_waiting: bool = False  # it was imported earlier, before its images
 
 
@@ -212,8 +213,9 @@ class Scanner:
         listing = AnnotationFile(
             path, entries, (split_of_folders if per_image else split_of_file)(path), per_image
         )
+        listing.holds_images = any(context.image_names)
         if per_image and self._found.is_our_export:
-            listing.split = parse_split(path.partition("/")[0])
+            listing.split = parse_split(path.split("/")[format_name == "yolo"])
         for entry in entries:
             self._qualify_name(entry, listing)
         self._found.listings.append(listing)
@@ -234,11 +236,11 @@ class Scanner:
     def _qualify_name(self, entry: Entry, listing: AnnotationFile) -> None:
         """A file among images speaks of those, and never of a namesake in another folder."""
         folder = listing.file.rpartition("/")[0]
-        if any(self._embedded.get(listing.file, ())):
+        if listing.holds_images:
             return
         if self._found.is_our_export and self._found.images and not listing.per_image:
             entry.folder = entry.split or listing.split
-        elif self._found.is_our_export and entry.folder:
+        elif self._found.is_our_export and entry.folder and not listing.per_image:
             entry.folder = ""  # the split's folder, which an export without images does not have
         elif not entry.name or "/" in entry.name or "\\" in entry.name:
             return

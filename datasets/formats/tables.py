@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -169,11 +170,20 @@ def _names_a_file(row: list[str]) -> bool:
 
 def csv_file(images: Iterable[ExportedImage]) -> Iterator[str]:
     """Yield a CSV file with a row for each caption. The byte order mark makes Excel read UTF-8."""
-    yield "\ufefffile_name,caption,split,image_id,caption_id\r\n"
+    yield "\ufefffile_name,caption,split,image_id,caption_id,origin,annotator,metadata\r\n"
     for image in images:
-        text = io.StringIO()
+        text, fields = io.StringIO(), json.dumps(image.fields, ensure_ascii=False) if image.fields else ""
         csv.writer(text).writerows(
-            [as_text_cell(image.name), as_text_cell(each.text), image.split, image.id, each.id]
+            [
+                as_text_cell(image.name),
+                as_text_cell(each.text),
+                image.split,
+                image.id,
+                each.id,
+                each.origin,
+                each.annotator,
+                fields,
+            ]
             for each in image.captions
         )
         yield text.getvalue()

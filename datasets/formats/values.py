@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -23,7 +24,7 @@ _SPLIT_WORDS = {
 }
 _SPLIT_NAME = re.compile(rf"({'|'.join(_SPLIT_WORDS)})[-_ ]?(?:\d{{4}}|set|data|images)?")
 MAX_NAME_LENGTH = 1000
-MAX_FIELDS, MAX_FIELD_LENGTH = 100, 500
+MAX_FIELDS, MAX_FIELD_LENGTH = 100, 300  # two such texts fit in an entry of a PostgreSQL index
 # Joiners and direction marks mean something between letters, so they are kept, but are no caption alone.
 VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]")
 
@@ -114,13 +115,32 @@ def turned_corners(
     ]
 
 
-def metadata_json(fields: Mapping[str, str]) -> str:
-    """Return an entry's `metadata` for some named values, such as a table's extra columns."""
-    kept = {
-        name[:MAX_FIELD_LENGTH]: value[:MAX_FIELD_LENGTH]
+def metadata_json(fields: Mapping[str, object], carried: Mapping[str, object] | None = None) -> str:
+    """Return an entry's `metadata`, or "" if there is none.
+
+    `fields` are named values, such as a table's extra columns. A list under "tags" gives tags.
+    `carried` is what only passes through to exports.
+    """
+    if not (fields or carried):
+        return ""
+    pairs = [
+        (
+            "tag" if name.lower() in ("tag", "tags") else as_text(name)[:MAX_FIELD_LENGTH],
+            text[:MAX_FIELD_LENGTH],
+        )
         for name, value in islice(fields.items(), MAX_FIELDS)
-    }
-    return json.dumps({"fields": kept})
+        for each in (value[:MAX_FIELDS] if isinstance(value, list) and name == "tags" else [value])
+        if (text := as_text(each))
+    ]
+    return json.dumps({**(carried or {}), "attributes": pairs})
+
+
+def fields_in(value: object) -> dict[str, object]:
+    """Return the named values in a record's `metadata`, which is an object or the JSON text of one."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return value if isinstance(value, dict) else {}
 
 
 def parse_split(name: str) -> str:

@@ -1,13 +1,13 @@
 """YOLO: a text file of numbered classes and boxes for each image, and a list that names the classes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
 import yaml
 
 from datasets.formats import values
-from datasets.formats.records import Box, Entry, Head, ReadContext, ReadError, parse_number
+from datasets.formats.records import Box, Entry, ExportedImage, Head, ReadContext, ReadError, parse_number
 from datasets.formats.text import numbered_lines, open_text
 from datasets.formats.values import as_text, excerpt
 
@@ -83,3 +83,23 @@ def read_class_names(context: ReadContext) -> list[str]:
     if not isinstance(names, list):
         raise ReadError("The file has no list of class “names”.")
     return [as_text(name) for name in names]
+
+
+def label_path(image_path: str) -> str:
+    """Return where YOLO looks for an image's labels: in `labels` instead of the last `images` folder."""
+    before, _, after = f"/{image_path}".rpartition("/images/")
+    return f"{before}/labels/{values.without_suffix(after)}.txt"[1:]
+
+
+def label_lines(image: ExportedImage, class_numbers: Mapping[str, int]) -> Iterator[str]:
+    """Yield a line for each box. YOLO refuses a box that leaves the image, so such a box is cut."""
+    for name, corners, _ in image.labels:
+        sides = zip(corners or (), [image.width, image.height] * 2, strict=True)
+        left, top, right, bottom = (min(max(corner / side, 0), 1) for corner, side in sides)
+        shape = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+        yield f"{class_numbers[name]} {' '.join(f'{each:.7f}' for each in shape)}\n"
+
+
+def data_yaml(splits: Iterable[str], class_names: Iterable[str]) -> str:
+    document = {split: f"images/{split}" for split in splits} | {"names": dict(enumerate(class_names))}
+    return yaml.safe_dump(document, sort_keys=False)

@@ -1,5 +1,7 @@
 from django import forms
 
+from datasets.formats.values import MAX_FIELD_LENGTH
+from datasets.formats.video import DEFAULT_INTERVAL
 from datasets.models import Split
 
 ENCODINGS = {
@@ -23,6 +25,14 @@ ENCODINGS = {
 
 
 class ImportOptionsForm(forms.Form):
+    replace_labels = forms.BooleanField(
+        label="Replace labels",
+        required=False,
+        help_text="The files' labels take the place of an image's own.",
+    )
+    every = forms.FloatField(label="Seconds between frames", initial=DEFAULT_INTERVAL, min_value=0.01)
+    batch_name = forms.CharField(label="Name of this batch", required=False, max_length=MAX_FIELD_LENGTH)
+    tags = forms.CharField(required=False, max_length=MAX_FIELD_LENGTH, help_text="With commas between them.")
     split = forms.ChoiceField(
         label="Split",
         required=False,
@@ -38,3 +48,6 @@ class ImportOptionsForm(forms.Form):
     encoding = forms.ChoiceField(
         choices=ENCODINGS.items(), required=False, help_text="Used only for files that are not Unicode."
     )
+
+    def clean_tags(self) -> list[str]:
+        return self.cleaned_data["tags"].split(",")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.conf import settings
@@ -16,6 +16,8 @@ from datasets.formats.records import Limits, SourceFile
 from datasets.formats.scanner import Scanner
 from datasets.formats.sources import READ_ERRORS, Source, over_limit
 from datasets.formats.values import split_of_folders
+from datasets.formats.video import DEFAULT_INTERVAL
+from datasets.importing.frames import Frames
 from datasets.importing.plan import (
     NameResolver,
     Plan,
@@ -27,7 +29,7 @@ from datasets.importing.plan import (
 )
 from datasets.importing.report import Report
 from datasets.importing.writer import ImportItem, Writer
-from datasets.models import Caption, Dataset, Image, Label
+from datasets.models import Batch, Caption, Dataset, Image, Label
 from moco_common.errors import MocoError
 from moco_common.images import inspect_image
 from worker.context import JobContext
@@ -47,6 +49,10 @@ class Options:
     dry_run: bool = False
     encoding: str = ""  # of text and zip names that are not Unicode
     strict: bool = False  # any problem fails the import before it adds anything
+    every: float = DEFAULT_INTERVAL  # seconds between the frames that are taken from a clip
+    batch_name: str = ""
+    tags: Sequence[str] = ()
+    replace_labels: bool = False
 
 
 def configured_limits() -> Limits:
@@ -56,13 +62,15 @@ def configured_limits() -> Limits:
         annotation_depth=settings.MOCO_MAX_ANNOTATION_DEPTH,
         archive_bytes=settings.MOCO_MAX_ARCHIVE_BYTES,
         archive_entries=settings.MOCO_MAX_ARCHIVE_ENTRIES,
+        image_pixels=settings.MOCO_MAX_IMAGE_PIXELS,
     )
 
 
 class Importer:
     """Runs one import. It creates the dataset only when there is something to put in it."""
 
-    def __init__(self, job: JobContext, slug: str, options: Options) -> None:
+    def __init__(self, job: JobContext, slug: str, options: Options, frames: Frames | None = None) -> None:
+        self.frames = frames or Frames()
         self.job, self.options, self.report = job, options, Report()
         self.dataset = Dataset.objects.filter(slug=slug).first() or Dataset(slug=slug, name=slug)
         self._images = Image.objects.filter(dataset__slug=slug)
@@ -98,6 +106,8 @@ class Importer:
         )
         scan = scanner.scan(source, images)
         self.report.problems, self.report.recognised = scan.problems, scan.recognised
+        scan.listings.append(self.frames.entries)
+        scan.recognised += self.frames.recognised
         names_by_id = {}
         if self.dataset.pk and any(not entry.name for each in scan.listings for entry in each.entries):
             names = dict(self._images.values_list("id", "name"))
@@ -120,7 +130,8 @@ class Importer:
                 plan.missing += [each for each in target.entries if not each[0].is_waiting]
                 continue
             incoming.forced_split = self.options.split if split_all or incoming.entries else ""
-            self._sample(incoming)
+            if any(listing is not self.frames.entries for listing, _ in incoming.entries):
+                self._sample(incoming)
             if (same := batch.setdefault(incoming.name, incoming)) is not incoming:
                 same.entries += incoming.entries
             rows += sum(len(entry.captions) + len(entry.labels) for _, entry in incoming.entries)
@@ -157,7 +168,14 @@ class Importer:
     def _write(self, batch: list[ImportItem]) -> None:
         if self._writer is None:
             self._create_dataset()
-            self._writer = Writer(self.dataset, self.report, dry_run=self.options.dry_run)
+            self._writer = Writer(
+                self.dataset,
+                self.report,
+                None if self.options.dry_run else self._batch(),
+                self.job.row.created_by,
+                tags=self.options.tags,
+                replace_labels=self.options.replace_labels,
+            )
         if self.options.dry_run:
             self._writer.write(batch)
             return
@@ -181,6 +199,16 @@ class Importer:
                 self.dataset = Dataset.objects.filter(slug=slug).first() or create_dataset(
                     name=slug, slug=slug
                 )
+
+    def _batch(self) -> Batch:
+        """Return this import's batch, which is the same one after it has been resumed."""
+        name = self.options.batch_name or self.job.row.title.removeprefix("Import ")
+        with self.job.writing():
+            self._lock_dataset()
+            batch, _ = self.dataset.batches.update_or_create(
+                job_id=self.job.id, defaults={"name": name, "undone_at": None}
+            )
+        return batch
 
     def _lock_dataset(self) -> None:
         """Two imports at once would each find a caption missing, and both add it."""
@@ -238,6 +266,8 @@ class Importer:
                 notes.append(
                     f"{kind.capitalize()} whose id is already in use get a new one in exports: {count:,}."
                 )
+        if count := counts["metadata_changed"]:
+            notes.append(f"Metadata values that replace another: {count:,}.")
         if count := counts["captions_merged"]:
             notes.append(f"Captions that two files both give an image are kept once: {count:,}.")
         if counts["images_awaited"] and not counts["images_added"] + counts["images_known"]:

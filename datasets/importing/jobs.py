@@ -8,19 +8,26 @@ from django.core.exceptions import ValidationError
 from django.db.models import Max
 from django.urls import reverse
 
+from datasets.core.captions import one_line
 from datasets.formats.sources import Source, is_within, open_source
+from datasets.formats.values import MAX_FIELD_LENGTH
+from datasets.formats.video import DEFAULT_INTERVAL
 from datasets.importing import services
+from datasets.importing.batches import undo_batch
+from datasets.importing.frames import Frames
 from datasets.importing.importer import Importer, Options, configured_limits
 from datasets.importing.report import Report, problem_line
-from datasets.models import Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
+from datasets.models import Batch, Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
 from datasets.splits.services import split_dataset
 from moco_common.errors import MocoError
-from moco_common.text import encoding_name
+from moco_common.text import encoding_name, storable
 from worker.context import JobContext
 from worker.db.connection import refresh_statistics
 from worker.models import Job
 from worker.registry import job_kind
 from worker.services import start_job
+
+MIN_INTERVAL, MAX_INTERVAL = 0.01, 86_400
 
 
 def start_import(
@@ -46,6 +53,12 @@ def start_import(
     options = dict(options or {})
     if options.get("encoding"):
         options["encoding"] = encoding_name(options["encoding"])
+    if not MIN_INTERVAL <= options.get("every", DEFAULT_INTERVAL) <= MAX_INTERVAL:
+        raise MocoError(f"Frames can be taken every {MIN_INTERVAL:g} to {MAX_INTERVAL:,} seconds.")
+    options["tags"] = [tag for each in options.get("tags", ()) if (tag := one_line(storable(each)))]
+    options["batch_name"] = one_line(storable(options.get("batch_name", "")))
+    if max(map(len, [*options["tags"], options["batch_name"]])) > MAX_FIELD_LENGTH:
+        raise MocoError(f"A tag or a batch's name has at most {MAX_FIELD_LENGTH} characters.")
     source = {"path": path, "images": images, "upload": upload, "within_roots": within_roots}
     params = {**source, "options": options, "test_percent": test_percent, "preview": preview and preview.pk}
     verb = "Preview" if options.get("dry_run") else "Import"
@@ -65,7 +78,7 @@ def run_import(job: JobContext) -> dict[str, Any]:
     job.set_link(reverse("import-report", args=[slug, job.id]))
     if "last_image" not in job.state:
         job.save_state(last_image=Image.objects.aggregate(last=Max("id"))["last"] or 0)
-    work = Importer(job, slug, options)
+    work = Importer(job, slug, options, frames := Frames())
     with ExitStack() as stack:
         if job.params["upload"]:
             source = services.open_upload(
@@ -74,8 +87,15 @@ def run_import(job: JobContext) -> dict[str, Any]:
         else:
             source = _open(job, job.params["path"], stack)
         images = _open(job, job.params["images"], stack) if job.params["images"] else None
+        if images:
+            images = frames.replace_clips(images, options.every, configured_limits(), stack, job)
+        else:
+            source = frames.replace_clips(source, options.every, configured_limits(), stack, job)
+        if options.dry_run and frames.files:
+            job.save_state(frames=frames.thumbnails())
         if options.strict:
-            _refuse_problems(job, Importer(job, slug, replace(options, dry_run=True)).run(source, images))
+            trial = Importer(job, slug, replace(options, dry_run=True), frames)
+            _refuse_problems(job, trial.run(source, images))
         report = work.run(source, images)
     if report.is_empty:
         job.save_state(report=(result := report.as_result()))  # a failed job has no result
@@ -115,3 +135,24 @@ def _open(job: JobContext, path: str, stack: ExitStack) -> Source:
     return open_source(
         Path(path), configured_limits(), stack, roots, job.params["options"].get("encoding", "")
     )
+
+
+def start_batch_undo(*, batch: Batch, user: User) -> Job:
+    if Job.objects.filter(pk=batch.job_id, status__in=Job.ACTIVE).exists():
+        raise MocoError("This batch is still being imported. Cancel its job or wait for it first.")
+    slug = batch.dataset.slug
+    title, link = f"Undo the import of {batch.name}", reverse("import", args=[slug])
+    return start_job(
+        kind="undo-batch",
+        title=title,
+        params={"batch": batch.pk},
+        scope=slug,
+        user=user,
+        link=link,
+        once=True,
+    )
+
+
+@job_kind("undo-batch")
+def run_batch_undo(job: JobContext) -> dict[str, Any]:
+    return undo_batch(batch=Batch.objects.get(pk=job.params["batch"]), job=job)

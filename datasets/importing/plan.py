@@ -13,7 +13,7 @@ from datasets.formats.records import Box, Entry, SourceFile, Text, Texts
 from datasets.formats.scanner import AnnotationFile, ScanResult
 from datasets.formats.values import parse_split, without_suffix
 from datasets.importing.report import Report
-from datasets.models import Dataset, WaitingEntry
+from datasets.models import Dataset, Split, WaitingEntry
 from worker.db import bulk
 
 SourcedEntry = tuple[AnnotationFile, Entry]
@@ -74,6 +74,9 @@ class Planner:
 
     def _matches(self, listing: AnnotationFile) -> Iterator[tuple[Entry, Match, bool]]:
         """Each entry with its match, and whether that is among the files being imported."""
+        if listing.holds_images and self._files.keys() >= {entry.name for entry in listing.entries}:
+            yield from ((entry, Match((entry.name,), (True, 0, True)), True) for entry in listing.entries)
+            return
         # Our export without images gives whole names, which are relative to no folder of its own.
         has_whole_names = self._scan.is_our_export and not self._scan.images and not listing.per_image
         arguments = listing.entries, "" if has_whole_names else listing.file, listing.split
@@ -111,8 +114,8 @@ class Planner:
         common = posixpath.commonpath(list(self._roots) or [""])
         roots = {root for root in self._roots if parse_split(root[:-1].rpartition("/")[2])}
         roots |= {f"{common}/"} if common else set()
-        if self._scan.is_our_export:
-            roots = {"train/", "val/", "test/", "unassigned/"}
+        if self._scan.is_our_export and not any(each.holds_images for each in self._scan.listings):
+            roots = {f"{parent}{split}/" for split in Split.values for parent in ("", "images/")}
         longest_first = sorted(roots, key=len, reverse=True)
         short = {
             path: path.removeprefix(next((root for root in longest_first if path.startswith(root)), ""))

@@ -109,3 +109,8 @@ def uploads_holding(sha256: str) -> list[tuple[Dataset, UUID]]:
             if any(map(is_copy, files)):
                 found[row.upload] = row.dataset
     return [(dataset, upload) for upload, dataset in found.items()]
+
+
+def clear_waiting(*, dataset: Dataset, last_id: int) -> int:
+    """Delete the entries that wait for their images, up to the last one that was shown. Return how many."""
+    return dataset.waiting.filter(pk__lte=last_id).delete()[0]

@@ -1,5 +1,6 @@
 """Importing in the browser: send files or name a server folder, look at the preview, then confirm."""
 
+import json
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
@@ -7,17 +8,20 @@ from uuid import UUID, uuid4
 from django.conf import settings
 from django.contrib import messages
 from django.core.files import File
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import paginate, post_data
+from datasets.core.views import paginate, parse_id, post_data
 from datasets.formats.columns import CHOICES
 from datasets.formats.sources import is_junk
 from datasets.importing import services
+from datasets.importing.batches import batch_progress
 from datasets.importing.forms import ImportOptionsForm
-from datasets.importing.jobs import import_that_followed, start_import
+from datasets.importing.importer import Options
+from datasets.importing.jobs import import_that_followed, start_batch_undo, start_import
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from worker.models import Job
@@ -28,6 +32,14 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if "discard" in request.POST:
         services.discard_upload(dataset=dataset, upload=_upload_id(request))
         messages.success(request, "The upload is discarded.")
+        return redirect("import", dataset.slug)
+    if "undo" in request.POST:
+        batch = get_object_or_404(dataset.batches, pk=parse_id(request.POST["undo"]))
+        start_batch_undo(batch=batch, user=current_user(request))
+        return redirect("import", dataset.slug)
+    if "clear" in request.POST:
+        count = services.clear_waiting(dataset=dataset, last_id=parse_id(request.POST["clear"]))
+        messages.success(request, f"Entries that no longer wait: {count:,}.")
         return redirect("import", dataset.slug)
     if request.method == "POST":
         preview = {"dry_run": True}
@@ -41,7 +53,11 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     context = {
         "upload": uuid4(),
         "server_folders": _server_folders(),
-        "waiting": dataset.waiting.count(),
+        "page": (page := paginate(request, dataset.waiting.order_by("id"), 50)),
+        "awaited": [{"file": each.file, **json.loads(each.entry)} for each in page],
+        "last_waiting": dataset.waiting.aggregate(last=Max("id"))["last"],
+        "batches": batch_progress(dataset),
+        "undoing": Job.objects.filter(kind="undo-batch", scope=dataset.slug).first(),
         "uploads": services.waiting_uploads(dataset),
         "imports": imports.filter(params__options__dry_run=False).defer("log", "result", "state")[:10],
     }
@@ -87,8 +103,16 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     report = job.result or ({} if job.is_active else job.state.get("report", {}))
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
     earlier = job.params["options"]
-    initial = {**earlier, "test_percent": job.params["test_percent"]}
+    initial = {
+        **earlier,
+        "test_percent": job.params["test_percent"],
+        "tags": ", ".join(earlier.get("tags", ())),
+    }
     form = ImportOptionsForm(post_data(request), initial=initial)
+    if not any(found["format"] == "Video" for found in report.get("recognised", [])):
+        del form.fields["every"]
+    if not (report.get("label_conflicts") or earlier.get("replace_labels")):
+        del form.fields["replace_labels"]
     is_preview = earlier.get("dry_run")
     imported = import_that_followed(job) if is_preview else None
     if imported and request.method == "POST":
@@ -98,8 +122,13 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     if form.is_valid() and is_open:
         options, chosen = form.cleaned_data, _changed_columns(request, tables)
         test_percent = options.pop("test_percent") or 0
-        # A change of columns or encoding is previewed too, so that nobody imports what they have not seen.
-        again = bool(chosen) or "again" in request.POST or options["encoding"] != earlier.get("encoding", "")
+        # A change to what is read is previewed too, so that nobody imports what they have not seen.
+        before, after = (Options(**each) for each in (earlier, options))
+        again = (
+            bool(chosen)
+            or "again" in request.POST
+            or (before.encoding, before.every) != (after.encoding, after.every)
+        )
         options |= {"columns": earlier.get("columns", {}) | chosen, "dry_run": again}
         following = start_import(
             slug=dataset.slug,

@@ -5,17 +5,34 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, merge_suggestions
+from datasets.curation.services.changes import Edit, apply_edits
+from datasets.curation.services.image_lists import LABEL_FIELDS, read_labels
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
 from datasets.formats.scanner import AnnotationFile
 from datasets.importing.plan import SourcedEntry
 from datasets.importing.report import Report
-from datasets.models import Caption, Dataset, Image, Label, Origin, Revision, Split, Suggestion, WaitingEntry
+from datasets.labels.selectors import label_changes
+from datasets.models import (
+    Activity,
+    Attribute,
+    Batch,
+    Caption,
+    Dataset,
+    Image,
+    Label,
+    Origin,
+    Revision,
+    Split,
+    Suggestion,
+    User,
+    WaitingEntry,
+)
 from moco_common.errors import MocoError
 from worker.db import bulk
 from worker.db.id_lists import id_list
@@ -34,13 +51,25 @@ class ImportItem:
     size: tuple[int, int] | None = None  # measured only for a new image
     default_split: str = ""  # its folder's
     forced_split: str = ""
+    attributes: list[tuple[str, str]] = field(default_factory=list)
 
 
 class Writer:
-    """Writes batches of images. In a dry run it only counts, and the dataset may be unsaved."""
+    """Writes batches of images. With no `batch` it only counts, and the dataset may be unsaved."""
 
-    def __init__(self, dataset: Dataset, report: Report, *, dry_run: bool) -> None:
-        self._dataset, self._report, self._dry_run = dataset, report, dry_run
+    def __init__(
+        self,
+        dataset: Dataset,
+        report: Report,
+        batch: Batch | None,
+        user: User | None,
+        *,
+        tags: Sequence[str],
+        replace_labels: bool,
+    ) -> None:
+        self._dataset, self._report, self._dry_run = dataset, report, batch is None
+        self._batch, self._batch_id, self._user = batch, batch and batch.pk, user
+        self._tags, self._replace_labels = tags, replace_labels
         self._images = Image.objects.filter(dataset_id=dataset.pk or 0)
         self.ids_replaced: Counter[str] = Counter()
         self._image_ids = ids_in_use(self._images)
@@ -61,17 +90,21 @@ class Writer:
             Image.objects.bulk_create(new)
             self._update(changed)
         captions, labels, suggestions = [], [], {}
+        replacements: list[Edit] = []
         for image, each in pairs:
             captions += self._new_captions(image, each.entries, stored)
-            labels += _new_labels(image, each.entries, stored)
+            labels += self._new_labels(image, each.entries, stored, replacements)
             if texts := _new_suggestions(image, each.entries, stored):
                 self._report.counts["suggestions_added"] += len(texts)
                 suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
         self._report.counts.update(captions_added=len(captions), labels_added=len(labels))
+        self._write_attributes(pairs)
         if self._dry_run:
             return
-        bulk.insert_rows(Caption, ["image_id", "text", "external_id", "origin"], captions)
-        bulk.insert_rows(Label, ["image_id", "name", "xmin", "ymin", "xmax", "ymax"], labels)
+        bulk.insert_rows(Caption, ["image_id", "text", "external_id", "origin", "batch_id"], captions)
+        bulk.insert_rows(Label, ["image_id", *LABEL_FIELDS, "batch_id"], labels)
+        if replacements:
+            apply_edits(activity=self._activity, edits=replacements)
         merge_suggestions(by_image=suggestions)
         slots.recount(Image.objects.filter(pk__in=id_list({row[0] for row in captions})))
         waited = [entry.stored_id for each in batch for _, entry in each.entries if entry.stored_id]
@@ -89,6 +122,7 @@ class Writer:
             sha256=incoming.sha256,
             width=width,
             height=height,
+            batch_id=self._batch_id,
             free_slots=self._dataset.captions_per_image,
         )
 
@@ -97,7 +131,9 @@ class Writer:
         before = (image.external_id, image.metadata, image.listed_split)
         for _, entry in incoming.entries:
             if entry.metadata:
-                image.metadata = json.loads(entry.metadata) | image.metadata
+                carried = json.loads(entry.metadata)
+                incoming.attributes += carried.pop("attributes", ())
+                image.metadata = carried | image.metadata
             is_own_id = image.pk and entry.id == str(OWN_IDS_FROM + image.pk)  # our export, coming back
             if entry.id and entry.name and not image.external_id and not is_own_id:
                 image.external_id = self._reserve_id(entry.id, self._image_ids, "images")
@@ -154,15 +190,73 @@ class Writer:
                 self._report.counts["captions_known"] += 1
             else:
                 external_id = caption.id and self._reserve_id(caption.id, self._caption_ids, "captions")
-                rows.append((image.pk, caption.text, external_id, imported))
+                rows.append((image.pk, caption.text, external_id, imported, self._batch_id))
         return rows
+
+    def _new_labels(
+        self, image: Image, entries: list[SourcedEntry], stored: "_Stored", replacements: list[Edit]
+    ) -> list[tuple]:
+        """Return the rows to add. Labels that contradict the stored ones are reported, or replace them."""
+        if not (stated := _stated_labels(image, entries)):
+            return []
+        if own := stored.labels.get(image.pk, []):
+            known, others = Counter(map(_label_key, own)), _lacking(own, Counter(map(_label_key, stated)))
+            if others and self._replace_labels:
+                self._report.counts["labels_replaced"] += 1
+                replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
+                return []
+        else:
+            known, others = Counter(), []
+        if image.pk in stored.labels and not self._replace_labels:
+            known |= stored.former_labels[image.pk]
+        new = _lacking(stated, known) if known else stated
+        # A class without a box agrees with a box of that class.
+        bare, boxed = {each[0] for each in stated if each[1] is None}, {each[0] for each in stated}
+        if new and any(each[0] not in (boxed if each[1] is None else bare) for each in others):
+            self._report.counts["label_conflicts"] += 1
+            listing, entry = next(pair for pair in entries if pair[1].labels)
+            message = (
+                f"{image.name} already has other labels ({_classes(others)}), and these ({_classes(new)}) "
+                "are added to them. To correct it instead, choose “Replace labels” or use --replace-labels."
+            )
+            self._report.problem(listing.file, entry.line, message)
+        return [(image.pk, *label, self._batch_id) for label in new]
+
+    @cached_property
+    def _activity(self) -> Activity:
+        """The activity that records replaced labels, so that they can be put back."""
+        assert self._batch
+        if activity := Activity.objects.filter(pk=self._batch.activity_id or 0).first():
+            return activity
+        title = f"Replace labels from {self._batch.name}"
+        activity = Activity.objects.create(dataset=self._dataset, user=self._user, title=title)
+        Batch.objects.filter(pk=self._batch.pk).update(activity_id=activity.pk)
+        return activity
+
+    def _write_attributes(self, pairs: list[tuple[Image, ImportItem]]) -> None:
+        """Add tags and named values. A value replaces the one that the image has under that name."""
+        pairs = [(image, each) for image, each in pairs if each.attributes or self._tags]
+        rows = Attribute.objects.filter(image__in=[image.pk for image, _ in pairs if image.pk])
+        stored = {(row.image_id, _attribute_key(row.name, row.value)): row for row in rows}
+        new, changed = [], []
+        for image, each in pairs:
+            stated = [*((Attribute.TAG, tag) for tag in self._tags), *each.attributes]
+            for key, (name, value) in {_attribute_key(*pair): pair for pair in reversed(stated)}.items():
+                if (row := stored.get((image.pk, key))) is None:
+                    new.append((image.pk, name, value, self._batch_id))
+                elif row.value != value:
+                    changed.append((value, row.pk))
+        self._report.counts.update(metadata_added=len(new), metadata_changed=len(changed))
+        if not self._dry_run:
+            bulk.insert_rows(Attribute, ["image_id", "name", "value", "batch_id"], new)
+            bulk.update_rows(Attribute, ["value"], changed)
 
 
 class _Stored:
     """What a batch's images have already. Each kind is fetched only if the import has any of it."""
 
     def __init__(self, image_ids: list[int]) -> None:
-        self._image_ids = id_list(image_ids)
+        self._ids, self._image_ids = image_ids, id_list(image_ids)
 
     @cached_property
     def captions(self) -> dict[int, list[list[str]]]:
@@ -178,32 +272,48 @@ class _Stored:
         return found
 
     @cached_property
-    def labels(self) -> Counter[tuple[int, Hashable]]:
-        rows = Label.objects.filter(image_id__in=self._image_ids)
-        boxes = rows.values_list("image_id", "name", "xmin", "ymin", "xmax", "ymax")
-        return Counter((image_id, _label_key(name, corners)) for image_id, name, *corners in boxes)
+    def labels(self) -> dict[int, list[list[Any]]]:
+        return read_labels(self._ids)
+
+    @cached_property
+    def former_labels(self) -> dict[int, Counter[Hashable]]:
+        """Map each image id to the labels that it had before they were corrected."""
+        found: dict[int, Counter[Hashable]] = defaultdict(Counter)
+        for image_id, before in (
+            label_changes(self._ids).filter(undone=False).values_list("image_id", "before")
+        ):
+            found[image_id] |= Counter(map(_label_key, before["labels"]))
+        return found
 
     @cached_property
     def suggestions(self) -> set[tuple[int, str]]:
         return set(Suggestion.objects.filter(image_id__in=self._image_ids).values_list("image_id", "text"))
 
 
-def _new_labels(image: Image, entries: list[SourcedEntry], stored: _Stored) -> list[tuple]:
-    def pixels(box: Box) -> Sequence[float] | None:
-        if box.corners and box.relative:
-            return [
-                round(c * side, 2)
-                for c, side in zip(box.corners, [image.width, image.height] * 2, strict=True)
-            ]
-        return box.corners
+def _stated_labels(image: Image, entries: list[SourcedEntry]) -> list[list[Any]]:
+    """Return the labels that the files give an image, each its class and four corners in pixels."""
 
-    rows = []
-    for box in _once_across_files(entries, lambda e: e.labels, lambda b: _label_key(b.name, pixels(b))):
-        if stored.labels[key := (image.pk, _label_key(box.name, pixels(box)))] > 0:
-            stored.labels[key] -= 1
-        else:
-            rows.append((image.pk, box.name, *(pixels(box) or (None, None, None, None))))
-    return rows
+    def row(box: Box) -> list[Any]:
+        if box.corners and box.relative:
+            sides = zip(box.corners, [image.width, image.height] * 2, strict=True)
+            return [box.name, *(round(corner * side, 2) for corner, side in sides)]
+        return [box.name, *(box.corners or [None] * 4)]
+
+    return list(_once_across_files(entries, lambda entry: [*map(row, entry.labels)], _label_key))
+
+
+def _lacking(labels: list[list[Any]], known: Counter[Hashable]) -> list[list[Any]]:
+    """Return the labels that `known` does not account for."""
+    known, found = known.copy(), []
+    for label in labels:
+        known[key := _label_key(label)] -= 1
+        if known[key] < 0:
+            found.append(label)
+    return found
+
+
+def _classes(labels: list[list[Any]]) -> str:
+    return ", ".join(sorted({label[0] for label in labels}))[:200]
 
 
 def _new_suggestions(image: Image, entries: list[SourcedEntry], stored: _Stored) -> list[str]:
@@ -235,5 +345,9 @@ def _spaced(text: str) -> str:
     return " ".join(text.split())
 
 
-def _label_key(name: str, corners: Sequence[float | None] | None) -> Hashable:
-    return name, *(round(corner) for corner in corners or () if corner is not None)
+def _label_key(label: list[Any]) -> Hashable:
+    return label[0], *(round(corner) for corner in label[1:] if corner is not None)
+
+
+def _attribute_key(name: str, value: str) -> Hashable:
+    return (name, value) if name == Attribute.TAG else name

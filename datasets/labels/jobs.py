@@ -2,28 +2,24 @@
 
 from collections import Counter
 from contextlib import nullcontext
-from itertools import pairwise
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef
 from django.urls import reverse
 
-from datasets.core import slots
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.suggestions import SuggestionDraft, merge_suggestions
-from datasets.curation.services.changes import Edit, write_edits
 from datasets.labels.selectors import class_names_by_image
+from datasets.labels.services import SUGGESTION_MODEL, write_template_captions
 from datasets.labels.wording import get_wording
-from datasets.models import Caption, Dataset, Image, Label, Origin, Suggestion, User
+from datasets.models import Dataset, Label, Suggestion, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.db import bulk
 from worker.models import Job
 from worker.registry import job_kind
 from worker.services import start_job
 
-MODEL = "labels"
 BATCH = 400
 COUNTS = ("captions_added", "captions_updated", "captions_unchanged", "edits_kept", "suggestions_added")
 
@@ -73,7 +69,7 @@ def convert_labels(job: JobContext) -> dict[str, Any]:
                     f"The caption of {names[image_id]} has {len(text):,} characters; the limit is {limit:,}."
                 )
         with nullcontext() if dry_run else job.writing():
-            counts += (_suggest if job.params["as_suggestions"] else _caption)(texts, dry_run)
+            counts += (_suggest if job.params["as_suggestions"] else write_template_captions)(texts, dry_run)
     return {
         **{name: counts[name] for name in COUNTS},
         "unknown_classes": sorted(name for name in classes if not wording.is_known(name)),
@@ -83,38 +79,11 @@ def convert_labels(job: JobContext) -> dict[str, Any]:
 
 def _suggest(texts: dict[int, str], dry_run: bool) -> Counter[str]:
     stored = set(Suggestion.objects.filter(image_id__in=texts).values_list("image_id", "text"))
-    new = {pk: [SuggestionDraft(text, MODEL)] for pk, text in texts.items() if (pk, text) not in stored}
+    new = {
+        pk: [SuggestionDraft(text, SUGGESTION_MODEL)]
+        for pk, text in texts.items()
+        if (pk, text) not in stored
+    }
     if not dry_run:
         merge_suggestions(by_image=new)
     return Counter(suggestions_added=len(new))
-
-
-def _caption(texts: dict[int, str], dry_run: bool) -> Counter[str]:
-    images = Image.objects.filter(pk__in=list(texts))
-    if not dry_run:
-        slots.lock(images)
-    stored = Caption.objects.filter(image_id__in=texts, origin=Origin.TEMPLATE).prefetch_related("revisions")
-    captions = {caption.image_id: caption for caption in stored}
-    new = [(pk, text, Origin.TEMPLATE.value) for pk, text in texts.items() if pk not in captions]
-    differing = [caption for pk, caption in captions.items() if caption.text != texts[pk]]
-    stale = [caption for caption in differing if not _edited_by_user(caption)]
-    if not dry_run:
-        bulk.insert_rows(Caption, ["image_id", "text", "origin"], new)
-        unapproved = {"status": Caption.Status.SUBMITTED.value, "note": ""}  # new words need a new approval
-        edits = [Edit(c.image_id, c.pk, {}, {"text": texts[c.image_id], **unapproved}) for c in stale]
-        write_edits(edits, None)
-        slots.recount(images)
-    return Counter(
-        captions_added=len(new),
-        captions_updated=len(stale),
-        captions_unchanged=len(captions) - len(differing),
-        edits_kept=len(differing) - len(stale),
-    )
-
-
-def _edited_by_user(caption: Caption) -> bool:
-    """Approving is not editing, but returning or deleting is a decision to respect."""
-    versions = [*sorted(caption.revisions.all(), key=lambda each: each.version), caption]
-    return caption.status not in Caption.LIVE or any(
-        later.changed_by_id and later.text != earlier.text for earlier, later in pairwise(versions)
-    )

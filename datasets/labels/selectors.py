@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import Count, Min
+from django.db.models import Count, Min, QuerySet
 
 from datasets.labels.wording import Wording
-from datasets.models import Dataset, Label
+from datasets.models import Change, Dataset, Label
 from moco_common.english import class_key
+from worker.db.id_lists import id_list
 
 
 def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
     """Map each image id to a class name for each box, plus its classes that have no box."""
     boxed, bare = defaultdict(list), defaultdict(set)
-    for image_id, name, xmin in Label.objects.filter(image_id__in=image_ids).values_list(
+    for image_id, name, xmin in Label.objects.filter(image_id__in=id_list(image_ids)).values_list(
         "image_id", "name", "xmin"
     ):
         if xmin is None:
@@ -56,3 +57,15 @@ def example_captions(dataset: Dataset, wording: Wording) -> list[dict[str, Any]]
     names = class_names_by_image(ids)
     images = dataset.images.filter(pk__in=ids).order_by("id")
     return [{"image": image, "caption": wording.caption(names[image.pk])} for image in images]
+
+
+def known_classes(dataset: Dataset) -> list[str]:
+    return sorted(
+        Label.objects.filter(image__dataset=dataset).values_list("name", flat=True).distinct()[:2000]
+    )
+
+
+def label_changes(image_ids: Iterable[int]) -> QuerySet[Change]:
+    """Return the recorded edits of these images' labels, newest first."""
+    changes = Change.objects.filter(image__in=id_list(image_ids), caption=None, before__has_key="labels")
+    return changes.order_by("-id")

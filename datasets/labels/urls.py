@@ -5,4 +5,7 @@ from datasets.labels import views
 
 add_tab("Labels", "labels", group="Data", order=20)
 
-urlpatterns = [path("datasets/<slug:slug>/labels/", views.labels_page, name="labels")]
+urlpatterns = [
+    path("datasets/<slug:slug>/labels/", views.labels_page, name="labels"),
+    path("images/<int:image_id>/labels/", views.save_labels, name="image-labels"),
+]

@@ -1,14 +1,17 @@
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
 from datasets.core.captions import one_line
-from datasets.core.permissions import current_user, dataset_page
+from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate
+from datasets.curation.services.image_lists import read_labels
 from datasets.labels.jobs import start_conversion
 from datasets.labels.selectors import class_rows, example_captions
+from datasets.labels.services import edit_labels
 from datasets.labels.wording import ClassName, Wording, get_wording, save_wording
-from datasets.models import Dataset, Role
+from datasets.models import Dataset, Image, Role
 from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.models import Job
@@ -53,3 +56,17 @@ def _posted_wording(request: HttpRequest, stored: Wording, template: str = "") -
     names = {storable(class_name): ClassName._make(fields) for class_name, *fields in rows}
     template = template or storable(request.POST.get("template", ""))
     return stored.with_changes(template, "counting" in request.POST, names)
+
+
+@require_POST
+def save_labels(request: HttpRequest, image_id: int) -> JsonResponse:
+    """Save the label editor's list. A refusal carries the stored labels, for the next attempt."""
+    user = current_user(request)
+    image = get_visible(user, Image.objects.select_related("dataset"), image_id, min_role=Role.REVIEWER)
+    try:
+        shown, wanted = request.POST.get("shown", ""), request.POST.get("labels", "")
+        if edit_labels(image=image, user=user, shown=shown, wanted=wanted):
+            messages.success(request, "The labels are saved.")
+    except MocoError as error:
+        return JsonResponse({"detail": str(error), "labels": read_labels([image.pk])[image.pk]}, status=409)
+    return JsonResponse({})

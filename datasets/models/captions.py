@@ -49,6 +49,7 @@ class Caption(CaptionState):
     suggestion_model = models.TextField(blank=True)
     seconds = models.FloatField(null=True)  # the author's working time
     created_at = models.DateTimeField(default=timezone.now)
+    batch_id = models.BigIntegerField(null=True)
 
     class Meta:
         indexes = [

@@ -37,6 +37,8 @@ class FindingKind(models.TextChoices):
     DUPLICATE = "duplicate", "Identical images"
     NEAR_DUPLICATE = "near_duplicate", "Near-identical images"
     CAPTION_MISMATCH = "caption_mismatch", "Captions that do not fit"
+    WRONG_LABEL = "wrong_label", "Labels that look wrong"
+    MISSING_LABEL = "missing_label", "Suggested classes"
     CAPTION_OUTLIER = "caption_outlier", "Captions unlike the rest"
     DUPLICATE_CAPTION = "duplicate_caption", "Repeated captions"
     SPELLING = "spelling", "Likely typos"

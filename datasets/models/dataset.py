@@ -88,6 +88,12 @@ class Dataset(models.Model):
     check_spelling = models.BooleanField(default=True)
     blur_images = models.BooleanField(default=False)
 
+    # What exports say about the dataset.
+    licence = models.CharField(max_length=300, blank=True, db_default="")
+    authors = models.TextField(blank=True, db_default="")
+    citation = models.TextField(blank=True, db_default="")
+    collection_method = models.TextField(blank=True, db_default="")
+
     class Meta:
         ordering = ["name"]
 
@@ -96,6 +102,10 @@ class Dataset(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.slug])
+
+    @property
+    def author_names(self) -> list[str]:
+        return [name for line in self.authors.splitlines() if (name := line.strip())]
 
     def has_captions_in(self, split: str) -> bool:
         return self.images.filter(split=split, excluded=False, caption_count__gt=0).exists()

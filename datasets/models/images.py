@@ -5,6 +5,17 @@ from django.urls import reverse
 from datasets.models.dataset import Dataset, Split
 
 
+class Batch(models.Model):
+    """One import. The rows that it added point to it, so that it can be followed and undone."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="batches")
+    name = models.TextField()
+    job_id = models.BigIntegerField()
+    activity_id = models.BigIntegerField(null=True)  # under which it replaced labels
+    created_at = models.DateTimeField(auto_now_add=True)
+    undone_at = models.DateTimeField(null=True)
+
+
 class Image(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="images")
     name = models.TextField()  # the imported relative name, in NFC, with forward slashes
@@ -18,6 +29,7 @@ class Image(models.Model):
     excluded = models.BooleanField(default=False)  # left out of the queue and of snapshots
     metadata = models.JSONField(default=dict, blank=True)  # what an import carries through to exports
     created_at = models.DateTimeField(auto_now_add=True)
+    batch_id = models.BigIntegerField(null=True, db_index=True)
 
     # Both are kept by datasets.core.slots. A new image starts with the dataset's captions_per_image free.
     caption_count = models.IntegerField(default=0)
@@ -58,8 +70,23 @@ class Label(models.Model):
     ymin = models.FloatField(null=True)
     xmax = models.FloatField(null=True, db_column="x_max")
     ymax = models.FloatField(null=True)
+    batch_id = models.BigIntegerField(null=True)
 
     @property
     def box(self) -> list[float] | None:
         corners = [self.xmin, self.ymin, self.xmax, self.ymax]
         return None if self.xmin is None else [corner or 0.0 for corner in corners]
+
+
+class Attribute(models.Model):
+    """A tag on an image, or a named value such as its flight. Only TAG can have several values."""
+
+    TAG, CLIP, CLIP_SECONDS = "tag", "clip", "clip_seconds"
+
+    image = models.ForeignKey(Image, models.CASCADE, related_name="attributes")
+    name = models.TextField()
+    value = models.TextField()
+    batch_id = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "value"], name="attribute_by_value")]

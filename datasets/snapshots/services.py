@@ -9,7 +9,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 from typing import IO, NamedTuple
 
 from django.conf import settings
@@ -17,8 +17,9 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import Max, QuerySet
 
+from datasets.core.attributes import as_fields, as_pairs
 from datasets.core.captions import one_line
-from datasets.models import Caption, Dataset, Image, Label, Snapshot, User
+from datasets.models import Attribute, Caption, Dataset, Image, Label, Snapshot, User
 from moco_common.errors import MocoError
 from worker.db.connection import repeatable_read
 from worker.db.id_lists import id_list
@@ -30,6 +31,7 @@ KINDS = (
     "image removed",
     "image moved",
     "labels changed",
+    "metadata changed",
     "caption added",
     "caption removed",
     "caption edited",
@@ -45,6 +47,7 @@ class FrozenCaption(NamedTuple):
     origin: str
     suggestion_model: str
     external_id: str
+    author_id: int | None = None  # not in files of version 1
 
 
 class FrozenLabel(NamedTuple):
@@ -63,7 +66,7 @@ class FrozenImage(NamedTuple):
     width: int
     height: int
     split: str
-    metadata: dict
+    metadata: dict  # tags and named values are under "fields"
     labels: list[FrozenLabel]
     captions: list[FrozenCaption]
 
@@ -103,7 +106,7 @@ def read_snapshot(snapshot: Snapshot, splits: Collection[str] | None = None) -> 
         for line in lines:
             *fields, labels, captions = json.loads(line)
             image = FrozenImage._make(
-                [*fields, list(map(FrozenLabel._make, labels)), list(map(FrozenCaption._make, captions))]
+                [*fields, list(map(FrozenLabel._make, labels)), list(starmap(FrozenCaption, captions))]
             )
             if splits is None or image.split in splits:
                 yield image
@@ -146,7 +149,11 @@ def frozen_images(images: QuerySet[Image]) -> Iterator[FrozenImage]:
     rows = images.order_by("id").values_list(*FrozenImage._fields[:-2]).iterator(BATCH)
     while batch := list(islice(rows, BATCH)):
         in_batch = {"image_id__in": id_list([row[0] for row in batch])}
-        labels, captions = defaultdict(list), defaultdict(list)
+        labels, captions, attributes = defaultdict(list), defaultdict(list), defaultdict(list)
+        for image_id, name, value in Attribute.objects.filter(**in_batch).values_list(
+            "image_id", "name", "value"
+        ):
+            attributes[image_id].append((name, value))
         for image_id, *fields in (
             Label.objects.filter(**in_batch)
             .order_by("image_id", "id")
@@ -157,7 +164,10 @@ def frozen_images(images: QuerySet[Image]) -> Iterator[FrozenImage]:
         for fields in live.values_list("image_id", *FrozenCaption._fields):
             captions[fields[0]].append(FrozenCaption._make(fields[1:]))
         for row in batch:
-            yield FrozenImage._make([*row, labels[row[0]], captions[row[0]]])
+            image = FrozenImage._make([*row, labels[row[0]], captions[row[0]]])
+            if image.id in attributes:
+                image.metadata["fields"] = as_fields(attributes[image.id])
+            yield image
 
 
 class Change(NamedTuple):
@@ -188,6 +198,8 @@ def _differences(old: FrozenImage | None, new: FrozenImage | None) -> Iterator[t
             yield "image moved", old.split, new.split
         if old.labels != new.labels:
             yield "labels changed", _classes(old), _classes(new)
+        if old.metadata.get("fields") != new.metadata.get("fields"):
+            yield "metadata changed", _fields(old), _fields(new)
     else:
         yield "image added" if new else "image removed", old.split if old else "", new.split if new else ""
     before = {caption.id: caption for caption in old.captions} if old else {}
@@ -205,3 +217,7 @@ def _differences(old: FrozenImage | None, new: FrozenImage | None) -> Iterator[t
 
 def _classes(image: FrozenImage) -> str:
     return ", ".join(sorted(label.name for label in image.labels))
+
+
+def _fields(image: FrozenImage) -> str:
+    return ", ".join(f"{name}: {value}" for name, value in as_pairs(image.metadata.get("fields", {})))

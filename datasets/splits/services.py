@@ -10,8 +10,9 @@ from django.db import transaction
 from django.db.models import Count, QuerySet
 
 from datasets.core import slots
+from datasets.core.attributes import attribute_names, images_by_value
 from datasets.curation.services.findings import near_duplicate_groups
-from datasets.models import Dataset, Image, Label, Split
+from datasets.models import Attribute, Dataset, Image, Label, Split
 from moco_common.errors import MocoError
 
 SPLITS = (Split.TRAIN.value, Split.VAL.value, Split.TEST.value)
@@ -31,10 +32,15 @@ def split_dataset(
     counts: Mapping[str, float] | None = None,
     seed: int = 0,
     keep_folders: bool = False,
+    group_by: str = "",
+    mix_clips: bool = False,
     only_unassigned: bool = False,
     only: QuerySet[Image] | None = None,
 ) -> SplitResult:
-    """Assign all images, or `only` some, to splits. Those that `counts` leave over become unassigned."""
+    """Assign all images, or `only` some, to splits. Those that `counts` leave over become unassigned.
+
+    Images with the same value of the attribute `group_by` stay together, and so do a clip's frames.
+    """
     # Ordered here, as databases sort names differently and a seed must give one result everywhere.
     rows = sorted(dataset.images.filter(excluded=False).values_list("name", "id", "sha256", "split"))
     current = {pk: split for _, pk, _, split in rows}
@@ -48,8 +54,17 @@ def split_dataset(
     for image_id, name in Label.objects.filter(image__dataset=dataset).values_list("image_id", "name"):
         classes[image_id].add(name)
 
+    together = _together(dataset, rows, keep_folders)
+    if not mix_clips:
+        together += images_by_value(dataset, Attribute.CLIP).values()
+    if group_by:
+        if not (by_value := images_by_value(dataset, group_by)):
+            known = ", ".join(attribute_names(dataset)) or "none"
+            raise MocoError(f"No image has metadata called {group_by}. The dataset's names are: {known}.")
+        together += by_value.values()
+
     placed, groups = {}, []
-    for members in join_groups(list(current), _together(dataset, rows, keep_folders)):
+    for members in join_groups(list(current), together):
         moving = [pk for pk in members if pk in free]
         if settled := {current[pk] for pk in members if pk not in free} - {Split.UNASSIGNED}:
             placed.update(dict.fromkeys(moving, max(settled, key=SPLITS.index)))  # they follow their twin

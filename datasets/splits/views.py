@@ -14,7 +14,7 @@ def splits_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     counts = split_counts(dataset)
     total, unassigned = sum(counts.values()), counts.get(Split.UNASSIGNED, 0)
     initial = {"only_unassigned": 0 < unassigned < total}
-    form = SplitForm(post_data(request), initial=initial)
+    form = SplitForm(dataset, post_data(request), initial=initial)
     if form.is_valid():
         chosen = form.cleaned_data
         unit = chosen.pop("unit")  # "ratios" or "counts"

@@ -79,7 +79,8 @@ function plot(chart, width) {
   const [left, right, bottom] = [MARGIN.left, width - MARGIN.right, height - MARGIN.bottom];
   const points = chart.series.flatMap((series) => series.points);
   const isColumns = chart.type === "column";
-  const y = scale([...(isColumns ? [0] : []), ...extents(points)], bottom, MARGIN.top);
+  const origin = isColumns || points[0]?.radius ? [0] : [];
+  const y = scale([...origin, ...extents(points)], bottom, MARGIN.top);
   const names = [...new Set(points.map((point) => point.x))];
   const band = (right - left) / Math.max(names.length, 1);
   let x;
@@ -87,7 +88,7 @@ function plot(chart, width) {
     x = (name) => left + band * (names.indexOf(name) + 0.5);
     const room = 14 + LETTER_WIDTH * Math.max(...names.map((name) => String(name).length));
     x.ticks = names.filter((_, index) => index % Math.ceil(room / band) === 0);
-  } else x = scale(names, left, right);
+  } else x = scale([...origin, ...names], left, right);
   const parts = [
     ...y.ticks.flatMap((tick) => [
       shape("line", { class: "rule", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
@@ -108,7 +109,7 @@ function plot(chart, width) {
     for (const point of series.points) {
       const middle = x(point.x) + (isColumns ? thickness * (index + 0.5 - chart.series.length / 2) : 0);
       const column = { x: middle - thickness / 2, width: thickness, y: Math.min(y(0), y(point.y)), height: Math.abs(y(0) - y(point.y)) };
-      const dot = { cx: middle, cy: y(point.y), r: 3, "fill-opacity": chart.type === "scatter" ? 0.6 : 1 };
+      const dot = { cx: middle, cy: y(point.y), r: point.radius ?? 3, "fill-opacity": chart.type === "scatter" ? 0.6 : 1 };
       parts.push(described(shape(isColumns ? "rect" : "circle", { class: mark, ...(isColumns ? column : dot) }), point, series));
       if (point.low != null) parts.push(shape("line", { class: "whisker", x1: middle, x2: middle, y1: y(point.low), y2: y(point.high) }));
     }

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from captioning.ml.model_file import load_model
+from tests.releases.exports import annotation_hashes
 
 pytestmark = pytest.mark.slow
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/data.zip"))
@@ -63,7 +64,7 @@ def test_opening_a_data_folder_keeps_every_row_and_file(release, new_server, tmp
     assert hashes(data / "files") == files
 
     new_server.moco("export", "scenes", tmp_path / "out", "--snapshot", release["snapshot"])
-    assert hashes(tmp_path / "out/annotations") == release["export"]
+    assert annotation_hashes(tmp_path / "out") == release["export"]
     scores = new_server.moco("evaluate", "scenes", "--model=retrieval", "--metrics=bleu,rouge,cider")[
         "scores"
     ]

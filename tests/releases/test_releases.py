@@ -3,7 +3,6 @@
 Its backup holds the demo at a small size, with one annotator's work and tiny models.
 """
 
-import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -13,6 +12,7 @@ import pytest
 
 from captioning.ml.data import Examples
 from captioning.ml.model_file import load_model
+from tests.releases.exports import annotation_hashes
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
 ROW_COUNTS = """
@@ -39,8 +39,7 @@ def test_a_releases_backup_restores_whole(release, server, tmp_path):
     assert server.moco("doctor")["ok"]
 
     server.moco("export", "demo", tmp_path / "out", "--snapshot", expected["snapshot"])
-    files = (tmp_path / "out/annotations").iterdir()
-    assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files} == expected["export"]
+    assert annotation_hashes(tmp_path / "out") == expected["export"]
     token = server.moco("user", "token", "annotator")["token"]
     _, page = server.start("--no-workers").request("GET", "/api/v1/datasets/demo/images/?q=cafe", token=token)
     assert [each["text"] for each in page["results"][0]["captions"]] == ["A café by the 公园."]

@@ -17,6 +17,7 @@ ROUTES = [
     Route("import-upload", "admin", lambda world: [world.dataset.slug, uuid4()], POST),
     Route("import-report", "admin", finished("import", options={}, test_percent=0), FORM),
     Route("labels", "admin", slug, FORM),
+    Route("image-labels", "reviewer", image, POST),
     Route("splits", "admin", slug, FORM),
     Route("snapshots", "admin", slug, FORM),
     Route("snapshot-diff", "admin", slug),

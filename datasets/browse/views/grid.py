@@ -22,7 +22,7 @@ from moco_common.errors import MocoError
 PAGE_SIZE = 60
 # Charts and the map link to these. They have no control of their own, only a chip that removes them.
 MAP_FILTERS = ("lasso", "selection")
-LINKED_FILTERS = ("words", "width", "height", "except_splits", *MAP_FILTERS)
+LINKED_FILTERS = ("words", "width", "height", "except_splits", "batch", *MAP_FILTERS)
 
 
 @dataset_page()

@@ -6,6 +6,8 @@ from django.views.decorators.http import require_safe
 from datasets.core.navigation import IMAGE_PANELS
 from datasets.core.permissions import current_user, get_visible, hidden_splits, readable_captions
 from datasets.core.storage import RENDITION_SIDES, read_rendition
+from datasets.curation.services.image_lists import read_labels
+from datasets.labels.selectors import known_classes, label_changes
 from datasets.models import Image
 
 CACHE_SECONDS = 24 * 3600
@@ -17,7 +19,6 @@ def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
     image = get_visible(user, Image.objects.select_related("dataset"), image_id)
     dataset = image.dataset
     siblings = dataset.images.order_by("id").values_list("id", flat=True)
-    labels = list(image.labels.order_by("id"))
     hides_suggestions = image.split in dataset.blind_splits and not user.is_admin
     captions = readable_captions(user, dataset).filter(image=image)
     context = {
@@ -27,8 +28,11 @@ def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
         "captions": captions.select_related("author").order_by("id"),
         "hides_captions": image.split in hidden_splits(user, dataset),
         "suggestions": [] if hides_suggestions else image.suggestions.all(),
-        "classes": sorted({label.name for label in labels}),
-        "boxes": [label for label in labels if label.box],
+        "labels": read_labels([image.pk])[image.pk],
+        "classes": known_classes(dataset) if user.can_review else [],
+        "label_history": label_changes([image.pk]).select_related("activity__user")[:10],
+        "attributes": image.attributes.order_by("name", "value"),
+        "batch": dataset.batches.filter(pk=image.batch_id or 0).first(),
         "flags": image.flags.filter(resolved_at=None).select_related("user"),
         "assigned": [each.user for each in image.assignments.select_related("user")],
         "previous": siblings.filter(id__lt=image.pk).last(),

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from datasets.core.captions import clean_text
 from datasets.curation.services.changes import Edit
+from datasets.curation.services.image_lists import IMAGE_LISTS
 from datasets.models import Caption, Image
 from moco_common.errors import MocoError
 from worker.db.id_lists import id_list
@@ -30,6 +31,10 @@ def action_title(action: str, options: Options) -> str:
         "exclude": "Exclude",
         "include": "Include again",
         "send_back": "Send back for captioning",
+        "tag": "Add the tag “{tag}”",
+        "untag": "Remove the tag “{tag}”",
+        "set_class": "Set the class to “{class_name}”",
+        "merge_class": "Change the class “{old_class}” to “{class_name}”",
     }[action].format_map(options)
 
 
@@ -45,6 +50,12 @@ def plan(action: str, options: Options, image_ids: Sequence[int]) -> Iterator[Ed
             return set_on_images(images, "split", options["split"])
         case "exclude" | "include":
             return set_on_images(images, "excluded", action == "exclude")
+        case "tag":
+            return _rewrite_lists("tags", image_ids, lambda tags: sorted({*tags, options["tag"]}))
+        case "untag":
+            return _rewrite_lists("tags", image_ids, lambda tags: sorted({*tags} - {options["tag"]}))
+        case "set_class" | "merge_class":
+            return set_class(image_ids, options["class_name"], options.get("old_class"))
         case _:
             return send_back(captions, options["note"])
 
@@ -52,6 +63,27 @@ def plan(action: str, options: Options, image_ids: Sequence[int]) -> Iterator[Ed
 def set_on_images(images: QuerySet[Image], field: str, value: object) -> Iterator[Edit]:
     for pk, old in images.exclude(**{field: value}).order_by("id").values_list("id", field):
         yield Edit(pk, None, {field: old}, {field: value})
+
+
+def set_class(image_ids: Sequence[int], name: str, old_name: str | None = None) -> Iterator[Edit]:
+    """Yield edits that rename the class `old_name`, or else all of an image's classes. Boxes stay."""
+
+    def rename(labels: list[Any]) -> list[Any]:
+        renamed: list[Any] = []
+        for own_name, *corners in labels:
+            label = [name if old_name in (None, own_name) else own_name, *corners]
+            if label[1] is not None or label not in renamed:
+                renamed.append(label)
+        return renamed if renamed or old_name else [[name, None, None, None, None]]
+
+    return _rewrite_lists("labels", image_ids, rename)
+
+
+def _rewrite_lists(key: str, image_ids: Sequence[int], rewrite: Callable[[list], list]) -> Iterator[Edit]:
+    read, _ = IMAGE_LISTS[key]
+    for pk, before in read(image_ids).items():
+        if (after := rewrite(before)) != before:
+            yield Edit(pk, None, {key: before}, {key: after})
 
 
 def rewrite_captions(captions: QuerySet[Caption], rewrite: Rewrite) -> Iterator[Edit]:

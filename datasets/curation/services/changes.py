@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from datasets.annotation.services.claims import end_claims
 from datasets.core import slots
+from datasets.curation.services.image_lists import IMAGE_LISTS
 from datasets.models import Activity, Caption, Change, Claim, Finding, Image, Revision, User
 from moco_common.errors import MocoError
 from worker.db.bulk import insert_rows, update_rows
@@ -119,10 +120,18 @@ def _matches(row: dict[str, Any] | None, values: dict[str, Any]) -> bool:
 
 def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
     rows = {row["id"]: dict(row) for row in images.values("id", "split", "excluded")}
+    for key, (read, _) in IMAGE_LISTS.items():
+        if ids := rows.keys() & {edit.image_id for edit in edits if key in edit.before}:
+            for pk, own in read(ids).items():
+                rows[pk][key] = own
     made = [edit for edit in edits if _matches(rows.get(edit.image_id), edit.before)]
+    for key, (_, write) in IMAGE_LISTS.items():
+        if lists := {edit.image_id: edit.after[key] for edit in made if key in edit.after}:
+            write(lists)
     alike = defaultdict(list)
     for edit in made:
-        alike[tuple(edit.after.items())].append(edit.image_id)
+        if values := tuple(pair for pair in edit.after.items() if pair[0] not in IMAGE_LISTS):
+            alike[values].append(edit.image_id)
     for values, ids in alike.items():
         Image.objects.filter(id__in=ids).update(**dict(values))
     if excluded := [edit.image_id for edit in made if edit.after.get("excluded")]:

@@ -13,6 +13,7 @@ from datasets.curation.services.bulk_actions import (
     replacer,
     rewrite_captions,
     send_back,
+    set_class,
     set_on_images,
 )
 from datasets.curation.services.changes import Edit, apply_edits
@@ -72,6 +73,8 @@ def choices(finding: Finding, images: Sequence[Image]) -> list[tuple[str, str]]:
         ]
     if finding.kind == Kind.SPELLING:
         return [("correct", "Change “{word}” to “{correction}”".format_map(finding.evidence))]
+    if finding.kind in (Kind.WRONG_LABEL, Kind.MISSING_LABEL):
+        return [("set_class", f"Set the class to “{finding.evidence['class']}”")]
     if finding.kind == Kind.DUPLICATE_CAPTION:
         return [("delete", "Delete the repeats")]
     if finding.kind in _SENT_BACK:
@@ -150,6 +153,11 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
             for image_id, pk in captions.order_by("id").values_list("image_id", "id")
         ]
         return [*moves, *set_on_images(others, "excluded", True)]
+    if choice == "set_class":
+        ids = list(images.values_list("id", flat=True))
+        if set(images.values_list("labels__name", flat=True)) != {finding.evidence["old_class"]}:
+            raise MocoError("These labels have changed since the audit. Run it again.")
+        return list(set_class(ids, finding.evidence["class"]))
     if choice == "exclude":
         return list(set_on_images(images, "excluded", True))
 

@@ -11,7 +11,7 @@ from worker.commands import MocoCommand
 
 
 class Command(MocoCommand):
-    help = "Write a dataset's captions to a folder or a zip"
+    help = "Write a dataset's captions or labels to a folder or a zip"
     can_queue = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -46,7 +46,8 @@ class Command(MocoCommand):
     def describe(self, result: dict[str, Any]) -> str:
         lines = [f"Exported snapshot {result['snapshot']} to {self._out}"]
         for split, counts in result["splits"].items():
-            lines.append(f"  {split}: {counts['images']:,} images, {counts['captions']:,} captions")
+            unit = "labels" if "labels" in counts else "captions"
+            lines.append(f"  {split}: {counts['images']:,} images, {counts[unit]:,} {unit}")
         if result["images_left_out"]:
-            lines.append(f"Images left out for having no caption to export: {result['images_left_out']:,}")
+            lines.append(f"Images left out for having nothing to export: {result['images_left_out']:,}")
         return "\n".join(lines)

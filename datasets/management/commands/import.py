@@ -7,6 +7,7 @@ from typing import Any
 
 from datasets.formats.columns import CHOICES
 from datasets.formats.detection import FORMATS
+from datasets.formats.video import DEFAULT_INTERVAL
 from datasets.importing.jobs import start_import
 from datasets.importing.report import COUNTS, problem_line
 from datasets.models import Split
@@ -17,7 +18,7 @@ PROBLEMS_SHOWN = 50
 
 
 class Command(MocoCommand):
-    help = "Import images, captions and labels from a file, a folder or a zip"
+    help = "Import images, clips, captions and labels from a file, a folder or a zip"
     can_queue = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -38,6 +39,20 @@ class Command(MocoCommand):
         parser.add_argument(
             "--encoding", default="", help="of text and zip names that are not Unicode, such as windows-1250"
         )
+        parser.add_argument(
+            "--every",
+            type=float,
+            default=DEFAULT_INTERVAL,
+            metavar="SECONDS",
+            help="between the frames of a clip",
+        )
+        parser.add_argument("--batch", default="", metavar="NAME", help="what to call this import")
+        parser.add_argument(
+            "--tag", action="append", default=[], metavar="NAME", help="tag its images; repeatable"
+        )
+        parser.add_argument(
+            "--replace-labels", action="store_true", help="replace the labels of the images that it labels"
+        )
         parser.add_argument("--strict", action="store_true", help="add nothing if there is any problem")
         parser.add_argument(
             "--dry-run", action="store_true", help="report what would happen, and change nothing"
@@ -56,6 +71,10 @@ class Command(MocoCommand):
                 "encoding": options["encoding"],
                 "dry_run": self._dry_run,
                 "strict": options["strict"],
+                "every": options["every"],
+                "batch_name": options["batch"],
+                "tags": options["tag"],
+                "replace_labels": options["replace_labels"],
             },
             foreground=self.foreground,
         )

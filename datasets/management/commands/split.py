@@ -29,12 +29,17 @@ class Command(MocoCommand):
         )
         parser.add_argument("--seed", type=int, default=0)
         parser.add_argument("--keep-folders", action="store_true", help="put each folder in one split")
+        parser.add_argument(
+            "--group-by", default="", metavar="NAME", help="put images that share this metadata in one split"
+        )
+        parser.add_argument(
+            "--mix-clips", action="store_true", help="let a clip's frames go to different splits"
+        )
         parser.add_argument("--only-unassigned", action="store_true", help="leave images that have a split")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        chosen = {
-            key: options[key] for key in ("ratios", "counts", "seed", "keep_folders", "only_unassigned")
-        }
+        keys = ("ratios", "counts", "seed", "keep_folders", "group_by", "mix_clips", "only_unassigned")
+        chosen = {key: options[key] for key in keys}
         return split_dataset(dataset=get_dataset_by_slug(options["dataset"]), **chosen)._asdict()
 
     def describe(self, result: dict[str, Any]) -> str:

@@ -44,3 +44,17 @@ def test_every_bar_and_word_opens_its_images(dataset, images, reviewer_client, g
     assert bars["Image sizes"] == [[train, test]]
     assert bars["Captions for each image"] == [[test], [train]]
     assert bars["Labels"] == [[train]]
+
+
+def test_figures_download_as_csv(dataset, images, reviewer_client):
+    images[0].labels.create(name="=1+1")
+
+    def lines(name):
+        return (
+            reviewer_client.get(f"/datasets/{dataset.slug}/statistics/?download={name}")
+            .content.decode()
+            .splitlines()[1:]
+        )
+
+    assert lines("labels") == [",'=1+1,1", ",truck,1"]
+    assert (lines("image-sizes"), lines("word-cloud")[0]) == (["640,480,2"], "red,3")

@@ -16,7 +16,7 @@ from datasets.models import Caption, Dataset, Image, Suggestion
 from moco_common.images import load_image
 from tests.datasets.files import captions_in, coco, picture, splits_in
 
-FORMATS = ["coco", "karpathy", "imagefolder", "csv", "sidecars"]
+FORMATS = ["coco", "karpathy", "imagefolder", "csv", "sidecars", "parquet", "llava"]
 WORDS = [
     "=1+1",
     "'=x",
@@ -73,6 +73,10 @@ def test_export_then_import_gives_the_same_captions_and_splits(moco, add_image, 
         expected = captions_in(dataset.slug)
         if format_name == "sidecars":
             expected = {name: [text.replace("\n", " ") for text in texts] for name, texts in expected.items()}
+        if format_name == "coco":  # pycocoevalcap would take it for the start of the next caption
+            expected = {
+                name: [text.replace("\u2028", " ") for text in texts] for name, texts in expected.items()
+            }
         assert captions_in(format_name) == expected, format_name
         assert splits_in(format_name) == splits_in(dataset.slug), format_name
         again = moco("import", dataset.slug, out)
@@ -133,7 +137,12 @@ def test_options_choose_splits_and_approved_captions(moco, add_image, dataset, r
     moco("export", dataset.slug, tmp_path, "--approved-only")
     assert [each["caption"] for each in annotations(tmp_path, "train")["annotations"]] == ["Approved"]
     moco("export", dataset.slug, tmp_path, "--split", "test")
-    assert set(tree(tmp_path)) == {"annotations/captions_test.json", "README.md", "manifest.json"}
+    assert set(tree(tmp_path)) == {
+        "annotations/captions_test.json",
+        "README.md",
+        "croissant.json",
+        "manifest.json",
+    }
 
 
 def test_a_file_that_is_not_ours_is_never_overwritten(moco, add_image, dataset, tmp_path):

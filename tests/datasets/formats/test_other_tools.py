@@ -242,7 +242,7 @@ def test_parquet_may_name_images_beside_it_and_carry_metadata(moco, tmp_path):
     table = table_of([{"file_name": "a.jpg", "captions": [A, B], "flight": 7, "width": 40}])
     assert moco("import", "p", write(tmp_path, {"a.jpg": 0, "metadata.parquet": table}))["problems"] == []
     assert captions_in("p") == {"a.jpg": [A, B]}
-    assert Image.objects.get().metadata == {"fields": {"flight": "7"}}
+    assert list(Image.objects.get().attributes.values_list("name", "value")) == [("flight", "7")]
 
 
 def tar_of(files):

@@ -1,0 +1,48 @@
+"""Reads and replaces an image's labels or tags as one list, which is how edits record them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from datasets.core.signals import labels_changed
+from datasets.models import Attribute, Label
+from worker.db.bulk import insert_rows
+from worker.db.id_lists import id_list
+
+LABEL_FIELDS = ("name", "xmin", "ymin", "xmax", "ymax")
+
+Lists = dict[int, list[Any]]
+
+
+def read_labels(image_ids: Iterable[int]) -> Lists:
+    """Map each id to its labels, each a list of LABEL_FIELDS."""
+    found: Lists = {pk: [] for pk in image_ids}
+    rows = Label.objects.filter(image__in=id_list(found)).order_by("id")
+    for image_id, *fields in rows.values_list("image_id", *LABEL_FIELDS):
+        found[image_id].append(fields)
+    return found
+
+
+def write_labels(labels: Mapping[int, list[Any]]) -> None:
+    Label.objects.filter(image__in=list(labels)).delete()
+    insert_rows(
+        Label, ["image_id", *LABEL_FIELDS], [(pk, *each) for pk, own in labels.items() for each in own]
+    )
+    labels_changed.send(Label, image_ids=list(labels))
+
+
+def read_tags(image_ids: Iterable[int]) -> Lists:
+    """Map each id to its sorted tags."""
+    found: Lists = {pk: [] for pk in image_ids}
+    rows = Attribute.objects.filter(image__in=id_list(found), name=Attribute.TAG)
+    for image_id, tag in sorted(rows.values_list("image_id", "value")):
+        found[image_id].append(tag)
+    return found
+
+
+def write_tags(tags: Mapping[int, list[Any]]) -> None:
+    Attribute.objects.filter(image__in=list(tags), name=Attribute.TAG).delete()
+    rows = [(pk, Attribute.TAG, tag) for pk, own in tags.items() for tag in own]
+    insert_rows(Attribute, ["image_id", "name", "value"], rows)
+
+
+IMAGE_LISTS = {"labels": (read_labels, write_labels), "tags": (read_tags, write_tags)}

@@ -1,0 +1,84 @@
+"""An export's description in MLCommons' Croissant 1.0 format."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from datasets.exporting.contents import Contents
+from datasets.exporting.writers import Layout
+
+_TERMS = (
+    "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset jsonPath key "
+    "md5 parentField path recordSet references regex repeated replace separator source subField transform"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    **{term: {"@id": f"cr:{term}", "@type": "@json"} for term in ("data", "examples")},
+    **{term: f"cr:{term}" for term in _TERMS.split()},
+}
+_MEDIA_TYPES = {
+    ".json": "application/json",
+    ".jsonl": "application/jsonlines",
+    ".csv": "text/csv",
+    ".parquet": "application/x-parquet",
+}
+
+
+def croissant(contents: Contents, layout: Layout, files: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Describe the `files` that the layout wrote, as the manifest lists them. Each table is a record set."""
+    snapshot, dataset = contents.snapshot, contents.snapshot.dataset
+    distribution: list[dict[str, Any]] = []
+    records = []
+    for file in files:
+        if media_type := _MEDIA_TYPES.get(PurePosixPath(path := file["path"]).suffix):
+            place = {"contentUrl": path, "encodingFormat": media_type, "sha256": file["sha256"]}
+            distribution.append({"@type": "cr:FileObject", "@id": path, "name": path, **place})
+            name = str(PurePosixPath(path).with_suffix("")).replace("/", "_")
+            records.append(_record_set(name, {"fileObject": {"@id": path}}, layout.fields))
+    if not distribution:  # a text file for each image
+        pattern = {"includes": "**/*.txt", "encodingFormat": "text/plain"}
+        distribution.append({"@type": "cr:FileSet", "@id": "texts", "name": "texts", **pattern})
+        records.append(_record_set("records", {"fileSet": {"@id": "texts"}}, layout.fields))
+    described = {
+        "license": dataset.licence,
+        "citeAs": dataset.citation,
+        "creator": [{"@type": "sc:Person", "name": name} for name in dataset.author_names],
+        "rai:dataCollection": dataset.collection_method,
+        "rai:dataAnnotationProtocol": dataset.guidelines,
+    }
+    return {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.0",
+        "name": dataset.slug,
+        "description": dataset.description or f"{dataset.name}, as {layout.title}.",
+        "version": f"{snapshot.number}.0.0",
+        "datePublished": snapshot.created_at.date().isoformat(),
+        **{key: value for key, value in described.items() if value},
+        "distribution": distribution,
+        "recordSet": records,
+    }
+
+
+def _record_set(name: str, source: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
+    described = []
+    for field, place in fields.items():
+        how = "jsonPath" if place.startswith("$") else "fileProperty" if "fileSet" in source else "column"
+        described.append(
+            {
+                "@type": "cr:Field",
+                "@id": f"{name}/{field}",
+                "name": field,
+                "dataType": "sc:Integer" if field.endswith(("_id", "annotator")) else "sc:Text",
+                **({"repeated": True} if field.endswith("s") else {}),
+                "source": {**source, "extract": {how: place}},
+            }
+        )
+    return {"@type": "cr:RecordSet", "@id": name, "name": name, "field": described}
