@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.datasets.clips import flight
 from tests.datasets.files import write
+from tests.live import PASSWORD
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -26,7 +27,7 @@ def test_a_clip_is_imported_labelled_and_exported(server, open_page, tmp_path):
     )
     server.moco("import", "d", source)
     server.moco("convert-labels", "d")
-    server.add_user("ada", "admin")
+    server.moco("user", "add", "ada", "--role", "admin", "--password-stdin", stdin=PASSWORD)
     server.start("--no-workers").start_worker("default")
     page, other = open_page(server, "ada"), open_page(server, "ada")
 
