@@ -32,8 +32,9 @@ def real_data():
 
 
 @pytest.fixture
-def database(db, monkeypatch):
+def database(db, monkeypatch, settings):
     """A test's transaction never commits, so what waits for a commit (sending a job) runs at once."""
+    shutil.rmtree(settings.MOCO_DATA_DIR / "checkpoints", ignore_errors=True)  # or a run would resume them
     if transaction.get_connection().in_atomic_block:
         monkeypatch.setattr(transaction, "on_commit", lambda function, *args, **kwargs: function())
 

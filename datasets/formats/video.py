@@ -98,10 +98,10 @@ class Clip:
                 stated = frame.time if frame.pts is not None else None
                 start = (stated or 0.0) if start is None else start
                 # AVI stores no time of showing, so its frames are counted.
-                is_counted = stated is None or container.format.name == "avi"
-                seconds = (
-                    (0.0 if seconds < 0 else seconds + step) if is_counted else max(stated - start, seconds)
-                )
+                if stated is None or container.format.name == "avi":
+                    seconds = 0.0 if seconds < 0 else seconds + step
+                else:
+                    seconds = max(stated - start, seconds)
                 end = seconds + float((frame.duration or 0) * video.time_base)
                 self._progress(seconds, length)
                 yield seconds, frame

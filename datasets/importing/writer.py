@@ -68,7 +68,7 @@ class Writer:
         replace_labels: bool,
     ) -> None:
         self._dataset, self._report, self._dry_run = dataset, report, batch is None
-        self._batch, self._batch_id, self._user = batch, batch and batch.pk, user
+        self._batch, self._batch_id, self._user = batch, batch.pk if batch else None, user
         self._tags, self._replace_labels = tags, replace_labels
         self._images = Image.objects.filter(dataset_id=dataset.pk or 0)
         self.ids_replaced: Counter[str] = Counter()

@@ -47,7 +47,7 @@ def test_changing_the_method_asks_before_it_resets_edited_settings(scenes, page)
 
 def test_an_import_page_from_the_back_forward_cache_can_upload_again(scenes, page):
     page.goto(f"{scenes(images=0).url}import/")
-    first = page.locator("[name=upload]").input_value()
+    first = page.locator("#upload [name=upload]").input_value()
     # Playwright turns the cache off. Staying on the page after an upload leaves it as the cache would.
     page.evaluate("document.getElementById('upload').submit = () => (document.body.id = 'left'); null")
     file = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": draw_scene(1).jpeg}
@@ -55,4 +55,4 @@ def test_an_import_page_from_the_back_forward_cache_can_upload_again(scenes, pag
     expect(page.locator("#left")).to_be_attached()
     page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', { persisted: true }))")
     expect(page.locator("#choosers")).to_be_visible()
-    assert page.locator("[name=upload]").input_value() != first
+    assert page.locator("#upload [name=upload]").input_value() != first

@@ -121,8 +121,8 @@ def _matches(row: dict[str, Any] | None, values: dict[str, Any]) -> bool:
 def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
     rows = {row["id"]: dict(row) for row in images.values("id", "split", "excluded")}
     for key, (read, _) in IMAGE_LISTS.items():
-        if ids := rows.keys() & {edit.image_id for edit in edits if key in edit.before}:
-            for pk, own in read(ids).items():
+        if listed := rows.keys() & {edit.image_id for edit in edits if key in edit.before}:
+            for pk, own in read(listed).items():
                 rows[pk][key] = own
     made = [edit for edit in edits if _matches(rows.get(edit.image_id), edit.before)]
     for key, (_, write) in IMAGE_LISTS.items():

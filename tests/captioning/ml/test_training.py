@@ -100,7 +100,8 @@ def test_out_of_memory_splits_the_batch_and_keeps_the_gradient(make_trainer, mon
         return loss(samples)
 
     monkeypatch.setattr(tight.network, "loss", limited)
-    assert tight._step_within_memory(tight.samples[:6]) == pytest.approx(roomy.step(roomy.samples[:6]))
+    stepped = tight._within_memory(lambda: tight.step(tight.samples[:6]), 6)
+    assert stepped == pytest.approx(roomy.step(roomy.samples[:6]))
     assert tight.callback.notes[-1] == "Out of memory. Each batch now runs in 4 parts."
     torch.testing.assert_close([each.grad for each in tight.learning], [each.grad for each in roomy.learning])
     room[0] = 0

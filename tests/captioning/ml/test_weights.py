@@ -73,7 +73,7 @@ def test_a_heat_map_is_brightest_where_the_thing_is(tiny_folders):
 def test_missing_weights_name_the_model(tmp_path, tiny_folders):
     with pytest.raises(MocoError, match=f"Cannot load the weights of {tmp_path}"):
         loading.image_encoder(str(tmp_path), CPU)
-    with pytest.raises(MocoError, match="is not a DINOv2 model"):
+    with pytest.raises(MocoError, match="is a bert model, not a DINOv2"):
         loading.image_encoder(str(tiny_folders / "bert"), CPU)
     with pytest.raises(MocoError, match="open_clip has no clip:RN50x4"):
         loading.image_encoder("clip:RN50x4", CPU)
@@ -114,4 +114,4 @@ def test_the_paper_preset_trains_saves_loads_and_decodes(tmp_path):
         load_model(tmp_path / "model", "cpu").candidates(scenes[2])[0].text
         == trainer.history.epochs[0]["samples"][0]
     )
-    loading._loaded.cache_clear()
+    loading.load_once.cache_clear()

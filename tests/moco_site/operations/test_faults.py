@@ -303,8 +303,7 @@ def test_a_full_disk_fails_the_job_and_leaves_no_half_written_file(step, machine
     hashes = f"find {shlex.quote(str(small))} -type f -exec sha256sum {{}} +"
     answer, *files = on_a_small_disk(small, "200k", server, arguments, hashes)
     assert json.loads(answer) == {"error": DISK_FULL}
-    assert all(line.endswith("/" + line[:64]) for line in files)  # a whole image is named by its hash
-    assert bool(files) == (step == "import")
+    assert files == []  # an import also takes back the whole images that got no row
 
 
 def test_a_job_that_fills_the_databases_disk_still_records_why_it_failed(machine, tmp_path):
