@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from datasets.annotation.services.claims import end_claims
@@ -51,7 +51,8 @@ def undo_activity(
 ) -> None:
     """Put back the changes that nobody has edited since, each batch inside `writing()`.
 
-    The others are counted in `spared`, and a later undo tries them again.
+    The others are counted in `spared`, and a later undo tries them again. So is a deleted caption whose
+    slot someone has filled since.
     """
     row, waiting = Activity.objects.filter(pk=activity.pk), activity.changes.filter(undone=False)
     if row.filter(undone_at__isnull=False).exists() and not waiting.exists():
@@ -61,7 +62,7 @@ def undo_activity(
         with writing():
             row.update(spared=F("spared"))  # which makes a second undoer wait
             if changes := list(waiting.filter(id__gt=last).order_by("id")[:BATCH]):
-                last, restored = changes[-1].pk, restored + _restore(changes, user)
+                last, restored = changes[-1].pk, restored + _restore(activity, changes, user)
                 continue
             spared = waiting.count()
             was_interrupted = activity.undone_at is None and activity.changes.filter(undone=True).exists()
@@ -75,7 +76,11 @@ def undo_activity(
         return
 
 
-def _restore(changes: list[Change], user: User | None) -> int:
+def _restore(activity: Activity, changes: list[Change], user: User | None) -> int:
+    if deletions := [each for each in changes if each.after.get("status") == Caption.Status.DELETED]:
+        slots.lock(Image.objects.filter(id__in=[each.image_id for each in changes]))
+        replaced = _without_a_slot(activity, [each.caption_id for each in deletions])
+        changes = [each for each in changes if each.caption_id not in replaced]
     # What `before` holds and `after` lacks, such as the text of a deleted caption, must be unchanged too.
     edits = [
         Edit(
@@ -91,8 +96,34 @@ def _restore(changes: list[Change], user: User | None) -> int:
     return Change.objects.filter(id__in=restored).update(undone=True)
 
 
+def _without_a_slot(activity: Activity, caption_ids: Collection[int | None]) -> set[int]:
+    """Return the ids of the deleted captions that would now pass the target or repeat an author.
+
+    Only images captioned since the activity count, because an import may rightly be above the target.
+    """
+    filling = Caption.objects.filter(status__in=[*Caption.LIVE, Caption.Status.RETURNED])
+    newer = filling.filter(image=OuterRef("image"), created_at__gt=activity.created_at)
+    candidates = Caption.objects.filter(Exists(newer), id__in=caption_ids, status=Caption.Status.DELETED)
+    authors = defaultdict(list)
+    for image_id, author_id in filling.filter(image__in=candidates.values("image")).values_list(
+        "image", "author"
+    ):
+        authors[image_id].append(author_id)
+    dataset, found = activity.dataset, set()
+    for pk, image_id, author_id in candidates.order_by("id").values_list("id", "image", "author"):
+        is_repeat = dataset.distinct_authors and author_id and author_id in authors[image_id]
+        if is_repeat or len(authors[image_id]) >= dataset.captions_per_image:
+            found.add(pk)
+        else:
+            authors[image_id].append(author_id)
+    return found
+
+
 def _advice(activity: Activity) -> str:
     own = activity.changes.filter(undone=False)
+    deletions = own.filter(after__status=Caption.Status.DELETED).values_list("caption", flat=True)
+    if _without_a_slot(activity, list(deletions[:BATCH])):
+        return "Newer captions have taken the slots. Delete those, or raise the target, and undo again."
     same_rows = Q(caption__in=own.values("caption")) | Q(
         caption=None, image__in=own.filter(caption=None).values("image")
     )

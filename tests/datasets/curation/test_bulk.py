@@ -2,6 +2,7 @@ import pytest
 
 from datasets.annotation.services.claims import claim_next
 from datasets.core.captions import history, revise_caption
+from datasets.core.services import change_settings
 from datasets.curation import jobs
 from datasets.curation.services import bulk_actions, changes
 from datasets.curation.services.bulk_actions import replacer, tidy
@@ -148,6 +149,21 @@ def test_sending_back_returns_a_caption_to_its_author_or_opens_its_slot(add_imag
     image.refresh_from_db()
     assert (image.caption_count, image.free_slots) == (5, 0)
     assert image.captions.values_list("status", "note").get(text="a") == ("approved", "")
+
+
+def test_undoing_a_send_back_does_not_pass_the_target(dataset, add_image, bulk, undo, write, reviewer):
+    change_settings(dataset=dataset, captions_per_image=2)
+    add_image("One.", "Two.")
+    add_image("Three.", "Four.", "Five.")  # Its import was above the target, and comes back whole.
+    bulk(action="send_back", note="Again.")
+    newer = write("Written since.")
+    assert "Partly undone" in undo().text
+    assert texts() == ["One.", "Three.", "Four.", "Five.", "Written since."]
+    with pytest.raises(MocoError, match="Newer captions have taken the slots"):
+        jobs.undo(activity=dataset.activities.get(), user=reviewer)
+    revise_caption(caption=newer, user=reviewer, status=Caption.Status.DELETED)
+    undo()
+    assert texts() == ["One.", "Two.", "Three.", "Four.", "Five."]
 
 
 def test_large_work_is_a_job_that_resumes_without_rewriting_twice(
