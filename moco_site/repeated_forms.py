@@ -59,8 +59,15 @@ class RepeatedFormMiddleware(MiddlewareMixin):
         return redirect(referring_page(request) or "home")
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        if "sent_form" not in vars(request):
-            return response
+        if "sent_form" in vars(request):
+            try:
+                self._remember(request, response)
+            except OperationalError as error:  # The answer still says what the form did, so it must arrive.
+                if not is_busy(error):
+                    raise
+        return response
+
+    def _remember(self, request: HttpRequest, response: HttpResponse) -> None:
         sent, earlier = vars(request)["sent_form"]
         row, said = SentForm.objects.filter(pk=sent.pk), _messages(request)[earlier:]
         if "Location" in response and all(level != messages.ERROR for level, _ in said):
@@ -70,7 +77,6 @@ class RepeatedFormMiddleware(MiddlewareMixin):
             row.update(location=back, messages=[[messages.WARNING, SHOWN_ONCE]])
         else:  # The form was refused or only showed something, so it may be sent again.
             row.delete()
-        return response
 
 
 def _is_page_form(request: HttpRequest) -> bool:

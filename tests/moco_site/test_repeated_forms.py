@@ -102,3 +102,15 @@ def test_a_busy_database_is_a_503_here_too(admin, signed_in):
     client = signed_in(admin)
     with connection.execute_wrapper(refuse):
         assert client.post("/", token_of(client.get("/")) | {"name": "Roads"}).status_code == 503
+
+
+def test_a_form_that_was_carried_out_gets_its_answer_though_the_database_is_then_busy(admin, signed_in):
+    def refuse(execute, sql, *rest):
+        if sql.startswith("UPDATE") and "sentform" in sql:
+            raise OperationalError("database is locked")
+        return execute(sql, *rest)
+
+    client = signed_in(admin)
+    with connection.execute_wrapper(refuse):
+        answer = client.post("/", token_of(client.get("/")) | {"name": "Roads"})
+    assert answer.url == "/datasets/roads/import/"
