@@ -113,6 +113,17 @@ def test_a_submit_whose_answer_is_lost_is_saved_once(site, scenes, open_page):
     assert (statuses[0], set(statuses[1:])) == (201, {200})
 
 
+def test_a_submit_is_sent_again_while_the_database_is_busy(site, scenes, open_page):
+    dataset, page = scenes(), open_page(site, "ann")
+    page.route("**/submit/", lambda route: route.fulfill(status=503, json={"detail": "It is busy."}))
+    open_editor(page, dataset)
+    submit(page)
+    expect(page.locator("#status")).to_have_text("Offline: 1 kept on this device")
+    page.unroute("**/submit/")
+    saved(page)
+    assert dataset.captions() == {"1.jpg": ["A road in scene 1."]}
+
+
 def test_a_refused_caption_waits_in_the_tray(scenes, editor):
     dataset = scenes()
     page = editor(dataset)
