@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import Exists, OuterRef
 from django.http import Http404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -22,7 +23,7 @@ from datasets.annotation.services.submissions import amend_claim, submit_claim
 from datasets.browse.api import CaptionSerializer, caption_payload
 from datasets.core.api import FiniteFloatField, validate_request
 from datasets.core.permissions import current_user, get_dataset, visible_dataset
-from datasets.models import Caption, Claim
+from datasets.models import Caption, Claim, Flag
 
 RECENT_CLAIMS = 10
 MAX_ID = 2**63 - 1
@@ -84,15 +85,14 @@ class Claims(APIView):
         responses=ClaimSerializer(many=True),
     )
     def get(self, request: Request, slug: str) -> Response:
-        """Your open claims, oldest first; or the last ten that you submitted, newest first."""
+        """Your open claims, oldest first; or your last ten submits of unflagged images, newest first."""
         user = current_user(request)
         dataset = get_dataset(user, slug)
         if request.query_params.get("state") == Claim.State.SUBMITTED:
             submitted = dataset.claims.filter(user=user, state=Claim.State.SUBMITTED)
-            kept = submitted.exclude(caption__status=Caption.Status.DELETED).select_related(
-                "image", "caption"
-            )
-            claims = list(kept.order_by("-id")[:RECENT_CLAIMS])
+            flagged = Flag.objects.filter(image=OuterRef("image"), resolved_at=None)
+            kept = submitted.filter(~Exists(flagged)).exclude(caption__status=Caption.Status.DELETED)
+            claims = list(kept.select_related("image", "caption").order_by("-id")[:RECENT_CLAIMS])
         else:
             claims = resumed_claims(dataset=dataset, user=user)
         return Response([_payload(request, claim) for claim in claims])

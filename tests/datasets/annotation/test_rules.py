@@ -67,6 +67,18 @@ def test_a_claim_stands_when_it_was_taken_blind_or_is_assigned_to_its_holder(
     assert submit_claim(claim=held, text="Mine.")[0].status == Caption.Status.SUBMITTED
 
 
+def test_a_flagged_image_leaves_the_list_of_recent_captions(
+    dataset, add_image, claim, write, annotator, colleague, signed_in
+):
+    image, client = add_image(), signed_in(annotator)
+    url = f"/api/v1/datasets/{dataset.slug}/claims/?state=submitted"
+    write("A road.")
+    skip_claim(claim=claim(colleague), reason="Distressing.", flag=True)
+    assert client.get(url).json() == []
+    resolve_flags(image=image, exclude=False)
+    assert [each["caption"]["text"] for each in client.get(url).json()] == ["A road."]
+
+
 def test_a_team_of_two_finishes_after_a_flag(dataset, add_image, claim, write, colleague):
     change_settings(dataset=dataset, captions_per_image=2)
     image = add_image()
