@@ -20,6 +20,7 @@ import numpy as np
 os.environ["DJANGO_SETTINGS_MODULE"] = "moco_site.settings"
 django.setup()
 
+from benchmarks.running import run_as_job
 from captioning.captioners.auto import fitted_auto
 from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.metrics import bootstrap_intervals, score_captions
@@ -31,9 +32,6 @@ from captioning.suggestions.jobs.effort import replay
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import current_images
-from worker.registry import job_kind
-from worker.runner import run_job
-from worker.services import start_job
 
 SEEDS = 3
 CONFIDENCE_BANDS = (0, MIN_PREFILL_CONFIDENCE, 0.5, 0.8, 1.01)
@@ -97,7 +95,6 @@ def foreign(auto, slug, job):
     )
 
 
-@job_kind("benchmark")
 def measure(job):
     options, dataset = job.params, get_dataset_by_slug(job.params["dataset"])
     captioned = [image for image in current_images(dataset) if image.captions]
@@ -126,8 +123,4 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, metavar="N", help="only N images, in the order of their hashes")
     parser.add_argument("--curve", action="store_true")
     parser.add_argument("--foreign", metavar="OTHER")
-    row = start_job(kind="benchmark", title="Benchmark", params=vars(parser.parse_args()), foreground=True)
-    run_job(row.pk)
-    row.refresh_from_db()
-    row.delete()
-    assert not row.error, row.log
+    run_as_job(measure, vars(parser.parse_args()))
