@@ -173,7 +173,13 @@ if MOCO_FILES.startswith("s3://"):
     if not find_spec("storages"):
         raise MocoError('S3 needs two more packages. In the source folder, run: pip install ".[s3]"')
     bucket, _, prefix = MOCO_FILES.removeprefix("s3://").partition("/")
-    options = {"bucket_name": bucket, "location": prefix.strip("/"), "max_memory_size": 20 * 1000**2}
+    options: dict[str, Any] = {
+        "bucket_name": bucket,
+        "location": prefix.strip("/"),
+        "max_memory_size": 20 * 1000**2,
+    }
+    # Left to guess, it would label a snapshot `Content-Encoding: gzip`, which some stores undo on download.
+    options["object_parameters"] = {"ContentType": "application/octet-stream"}
     files = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
 elif "://" in MOCO_FILES:
     raise MocoError("MOCO_FILES must be a folder, or s3://BUCKET/PREFIX.")

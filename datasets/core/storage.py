@@ -60,6 +60,12 @@ def read_rendition(sha256: str, size: str) -> bytes:
         return data
 
 
+def open_stream(name: str) -> BinaryIO:
+    """Open a stored file for one pass. S3's usual file would download all of it before its first byte."""
+    file = default_storage.open(name)
+    return cast(BinaryIO, file.obj.get()["Body"] if hasattr(file, "obj") else file)
+
+
 def image_files_lock() -> AbstractContextManager[None]:
     """Hold this from seeing that a file is stored until its row is committed, and while deleting files.
 

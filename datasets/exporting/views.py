@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
 from datasets.core.permissions import current_user, dataset_page
+from datasets.core.storage import open_stream
 from datasets.core.views import post_data
 from datasets.exporting.contents import Options
 from datasets.exporting.forms import ExportForm
@@ -44,4 +45,5 @@ def download(request: HttpRequest, dataset: Dataset, job_id: int) -> FileRespons
     if not default_storage.exists(name := download_name(dataset, job.pk)):
         raise MocoError("This export is no longer kept. Export its snapshot again.")
     file_name = f"{dataset.slug}-{job.result['snapshot']}-{job.params['options']['format']}.zip"
-    return FileResponse(default_storage.open(name), as_attachment=True, filename=file_name)
+    size = {"Content-Length": default_storage.size(name)}
+    return FileResponse(open_stream(name), as_attachment=True, filename=file_name, headers=size)

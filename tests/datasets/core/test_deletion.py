@@ -1,7 +1,9 @@
 """Deleting and purging, on a folder and on S3, beside the jobs that store files."""
 
 import hashlib
+import io
 import threading
+import zipfile
 
 import pytest
 from django.core.files.storage import default_storage
@@ -14,6 +16,8 @@ from captioning.training.services.models import delete_model
 from datasets.core import storage
 from datasets.core.deletion import purge_image, start_deletion
 from datasets.core.storage import original_name, read_image, read_rendition
+from datasets.exporting.contents import Options
+from datasets.exporting.jobs import start_export
 from datasets.importing.importer import Importer
 from datasets.models import Caption, Dataset, Image, Vector
 from datasets.snapshots import services as snapshots
@@ -200,3 +204,12 @@ def test_a_purge_takes_back_the_captions_that_other_images_borrowed(add_image):
     other.suggestions.create(rank=1, text="A road.")
     purge_image(image=purged)
     assert other.suggestions.get().text == "A road."
+
+
+def test_an_export_downloads_whole_from_either_storage(files, add_image, dataset, admin, signed_in):
+    add_image("A field.")
+    job = start_export(dataset=dataset, options=Options(with_images=True), user=admin)
+    response = signed_in(admin).get(f"/datasets/{dataset.slug}/export/{job.pk}.zip")
+    data = b"".join(response.streaming_content)
+    assert len(data) == int(response["Content-Length"])
+    assert "unassigned/1.jpg" in zipfile.ZipFile(io.BytesIO(data)).namelist()

@@ -40,6 +40,10 @@ def test_a_worker_that_shares_no_disk_works_through_s3(postgres, redis, s3, mach
     assert web.job(precaption, token)["result"]["images"] == 2
     assert web.request("POST", "/api/v1/datasets/scenes/claims/", token=token)[1]["suggestions"]
     assert not any((each.folder / "data/files").exists() for each in (web, remote))
+    assert web.python(
+        "from django.core.files.storage import default_storage\n"
+        "print(json.dumps([default_storage.open(Snapshot.objects.first().file_name).obj.content_encoding]))"
+    ) == [None]
 
     assert web.moco("doctor")["ok"]
     web.moco("backup", tmp_path / "backup.zip")
