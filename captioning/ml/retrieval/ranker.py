@@ -34,6 +34,7 @@ class Ranker:
         default_factory=lambda: np.append(CONFIDENCE_PRIOR, CONFIDENCE_BIAS)
     )
     generated_share: float = 0.7  # of images whose best candidate is not a borrowed one
+    min_closeness: float = -1.0  # an image further than this from its neighbours is unlike the fitted ones
 
     @classmethod
     def fit(
@@ -57,11 +58,17 @@ class Ranker:
         )
         confidences = _fit_logistic(np.concatenate([_confidence_inputs(pool) for pool, _ in pairs]), agrees)
         wins = [pool.sources[(pool.features @ scores).argmax()] != Source.NEIGHBOURS for pool, _ in pairs]
-        return cls(scores, confidences, (sum(wins) + 5 * cls.generated_share) / (len(wins) + 5))
+        low, middle = np.percentile([pool.neighbours.closeness for pool, _ in pairs], [3, 50])
+        generated_share = (sum(wins) + 5 * cls.generated_share) / (len(wins) + 5)
+        return cls(scores, confidences, generated_share, float(low - (middle - low) / 4))
 
     def confidences(self, pool: Pool) -> np.ndarray:
         """Return each candidate's chance of agreeing with what people would write."""
-        return _sigmoid(_confidence_inputs(pool) @ self.confidence_weights)
+        chances = _sigmoid(_confidence_inputs(pool) @ self.confidence_weights)
+        if pool.neighbours.closeness < self.min_closeness:
+            # The fit saw no such image, so it says nothing about borrowing for one.
+            chances[np.array(pool.sources) == Source.NEIGHBOURS] *= MIN_PREFILL_CONFIDENCE
+        return chances
 
     def choose(self, pool: Pool, count: int, said: Sequence[np.ndarray] = ()) -> list[int]:
         """Return the places of the best candidates. Each avoids repeating the earlier ones and `said`.

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ from captioning.metrics import ReferenceIndex
 from captioning.ml.retrieval.candidates import FEATURES, Pool, Source
 from captioning.ml.retrieval.descriptions import pretrained_share
 from captioning.ml.retrieval.gallery import Neighbours
-from captioning.ml.retrieval.ranker import Ranker
+from captioning.ml.retrieval.ranker import MIN_PREFILL_CONFIDENCE, Ranker
 from tests.photos import bags_of_words
 
 NOBODY = Neighbours(np.zeros(0, int), np.zeros(0))
@@ -33,6 +35,18 @@ def test_the_ranker_comes_to_trust_the_source_that_is_right(right):
     assert pools[0].sources[best] == right
     assert ranker.confidences(pools[0])[best] > 0.6 > 0.4 > ranker.confidences(pools[0])[worst]
     assert (ranker.generated_share > 0.5) == (right == Source.VLM)
+
+
+def test_a_borrowed_sentence_is_doubtful_for_an_image_unlike_the_fitted_ones():
+    def at(closeness):
+        pool = pool_of(["a field with a barn"], ["two people wave"])
+        return replace(pool, neighbours=NOBODY._replace(closeness=closeness))
+
+    captions = [["a field with a barn"]] * 40
+    pools = [at(each) for each in np.linspace(0.6, 0.9, 40)]
+    ranker = Ranker.fit(pools, captions, ReferenceIndex(captions), bags_of_words)
+    usual, unlike = ranker.confidences(at(0.6)), ranker.confidences(at(0.4))
+    assert usual[0] > 0.6 > MIN_PREFILL_CONFIDENCE > unlike[0] and usual[1] == unlike[1]
 
 
 def test_suggestions_avoid_each_other_and_what_is_already_said():
