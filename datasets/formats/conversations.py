@@ -8,6 +8,7 @@ from typing import Any
 from datasets.formats import values
 from datasets.formats.columns import as_list
 from datasets.formats.json_records import json_objects
+from datasets.formats.language import word_count
 from datasets.formats.records import Entry, ExportedImage, Head, ReadContext, ReadError, Texts
 from datasets.formats.values import as_text, excerpt
 
@@ -21,6 +22,8 @@ _NARROW = re.compile(
     r"|what (colou?r|time|kind|type|brand))\b",
     re.IGNORECASE,
 )
+_WANTS_SHORT_ANSWER = re.compile(r"single word or phrase|option's letter", re.IGNORECASE)
+_WANTS_CAPTION = re.compile(r"descri|caption", re.IGNORECASE)
 
 
 def matches(head: Head) -> bool:
@@ -53,7 +56,7 @@ def _entry(context: ReadContext, record: dict[str, Any], line: int) -> Entry:
     )
     if not answers:
         raise ReadError(f"The conversation about {entry.name} has no answer.")
-    if questions and _NARROW.match(questions[0]) and not context.is_chosen:
+    if questions and _is_narrow(questions[0], answers[0]) and not context.is_chosen:
         advice = "Import with --format conversations to take it as a caption all the same."
         context.report(line, f"The answer to {excerpt(questions[0])} was not taken. {advice}")
     else:
@@ -61,6 +64,14 @@ def _entry(context: ReadContext, record: dict[str, Any], line: int) -> Entry:
     if len(answers) > 1:
         context.report(line, f"The later turns of the conversation about {entry.name} were not taken.")
     return entry
+
+
+def _is_narrow(question: str, answer: str) -> bool:
+    """Say whether the question is about a detail, judged by its words or by an answer such as "3"."""
+    if _NARROW.match(question) or _WANTS_SHORT_ANSWER.search(question):
+        return True
+    is_one_word = word_count(answer) < 2 and not _WANTS_CAPTION.search(question)
+    return bool(answer) and (is_one_word or not any(map(str.isalpha, answer)))
 
 
 def _speaker(turn: dict[str, Any]) -> str:

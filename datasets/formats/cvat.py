@@ -11,6 +11,8 @@ from datasets.formats.records import Box, Entry, Head, ReadContext, ReadError, T
 from datasets.formats.text import read_xml
 from datasets.formats.values import as_text, excerpt
 
+_CAPTION = re.compile(r"(image[ _-]?)?captions?[ _-]?(\d+|en|text)?", re.IGNORECASE)
+
 
 def matches(head: Head) -> bool:
     return head.text.startswith("<") and bool(re.search(r"<annotations[\s>]", head.text))
@@ -37,9 +39,7 @@ def _add(context: ReadContext, entry: Entry, shape: Element) -> None:
     label, has_caption = as_text(shape.get("label")), False
     for attribute in shape.findall("attribute"):
         name, text = attribute.get("name", ""), as_text(attribute.text)
-        if "caption" in f"{label} {name}".lower() or (
-            shape.tag == "tag" and "caption" in known_roles([name]) and reads_as_sentences([text])
-        ):
+        if _is_caption(shape, name, text):
             entry.captions += Texts.of(values.caption(context, text, image=entry.name, line=None))
             has_caption = True
         elif text:
@@ -48,6 +48,17 @@ def _add(context: ReadContext, entry: Entry, shape: Element) -> None:
         raise ReadError(f"A {shape.tag} has no label.")
     if not (has_caption and shape.tag == "tag"):  # Such a tag is there only to carry the caption.
         entry.labels += (_box(label, shape),)
+
+
+def _is_caption(shape: Element, name: str, text: str) -> bool:
+    """Say whether an attribute is a caption, and not a remark on one such as `has_caption` or `quality`."""
+    label, names_text = as_text(shape.get("label")), "caption" in known_roles([name])
+    if _CAPTION.fullmatch(name.strip()):
+        return True
+    if _CAPTION.fullmatch(label) and (names_text or len(shape.findall("attribute")) == 1):
+        return True
+    is_likely = "caption" in f"{label} {name}".lower() or (shape.tag == "tag" and names_text)
+    return is_likely and reads_as_sentences([text])
 
 
 def _box(label: str, shape: Element) -> Box:

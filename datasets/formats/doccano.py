@@ -10,7 +10,7 @@ from datasets.formats.records import Entry, Head, ReadContext
 
 
 def matches(head: Head) -> bool:
-    return head.has_keys("filename", "label", "Comments")
+    return head.has_keys("filename", "label|bbox|segmentation", "Comments")
 
 
 def read(context: ReadContext) -> Iterator[Entry]:
@@ -22,4 +22,13 @@ def read(context: ReadContext) -> Iterator[Entry]:
     ]
     if not context.columns and reads_as_sentences(labels):
         context.columns = {"caption": ["label"]}
-    return record_entries(context, (Item(None, record, line, True) for record, line in json_objects(context)))
+    return record_entries(context, _records(context))
+
+
+def _records(context: ReadContext) -> Iterator[Item]:
+    """Yield the records. Comments are remarks between annotators, and no captions unless chosen."""
+    is_chosen = bool(context.columns)
+    for record, line in json_objects(context):
+        if not is_chosen and record.pop("Comments", None):
+            context.report_once("Not taken: “Comments”. If they are captions, use --column caption=Comments.")
+        yield Item(None, record, line, True)

@@ -9,7 +9,10 @@ from datasets.formats.records import Entry, Head, ReadContext
 from datasets.formats.text import numbered_lines
 
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:(.*)", re.IGNORECASE)
-_OBJECT = re.compile(r"((?:-?\d+(?:\.\d*)?[\s,]+){8})(\S*[^\W\d].*?)(?:[\s,]+\d)?")
+# The class is no number such as 1e-05. After it may come a difficulty, or a detector's confidence.
+_OBJECT = re.compile(
+    r"((?:-?\d+(?:\.\d*)?[\s,]+){8})(?![\d.]+[eE][-+]\d)(\S*[^\W\d].*?)(?:[\s,]+\d(?:\.\d+)?)?"
+)
 
 
 def matches(head: Head) -> bool:

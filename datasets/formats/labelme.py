@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 from datasets.formats import values
 from datasets.formats.columns import as_list
 from datasets.formats.json_items import json_items
+from datasets.formats.matching import parse_name
 from datasets.formats.records import Box, Entry, Head, ReadContext, ReadError, Texts
 from datasets.formats.values import as_text, excerpt
 
@@ -24,6 +25,10 @@ def read(context: ReadContext) -> Iterator[Entry]:
                 entry.labels += (_box(context, value),)
             except ReadError as error:
                 context.report(line, str(error))
+        elif key == "imagePath" and parse_name(entry.name).stem not in context.image_stems:
+            # The file's own name comes first, because renaming a pair of files leaves `imagePath` behind.
+            if parse_name(as_text(value)).stem in context.image_stems:
+                entry.name = PureWindowsPath(as_text(value)).name
         elif key == "flags" and isinstance(value, dict):
             entry.labels += tuple(Box(as_text(name)) for name, is_set in value.items() if is_set is True)
         elif key in ("caption", "description") and as_text(value):

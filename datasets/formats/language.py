@@ -42,11 +42,11 @@ def reads_as_sentences(cells: Iterable[object]) -> bool:
     """Say whether cells hold sentences on the whole, in any script."""
     texts = texts_in(cells)
     return (
-        bool(texts)
-        and mean(0 if is_data(text) else _word_count(text) for text in texts) >= MIN_SENTENCE_WORDS
+        bool(texts) and mean(0 if is_data(text) else word_count(text) for text in texts) >= MIN_SENTENCE_WORDS
     )
 
 
-def _word_count(text: str) -> float:
+def word_count(text: str) -> float:
+    """Return about how many words a text has, in any script. Numbers do not count."""
     spaced, unspaced = _UNSPACED.subn(" ", text)
     return sum(not _NUMBER.fullmatch(word) for word in spaced.split()) + unspaced / _LETTERS_A_WORD

@@ -125,7 +125,7 @@ def metadata_json(fields: Mapping[str, object], carried: Mapping[str, object] | 
         return ""
     pairs = [
         (
-            "tag" if name.lower() in ("tag", "tags") else as_text(name)[:MAX_FIELD_LENGTH],
+            "tag" if as_text(name).lower() in ("tag", "tags") else as_text(name)[:MAX_FIELD_LENGTH],
             text[:MAX_FIELD_LENGTH],
         )
         for name, value in islice(fields.items(), MAX_FIELDS)

@@ -182,6 +182,51 @@ def test_every_shape_gives_the_box_around_it(name, content, options):
     )
 
 
+@pytest.mark.parametrize(
+    ("question", "answer", "is_caption"),
+    [
+        ("Count the vans.", "3", False),
+        ("Give the box that this describes: a van.", "[0.1, 0.2, 0.5, 0.6]", False),
+        ("What is he holding?\nAnswer the question using a single word or phrase.", "Red flag", False),
+        ("What is the weather?", "Sunny", False),
+        ("Describe it in a word.", "Harbour", True),
+        ("这是什么", "路上的一辆货车", True),
+    ],
+)
+def test_a_short_answer_is_no_caption(question, answer, is_caption):
+    found, problems = said("c.json", [{"image": "a.jpg", "conversations": turns(question, answer)}])
+    assert (found, bool(problems)) == ({"a.jpg": [answer] * is_caption}, not is_caption)
+
+
+@pytest.mark.parametrize("key", ["label", "bbox"])
+def test_doccanos_comments_are_captions_only_by_choice(key):
+    content = lines({"filename": "a.jpg", key: [], "Comments": [B]})
+    found, problems = said("d.jsonl", content)
+    assert not found.get("a.jpg") and "caption=Comments" in problems
+    assert said("d.jsonl", content, columns={"caption": ["Comments"]})[0] == {"a.jpg": [B]}
+
+
+def test_remarks_on_a_caption_in_cvat_are_no_captions():
+    found, problems = said(
+        "c.xml",
+        '<annotations><image name="a.jpg"><tag label="van"><attribute name="has_caption">true</attribute>'
+        '</tag><tag label="caption"><attribute name="text">A van</attribute>'
+        '<attribute name="quality">good</attribute></tag></image></annotations>',
+    )
+    assert found == {"a.jpg": ["A van", "van"]} and "quality" in problems
+
+
+def test_numbers_are_no_part_of_a_class_in_dota():
+    assert said("a.txt", "1 1 9 1 9 9 1 9 plane 0.98") == ({"a": ["plane"]}, "")
+    assert said("a.txt", "0 0.1 0.1 0.9 0.1 0.9 0.9 0.1 1e-05", class_names=["van"]) == ({"a": ["van"]}, "")
+
+
+@pytest.mark.parametrize(("file", "image"), [("notes.json", "b.jpg"), ("a.json", "a")])
+def test_labelme_follows_its_image_path_unless_an_image_has_its_own_name(file, image):
+    content = {"shapes": [{"label": "van", "points": [[1, 1], [9, 9]]}], "imagePath": "..\\img\\b.jpg"}
+    assert said(file, content) == ({image: ["van"]}, "")
+
+
 def test_a_circle_and_a_flag_in_labelme():
     [entry], _ = read(
         "a.json", {"flags": {"wet": True, "dry": False}, **labelme("circle", [10, 10], [13, 14])}
