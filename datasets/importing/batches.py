@@ -72,6 +72,7 @@ def _untouched(images: QuerySet[Image], batch: Batch) -> QuerySet[Image]:
     work: list[QuerySet] = [
         Caption.objects.exclude(as_made),
         Label.objects.exclude(batch_id=batch.pk),
+        Attribute.objects.exclude(batch_id=batch.pk),
         Change.objects.filter(undone=False),
         Claim.objects.filter(state=Claim.State.OPEN),
         Flag.objects.all(),

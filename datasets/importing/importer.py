@@ -266,6 +266,8 @@ class Importer:
                 notes.append(
                     f"{kind.capitalize()} whose id is already in use get a new one in exports: {count:,}."
                 )
+        if count := counts["images_excluded"]:
+            notes.append(f"Images that are excluded, and stay so until you include them: {count:,}.")
         if count := counts["metadata_changed"]:
             notes.append(f"Metadata values that replace another: {count:,}.")
         if count := counts["captions_merged"]:

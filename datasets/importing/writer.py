@@ -86,6 +86,7 @@ class Writer:
         new = [image for image, _ in pairs if image.pk is None]
         changed = [image for image, each in pairs if self._update_fields(image, each) and image.pk]
         self._report.counts.update(images_added=len(new), images_known=len(pairs) - len(new))
+        self._report.counts["images_excluded"] += sum(image.excluded for image in images.values())
         if not self._dry_run:
             Image.objects.bulk_create(new)
             self._update(changed)
@@ -200,8 +201,10 @@ class Writer:
         if not (stated := _stated_labels(image, entries)):
             return []
         if own := stored.labels.get(image.pk, []):
+            if self._replace_labels:
+                stated = _keeping_boxes(own, stated)
             known, others = Counter(map(_label_key, own)), _lacking(own, Counter(map(_label_key, stated)))
-            if others and self._replace_labels:
+            if self._replace_labels and (others or _lacking(stated, known)):
                 self._report.counts["labels_replaced"] += 1
                 replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
                 return []
@@ -245,11 +248,12 @@ class Writer:
                 if (row := stored.get((image.pk, key))) is None:
                     new.append((image.pk, name, value, self._batch_id))
                 elif row.value != value:
-                    changed.append((value, row.pk))
+                    # Undoing the batch that gave the old value must not delete the new one.
+                    changed.append((value, row.batch_id if row.batch_id == self._batch_id else None, row.pk))
         self._report.counts.update(metadata_added=len(new), metadata_changed=len(changed))
         if not self._dry_run:
             bulk.insert_rows(Attribute, ["image_id", "name", "value", "batch_id"], new)
-            bulk.update_rows(Attribute, ["value"], changed)
+            bulk.update_rows(Attribute, ["value", "batch_id"], changed)
 
 
 class _Stored:
@@ -300,6 +304,20 @@ def _stated_labels(image: Image, entries: list[SourcedEntry]) -> list[list[Any]]
         return [box.name, *(box.corners or [None] * 4)]
 
     return list(_once_across_files(entries, lambda entry: [*map(row, entry.labels)], _label_key))
+
+
+def _keeping_boxes(own: list[list[Any]], stated: list[list[Any]]) -> list[list[Any]]:
+    """Return the labels that replace `own`. A file with only classes says nothing against the boxes.
+
+    A box stays if its class is stated. If one class goes and one comes, its boxes take the new class.
+    """
+    if any(label[1] is not None for label in stated):
+        return stated
+    had, wanted = {label[0] for label in own}, {label[0] for label in stated}
+    gone, new = had - wanted, wanted - had
+    renamed = dict(zip(gone, new, strict=True)) if len(gone) == len(new) == 1 else {}
+    kept = [[renamed.get(name, name), *corners] for name, *corners in own if name in wanted or renamed]
+    return kept + [label for label in stated if label[0] in new and not renamed]
 
 
 def _lacking(labels: list[list[Any]], known: Counter[Hashable]) -> list[list[Any]]:

@@ -68,6 +68,32 @@ def test_an_undone_image_that_a_snapshot_holds_keeps_its_file(load, undo, moco, 
     take_snapshot(dataset=Dataset.objects.get())
     assert undo("frozen")["images_excluded"] == 1
     assert moco("export", "d", tmp_path / "out", "--snapshot", 1, "--with-images")["splits"]
+    assert "excluded, and stay so" in load({"a.jpg": 1})["notes"][0]
+
+
+def test_undoing_a_batch_keeps_the_metadata_of_later_ones(load, undo):
+    load({"old.jpg": 1})
+    load({"a.jpg": 2, "a.csv": "file_name,flight\nold.jpg,1"}, "--batch", "first")
+    load({"b.csv": "file_name,flight\nold.jpg,2\na.jpg,3"})
+    undo("first")
+    assert dict(Attribute.objects.values_list("image__name", "value")) == {"old.jpg": "2", "a.jpg": "3"}
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        ("car van", [("car", 1), ("van", 2)]),
+        ("car bus", [("car", 1), ("bus", 2)]),
+        ("van", [("van", 2)]),
+        ("car van bus", [("car", 1), ("van", 2), ("bus", None)]),
+    ],
+)
+def test_replacing_from_a_table_of_classes_keeps_the_boxes(load, moco, classes, expected):
+    load({"a.jpg": 1, "a.csv": "file,class,xmin,ymin,xmax,ymax\na.jpg,car,1,1,9,9\na.jpg,van,2,2,9,9"})
+    moco("convert-labels", "d")
+    load({"b.csv": "file,class" + "".join(f"\na.jpg,{name}" for name in classes.split())}, "--replace-labels")
+    assert list(Label.objects.order_by("id").values_list("name", "xmin")) == expected
+    assert ("bus" in Caption.objects.get().text) == ("bus" in classes)
 
 
 def test_a_corrected_class_is_a_conflict_unless_it_replaces(load, moco, undo):
