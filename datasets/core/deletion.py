@@ -15,7 +15,18 @@ from datasets.core.signals import dataset_deleting
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.exporting.jobs import discard_downloads
 from datasets.importing.services import discard_upload, discard_uploads, is_being_read, uploads_holding
-from datasets.models import Attribute, Caption, Dataset, Image, Revision, Snapshot, Suggestion, User, Vector
+from datasets.models import (
+    Attribute,
+    Caption,
+    Claim,
+    Dataset,
+    Image,
+    Revision,
+    Snapshot,
+    Suggestion,
+    User,
+    Vector,
+)
 from datasets.snapshots.services import read_snapshot, snapshots_lock, store_images
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -114,9 +125,19 @@ def purge_image(*, image: Image) -> list[str]:
     with image_files_lock():
         delete_unused_files([image.sha256], leaving=[image.pk])
         with transaction.atomic():
+            _remove_from_claims(image)
             delete_image_rows([image.pk])
     twins = Image.objects.filter(sha256=image.sha256).select_related("dataset")[:10]
     return [*(f"purge {twin.name} in {twin.dataset.name}" for twin in twins), *dict.fromkeys(steps)]
+
+
+def _remove_from_claims(image: Image) -> None:
+    """Remove the suggestions that were borrowed from the image from the copies that claims keep."""
+    source = reverse("image-file", args=[image.pk, "thumb"])
+    claims = image.dataset.claims.filter(suggestions__icontains=source)
+    for pk, offered in list(claims.values_list("id", "suggestions")):
+        kept = [each for each in offered if each.get("source_url") != source]
+        Claim.objects.filter(pk=pk).update(suggestions=kept)
 
 
 def _rewrite_snapshots(dataset: Dataset, content_hash: str, image_id: int) -> None:

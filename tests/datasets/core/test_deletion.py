@@ -13,6 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from captioning.ml.methods.vocabulary import WordVocabulary
 from captioning.models import TrainedModel
 from captioning.training.services.models import delete_model
+from datasets.annotation.services.claims import claim_next
 from datasets.core import storage
 from datasets.core.deletion import purge_image, start_deletion
 from datasets.core.storage import original_name, read_image, read_rendition
@@ -204,6 +205,19 @@ def test_a_purge_takes_back_the_captions_that_other_images_borrowed(add_image):
     other.suggestions.create(rank=1, text="A road.")
     purge_image(image=purged)
     assert other.suggestions.get().text == "A road."
+
+
+def test_a_purge_takes_borrowed_captions_out_of_claims(dataset, add_image, annotator):
+    other, purged, kept = add_image(), add_image("A secret."), add_image("A road.")
+    dataset.images.exclude(pk=other.pk).update(free_slots=0)
+    other.suggestions.create(rank=0, text="A secret.", borrowed_from=purged.pk)
+    other.suggestions.create(rank=1, text="A road.", borrowed_from=kept.pk)
+    other.suggestions.create(rank=2, text="A field.")
+    claim = claim_next(dataset=dataset, user=annotator)
+    assert len(claim.suggestions) == 3
+    purge_image(image=purged)
+    claim.refresh_from_db()
+    assert [each["text"] for each in claim.suggestions] == ["A road.", "A field."]
 
 
 def test_an_export_downloads_whole_from_either_storage(files, add_image, dataset, admin, signed_in):
