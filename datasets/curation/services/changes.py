@@ -101,9 +101,10 @@ def _without_a_slot(activity: Activity, caption_ids: Collection[int | None]) -> 
 
     Only images captioned since the activity count, because an import may rightly be above the target.
     """
+    ids = [pk for pk in caption_ids if pk]
     filling = Caption.objects.filter(status__in=[*Caption.LIVE, Caption.Status.RETURNED])
     newer = filling.filter(image=OuterRef("image"), created_at__gt=activity.created_at)
-    candidates = Caption.objects.filter(Exists(newer), id__in=caption_ids, status=Caption.Status.DELETED)
+    candidates = Caption.objects.filter(Exists(newer), id__in=ids, status=Caption.Status.DELETED)
     authors = defaultdict(list)
     for image_id, author_id in filling.filter(image__in=candidates.values("image")).values_list(
         "image", "author"
