@@ -200,22 +200,20 @@ class Writer:
         """Return the rows to add. Labels that contradict the stored ones are reported, or replace them."""
         if not (stated := _stated_labels(image, entries)):
             return []
-        if own := stored.labels.get(image.pk, []):
-            if self._replace_labels:
-                stated = _keeping_boxes(own, stated)
-            known, others = Counter(map(_label_key, own)), _lacking(own, Counter(map(_label_key, stated)))
-            if self._replace_labels and (others or _lacking(stated, known)):
-                self._report.counts["labels_replaced"] += 1
-                replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
-                return []
-        else:
-            known, others = Counter(), []
-        if image.pk in stored.labels and not self._replace_labels:
+        own = stored.labels.get(image.pk, [])
+        if replaces := bool(own) and self._replace_labels:
+            stated = _keeping_boxes(own, stated)
+        known, others = Counter(map(_label_key, own)), _lacking(own, Counter(map(_label_key, stated)))
+        if not self._replace_labels:
             known |= stored.former_labels[image.pk]
-        new = _lacking(stated, known) if known else stated
+        new = _lacking(stated, known)
+        if replaces and (others or new):
+            self._report.counts["labels_replaced"] += 1
+            replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
+            return []
         # A class without a box agrees with a box of that class.
-        bare, boxed = {each[0] for each in stated if each[1] is None}, {each[0] for each in stated}
-        if new and any(each[0] not in (boxed if each[1] is None else bare) for each in others):
+        bare, named = {each[0] for each in stated if each[1] is None}, {each[0] for each in stated}
+        if new and any(each[0] not in (named if each[1] is None else bare) for each in others):
             self._report.counts["label_conflicts"] += 1
             listing, entry = next(pair for pair in entries if pair[1].labels)
             message = (
