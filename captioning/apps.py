@@ -23,5 +23,5 @@ class CaptioningConfig(AppConfig):
 
     def ready(self) -> None:
         others = [f"captioning.{module}" for module in REGISTERING_MODULES]
-        for module in *topic_modules(self.name, "jobs"), *others:
+        for module in *topic_modules(self.name, "jobs"), *topic_modules(self.name, "todos"), *others:
             import_module(module)

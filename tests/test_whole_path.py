@@ -20,7 +20,7 @@ def test_a_new_user_goes_from_images_to_an_export(new_server, open_page, tmp_pat
     page = open_page(server := new_server.start())
 
     def go(tab):
-        page.get_by_role("navigation", name="Dataset").get_by_role("link", name=tab, exact=True).click()
+        page.get_by_role("navigation", name="Dataset").get_by_role("link", name=tab).click()
 
     def press(name):
         page.get_by_role("button", name=name, exact=True).click()
@@ -38,7 +38,7 @@ def test_a_new_user_goes_from_images_to_an_export(new_server, open_page, tmp_pat
     press("Import")
     expect(page.locator("#counts")).to_contain_text("100captions added", **MINUTES)
 
-    go("Pre-caption")
+    go("Suggestions")
     press("Pre-caption")
     expect(page.get_by_role("status")).to_contain_text("for 3 images", **MINUTES)
 
@@ -73,7 +73,8 @@ def test_a_new_user_goes_from_images_to_an_export(new_server, open_page, tmp_pat
     with page.expect_download() as results:
         page.get_by_role("link", name="Download its captions").click()
 
-    go("Export")
+    go("Data")
+    page.get_by_role("navigation", name="Section").get_by_role("link", name="Export").click()
     page.get_by_label("Include the images").check()
     press("Export")
     download = page.get_by_role("link", name="Download")

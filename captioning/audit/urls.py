@@ -4,7 +4,7 @@ from captioning.audit import views
 from datasets.core.navigation import add_tab
 from datasets.models import Role
 
-add_tab("Audit", "audit", group="Data", order=4, min_role=Role.REVIEWER)
+add_tab("Audit", "audit", group="Images", order=30, min_role=Role.REVIEWER)
 
 urlpatterns = [
     path("datasets/<slug:slug>/audit/", views.audit_page, name="audit"),

@@ -3,7 +3,7 @@ from django.urls import path
 from captioning.evaluation import views
 from datasets.core.navigation import add_tab
 
-add_tab("Evaluation", "leaderboard", group="Models", order=20)
+add_tab("Evaluation", "leaderboard", group="Models", order=10)
 
 urlpatterns = [
     path("datasets/<slug:slug>/evaluations/", views.leaderboard, name="leaderboard"),

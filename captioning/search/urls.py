@@ -4,6 +4,6 @@ from captioning.search import views
 from datasets.core.navigation import add_tab
 from datasets.models import Role
 
-add_tab("Map", "map", group="Data", order=2, min_role=Role.REVIEWER)
+add_tab("Map", "map", group="Images", order=10, min_role=Role.REVIEWER)
 
 urlpatterns = [path("datasets/<slug:slug>/map/", views.map_page, name="map")]

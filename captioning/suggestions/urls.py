@@ -6,9 +6,9 @@ from datasets.annotation.views import EDITOR_ROUTES
 from datasets.core.navigation import add_tab
 from datasets.models import Role
 
-add_tab("Pre-caption", "precaption", group="Models", order=0)
-add_tab("Effort", "effort", group="Work", order=40, min_role=Role.REVIEWER)
-add_tab("Learning", "learning", group="Manage", order=10)
+add_tab("Pre-caption", "precaption", group="Suggestions", order=0)
+add_tab("Effort", "effort", group="Suggestions", order=20, min_role=Role.REVIEWER)
+add_tab("Learning", "learning", group="Suggestions", order=10)
 EDITOR_ROUTES["steerUrl"] = "api-steer"
 EDITOR_ROUTES["wordsUrl"] = "next-words"
 

@@ -3,7 +3,7 @@ from django.urls import path
 from captioning.training.views import models, occlusion, preview, prompt_sets
 from datasets.core.navigation import IMAGE_PANELS, add_tab
 
-add_tab("Models", "models", group="Models", order=10)
+add_tab("Models", "models", group="Models", order=0)
 IMAGE_PANELS.insert(0, "training/_occlusion_loader.html")
 
 urlpatterns = [

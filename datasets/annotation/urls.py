@@ -4,7 +4,7 @@ from datasets.annotation import api, views
 from datasets.core.navigation import add_tab
 from datasets.models import Role
 
-add_tab("Caption", "editor", group="Work", order=10, min_role=Role.ANNOTATOR)
+add_tab("Caption", "editor", group="Caption", order=0, min_role=Role.ANNOTATOR)
 
 urlpatterns = [
     path("datasets/<slug:slug>/caption/", views.editor, name="editor"),

@@ -5,9 +5,9 @@ from datasets.browse.views import bulk, datasets, grid, images
 from datasets.core.navigation import add_tab
 from datasets.models import Role
 
-add_tab("Overview", "dataset", group="Work", order=0, min_role=Role.ANNOTATOR)
-add_tab("Images", "images", group="Data", order=0, min_role=Role.ANNOTATOR)
-add_tab("Settings", "dataset-settings", group="Manage", order=90)
+add_tab("Overview", "dataset", group="Overview", order=0, min_role=Role.ANNOTATOR)
+add_tab("Images", "images", group="Images", order=0, min_role=Role.ANNOTATOR)
+add_tab("Settings", "dataset-settings", group="Settings", order=0)
 
 urlpatterns = [
     path("", datasets.home, name="home"),

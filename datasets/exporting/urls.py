@@ -3,7 +3,7 @@ from django.urls import path
 from datasets.core.navigation import add_tab
 from datasets.exporting import views
 
-add_tab("Export", "export", group="Data", order=60)
+add_tab("Export", "export", group="Data", order=40)
 
 urlpatterns = [
     path("datasets/<slug:slug>/export/", views.export_page, name="export"),

@@ -3,7 +3,7 @@ from django.urls import path
 from datasets.core.navigation import add_tab
 from datasets.importing import views
 
-add_tab("Import", "import", group="Data", order=10)
+add_tab("Import", "import", group="Data", order=0)
 
 urlpatterns = [
     path("datasets/<slug:slug>/import/", views.import_page, name="import"),

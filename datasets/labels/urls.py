@@ -3,7 +3,7 @@ from django.urls import path
 from datasets.core.navigation import add_tab
 from datasets.labels import views
 
-add_tab("Labels", "labels", group="Data", order=20)
+add_tab("Labels", "labels", group="Data", order=10)
 
 urlpatterns = [
     path("datasets/<slug:slug>/labels/", views.labels_page, name="labels"),

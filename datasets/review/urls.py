@@ -4,8 +4,8 @@ from datasets.core.navigation import add_tab
 from datasets.models import Role
 from datasets.review.views import history, queue, team
 
-add_tab("Review", "review", group="Work", order=20, min_role=Role.REVIEWER)
-add_tab("Team", "team", group="Work", order=30, min_role=Role.REVIEWER)
+add_tab("Review", "review", group="Review", order=0, min_role=Role.REVIEWER)
+add_tab("Team", "team", group="Review", order=10, min_role=Role.REVIEWER)
 
 urlpatterns = [
     path("datasets/<slug:slug>/review/", queue.review, name="review"),

@@ -3,7 +3,7 @@ from django.urls import path
 from datasets.core.navigation import IMAGE_PANELS, add_tab
 from datasets.snapshots import views
 
-add_tab("Snapshots", "snapshots", group="Data", order=50)
+add_tab("Snapshots", "snapshots", group="Data", order=30)
 IMAGE_PANELS.append("snapshots/_purge.html")
 
 urlpatterns = [

@@ -3,14 +3,12 @@ from typing import Any
 
 from django import template
 from django.http import HttpRequest
-from django.urls import reverse
 from django.utils.html import escape, format_html, format_html_join
 
-from datasets.core.navigation import GROUPS, TABS
+from datasets.core.navigation import GROUPS, TABS, link, todos
 from datasets.core.permissions import current_user
 from datasets.models import Dataset
 
-register = template.Library()
 register = template.Library()
 
 
@@ -31,14 +29,35 @@ def word_diff(old: str, new: str) -> str:
     return format_html_join(" ", "{}", ((part,) for part in parts))
 
 
-@register.inclusion_tag("core/_sidebar.html")
-def dataset_sidebar(request: HttpRequest, dataset: Dataset, tab: str = "") -> dict[str, Any]:
-    """Render the sidebar. `tab` names the current tab's route, if the page's address is not below it."""
-    links = [
-        {"group": each.group, "label": each.label, "url": reverse(each.url_name, args=[dataset.slug])}
-        for each in sorted(TABS, key=lambda each: (GROUPS.index(each.group), each.order, each.label))
-        if current_user(request).has_role(each.min_role)
+@register.simple_tag
+def dataset_navigation(request: HttpRequest, dataset: Dataset, tab: str = "") -> dict[str, Any]:
+    """Return the sidebar's `entries` and the current entry's `tabs`, each with its count of to-dos.
+
+    `tab` names the current tab's route, if the page's address is not below it.
+    """
+    user = current_user(request)
+    tabs: list[dict[str, Any]] = [
+        {"group": each.group, "label": each.label, "url": link(each.url_name, dataset), "count": 0}
+        for each in sorted(TABS, key=lambda each: (each.order, each.label))
+        if user.has_role(each.min_role)
     ]
-    path = reverse(tab, args=[dataset.slug]) if tab else request.path
-    current = max((link["url"] for link in links if path.startswith(link["url"])), key=len, default="")
-    return {"dataset": dataset, "links": links, "current": current}
+
+    def tab_of(path: str) -> dict[str, Any]:
+        above = (each for each in tabs if path.startswith(each["url"]))
+        return max(above, key=lambda each: len(each["url"]), default={"group": "", "count": 0})
+
+    for todo in todos(dataset, user, for_sidebar=True):
+        tab_of(todo.url)["count"] += todo.count
+    current = tab_of(link(tab, dataset) if tab else request.path)
+    current["is_current"] = True
+    groups = {name: own for name in GROUPS if (own := [each for each in tabs if each["group"] == name])}
+    entries = [
+        {
+            "label": name,
+            "url": own[0]["url"],
+            "count": sum(each["count"] for each in own),
+            "is_current": name == current["group"],
+        }
+        for name, own in groups.items()
+    ]
+    return {"entries": entries, "tabs": groups.get(current["group"], [])}
