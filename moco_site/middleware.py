@@ -1,6 +1,7 @@
 """What every request passes through, and how refusals and faults become responses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
+from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
@@ -20,15 +22,8 @@ from moco_site.views import database_busy
 from worker.db.locks import announce_writer
 from worker.views import referring_page
 
+FAULTS_NAMED = 5
 _BUSY = ("database is locked", "deadlock detected")
-ERROR_RESPONSES = {
-    "400": "The input cannot be used. `detail`, or a list for each field, says why.",
-    "401": "No valid token or login.",
-    "403": "Your role does not allow this.",
-    "404": "It does not exist, or is not shared with you.",
-    "503": "The database is busy. Send the request again.",
-}
-CONFLICT = "Another change came first. `current` is the stored text, and `yours` the refused one."
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -92,7 +87,21 @@ def api_error(exception: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": str(exception), **exception.details}, status=409)
     if isinstance(exception, MocoError):
         return Response({"detail": str(exception)}, status=400)
-    return exception_handler(exception, context)
+    response = exception_handler(exception, context)
+    if response and isinstance(exception, ValidationError):
+        by_field = response.data if isinstance(response.data, dict) else {}
+        response.data = {**by_field, "detail": " ".join(islice(_faults(exception.detail), FAULTS_NAMED))}
+    return response
+
+
+def _faults(detail: Any, place: str = "") -> Iterator[str]:
+    """Yield each message of a serializer's nested errors, after the name of its field."""
+    if isinstance(detail, str):
+        yield f"{place}: {detail}" if place else detail
+        return
+    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
+        is_own = key == "non_field_errors" or (isinstance(key, int) and isinstance(inner, str))
+        yield from _faults(inner, place if is_own else f"{place}.{key}".lstrip("."))
 
 
 def forwarded_address(request: HttpRequest) -> str:
@@ -100,14 +109,3 @@ def forwarded_address(request: HttpRequest) -> str:
     return (
         request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip() or request.META["REMOTE_ADDR"]
     )
-
-
-def add_error_responses(result: dict[str, Any], **_: Any) -> dict[str, Any]:
-    body = {"application/json": {"schema": {"type": "object", "properties": {"detail": {"type": "string"}}}}}
-    for path, operations in result["paths"].items():
-        errors = ERROR_RESPONSES | ({"409": CONFLICT} if path.endswith(("/submit/", "/amend/")) else {})
-        for operation in operations.values():
-            operation["responses"] |= {
-                code: {"description": why, "content": body} for code, why in errors.items()
-            }
-    return result

@@ -108,6 +108,7 @@ INSTALLED_APPS = [
     "django_filters",
     "django_htmx",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "rest_framework",
 ]
 
@@ -264,20 +265,22 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["moco_site.accounts.permissions.IsExpectedUser"],
     "DEFAULT_PARSER_CLASSES": [
-        "datasets.core.api.ShallowJSONParser",
+        "moco_site.api_parsing.ShallowJSONParser",
         "rest_framework.parsers.FormParser",
         "rest_framework.parsers.MultiPartParser",
     ],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "moco_site.api_schema.TopicSchema",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "moco_site.api_parsing.AnyAcceptHeader",
     "EXCEPTION_HANDLER": "moco_site.middleware.api_error",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "MOCO Studio API",
     "VERSION": "1",
+    "DESCRIPTION": "Send the header `Authorization: Token …`, with a token from your account page.",
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "COMPONENT_SPLIT_REQUEST": True,
-    "POSTPROCESSING_HOOKS": ["moco_site.middleware.add_error_responses"],
+    "POSTPROCESSING_HOOKS": ["moco_site.api_schema.add_error_responses"],
 }
 
 LOGGING = {

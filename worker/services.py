@@ -4,12 +4,13 @@ import logging
 from functools import partial
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from moco_common.errors import MocoError
-from worker.models import Job
+from worker.models import Job, Worker, heartbeat_cutoff
 from worker.registry import KINDS
 
 logger = logging.getLogger(__name__)
@@ -82,3 +83,15 @@ def retry_job(*, job: Job) -> None:
 
 def visible_jobs(user: Any) -> QuerySet[Job]:
     return Job.objects.all() if user.is_admin else Job.objects.filter(created_by=user)
+
+
+def listed_jobs(user: Any) -> QuerySet[Job]:
+    """Return the visible jobs that are worth listing, without their bulky fields."""
+    return visible_jobs(user).exclude(queue="interactive").defer("log", "result", "state", "params")
+
+
+def live_workers(user: Any) -> QuerySet[Worker]:
+    """Return the workers that are running. Only an admin may ask."""
+    if not user.is_admin:
+        raise PermissionDenied("This needs the admin role.")
+    return Worker.objects.filter(heartbeat_at__gt=heartbeat_cutoff()).order_by("name")

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from worker import api, views
+from worker import views
 
 urlpatterns = [
     path("jobs/", views.job_list, name="jobs"),
@@ -9,5 +9,4 @@ urlpatterns = [
     path("jobs/<int:job_id>/cancel/", views.job_cancel, name="job-cancel"),
     path("jobs/<int:job_id>/retry/", views.job_retry, name="job-retry"),
     path("workers/", views.worker_list, name="workers"),
-    path("api/v1/jobs/<int:job_id>/", api.JobApi.as_view(), name="api-job"),
 ]

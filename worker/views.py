@@ -1,6 +1,5 @@
 from collections import Counter
 
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -8,9 +7,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from worker.models import Job, Worker, heartbeat_cutoff
+from worker.models import Job
 from worker.registry import QUEUES
-from worker.services import cancel_job, retry_job, visible_jobs
+from worker.services import cancel_job, listed_jobs, live_workers, retry_job, visible_jobs
 
 
 def referring_page(request: HttpRequest) -> str:
@@ -22,8 +21,9 @@ def referring_page(request: HttpRequest) -> str:
 
 @require_safe
 def job_list(request: HttpRequest) -> HttpResponse:
-    jobs = visible_jobs(request.user).exclude(queue="interactive").defer("log", "result", "state", "params")
-    page = Paginator(jobs.select_related("created_by"), 30).get_page(request.GET.get("page"))
+    page = Paginator(listed_jobs(request.user).select_related("created_by"), 30).get_page(
+        request.GET.get("page")
+    )
     return render(request, "worker/jobs.html", {"page": page})
 
 
@@ -58,15 +58,13 @@ def job_retry(request: HttpRequest, job_id: int) -> HttpResponse:
 
 @require_safe
 def worker_list(request: HttpRequest) -> HttpResponse:
-    if not getattr(request.user, "is_admin", False):
-        raise PermissionDenied("This needs the admin role.")
+    workers = live_workers(request.user)
     running = {
         job.worker: job for job in Job.objects.filter(status=Job.Status.RUNNING).only("worker", "title")
     }
     waiting = Counter(
         Job.objects.filter(status=Job.Status.QUEUED, foreground=False).values_list("queue", flat=True)
     )
-    workers = Worker.objects.filter(heartbeat_at__gt=heartbeat_cutoff()).order_by("name")
     queues = [
         (queue, waiting[queue], [(each, running.get(each.name)) for each in workers if each.queue == queue])
         for queue in QUEUES

@@ -3,15 +3,18 @@
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, without_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
-from datasets.models import Dataset
+from datasets.models import Dataset, User
 from worker.context import JobContext
+from worker.models import Job
 from worker.registry import job_kind
 from worker.services import start_job
 
 
-def start_vectors(dataset: Dataset) -> None:
+def start_vectors(dataset: Dataset, user: User | None = None) -> Job:
     title = f"Compute image vectors for {dataset.name}"
-    start_job(kind="vectors", title=title, params={"dataset": dataset.pk}, scope=dataset.slug, once=True)
+    return start_job(
+        kind="vectors", title=title, params={"dataset": dataset.pk}, scope=dataset.slug, user=user, once=True
+    )
 
 
 @job_kind("vectors", queue="models")

@@ -1,13 +1,16 @@
 """Starting and deleting evaluations."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
+from django.conf import settings
+from django.core.files import File
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 
 from captioning.captioners.registry import find_captioner
-from captioning.metrics import CORE_METRICS, METRICS
+from captioning.metrics import CORE_METRICS, METRICS, read_results
 from captioning.models import Evaluation
 from datasets.models import Dataset, Snapshot, Split, User
 from moco_common.errors import MocoError
@@ -56,6 +59,14 @@ def start_evaluation(
     )
     Evaluation.objects.filter(pk=evaluation.pk).update(job=job)
     return job
+
+
+def uploaded_results(file: File, name: str = "") -> tuple[str, bytes]:
+    """Check a COCO results file, and return it as `start_evaluation` takes it."""
+    if file.size > settings.MOCO_MAX_ANNOTATION_BYTES:
+        raise MocoError(f"{file.name} is over the limit of {settings.MOCO_MAX_ANNOTATION_BYTES:,} bytes.")
+    read_results(content := file.read(), name=str(file.name))  # refuses a wrong file now, not in the job
+    return name or PurePath(str(file.name)).stem, content
 
 
 def _free_label(dataset: Dataset, split: str, name: str) -> str:

@@ -1,11 +1,8 @@
 """The leaderboard, an evaluation's page, and the comparison of two. A board shares its references."""
 
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-from django.conf import settings
 from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -17,9 +14,10 @@ from captioning.captioners.registry import list_captioners
 from captioning.evaluation import services
 from captioning.evaluation.forms import StartForm
 from captioning.evaluation.jobs import BASELINE
+from captioning.evaluation.selectors import paired_scores
 from captioning.evaluation.tables import METRIC_LABELS, Table, Value, download, metrics_in
-from captioning.metrics import Scores, paired_test, read_results
-from captioning.models import Evaluation, ScoredImage
+from captioning.metrics import paired_test
+from captioning.models import Evaluation
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate, parse_id
 from datasets.exporting.ids import coco_results
@@ -79,10 +77,7 @@ def _start(request: HttpRequest, dataset: Dataset) -> Job:
         raise MocoError(f"{field.capitalize()}: {errors[0]}")
     values, results = form.cleaned_data, None
     if file := values["file"]:
-        if file.size > settings.MOCO_MAX_ANNOTATION_BYTES:
-            raise MocoError(f"{file.name} is over the limit of {settings.MOCO_MAX_ANNOTATION_BYTES:,} bytes.")
-        results = (values["name"] or PurePath(file.name).stem, file.read())
-        read_results(results[1], name=file.name)  # refuses a wrong file now, not in the job
+        results = services.uploaded_results(file, values["name"])
     return services.start_evaluation(
         dataset=dataset,
         model=values["model"],
@@ -190,12 +185,6 @@ def delete_evaluation(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     return redirect("leaderboard", evaluation.dataset.slug)
 
 
-def _scores_of(rows: list[ScoredImage]) -> Scores:
-    statistics = {name: np.array([row.statistics[name] for row in rows]) for name in rows[0].statistics}
-    # Evaluations from release 0.1.0 lack the columns of SPICE's parts.
-    return Scores({name: each[:, :2] if name == "SPICE" else each for name, each in statistics.items()})
-
-
 @dataset_page(Role.ADMIN)
 @require_safe
 def compare(request: HttpRequest, dataset: Dataset) -> HttpResponse:
@@ -203,14 +192,7 @@ def compare(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if not all(ids) or ids[0] == ids[1]:
         raise MocoError("Choose two different evaluations on the leaderboard.")
     first, second = (get_object_or_404(dataset.evaluations.exclude(references_hash=""), pk=pk) for pk in ids)
-    if first.references_hash != second.references_hash:
-        raise MocoError("These two were scored against different references. Evaluate the older one again.")
-    theirs = {row.image_id: row for row in second.images.all()}
-    ours = first.images.select_related("image").order_by("id")
-    pairs = [(row, theirs[row.image_id]) for row in ours if row.image_id in theirs]
-    if not pairs:
-        raise MocoError("These two have no scored image in common.")
-    one, other = (_scores_of(list(rows)) for rows in zip(*pairs, strict=True))
+    pairs, one, other = paired_scores(first, second)
     tests = paired_test(one, other)
     table = Table(
         ["Metric", first.label, second.label, "Difference", "Low", "High", "p"],

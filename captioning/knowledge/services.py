@@ -2,11 +2,14 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from django.db import transaction
+from django.urls import reverse
 
 from captioning.evaluation.tables import Table
+from captioning.knowledge.forms import WikipediaForm
 from captioning.models import KnowledgeEntry
 from datasets.core.captions import one_line
 from datasets.formats import xlsx
@@ -15,8 +18,11 @@ from datasets.formats.records import ReadContext, ReadError, SourceFile
 from datasets.formats.tables import DELIMITERS, Row, delimited_rows, split_lines
 from datasets.formats.text import open_text
 from datasets.formats.values import as_text
+from datasets.models import Dataset, User
 from moco_common.english import class_key
 from moco_common.errors import MocoError
+from worker.models import Job
+from worker.services import start_job
 
 MAX_SENTENCES = 20
 LONGEST_SENTENCE = 2000
@@ -169,3 +175,20 @@ def _both(earlier: str, later: str) -> str:
 
 def as_table(entries: Iterable[KnowledgeEntry]) -> Table:
     return Table([*_HEADERS], [[e.label, "\n".join(e.sentences), e.source, e.licence] for e in entries])
+
+
+def start_filling(*, dataset: Dataset, source: str, options: Mapping[str, Any], user: User) -> Job:
+    """Start filling the store from "WordNet" or "Wikipedia", whose `options` are those of WikipediaForm."""
+    params = {"dataset": dataset.pk}
+    if source == "Wikipedia":
+        if not (form := WikipediaForm(options)).is_valid():
+            raise MocoError(str(form.errors["contact"][0]))
+        params |= form.cleaned_data
+    return start_job(
+        kind=f"knowledge-{source.lower()}",
+        title=f"Fill the knowledge store from {source}",
+        params=params,
+        scope=dataset.slug,
+        user=user,
+        link=reverse("knowledge", args=[dataset.slug]),
+    )

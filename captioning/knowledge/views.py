@@ -16,6 +16,7 @@ from captioning.knowledge.services import (
     only_changed,
     read_entries,
     save_entries,
+    start_filling,
 )
 from captioning.models import KnowledgeEntry
 from datasets.core.permissions import current_user, dataset_page
@@ -24,7 +25,6 @@ from datasets.models import Dataset, Role
 from moco_common.english import class_key
 from moco_common.errors import MocoError
 from worker.models import Job
-from worker.services import start_job
 
 MAX_LABELS_SHOWN = 20
 _FILLS = ("knowledge-wordnet", "knowledge-wikipedia")
@@ -71,20 +71,7 @@ def fill_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect(link)
     if source not in ("WordNet", "Wikipedia"):
         raise MocoError("Choose a file, WordNet or Wikipedia.")
-    params = {"dataset": dataset.pk}
-    if source == "Wikipedia":
-        form = WikipediaForm(request.POST)
-        if not form.is_valid():
-            raise MocoError(str(form.errors["contact"][0]))
-        params |= form.cleaned_data
-    start_job(
-        kind=f"knowledge-{source.lower()}",
-        title=f"Fill the knowledge store from {source}",
-        params=params,
-        scope=dataset.slug,
-        user=current_user(request),
-        link=link,
-    )
+    start_filling(dataset=dataset, source=source, options=request.POST, user=current_user(request))
     return redirect(link)
 
 

@@ -3,6 +3,8 @@
 import base64
 from typing import Any
 
+from django.urls import reverse
+
 from captioning.embeddings.services import encode_pictures, image_vectors
 from captioning.ml.analysis.projection import project
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
@@ -11,11 +13,13 @@ from captioning.search.index import index_of
 from datasets.browse.filters import filtered_images
 from datasets.browse.services import MAX_RESULTS, SEARCH_JOB
 from datasets.curation.services.map_layout import save_layout
-from datasets.models import Dataset
+from datasets.models import Dataset, User
 from moco_common.errors import MocoError
 from moco_common.images import load_image
 from worker.context import JobContext
+from worker.models import Job
 from worker.registry import job_kind
+from worker.services import start_job
 
 
 @job_kind(SEARCH_JOB, queue="interactive")
@@ -31,6 +35,18 @@ def search(job: JobContext) -> dict[str, Any]:
         scores = index.image_similarity(encode_pictures([picture], SIMILARITY_ENCODER))
     allowed = filtered_images(dataset, job.params["filters"]) if job.params["filters"] else None
     return {"images": index.best(scores, allowed, MAX_RESULTS)}
+
+
+def start_map(*, dataset: Dataset, user: User) -> Job:
+    return start_job(
+        kind="map",
+        title=f"Draw the map of {dataset.name}",
+        params={"dataset": dataset.pk},
+        scope=dataset.slug,
+        user=user,
+        link=reverse("map", args=[dataset.slug]),
+        once=True,
+    )
 
 
 @job_kind("map", queue="models")

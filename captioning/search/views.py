@@ -4,6 +4,7 @@ import numpy as np
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from captioning.search.jobs import start_map
 from datasets.core.attributes import attribute_names, images_by_value
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page
@@ -11,7 +12,6 @@ from datasets.curation.services.map_layout import SIDE, load_points
 from datasets.models import Dataset, Role, Split
 from worker.db.id_lists import fetch_ids
 from worker.models import Job
-from worker.services import start_job
 
 COLOURS = 6
 
@@ -21,16 +21,7 @@ COLOURS = 6
 def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     user = current_user(request)
     if request.method == "POST":
-        title, params = f"Draw the map of {dataset.name}", {"dataset": dataset.pk}
-        start_job(
-            kind="map",
-            title=title,
-            params=params,
-            scope=dataset.slug,
-            user=user,
-            link=request.path,
-            once=True,
-        )
+        start_map(dataset=dataset, user=user)
         return redirect(request.path)
     points, colour = load_points(dataset), request.GET.get("colour", "split")
     colours = {"split": "split", "captions": "captions"}

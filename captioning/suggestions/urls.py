@@ -1,6 +1,6 @@
 from django.urls import path
 
-from captioning.suggestions import api
+from captioning.suggestions.api.editor import NextWords
 from captioning.suggestions.views import effort, learning, precaption
 from datasets.annotation.views import EDITOR_ROUTES
 from datasets.core.navigation import add_tab
@@ -17,6 +17,5 @@ urlpatterns = [
     path("datasets/<slug:slug>/learning/", learning.learning_page, name="learning"),
     path("datasets/<slug:slug>/learning/model/", learning.choose_current, name="current-model"),
     path("datasets/<slug:slug>/effort/", effort.effort_page, name="effort"),
-    path("datasets/<slug:slug>/caption/words/", api.NextWords.as_view(), name="next-words"),
-    path("api/v1/datasets/<slug:slug>/steer/", api.Steer.as_view(), name="api-steer"),
+    path("datasets/<slug:slug>/caption/words/", NextWords.as_view(), name="next-words"),
 ]

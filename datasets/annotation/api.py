@@ -20,13 +20,12 @@ from datasets.annotation.services.claims import (
     skip_claim,
 )
 from datasets.annotation.services.submissions import amend_claim, submit_claim
-from datasets.browse.api import CaptionSerializer, caption_payload
-from datasets.core.api import FiniteFloatField, validate_request
+from datasets.browse.serializers import CaptionSerializer, caption_payload
+from datasets.core.api import MAX_ID, FiniteFloatField, validate_request
 from datasets.core.permissions import current_user, get_dataset, visible_dataset
 from datasets.models import Caption, Claim, Flag
 
 RECENT_CLAIMS = 10
-MAX_ID = 2**63 - 1
 COMPLETION = OpenApiParameter("completion", bool, description="Include `similar_captions`.")
 
 

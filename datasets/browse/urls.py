@@ -1,6 +1,5 @@
 from django.urls import path
 
-from datasets.browse import api
 from datasets.browse.views import bulk, datasets, grid, images
 from datasets.core.navigation import add_tab
 from datasets.models import Role
@@ -20,6 +19,4 @@ urlpatterns = [
     path("datasets/<slug:slug>/images/selection/", grid.open_selection, name="images-selection"),
     path("images/<int:image_id>/", images.image_page, name="image"),
     path("images/<int:image_id>/<slug:size>.jpg", images.image_file, name="image-file"),
-    path("api/v1/datasets/", api.DatasetList.as_view(), name="api-datasets"),
-    path("api/v1/datasets/<slug:slug>/images/", api.ImageList.as_view(), name="api-images"),
 ]

@@ -41,6 +41,11 @@ def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_safe
 @dataset_page(Role.ADMIN)
 def download(request: HttpRequest, dataset: Dataset, job_id: int) -> FileResponse:
+    return zip_response(dataset, job_id)
+
+
+def zip_response(dataset: Dataset, job_id: int) -> FileResponse:
+    """Stream the zip of a finished export."""
     job = get_object_or_404(downloads(dataset), pk=job_id, status=Job.Status.DONE)
     if not default_storage.exists(name := download_name(dataset, job.pk)):
         raise MocoError("This export is no longer kept. Export its snapshot again.")

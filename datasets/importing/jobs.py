@@ -66,6 +66,11 @@ def start_import(
     return start_job(kind="import", title=title, params=params, scope=slug, user=user, foreground=foreground)
 
 
+def report_of(job: Job) -> dict[str, Any]:
+    """Return an import's report, which a failed one has too. It is empty while the job is at work."""
+    return job.result or ({} if job.is_active else job.state.get("report", {}))
+
+
 def import_that_followed(preview: Job) -> Job | None:
     """Return the import that was started from a preview, unless it failed or was cancelled."""
     imports = Job.objects.filter(kind="import", scope=preview.scope, params__options__dry_run=False)

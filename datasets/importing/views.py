@@ -21,7 +21,7 @@ from datasets.importing import services
 from datasets.importing.batches import batch_progress
 from datasets.importing.forms import ImportOptionsForm
 from datasets.importing.importer import Options
-from datasets.importing.jobs import import_that_followed, start_batch_undo, start_import
+from datasets.importing.jobs import import_that_followed, report_of, start_batch_undo, start_import
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from worker.models import Job
@@ -100,7 +100,7 @@ def receive_upload(request: HttpRequest, dataset: Dataset, upload: UUID) -> Http
 @dataset_page(Role.ADMIN)
 def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id, kind="import", scope=dataset.slug)
-    report = job.result or ({} if job.is_active else job.state.get("report", {}))
+    report = report_of(job)
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
     earlier = job.params["options"]
     initial = {

@@ -20,6 +20,8 @@ def change_learning(*, dataset: Dataset, **values: Any) -> None:
         raise MocoError("Give the endpoint an address that starts with http:// or https://.")
     if url and not values.get("endpoint_model", old.endpoint_model):
         raise MocoError("Name the model that the endpoint should use.")
+    if values.get("start_from") == dataset:
+        raise MocoError("A dataset cannot start from itself.")
     if not (key.isascii() and key.isprintable()):
         raise MocoError("An API key has only plain letters, digits and signs.")
     options = values["endpoint_options"] = values.get("endpoint_options", old.endpoint_options) or {}

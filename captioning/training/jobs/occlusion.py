@@ -3,10 +3,25 @@
 from typing import Any
 
 from captioning.embeddings.services import load_picture
+from captioning.models import TrainedModel
 from captioning.training.jobs.train import model_of
 from captioning.training.storage import load_stored
+from datasets.models import Image, User
 from worker.context import JobContext
+from worker.models import Job
 from worker.registry import job_kind
+from worker.services import start_job
+
+
+def start_occlusion(*, model: TrainedModel, image: Image, user: User) -> Job:
+    params = {"model": model.pk, "sha256": image.sha256}
+    return start_job(
+        kind="occlusion",
+        title=f"Occlusion map by {model}",
+        params=params,
+        scope=image.dataset.slug,
+        user=user,
+    )
 
 
 @job_kind("occlusion", queue="interactive")

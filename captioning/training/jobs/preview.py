@@ -5,6 +5,8 @@ import hashlib
 from typing import Any, TypedDict
 
 from django.conf import settings
+from django.core.files import File
+from django.template.defaultfilters import filesizeformat
 
 from captioning.models import TrainedModel
 from captioning.training.jobs.train import model_of
@@ -28,6 +30,12 @@ class Picture(TypedDict):
 def as_picture(data: bytes) -> Picture:
     jpeg = rendition(data, max_side=_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
     return Picture(jpeg=base64.b64encode(jpeg).decode(), sha256=hashlib.sha256(data).hexdigest())
+
+
+def uploaded_picture(file: File) -> Picture:
+    if file.size > settings.MOCO_MAX_IMAGE_BYTES:
+        raise MocoError(f"The image is over the limit of {filesizeformat(settings.MOCO_MAX_IMAGE_BYTES)}.")
+    return as_picture(file.read())
 
 
 def start_try(*, model: TrainedModel, picture: Picture, guide: str, phrase: str, user: User) -> Job:

@@ -115,7 +115,10 @@ def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
 
 @require_safe
 def model_download(request: HttpRequest, model_id: int) -> FileResponse:
-    model = get_model(request, model_id)
+    return model_file_response(get_model(request, model_id))
+
+
+def model_file_response(model: TrainedModel) -> FileResponse:
     name = f"{model.dataset.slug}-{model.method}-{model.pk}.safetensors"
     return FileResponse(open_stored(model.file_name), as_attachment=True, filename=name)
 

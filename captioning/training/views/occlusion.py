@@ -4,11 +4,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from captioning.suggestions.services.current_model import usable_models
+from captioning.training.jobs.occlusion import start_occlusion
 from datasets.core.permissions import current_user, get_visible
 from datasets.core.views import form_page
 from datasets.models import Image, Role
 from worker.models import Job
-from worker.services import start_job
 
 
 @form_page
@@ -20,13 +20,7 @@ def occlusion_panel(request: HttpRequest, image_id: int) -> HttpResponse:
     models = usable_models(image.dataset)
     for model in models:
         if str(model.pk) == request.POST.get("model"):
-            start_job(
-                kind="occlusion",
-                title=f"Occlusion map by {model}",
-                params={"model": model.pk, "sha256": image.sha256},
-                scope=image.dataset.slug,
-                user=current_user(request),
-            )
+            start_occlusion(model=model, image=image, user=current_user(request))
     maps = Job.objects.filter(kind="occlusion", scope=image.dataset.slug, params__sha256=image.sha256)
     context = {"image": image, "models": models, "job": maps.order_by("id").last()}
     return render(request, "training/_occlusion.html", context)

@@ -1,12 +1,10 @@
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import filesizeformat
 
 from captioning.ml.methods.prefix.config import MaeConfig, PrefixConfig
 from captioning.models import TrainedModel
 from captioning.training.forms import TryForm
-from captioning.training.jobs.preview import Picture, as_picture, start_try
+from captioning.training.jobs.preview import Picture, as_picture, start_try, uploaded_picture
 from captioning.training.views.models import get_model
 from datasets.core.permissions import current_user
 from datasets.core.storage import read_image
@@ -47,11 +45,7 @@ def try_page(request: HttpRequest, model_id: int) -> HttpResponse:
 
 def _picture(form: TryForm, model: TrainedModel, earlier: Job | None) -> Picture:
     if file := form.cleaned_data["file"]:
-        if file.size > settings.MOCO_MAX_IMAGE_BYTES:
-            raise MocoError(
-                f"The image is over the limit of {filesizeformat(settings.MOCO_MAX_IMAGE_BYTES)}."
-            )
-        return as_picture(file.read())
+        return uploaded_picture(file)
     if name := form.cleaned_data["name"]:
         if image := model.dataset.images.filter(name=name).first():
             return as_picture(read_image(image.sha256))

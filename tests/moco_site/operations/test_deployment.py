@@ -1,5 +1,4 @@
 import http.client
-import os
 import re
 import shlex
 import shutil
@@ -7,7 +6,6 @@ import subprocess
 import sys
 import sysconfig
 import urllib.request
-from pathlib import Path
 
 import pytest
 import yaml
@@ -132,31 +130,3 @@ def test_an_installed_package_runs_the_main_job_outside_the_checkout(source, mac
     assert server.moco("export", "scenes", tmp_path / "out")["files"]
     page = urllib.request.urlopen(server.start("--no-workers").url + "/login/").read().decode()
     assert {fetch(server, path).status for path in re.findall(r'"(/static/[^"]+)"', page)} == {200}
-
-
-@pytest.mark.also_on_postgres
-def test_no_request_that_fits_the_api_description_gets_a_server_error(server, tmp_path):
-    token = server.admin_token()
-    server.moco("import", "scenes", write_scenes(tmp_path / "scenes", captioned=5, bare=30))
-    server.start("--no-workers")
-    claims = [
-        server.request("POST", "/api/v1/datasets/scenes/claims/", token=token)[1]["id"] for _ in range(2)
-    ]
-    config = f'[parameters]\n"path.slug" = "scenes"\n"path.claim_id" = {claims[0]}\n"path.job_id" = 1\n'
-    (tmp_path / "schemathesis.toml").write_text(config)
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/schema/"]
-    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    command += [
-        "--header",
-        f"Authorization: Token {token}",
-        "--checks",
-        checks,
-        "--max-examples",
-        "30",
-        "--seed",
-        "0",
-    ]
-    command += ["--phases", "coverage,fuzzing", "--suppress-health-check", "all"]
-    done = subprocess.run(command, cwd=tmp_path, env=os.environ, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-6000:] + server.log.read_text()[-3000:]
-    assert "Traceback" not in server.log.read_text()

@@ -1,6 +1,7 @@
 """The routes through which the editor asks a worker: steering, and the next words."""
 
 from django.shortcuts import get_object_or_404
+from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -37,3 +38,6 @@ class NextWords(APIView):
         values = validate_request(SteerSerializer, request)
         claim = get_object_or_404(claims, pk=values["claim"])
         return Response({"words": next_words(claim=claim, text=values["text"])})
+
+
+urlpatterns = [path("datasets/<slug:slug>/steer/", Steer.as_view(), name="api-steer")]

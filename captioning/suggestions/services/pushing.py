@@ -1,0 +1,48 @@
+"""Takes suggestions that a team's own model wrote elsewhere."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db.models import Q
+
+from captioning.captioners.registry import list_captioners
+from datasets.core.captions import clean_text, one_line
+from datasets.core.suggestions import SuggestionDraft, merge_suggestions
+from datasets.models import Dataset, Suggestion
+from moco_common.errors import MocoError
+from moco_common.text import storable
+from worker.db.id_lists import id_list
+
+
+def push_suggestions(
+    *, dataset: Dataset, model: str, suggestions: Sequence[Mapping[str, Any]]
+) -> dict[str, int]:
+    """Put suggestions in front of their images' others, in place of this model's earlier ones.
+
+    Each has a `text`, its image's id in `image` or file name in `name`, and perhaps a `confidence`. If one
+    cannot be used, none is stored. Return how many images got some, and how many were stored.
+    """
+    model = one_line(model)
+    if not model or model.isdecimal() or model in {each.name for each in list_captioners(dataset)}:
+        raise MocoError(f"{model!r} could be taken for one of this server's own models. Choose another name.")
+    names = [storable(each["name"]) for each in suggestions if "name" in each]
+    named = Q(id__in=id_list(each["image"] for each in suggestions if "image" in each)) | Q(name__in=names)
+    by_name = dict(dataset.images.filter(named).values_list("name", "id"))
+    known: dict[int | str, int] = {**by_name, **{pk: pk for pk in by_name.values()}}
+    by_image: dict[int, list[SuggestionDraft]] = defaultdict(list)
+    for each in suggestions:
+        if ("image" in each) == ("name" in each):
+            raise MocoError(
+                "Give each suggestion either its image's id in `image`, or its file name in `name`."
+            )
+        if (image := each.get("image") or storable(each["name"])) not in known:
+            raise MocoError(f"{dataset.name} has no image {image}.")
+        try:
+            text = clean_text(each["text"])
+        except MocoError as error:
+            raise MocoError(f"A suggestion for the image {image} cannot be used. {error}") from error
+        by_image[known[image]].append(SuggestionDraft(text, model, each.get("confidence")))
+    merge_suggestions(by_image=by_image)
+    stored = Suggestion.objects.filter(image__in=id_list(by_image), model=model)
+    return {"images": len(by_image), "suggestions_added": stored.count()}

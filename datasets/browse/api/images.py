@@ -1,0 +1,110 @@
+"""The API routes that list, show, search and purge images."""
+
+from django.http import HttpResponse
+from django.urls import path
+from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from datasets.browse.filters import ImageFilter, filtered_images, unsearchable_splits
+from datasets.browse.serializers import FiltersField, ImageSerializer, image_payloads
+from datasets.browse.services import save_upload, search_for
+from datasets.core.api import FILE, Body, DatasetView, IdField, RowView, validate_request
+from datasets.core.deletion import purge_image
+from datasets.core.storage import RENDITION_SIDES, read_rendition
+from datasets.models import Image, Role
+from moco_common.errors import MocoError
+from worker.api import STARTED, started
+
+DETAILS = OpenApiParameter("details", bool, description="Include labels, tags, metadata and suggestions.")
+
+
+class SizeSerializer(Body):
+    size = serializers.ChoiceField(list(RENDITION_SIDES), default="view")
+
+
+class PurgeSerializer(serializers.Serializer):
+    steps_left = serializers.ListField(
+        child=serializers.CharField(), help_text="What would remove the copies that had to stay."
+    )
+
+
+class SearchSerializer(Body):
+    about = serializers.CharField(required=False, help_text="A description.")
+    like = IdField(required=False, help_text="The id of an image to compare with.")
+    picture = serializers.FileField(required=False, help_text="An image of your own to compare with.")
+    filters = FiltersField(default=dict)
+
+
+class ImageList(DatasetView, generics.GenericAPIView):
+    role = Role.ANNOTATOR
+    filter_backends = [DjangoFilterBackend]
+    filterset_class = ImageFilter
+    queryset = Image.objects.none()  # tells the schema the model
+
+    @extend_schema(parameters=[DETAILS], responses=ImageSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """A dataset's images with their submitted and approved captions."""
+        hidden = unsearchable_splits(self.dataset, self.user, request.query_params)
+        images = self.paginate_queryset(self.filter_queryset(self.dataset.images.exclude(split__in=hidden)))
+        details = request.query_params.get(DETAILS.name) == "true"
+        return self.get_paginated_response(
+            image_payloads(images or [], self.dataset, self.user, details=details)
+        )
+
+
+class ImageView(RowView[Image]):
+    rows = Image.objects.select_related("dataset")
+
+
+class ImageDetail(ImageView):
+    reading_role = Role.ANNOTATOR
+
+    @extend_schema(responses=ImageSerializer)
+    def get(self, request: Request, image_id: int) -> Response:
+        """An image with its captions, labels, tags, metadata and suggestions."""
+        return Response(image_payloads([self.row], self.row.dataset, self.user, details=True)[0])
+
+    @extend_schema(responses={200: PurgeSerializer})
+    def delete(self, request: Request, image_id: int) -> Response:
+        """Purge the image from the dataset, its snapshots and storage. This cannot be undone."""
+        return Response({"steps_left": purge_image(image=self.row)})
+
+
+class ImageFile(ImageView):
+    role = Role.ANNOTATOR
+
+    @extend_schema(parameters=[SizeSerializer], responses=FILE)
+    def get(self, request: Request, image_id: int) -> HttpResponse:
+        """The image as an upright JPEG. An export has the original files."""
+        size = validate_request(SizeSerializer, request)["size"]
+        return HttpResponse(read_rendition(self.row.sha256, size), content_type="image/jpeg")
+
+
+class Searches(DatasetView):
+    role = Role.ANNOTATOR
+
+    @extend_schema(request=SearchSerializer, responses=STARTED)
+    def post(self, request: Request, slug: str) -> Response:
+        """Rank images by one of `about`, `like` and `picture`. The job's result has their ids in `images`."""
+        query = validate_request(SearchSerializer, request)
+        filters = query.pop("filters")
+        if len(query) != 1:
+            raise MocoError("Give one of about, like and picture.")
+        if "picture" in query:
+            query["picture"] = save_upload(dataset=self.dataset, file=query["picture"]).key
+        if hidden := unsearchable_splits(self.dataset, self.user, filters):
+            filters["except_splits"] = ",".join([*hidden, filters.get("except_splits", "")])
+        filtered_images(self.dataset, filters)  # refuses a wrong filter now, not in the job
+        subject = {name: str(value) for name, value in query.items()}
+        return started(search_for(self.dataset, self.user, subject | filters))
+
+
+urlpatterns = [
+    path("datasets/<slug:slug>/images/", ImageList.as_view(), name="api-images"),
+    path("datasets/<slug:slug>/searches/", Searches.as_view(), name="api-searches"),
+    path("images/<int:image_id>/", ImageDetail.as_view(), name="api-image"),
+    path("images/<int:image_id>/file/", ImageFile.as_view(), name="api-image-file"),
+]

@@ -1,0 +1,177 @@
+"""The API routes for captions, their review, and flags."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from datasets.annotation.services.editing import edit_caption
+from datasets.browse.api.images import ImageView
+from datasets.browse.serializers import CaptionSerializer, caption_payload
+from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, RowView, validate_request
+from datasets.core.captions import history
+from datasets.core.permissions import readable_captions
+from datasets.models import Caption, Flag, Role
+from datasets.review.selectors import open_flags, waiting_captions
+from datasets.review.services import approve_all, decide, resolve_flags
+from datasets.review.views.queue import QUEUES
+
+
+class VersionSerializer(serializers.Serializer):
+    version = serializers.IntegerField()
+    text = serializers.CharField()
+    status = serializers.CharField()
+    note = serializers.CharField()
+    changed_by = serializers.CharField(allow_null=True)
+    changed_at = serializers.DateTimeField()
+
+
+class CaptionHistorySerializer(CaptionSerializer):
+    history = serializers.SerializerMethodField()
+
+    class Meta(CaptionSerializer.Meta):
+        fields = [*CaptionSerializer.Meta.fields, "history"]
+
+    @extend_schema_field(VersionSerializer(many=True))
+    def get_history(self, caption: Caption) -> Any:
+        return VersionSerializer(history(caption), many=True).data
+
+
+class SeenSerializer(Body):
+    version = IdField(help_text="The version that you saw. If there is a later one, the answer is 409.")
+
+
+class CaptionEditSerializer(SeenSerializer):
+    text = serializers.CharField()
+
+
+class DecisionSerializer(SeenSerializer):
+    action = serializers.ChoiceField(["approve", "fix", "return", "delete"])
+    text = serializers.CharField(required=False, help_text="For `fix`.")
+    note = serializers.CharField(required=False, max_length=2000, help_text="For `return`.")
+
+
+class QueueSerializer(serializers.Serializer):
+    queue = serializers.ChoiceField(list(QUEUES), default="sample")
+
+
+class SeenCaptionSerializer(SeenSerializer):
+    id = IdField()
+
+
+class ApprovalSerializer(Body):
+    captions = serializers.ListField(child=SeenCaptionSerializer(), max_length=500)
+
+
+class ApprovedSerializer(serializers.Serializer):
+    approved = serializers.IntegerField()
+    changed = serializers.IntegerField(help_text="These had a later version, and stayed as they are.")
+
+
+class FlagSerializer(serializers.ModelSerializer):
+    user = serializers.CharField()
+
+    class Meta:
+        model = Flag
+        fields = ["id", "image", "user", "reason", "created_at"]
+
+
+class ResolutionSerializer(Body):
+    exclude = serializers.BooleanField(help_text="Exclude the image, or else put it back in the queue.")
+
+
+class CaptionView(RowView[Caption]):
+    rows = Caption.objects.select_related("image__dataset")
+    via = "image__dataset"
+
+    def authorize(self, role: str) -> None:
+        super().authorize(role)
+        if not readable_captions(self.user, self.row.image.dataset).filter(pk=self.row.pk).exists():
+            raise PermissionDenied("This image is captioned blind, so you can read only your own captions.")
+
+
+class CaptionDetail(CaptionView):
+    role = Role.ANNOTATOR
+
+    @extend_schema(responses=CaptionHistorySerializer)
+    def get(self, request: Request, caption_id: int) -> Response:
+        """A caption with all its versions, newest first."""
+        return Response(CaptionHistorySerializer(self.row).data)
+
+    @extend_schema(request=CaptionEditSerializer, responses=CaptionSerializer)
+    def put(self, request: Request, caption_id: int) -> Response:
+        """Change a caption's text, or restore an earlier one. Annotators change only their own."""
+        values = validate_request(CaptionEditSerializer, request)
+        return self._edit(expected_version=values["version"], text=values["text"])
+
+    @extend_schema(parameters=[SeenSerializer], responses={200: CaptionSerializer})
+    def delete(self, request: Request, caption_id: int) -> Response:
+        """Mark a caption as deleted. Its history stays."""
+        version = validate_request(SeenSerializer, request)["version"]
+        return self._edit(expected_version=version, status=Caption.Status.DELETED)
+
+    def _edit(self, **change: Any) -> Response:
+        return Response(caption_payload(edit_caption(caption=self.row, user=self.user, **change)))
+
+
+class Decision(CaptionView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=DecisionSerializer, responses=CaptionSerializer)
+    def post(self, request: Request, caption_id: int) -> Response:
+        """Approve, fix, return or delete a caption."""
+        values = validate_request(DecisionSerializer, request)
+        return Response(caption_payload(decide(caption=self.row, user=self.user, **values)))
+
+
+class Review(DatasetView):
+    role = Role.REVIEWER
+
+    @extend_schema(parameters=[QueueSerializer], responses=CaptionSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """The captions in one of the review queues."""
+        waiting = waiting_captions(
+            self.dataset, self.user, validate_request(QueueSerializer, request)["queue"]
+        )
+        return self.paginated(waiting.select_related("author"), CaptionSerializer)
+
+    @extend_schema(request=ApprovalSerializer, responses=ApprovedSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Approve several captions."""
+        versions = {
+            each["id"]: each["version"] for each in validate_request(ApprovalSerializer, request)["captions"]
+        }
+        approved, changed = approve_all(dataset=self.dataset, user=self.user, versions=versions)
+        return Response({"approved": approved, "changed": changed})
+
+
+class Flags(DatasetView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses=FlagSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """The flags that wait for a reviewer."""
+        return self.paginated(open_flags(self.dataset).select_related("user"), FlagSerializer)
+
+
+class ResolveFlags(ImageView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=ResolutionSerializer, responses=NO_CONTENT)
+    def post(self, request: Request, image_id: int) -> Response:
+        """Close an image's flags."""
+        resolve_flags(image=self.row, **validate_request(ResolutionSerializer, request))
+        return Response(status=204)
+
+
+urlpatterns = [
+    path("datasets/<slug:slug>/review/", Review.as_view(), name="api-review"),
+    path("datasets/<slug:slug>/flags/", Flags.as_view(), name="api-flags"),
+    path("images/<int:image_id>/flags/resolve/", ResolveFlags.as_view(), name="api-flags-resolve"),
+    path("captions/<int:caption_id>/", CaptionDetail.as_view(), name="api-caption"),
+    path("captions/<int:caption_id>/decide/", Decision.as_view(), name="api-caption-decide"),
+]
