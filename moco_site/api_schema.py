@@ -18,7 +18,10 @@ TITLES = {"worker": "Jobs", "drf_spectacular": "Schema", "browse": "Datasets and
 
 
 class TopicSchema(AutoSchema):
-    """Groups routes by the topic that their code is in."""
+    """Groups routes by the topic that their code is in, and shows a docstring's first sentence in the list."""
+
+    def get_summary(self) -> str:
+        return (self.get_description() or "").partition(". ")[0].rstrip(".")
 
     def get_tags(self) -> list[str]:
         app, topic, *_ = type(self.view).__module__.split(".")

@@ -1,9 +1,11 @@
-"""The Celery app, its one task, and the worker process that runs it."""
+"""The Celery app, its two tasks, and the worker process that runs it."""
 
 import signal
 import threading
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from celery import Celery
 from celery.exceptions import SecurityWarning
@@ -12,6 +14,7 @@ from django.utils import timezone
 
 from worker.context import heartbeat, process_name
 from worker.models import Worker
+from worker.parts import help_with
 from worker.registry import WORKER_HOOKS
 from worker.runner import run_job
 
@@ -36,9 +39,21 @@ _last_job_at = 0.0
 
 @app.task(name="moco.run")
 def run(job_id: int) -> None:
+    with _working():
+        run_job(job_id)
+
+
+@app.task(name="moco.help")
+def help_another_worker(job_id: int) -> None:
+    with _working():
+        help_with(job_id)
+
+
+@contextmanager
+def _working() -> Iterator[None]:
     global _last_job_at
     with _busy:
-        run_job(job_id)
+        yield
         _last_job_at = time.monotonic()
 
 

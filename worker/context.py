@@ -44,6 +44,8 @@ class JobContext:
         self.id: int = row.pk
         self.params: dict[str, Any] = row.params
         self.state: dict[str, Any] = row.state
+        # A command runs alone, and people who wait for an answer need every worker of their queue.
+        self.may_share = not row.foreground and row.queue != "interactive"
         self._listener = listener
         self._reported_at = 0.0
         self._stage: str | None = None
@@ -82,11 +84,13 @@ class JobContext:
     @contextmanager
     def as_part(self, before: int, size: int, whole: int) -> Iterator[None]:
         """Inside, progress through `size` things shows as progress through the whole."""
+        if (outer := self._part) and whole == outer[1]:
+            before, whole = outer[0] + before, outer[2]
         self._part = before, size, whole
         try:
             yield
         finally:
-            self._part = None
+            self._part = outer
 
     def check_cancelled(self) -> None:
         if self.this_attempt().filter(cancel_requested=True).exists():
@@ -94,8 +98,7 @@ class JobContext:
 
     def is_in_the_way(self) -> bool:
         """Say whether this is a background job (by its `background` parameter) and another job waits."""
-        waiting = Job.objects.filter(status=Job.Status.QUEUED, queue=self.row.queue, foreground=False)
-        return bool(self.params.get("background")) and waiting.exclude(params__has_key="background").exists()
+        return bool(self.params.get("background")) and someone_waits(self.row.queue)
 
     def give_way(self) -> None:
         """Stop, and be queued again behind the jobs that wait. The job must be able to resume."""
@@ -128,6 +131,12 @@ class JobContext:
             # The update locks the row, so the sweeper cannot hand the job on before this commits.
             self._update()
             yield
+
+
+def someone_waits(queue: str) -> bool:
+    """Say whether a job other than a background one waits in the queue."""
+    waiting = Job.objects.filter(status=Job.Status.QUEUED, queue=queue, foreground=False)
+    return waiting.exclude(params__has_key="background").exists()
 
 
 def process_name(pid: int | None = None) -> str:

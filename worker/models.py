@@ -1,5 +1,8 @@
+import json
 from datetime import datetime, timedelta
+from typing import Any
 
+import numpy as np
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -78,6 +81,32 @@ class Job(models.Model):
     def has_no_worker(self) -> bool:
         alive = Worker.objects.filter(queue=self.queue, heartbeat_at__gt=heartbeat_cutoff())
         return self.status == self.Status.QUEUED and not self.foreground and not alive.exists()
+
+
+class NumberEncoder(json.JSONEncoder):
+    """Also writes NumPy's numbers, which models give."""
+
+    def default(self, value: Any) -> Any:
+        return value.item() if isinstance(value, np.generic) else super().default(value)
+
+
+class Part(models.Model):
+    """A piece of a running job that is offered to other workers."""
+
+    class Status(models.TextChoices):
+        OFFERED = "offered"
+        RUNNING = "running"
+        DONE = "done"
+        ABANDONED = "abandoned"  # its helper died or failed, so the job's own worker does it
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="parts")
+    kind = models.CharField(max_length=50)
+    params = models.JSONField()  # what all its fellow parts share
+    items = models.JSONField()
+    status = models.CharField(max_length=10, choices=Status, default=Status.OFFERED)
+    worker = models.CharField(max_length=300, blank=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    result = models.JSONField(null=True, encoder=NumberEncoder)
 
 
 class Worker(models.Model):

@@ -6,8 +6,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from worker.models import Job, Worker, heartbeat_cutoff
-from worker.services import send_on_commit
+from worker.models import Job, Part, Worker, heartbeat_cutoff
+from worker.services import idle, send_on_commit
 
 MAX_CRASHES = 3
 RESEND_AFTER = timedelta(seconds=10)
@@ -24,6 +24,7 @@ def sweep() -> None:
 def worker_ended(*, name: str, crashed: bool) -> None:
     """Queue the job of a worker that died or was stopped again."""
     Worker.objects.filter(name=name).delete()
+    Part.objects.filter(worker=name, status=Part.Status.RUNNING).update(status=Part.Status.ABANDONED)
     _requeue(Job.objects.filter(worker=name), crashed=crashed)
 
 
@@ -43,14 +44,14 @@ def _requeue(jobs: QuerySet[Job], *, crashed: bool) -> None:
             job.status, job.sent_at = Job.Status.QUEUED, timezone.now()
         job.finished_at = None if job.is_active else timezone.now()
         job.save()
+        job.parts.all().delete()
         if job.is_active:
             send_on_commit(job)
 
 
 def _resend_lost_messages() -> None:
     """A job that waits although a worker of its queue is idle has lost its message."""
-    busy = Job.objects.filter(status=Job.Status.RUNNING).values("worker")
-    idle_queues = Worker.objects.exclude(name__in=busy).values("queue")
+    idle_queues = idle(Worker.objects.all()).values("queue")
     waiting = Job.objects.filter(status=Job.Status.QUEUED, foreground=False, queue__in=idle_queues)
     for job in waiting.filter(sent_at__lt=timezone.now() - RESEND_AFTER).order_by("id"):
         Job.objects.filter(pk=job.pk).update(sent_at=timezone.now())

@@ -34,6 +34,20 @@ def job_kind(name: str, *, queue: str = "default") -> Callable[[JobFunction], Jo
     return register
 
 
+PartWork = Callable[[list[Any]], Any]
+PartSetup = Callable[..., PartWork]
+PART_KINDS: dict[str, PartSetup] = {}
+
+
+def part_kind(name: str) -> Callable[[PartSetup], PartSetup]:
+    """Register how a worker gets ready to help another's job.
+
+    The function takes a JobContext and the parts' parameters by name, and returns the function that does one
+    part. That takes the part's items and returns JSON values. It must be harmless to run twice.
+    """
+    return lambda function: PART_KINDS.setdefault(name, function)
+
+
 PERIODIC: dict[Callable[[], None], float] = {}
 
 

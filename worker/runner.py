@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError, OperationalError, connection
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
@@ -58,7 +58,7 @@ def _run(job: JobContext) -> None:
         _finish(job, Job.Status.DONE, result=result or {}, done=F("total"))
     except GaveWay:
         job.log("Paused, so that a job that someone started can go first.")
-        job.this_attempt().update(status=Job.Status.QUEUED, sent_at=timezone.now())
+        _leave(job, status=Job.Status.QUEUED, sent_at=timezone.now())
         send_on_commit(job.row)
     except (Cancelled, KeyboardInterrupt):
         _finish(job, Job.Status.CANCELLED)
@@ -76,7 +76,14 @@ def _run(job: JobContext) -> None:
 
 
 def _finish(job: JobContext, status: str, **fields: Any) -> None:
-    job.this_attempt().update(status=status, finished_at=timezone.now(), seconds_left=None, **fields)
+    _leave(job, status=status, finished_at=timezone.now(), seconds_left=None, **fields)
+
+
+@transaction.atomic
+def _leave(job: JobContext, **fields: Any) -> None:
+    """End this attempt. Its parts go with it, which stops their helpers."""
+    if job.this_attempt().update(**fields):
+        job.row.parts.all().delete()
 
 
 def error_message(error: Exception) -> str:

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from moco_common.errors import MocoError
-from worker.models import Job, Worker, heartbeat_cutoff
+from worker.models import Job, Part, Worker, heartbeat_cutoff
 from worker.registry import KINDS
 
 logger = logging.getLogger(__name__)
@@ -42,19 +42,24 @@ def start_job(
 
 
 def send_on_commit(job: Job) -> None:
-    transaction.on_commit(partial(_send, job.pk, job.queue))
+    transaction.on_commit(partial(_send, "moco.run", job.pk, job.queue))
 
 
-def _send(job_id: int, queue: str) -> None:
+def invite_helper(job: Job) -> None:
+    """Ask one more worker of the job's queue to take its parts."""
+    _send("moco.help", job.pk, job.queue)
+
+
+def _send(task: str, job_id: int, queue: str) -> None:
     # Imported here: most commands send nothing, and Celery is slow to import.
     from kombu.exceptions import KombuError
 
-    from worker.celery import run
+    from worker.celery import app
 
     try:
-        run.apply_async([job_id], queue=queue, retry=False)
+        app.tasks[task].apply_async([job_id], queue=queue, retry=False)
     except (KombuError, OSError) as error:
-        logger.warning("The broker did not take job %s; the sweeper will send it again: %s", job_id, error)
+        logger.warning("The broker did not take job %s, which will be sent again: %s", job_id, error)
 
 
 @transaction.atomic
@@ -95,3 +100,13 @@ def live_workers(user: Any) -> QuerySet[Worker]:
     if not user.is_admin:
         raise PermissionDenied("This needs the admin role.")
     return Worker.objects.filter(heartbeat_at__gt=heartbeat_cutoff()).order_by("name")
+
+
+def idle(workers: QuerySet[Worker]) -> QuerySet[Worker]:
+    """Return those of the workers that run neither a job nor a part of one."""
+    for rows in (
+        Job.objects.filter(status=Job.Status.RUNNING),
+        Part.objects.filter(status=Part.Status.RUNNING),
+    ):
+        workers = workers.exclude(name__in=rows.values("worker"))
+    return workers

@@ -7,7 +7,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from worker.models import Job
+from worker.models import Job, Part
 from worker.registry import QUEUES
 from worker.services import cancel_job, listed_jobs, live_workers, retry_job, visible_jobs
 
@@ -62,6 +62,10 @@ def worker_list(request: HttpRequest) -> HttpResponse:
     running = {
         job.worker: job for job in Job.objects.filter(status=Job.Status.RUNNING).only("worker", "title")
     }
+    helping = (
+        Part.objects.filter(status=Part.Status.RUNNING).select_related("job").only("worker", "job__title")
+    )
+    running |= {part.worker: part.job for part in helping}
     waiting = Counter(
         Job.objects.filter(status=Job.Status.QUEUED, foreground=False).values_list("queue", flat=True)
     )

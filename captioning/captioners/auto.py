@@ -63,6 +63,7 @@ class AutoCaptioner(Captioner):
         self._is_clean = typo_check(dataset, set())
         self.model_hashes = {sha256 for each in self.sources.values() for sha256 in each.learned_hashes}
         self.seed = next((each.seed for each in self.sources.values() if each.seed is not None), None)
+        self.runs_alone = any(each.runs_alone for each in self.sources.values())
         self.save_every = 40 if Source.VLM in self.sources else Captioner.save_every
 
     def learn(self, images: Iterable[FrozenImage], job: JobContext, forget: Iterable[int] = ()) -> None:

@@ -19,6 +19,7 @@ class Captioner:
     learned_hashes: Collection[str] = frozenset()  # of the images whose captions it learned from
     learned_captions: Sequence[str] = ()
     save_every = 10_000  # fewer for a slow one, so that a stopped job loses little
+    runs_alone = False  # other workers must not run it too, as when it keeps to a rate limit
     encoders_used: Collection[str] = ()  # so that a score from one of them can be marked
     warnings: Sequence[str] = ()  # what an evaluation of it should say
 

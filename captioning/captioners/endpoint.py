@@ -43,6 +43,7 @@ class _Refused(MocoError):
 class EndpointCaptioner(Captioner):
     name = "endpoint"
     save_every = 10
+    runs_alone = True
 
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
         dataset = snapshot.dataset

@@ -1,7 +1,7 @@
 """The job that encodes all of a dataset's images, for someone who is waiting to search them."""
 
 from captioning.embeddings.content import ContentEncoders
-from captioning.embeddings.services import image_vectors, without_vectors
+from captioning.embeddings.services import cache_image_vectors, without_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from datasets.models import Dataset, User
 from worker.context import JobContext
@@ -22,5 +22,6 @@ def compute_vectors(job: JobContext) -> dict[str, int]:
     dataset, added = Dataset.objects.get(pk=job.params["dataset"]), 0
     for name in dict.fromkeys([SIMILARITY_ENCODER, *ContentEncoders.available(job).names]):
         hashes = list(without_vectors(dataset, name).values_list("sha256", flat=True).distinct())
-        added += len(image_vectors(hashes, name, job=job))
+        cache_image_vectors(hashes, name, job=job)
+        added += len(hashes)
     return {"vectors_added": added}

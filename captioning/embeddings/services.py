@@ -16,19 +16,44 @@ from datasets.models import Dataset, Image, Vector
 from moco_common.errors import MocoError
 from moco_common.images import load_image
 from worker.context import JobContext
+from worker.parts import in_parts
+from worker.registry import PartWork, part_kind
 
 _QUERY_BATCH = 900
 _IMAGE_BATCH = 8
 _TEXT_BATCH = 256
+_ENCODING = "Encoding images"
+IMAGES_A_PART = 16
 
 
 def image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext) -> np.ndarray:
     """Return a float16 row for each stored image, computing those that are not yet cached."""
+    return _through_cache(hashes, encoder, lambda missing: cache_image_vectors(missing, encoder, job=job))
 
+
+def cache_image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext) -> None:
+    """Compute and cache the vectors of different stored images, with the help of any idle workers."""
+    if hashes:
+        work, params = _image_encoding(job, encoder), {"encoder": encoder}
+        for _ in in_parts(
+            job, hashes, size=IMAGES_A_PART, work=work, kind="vectors", params=params, stage=_ENCODING
+        ):
+            pass
+
+
+@part_kind("vectors")
+def _image_encoding(job: JobContext, encoder: str) -> PartWork:
     def encode(batch: list[str]) -> np.ndarray:
         return encode_pictures([load_picture(sha256) for sha256 in batch], encoder)
 
-    return _through_cache(hashes, encoder, encode, _IMAGE_BATCH, "Encoding images", job)
+    def encode_part(hashes: list[str]) -> None:
+        cached = cached_keys(hashes, encoder)  # by an earlier attempt at this part, or by another job
+        missing = [sha256 for sha256 in hashes if sha256 not in cached]
+        with job.as_part(len(cached), len(missing), len(hashes)):
+            _encode_and_cache(missing, encoder, encode, _IMAGE_BATCH, _ENCODING, job)
+
+    fetch_weights(encoder, job)
+    return encode_part
 
 
 def text_vectors(texts: Sequence[str], encoder: str = SENTENCE_ENCODER, *, job: JobContext) -> np.ndarray:
@@ -39,7 +64,11 @@ def text_vectors(texts: Sequence[str], encoder: str = SENTENCE_ENCODER, *, job: 
     def encode(batch: list[str]) -> np.ndarray:
         return encode_texts([text_of[key] for key in batch], encoder)
 
-    return _through_cache(keys, encoder, encode, _TEXT_BATCH, "Encoding captions", job)
+    def compute(missing: list[str]) -> None:
+        fetch_weights(encoder, job)
+        _encode_and_cache(missing, encoder, encode, _TEXT_BATCH, "Encoding captions", job)
+
+    return _through_cache(keys, encoder, compute)
 
 
 def encode_pictures(pictures: Sequence[Picture], encoder: str) -> np.ndarray:
@@ -89,24 +118,29 @@ def load_picture(sha256: str) -> Picture:
         raise MocoError(f"Cannot read {name or sha256}: {error}") from error
 
 
-def _through_cache(
-    keys: Sequence[str],
+def _through_cache(keys: Sequence[str], encoder: str, compute: Callable[[list[str]], None]) -> np.ndarray:
+    """Return each key's cached vector, after `compute` has cached those that were missing."""
+    found = cached_vectors(distinct := list(dict.fromkeys(keys)), encoder)
+    if missing := [key for key in distinct if key not in found]:
+        compute(missing)
+        found |= cached_vectors(missing, encoder)
+    if len(found) < len(distinct):
+        raise MocoError("An image was purged while this job was reading it. Start the job again.")
+    return np.array([found[key] for key in keys], dtype=np.float16)
+
+
+def _encode_and_cache(
+    keys: list[str],
     encoder: str,
     encode: Callable[[list[str]], np.ndarray],
     batch_size: int,
     stage: str,
     job: JobContext,
-) -> np.ndarray:
-    distinct = list(dict.fromkeys(keys))
-    found = cached_vectors(distinct, encoder)
-    missing = [key for key in distinct if key not in found]
-    if missing:
-        fetch_weights(encoder, job)
-    for start in range(0, len(missing), batch_size):
-        job.progress(start, len(missing), stage)
-        batch = missing[start : start + batch_size]
-        found.update(zip(batch, encode(batch).astype(np.float16), strict=True))
+) -> None:
+    for start in range(0, len(keys), batch_size):
+        job.progress(start, len(keys), stage)
+        batch = keys[start : start + batch_size]
+        vectors = zip(batch, encode(batch).astype(np.float16), strict=True)
+        rows = [Vector(encoder=encoder, sha256=key, data=vector.tobytes()) for key, vector in vectors]
         with job.writing():
-            rows = [Vector(encoder=encoder, sha256=key, data=found[key].tobytes()) for key in batch]
             Vector.objects.bulk_create(rows, ignore_conflicts=True)
-    return np.array([found[key] for key in keys], dtype=np.float16)

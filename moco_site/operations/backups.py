@@ -44,7 +44,7 @@ from worker.models import Job
 FORMAT = "moco-studio-backup"
 FORMAT_VERSION = 1
 REGENERATED_FOLDERS = ("renditions", "exports")
-_SHORT_LIVED = ("moco_site.SentForm", "worker.Worker")
+_SHORT_LIVED = ("moco_site.SentForm", "worker.Part", "worker.Worker")
 # What zipfile raises depends on which byte is wrong: a flag can turn into "encrypted", or a name into noise.
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
 
@@ -209,7 +209,7 @@ def _restore_tables(archive: zipfile.ZipFile, then: Any) -> int:
 
 
 def stored_models(apps: Apps) -> list[type[models.Model]]:
-    """Return the models to back up, which leaves out sessions, failed sign-ins, sent forms and workers."""
+    """Return the models to back up, without sessions, failed sign-ins, sent forms, workers and parts."""
     return [
         model
         for model in apps.get_models(include_auto_created=True)

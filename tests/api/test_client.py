@@ -91,4 +91,3 @@ def test_the_docs_work_offline_and_can_send_a_request(server, open_page):
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text(re.compile(r'201.*"token"', re.S))
-    page.screenshot(path="/tmp/wb/docs.png")

@@ -1,18 +1,22 @@
 """The pre-captioning job, which stores one captioner's suggestions for the editor."""
 
+from collections.abc import Iterable
+
 from django.urls import reverse
 
+from captioning.captioners.base import WRITING_STAGE, Captioner
 from captioning.captioners.registry import DEFAULT_CAPTIONER, find_captioner
-from datasets.core.suggestions import replace_suggestions
-from datasets.models import Dataset, User
+from datasets.core.suggestions import SuggestionDraft, replace_suggestions
+from datasets.models import Dataset, Snapshot, User
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.models import Job
-from worker.registry import job_kind
+from worker.parts import in_parts
+from worker.registry import PartWork, job_kind, part_kind
 from worker.services import start_job
 
-_SAVE_BATCH = 500
+MAX_IMAGES_A_PART = 256
 
 
 def start_precaption(
@@ -56,19 +60,39 @@ def precaption(job: JobContext) -> dict[str, int]:
     if not images:
         return {"suggestions_added": done["suggestions_added"], "images": done["images"]}
     captioner = find_captioner(dataset, job.params["model"]).load(snapshot, job)
-    for start in range(0, len(images), captioner.save_every):
-        part = images[start : start + captioner.save_every]
-        with job.as_part(start, len(part), len(images)):
-            captions = captioner.caption(part, job)
-        written = [(image.id, ranked) for image, ranked in zip(part, captions, strict=True) if ranked]
-        for first in range(0, len(written), _SAVE_BATCH):
-            by_image = dict(written[first : first + _SAVE_BATCH])
-            with job.writing():
-                still_here = dataset.images.filter(pk__in=by_image).values_list("pk", flat=True)
-                done["suggestions_added"] += replace_suggestions(
-                    by_image={pk: by_image[pk] for pk in still_here}
-                )
-                done["images"] += len(by_image)
-                done["last_image"] = max(by_image)
-                job.save_state(**done)
+    job.may_share &= not captioner.runs_alone
+    parts = in_parts(
+        job,
+        [image.id for image in images],
+        size=min(captioner.save_every, MAX_IMAGES_A_PART),
+        work=_captioning(captioner, images, job),
+        kind="precaption",
+        params={"snapshot": snapshot.pk, "model": job.params["model"]},
+        stage=WRITING_STAGE,
+    )
+    for written in filter(None, parts):
+        by_image = {pk: list(map(SuggestionDraft._make, ranked)) for pk, ranked in written}
+        with job.writing():
+            still_here = dataset.images.filter(pk__in=by_image).values_list("pk", flat=True)
+            done["suggestions_added"] += replace_suggestions(by_image={pk: by_image[pk] for pk in still_here})
+            done["images"] += len(by_image)
+            done["last_image"] = max(by_image)
+            job.save_state(**done)
     return {"suggestions_added": done["suggestions_added"], "images": done["images"]}
+
+
+@part_kind("precaption")
+def _get_ready_to_help(job: JobContext, snapshot: int, model: str) -> PartWork:
+    frozen = Snapshot.objects.get(pk=snapshot)
+    return _captioning(find_captioner(frozen.dataset, model).load(frozen, job), read_snapshot(frozen), job)
+
+
+def _captioning(captioner: Captioner, images: Iterable[FrozenImage], job: JobContext) -> PartWork:
+    """Return a function that pairs image ids with their suggestions, leaving out those that get none."""
+    by_id = {image.id: image for image in images}
+
+    def caption(ids: list[int]) -> list[tuple[int, list[SuggestionDraft]]]:
+        pairs = zip(ids, captioner.caption([by_id[pk] for pk in ids], job), strict=True)
+        return [(pk, ranked) for pk, ranked in pairs if ranked]
+
+    return caption

@@ -17,7 +17,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from captioning.embeddings.content import ContentEncoders
-from captioning.embeddings.services import image_vectors, without_vectors
+from captioning.embeddings.services import cache_image_vectors, without_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.models import Learning
 from captioning.models.trained import finished_models
@@ -31,6 +31,7 @@ from datasets.models import Dataset, Label, Neighbourhood, Revision
 from datasets.models.dataset import QueueOrder
 from worker.context import JobContext
 from worker.models import Job
+from worker.parts import other_workers
 from worker.registry import job_kind, periodic
 from worker.services import start_job
 
@@ -151,8 +152,9 @@ class _Refresh:
         encoders = self.live.auto.encoders if self.live else ContentEncoders.available(self.job)
         for name in dict.fromkeys([SIMILARITY_ENCODER, *encoders.names]):
             missing = without_vectors(self.dataset, name).values_list("sha256", flat=True)
-            if (hashes := list(missing[: 2 * ENCODED_A_STEP])) and self._is_idle():
-                image_vectors(hashes, name, job=self.job)
+            step = 2 * ENCODED_A_STEP * (1 + other_workers(self.job).count())
+            if (hashes := list(missing[:step])) and self._is_idle():
+                cache_image_vectors(list(dict.fromkeys(hashes)), name, job=self.job)
                 return True
         return False
 
