@@ -18,7 +18,7 @@ TITLES = {"worker": "Jobs", "drf_spectacular": "Schema", "browse": "Datasets and
 
 
 class TopicSchema(AutoSchema):
-    """Groups routes by the topic that their code is in, and shows a docstring's first sentence in the list."""
+    """Groups routes by the topic that their code is in, and lists each with its first sentence."""
 
     def get_summary(self) -> str:
         return (self.get_description() or "").partition(". ")[0].rstrip(".")

@@ -1,5 +1,7 @@
 """The API routes for people and their tokens."""
 
+from typing import Any
+
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
@@ -81,7 +83,11 @@ class Person(ScopedView):
     def patch(self, request: Request, user_id: int) -> Response:
         """Change a person's role or datasets, or stop them from signing in."""
         person = get_object_or_404(User, pk=user_id)
-        stored = {"role": person.role, "is_active": person.is_active, "datasets": person.datasets.all()}
+        stored: dict[str, Any] = {
+            "role": person.role,
+            "is_active": person.is_active,
+            "datasets": person.datasets.all(),
+        }
         update_user(user=person, **stored | validate_request(PersonSerializer, request, partial=True))
         return self.get(request, user_id)
 
