@@ -7,8 +7,8 @@ import django_filters
 import numpy as np
 from django import forms
 from django.core.validators import RegexValidator
-from django.db.models import F, QuerySet, Value
-from django.db.models.functions import Length, Replace
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Left, Length, Replace
 
 from datasets.browse.selections import unpack_ids
 from datasets.core.permissions import hidden_splits
@@ -23,6 +23,7 @@ Images = QuerySet[Image]
 COMPLETENESS = [("none", "none"), ("some", "too few"), ("full", "enough")]
 STATUSES = [*Caption.Status.choices, ("included", "image included"), ("excluded", "image excluded")]
 WORD_COUNT = Length("text") - Length(Replace("text", Value(" "), Value(""))) + 1
+INDEXED_LETTERS = 300  # of a label's name; the migration named `filter_indexes` has this and WORD_COUNT too
 
 
 class WholeNumberFilter(django_filters.NumberFilter):
@@ -74,11 +75,35 @@ class ImageFilter(django_filters.FilterSet):
     )
     except_splits = django_filters.CharFilter(method="outside_splits", label="Not in", max_length=100)
 
+    def __init__(
+        self, data: Any = None, queryset: Any = None, *, only_given: bool = True, **kwargs: Any
+    ) -> None:
+        """Without `only_given`, the form has every field. Copying them would take a third of a request."""
+        if only_given and data is not None:
+            self.base_filters = {name: each for name, each in self.base_filters.items() if name in data}
+        super().__init__(data, queryset, **kwargs)
+
+    def in_pieces(self, images: Images) -> tuple[Images, list[QuerySet]]:
+        """Return the images that pass on their own fields, and each set of rows of which they need one."""
+        self._related: list[QuerySet] = []
+        return super().filter_queryset(images), self._related
+
+    def filter_queryset(self, queryset: Images) -> Images:
+        images, related = self.in_pieces(queryset)
+        for rows in related:
+            images = images.filter(id__in=rows.values("image_id"))
+        return images
+
+    def _having(self, images: Images, rows: QuerySet) -> Images:
+        self._related.append(rows)
+        return images
+
     def with_text(self, images: Images, name: str, text: str) -> Images:
         return images.filter(id__in=images_with_text(text))
 
     def with_captions(self, images: Images, name: str, how_many: str) -> Images:
-        target = F("dataset__captions_per_image")
+        # Given the number itself, the database can use an index.
+        target = next(iter(self.queryset.values_list("dataset__captions_per_image", flat=True)[:1]), 0)
         lookups: dict[str, dict[str, Any]] = {
             "none": {"caption_count": 0},
             "some": {"caption_count__gt": 0, "caption_count__lt": target},
@@ -87,14 +112,16 @@ class ImageFilter(django_filters.FilterSet):
         return images.filter(**lookups[how_many])
 
     def with_label(self, images: Images, name: str, label: str) -> Images:
-        return images.filter(id__in=Label.objects.filter(name=label).values("image_id"))
+        labels = Label.objects.alias(start=Left("name", INDEXED_LETTERS))
+        labels = labels.filter(start=label[:INDEXED_LETTERS])
+        return self._having(images, labels if len(label) < INDEXED_LETTERS else labels.filter(name=label))
 
     def with_tag(self, images: Images, name: str, tag: str) -> Images:
         return self.with_metadata(images, name, f"{Attribute.TAG}={tag}")
 
     def with_metadata(self, images: Images, name: str, pair: str) -> Images:
         key, _, value = map(str.strip, pair.partition("="))
-        return images.filter(id__in=Attribute.objects.filter(name=key, value=value).values("image_id"))
+        return self._having(images, Attribute.objects.filter(name=key, value=value))
 
     def with_status(self, images: Images, name: str, status: str) -> Images:
         if status not in Caption.Status.values:
@@ -104,23 +131,24 @@ class ImageFilter(django_filters.FilterSet):
     def with_caption_by(self, images: Images, name: str, value: str) -> Images:
         """Keep the images that have one caption with the requested status, author and origin together."""
         asked = self.form.cleaned_data
-        lookups = {"author__username": asked.get("author"), "origin": asked.get("origin")}
         statuses = [asked["status"]] if asked.get("status") in Caption.Status.values else Caption.LIVE
         if name != next((each for each in ("author", "origin") if asked.get(each)), "status"):
             return images  # one of them asks for all three, so that the captions are read once
-        captions = Caption.objects.filter(
-            status__in=statuses, **{key: each for key, each in lookups.items() if each}
-        )
-        return images.filter(id__in=captions.values("image_id"))
+        captions = Caption.objects.filter(status__in=statuses)
+        if asked.get("author"):
+            author = User.objects.filter(username=asked["author"]).first()
+            captions = captions.filter(author=author) if author else captions.none()
+        if asked.get("origin"):
+            captions = captions.filter(origin=asked["origin"])
+        return self._having(images, captions)
 
     def with_finding(self, images: Images, name: str, kind: str) -> Images:
-        return images.filter(
-            id__in=Finding.objects.filter(kind=kind, state=Finding.State.OPEN).values("images")
-        )
+        links = Finding.images.through.objects
+        return self._having(images, links.filter(finding__kind=kind, finding__state=Finding.State.OPEN))
 
     def with_word_count(self, images: Images, name: str, count: int) -> Images:
         captions = Caption.objects.alias(words=WORD_COUNT).filter(status__in=Caption.LIVE, words=count)
-        return images.filter(id__in=captions.values("image_id"))
+        return self._having(images, captions)
 
     def outside_splits(self, images: Images, name: str, splits: str) -> Images:
         return images.exclude(split__in=splits.split(","))
@@ -145,18 +173,18 @@ def unsearchable_splits(dataset: Dataset, user: User, query: Mapping[str, Any]) 
 
 
 def filtered_images(dataset: Dataset, query: Mapping[str, Any]) -> Images:
-    return _valid_filters(dataset, query).qs
+    return valid_filters(dataset, query).qs
 
 
 def filtered_ids(dataset: Dataset, query: Mapping[str, Any]) -> list[int]:
     """Return the sorted ids of the matching images. Text matches are joined here, twice as fast as in SQL."""
-    filters = _valid_filters(dataset, query)
-    text = filters.form.cleaned_data.pop("q")
+    filters = valid_filters(dataset, query)
+    text = filters.form.cleaned_data.pop("q", "")
     ids = fetch_ids(filters.qs)
     return (ids[np.isin(ids, fetch_raw_ids(images_with_text(text)))] if text else ids).tolist()
 
 
-def _valid_filters(dataset: Dataset, query: Mapping[str, Any]) -> ImageFilter:
+def valid_filters(dataset: Dataset, query: Mapping[str, Any]) -> ImageFilter:
     filters = ImageFilter(query, dataset.images.all())
     if not filters.is_valid():
         faults = (

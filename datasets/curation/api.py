@@ -121,7 +121,9 @@ def _options(action: str, sent: dict[str, Any]) -> dict[str, Any]:
             f"{action} has no option {min(unknown)!r}. It takes: {', '.join(form.fields) or 'none'}."
         )
     if not form.is_valid():
-        raise serializers.ValidationError({name: list(errors) for name, errors in form.errors.items()})
+        raise serializers.ValidationError(
+            {name: list(map(str, errors)) for name, errors in form.errors.items()}
+        )
     return form.cleaned_data
 
 

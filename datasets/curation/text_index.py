@@ -13,7 +13,10 @@ from django.db.backends.signals import connection_created
 from django.db.models.expressions import RawSQL
 from django.dispatch import receiver
 
+from worker.db.id_lists import fetch_raw_ids
+
 MIN_PREFIX_LENGTH = 3
+PROBED_IMAGES, SCANNED_IMAGES = 400, 8000
 
 # The migration has these too, in SQL.
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
@@ -23,6 +26,8 @@ _SEPARATORS = re.compile(
 )
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]")
 _TERMS = re.compile(r'["“”]([^"“”]*)["“”]|([^\s"“”]+)')
+_LIVE_CAPTIONS = "datasets_caption WHERE status IN ('submitted', 'approved')"
+_MATCHES = "moco_words(text) @@ to_tsquery('simple', %s)"
 
 
 def fold(text: str) -> str:
@@ -56,13 +61,45 @@ def images_with_text(query: str) -> RawSQL:
         match = " ".join(f'"{" ".join(words)}"{"*" * is_open}' for words, is_open in phrases)
         # A row's id holds its image's id, which saves a look-up for every matching caption.
         return RawSQL("SELECT rowid >> 32 AS id FROM caption_index WHERE caption_index MATCH %s", [match])
-    match = " & ".join(
-        " <-> ".join(f"'{word}'" for word in words) + ":*" * is_open for words, is_open in phrases
+    return RawSQL(f"SELECT image_id AS id FROM {_LIVE_CAPTIONS} AND {_MATCHES}", [_tsquery(phrases)])
+
+
+def first_images_with_text(query: str, start: int, wanted: int, limit: int) -> tuple[list[int], bool]:
+    """Return the lowest ids from `start` up that `images_with_text` finds, and whether there are no more.
+
+    It returns `wanted` or more if there are as many, and up to `limit` where that is as quick.
+    """
+    every = images_with_text(query)
+    if connection.vendor == "sqlite":
+        sql = f"SELECT DISTINCT id FROM ({every.sql}) WHERE id >= %s LIMIT %s"  # FTS5 goes by rowid
+        ids = _sorted_ids(RawSQL(sql, [*every.params, start, limit]))
+        return ids, len(ids) < limit
+    # PostgreSQL's index gives all matches at once. For a common word, reading captions in order is quicker.
+    phrases = _phrases(query)
+    may_be_common = phrases and _scan(phrases, start, PROBED_IMAGES, 1)
+    if may_be_common and len(ids := _scan(phrases, start, SCANNED_IMAGES, wanted)) == wanted:
+        return ids, False
+    return _sorted_ids(every), True
+
+
+def _scan(phrases: list[tuple[list[str], bool]], start: int, images: int, limit: int) -> list[int]:
+    """Search the captions of some images without the index. Looking for the letters first saves time."""
+    patterns = [f"%{'%'.join(words)}%" for words, _ in phrases]
+    may_match = """octet_length(text) > length(text) OR lower(text COLLATE "C") LIKE ALL (%s)"""
+    sql = (
+        f"SELECT DISTINCT image_id AS id FROM {_LIVE_CAPTIONS} AND image_id >= %s AND image_id < %s "
+        f"AND CASE WHEN {may_match} THEN {_MATCHES} END ORDER BY 1 LIMIT %s"
     )
-    return RawSQL(
-        "SELECT image_id AS id FROM datasets_caption WHERE status IN ('submitted', 'approved') "
-        "AND moco_words(text) @@ to_tsquery('simple', %s)",
-        [match],
+    return _sorted_ids(RawSQL(sql, [start, start + images, patterns, _tsquery(phrases), limit]))
+
+
+def _sorted_ids(select: RawSQL) -> list[int]:
+    return sorted(set(fetch_raw_ids(select).tolist()))
+
+
+def _tsquery(phrases: list[tuple[list[str], bool]]) -> str:
+    return " & ".join(
+        " <-> ".join(f"'{word}'" for word in words) + ":*" * is_open for words, is_open in phrases
     )
 
 

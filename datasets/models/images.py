@@ -1,3 +1,5 @@
+from functools import cache
+
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -58,7 +60,13 @@ class Image(models.Model):
 
     def rendition_url(self, size: str) -> str:
         # The hash keeps a browser from showing its cached picture for an id that another database used.
-        return f"{reverse('image-file', args=[self.pk, size])}?v={self.sha256[:10]}"
+        return f"{_rendition_path(size).format(self.pk)}?v={self.sha256[:10]}"
+
+
+@cache
+def _rendition_path(size: str) -> str:
+    """Reversing the route for each image of a list would take a tenth of the request."""
+    return reverse("image-file", args=[0, size]).replace("/0/", "/{}/")
 
 
 class Label(models.Model):

@@ -3,16 +3,27 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
+from django.db.backends.signals import connection_created
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
+from django.dispatch import receiver
 from django.utils import timezone
 
 from moco_common.errors import MocoError
 from worker.db.locks import named_lock
+
+
+@receiver(connection_created)
+def turn_off_jit(connection: Any, **_: Any) -> None:
+    """PostgreSQL compiles a query that it expects to be slow, which takes longer than most of ours do."""
+    if connection.vendor == "postgresql":
+        with connection.connection.cursor() as cursor:
+            cursor.execute("SET jit = off")
 
 
 def migrate_if_needed() -> None:

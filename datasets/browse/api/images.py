@@ -48,7 +48,8 @@ class ImageList(DatasetView, generics.GenericAPIView):
     def get(self, request: Request, slug: str) -> Response:
         """A dataset's images with their submitted and approved captions."""
         hidden = unsearchable_splits(self.dataset, self.user, request.query_params)
-        images = self.paginate_queryset(self.filter_queryset(self.dataset.images.exclude(split__in=hidden)))
+        rows = self.dataset.images.exclude(split__in=hidden) if hidden else self.dataset.images
+        images = self.paginate_queryset(self.filter_queryset(rows.defer("metadata", "created_at")))
         details = request.query_params.get(DETAILS.name) == "true"
         return self.get_paginated_response(
             image_payloads(images or [], self.dataset, self.user, details=details)

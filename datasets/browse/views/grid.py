@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from datasets.browse import services
 from datasets.browse.filters import ImageFilter, filtered_ids, filters_in, unsearchable_splits
+from datasets.browse.matches import first_matches
 from datasets.browse.selections import pack_ids, save_selection
 from datasets.core.permissions import current_user, dataset_page, readable_captions
 from datasets.core.selectors import team_members
@@ -19,7 +20,7 @@ from datasets.curation.text_index import best_match
 from datasets.models import Caption, Dataset, Image, Role, Split
 from moco_common.errors import MocoError
 
-PAGE_SIZE = 60
+PAGE_SIZE, MAX_PAGE = 60, 10**7
 # Charts and the map link to these. They have no control of their own, only a chip that removes them.
 MAP_FILTERS = ("lasso", "selection")
 LINKED_FILTERS = ("words", "width", "height", "except_splits", "batch", *MAP_FILTERS)
@@ -35,15 +36,19 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         upload = services.save_upload(dataset=dataset, file=request.FILES["picture"])  # type: ignore[arg-type]
         return redirect(f"{request.path}?picture={upload.key}")
 
-    filters = ImageFilter(request.GET, dataset.images.all())
+    filters = ImageFilter(request.GET, dataset.images.all(), only_given=False)
     search, ids, query = None, [], dict[str, Any](request.GET.items())
+    is_whole = True
     if hidden := unsearchable_splits(dataset, user, query):
         query["except_splits"] = ",".join([*hidden, query.get("except_splits", "")]).rstrip(",")
     if filters.is_valid() and services.is_ranked(request.GET):
         search = services.search_for(dataset, user, query)
         ids = search.result.get("images", [])
-    elif filters.is_valid():
+    elif filters.is_valid() and "counted" in request.GET:
         ids = filtered_ids(dataset, query)
+    elif filters.is_valid():
+        number = min(parse_id(request.GET.get("page", "")) or 1, MAX_PAGE)
+        ids, is_whole = first_matches(dataset, query, number * PAGE_SIZE + 1)
     page = paginate(request, ids, PAGE_SIZE)
     form = filters.form
     for name in LINKED_FILTERS:
@@ -60,7 +65,8 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "images": _tiles(
             dataset.images.all(), readable_captions(user, dataset), list(page), form.cleaned_data.get("q", "")
         ),
-        "all_ids": pack_ids(ids) if user.can_review else "",
+        "all_ids": pack_ids(ids) if user.can_review and is_whole else "",
+        "is_uncounted": not is_whole,
         "hidden_splits": hidden,
         "splits": Split.values,
         "team": team_members(dataset),

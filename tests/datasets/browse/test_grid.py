@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
+from datasets.browse import matches
+from datasets.browse.filters import filtered_ids
+from datasets.browse.views import grid as grid_view
 from datasets.core.captions import revise_caption
+from datasets.curation import text_index
 from datasets.curation.services.map_layout import save_layout
 from datasets.models import Caption
 from tests.live import Server
@@ -39,6 +43,13 @@ QUERIES = {
 }
 
 
+@pytest.fixture(params=["small", "large"])
+def any_size(request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(matches, "MAX_IMAGES_READ_WHOLE", 0)
+
+
+@pytest.mark.usefixtures("any_size")
 def test_words_are_found_whatever_their_case_accents_or_script(add_image, grid):
     for name, text in CAPTIONS.items():
         add_image(text, name=name)
@@ -89,6 +100,7 @@ def test_the_index_is_whole_after_a_restore(server, sqlite_template, tmp_path):
     ) == [1, 1, 0]
 
 
+@pytest.mark.usefixtures("any_size")
 def test_filters_in_the_address(dataset, add_image, annotator, grid):
     plain = add_image("One two three.", split="train")
     typed = add_image(*"abcde", split="test")
@@ -102,6 +114,38 @@ def test_filters_in_the_address(dataset, add_image, annotator, grid):
     assert grid(author="annotator") == grid(origin="typed") == grid(status="approved") == [typed]
     assert grid(count=0) == grid(label="F16") == grid(status="excluded") == grid(name="3.JP") == [bare]
     assert grid(author="annotator", status="approved") == grid(split="test", q="three") == []
+
+
+def test_a_large_datasets_first_matches_begin_the_whole_list(dataset, add_image, monkeypatch):
+    for name in ("MAX_IMAGES_READ_WHOLE", "LOOKAHEAD"):
+        monkeypatch.setattr(matches, name, 0)
+    monkeypatch.setattr(text_index, "PROBED_IMAGES", 3)
+    texts = [*CAPTIONS.values()] * 3
+    for number, text in enumerate(texts):
+        image = add_image(text, text, split="train" if number > 12 else "val")
+        image.labels.create(name="x" * 300 + str(number % 2))
+    others = [{}, {"split": "train"}, {"label": "x" * 300 + "1"}, {"words": "7", "origin": "imported"}]
+    cut_short = 0
+    for query in [{"q": words, **other} for words in ["", *QUERIES] for other in others]:
+        every = filtered_ids(dataset, query)
+        ids, is_whole = matches.first_matches(dataset, query, 1)
+        assert ids == (every if is_whole else every[: max(1, len(ids))]), query
+        cut_short += not is_whole
+    assert cut_short > 5
+    assert len(filtered_ids(dataset, others[2])) == 10
+
+
+def test_a_large_dataset_is_counted_only_on_request(dataset, add_image, reviewer_client, monkeypatch):
+    for name in ("MAX_IMAGES_READ_WHOLE", "LOOKAHEAD"):
+        monkeypatch.setattr(matches, name, 0)
+    monkeypatch.setattr(grid_view, "PAGE_SIZE", 2)
+    images, url = [add_image() for _ in range(9)], f"/datasets/{dataset.slug}/images/"
+    first = reviewer_client.get(url)
+    assert "At least 6 images" in first.text
+    assert not first.context["all_ids"]
+    pages = [reviewer_client.get(url, {"page": number}).context["images"] for number in range(1, 6)]
+    assert [image for page in pages for image in page] == images
+    assert "All 9" in reviewer_client.get(url, {"counted": 1}).text
 
 
 def test_a_lasso_selects_what_lies_inside_it(dataset, add_image, grid):
