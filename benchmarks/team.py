@@ -32,13 +32,13 @@ DONE, TODO = 7449, 500
 LIST, SEARCH = f"/api/v1/datasets/{SLUG}/images/", f"/api/v1/datasets/{SLUG}/images/?q=zebra"
 # Each measure's unit, how many times better ours must be, and the keys of the peer's report to add up.
 MEASURES = {
-    "submit to next image": ("ms", 15, ["browser.accept.submit_to_ready.p50_ms"]),
-    "claim and submit": ("ms", 8, ["one_client.next.p50_ms", "one_client.submit.p50_ms"]),
-    "submits a second": ("/s", 15, ["concurrent_flat_out.successful_submits_per_s"]),
-    "list page": ("ms", 5, ["data_manager.first_page.p50_ms"]),
-    "text search": ("ms", 5, ["after_sqlite_analyze.caption_filter.p50_ms"]),
-    "import": ("s", 5, ["import.seconds"]),
-    "export": ("s", 15, ["export_json.seconds"]),
+    "submit to next image": ("ms", 20, ["browser.accept.submit_to_ready.p50_ms"]),
+    "claim and submit": ("ms", 20, ["one_client.next.p50_ms", "one_client.submit.p50_ms"]),
+    "submits a second": ("/s", 20, ["concurrent_flat_out.successful_submits_per_s"]),
+    "list page": ("ms", 20, ["data_manager.first_page.p50_ms"]),
+    "text search": ("ms", 20, ["after_sqlite_analyze.caption_filter.p50_ms"]),
+    "import": ("s", 10, ["import.seconds"]),
+    "export": ("s", 20, ["export_json.seconds"]),
 }
 # The time from a key to the first frame in which another image is decoded and the text box takes input.
 WATCH = """() => {

@@ -13,6 +13,7 @@ from datasets.formats.records import Box, Entry, ExportedImage, ReadContext, Rea
 from datasets.formats.values import as_text, excerpt, identifier
 
 _CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
+_USUAL_KEYS = {"id", "image_id", "caption", "file_name", "width", "height", *_CARRIED}
 # pycocoevalcap hands captions to Java one on a line, and removes only \n first.
 _LINE_BREAK = re.compile("[\r\x0b\x0c\x85\u2028\u2029]")
 # ASCII, as pycocotools reads in the locale's encoding.
@@ -28,15 +29,15 @@ def read_coco(context: ReadContext) -> Iterator[Entry]:
         "categories": found.category,
         "licenses": found.licence,
     }
-    for item in json_items(context):
-        section = (item.key or "").strip().lower()
-        if section in handlers and item.listed and isinstance(item.value, dict):
+    for key, value, line, listed in json_items(context):
+        section = (key or "").strip().lower()
+        if section in handlers and listed and isinstance(value, dict):
             try:
-                handlers[section](_lower_keys(item.value), item.line)
+                handlers[section](_lower_keys(value), line)
             except ReadError as error:
-                context.report(item.line, str(error))
+                context.report(line, str(error))
         elif section in ("images", "annotations"):
-            context.report(item.line, f"“{section}” should list objects, not {excerpt(item.value)}.")
+            context.report(line, f"“{section}” should list objects, not {excerpt(value)}.")
     return found.entries()
 
 
@@ -151,6 +152,8 @@ def read_coco_results(context: ReadContext) -> Iterator[Entry]:
 
 
 def _lower_keys(record: dict[str, Any]) -> dict[str, Any]:
+    if record.keys() <= _USUAL_KEYS:
+        return record
     return {key.strip().lower(): value for key, value in record.items()}
 
 

@@ -1,6 +1,5 @@
 """Reads a JSON file of any size with ijson, one record at a time, with the line on which each starts."""
 
-import re
 from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +14,8 @@ _CHUNK = 1 << 16
 # Python writes a missing value as NaN, which ijson refuses. It parses this number instead, which is not
 # finite either, and a string that held the letters gets them back.
 _NAN = "9.0e9090909"
-_LONG_NUMBER = re.compile("[0-9]{2000}")  # ijson's C parser crashes on an integer of over 4,300 digits
+_LONG_NUMBER = b"0" * 2000  # ijson's C parser crashes on an integer of over 4,300 digits
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 class Item(NamedTuple):
@@ -28,31 +28,45 @@ class Item(NamedTuple):
 def json_items(context: ReadContext) -> Generator[Item, None, None]:
     """Yield the elements of the top list, or of each list in the top object and its other values."""
     key, listed, depth = None, False, 0
-    record, record_depth, record_line = None, 0, 1
-    for line, events in _events_by_line(context):
+    # The record is built here, because ijson's own builder would double the time that reading takes.
+    inner: Any = None  # the object or list that is being filled, if any
+    outer: list[tuple[Any, Any]] = []  # what holds it, and under which name
+    name, record_line = None, 1
+    for line, events, has_nan in _events_by_line(context):
         for event, value in events:
-            if event in ("string", "map_key"):
-                value = value.replace(_NAN, "NaN")
-            elif event == "number" and not isinstance(value, int):
-                value = float(value)
-            if record is None:
-                if event == "map_key":
-                    key = value
-                elif event in ("end_map", "end_array"):
-                    listed, depth = False, depth - 1
-                elif (event == "start_array" and not listed) or (event == "start_map" and not depth):
-                    listed, depth = event == "start_array", depth + 1
-                else:
-                    record, record_depth, record_line = ijson.ObjectBuilder(), depth, line
-            if record is not None:
-                record.event(event, value)
-                if value is None:
-                    depth += event.startswith("start") - event.startswith("end")
-                if depth > context.limits.annotation_depth:
+            if event == "map_key":
+                name = value.replace(_NAN, "NaN") if has_nan else value
+                if inner is None:
+                    key = name
+                continue
+            if event == "string":
+                if has_nan:
+                    value = value.replace(_NAN, "NaN")
+            elif event == "number":
+                if type(value) is not int:
+                    value = float(value)
+            elif event in ("start_map", "start_array"):
+                if inner is None:
+                    if not (listed if event == "start_array" else depth):
+                        listed, depth = event == "start_array", depth + 1
+                        continue
+                    record_line = line
+                outer.append((inner, name))
+                inner = {} if event == "start_map" else []
+                if depth + len(outer) > context.limits.annotation_depth:
                     raise too_deep(context, record_line)
-                if depth == record_depth:
-                    yield Item(key, record.value, record_line, listed)
-                    record = None
+                continue
+            elif event in ("end_map", "end_array"):
+                if inner is None:
+                    listed, depth = False, depth - 1
+                    continue
+                value, (inner, name) = inner, outer.pop()
+            if type(inner) is dict:
+                inner[name] = value
+            elif inner is not None:
+                inner.append(value)
+            else:
+                yield Item(key, value, record_line if event.startswith("end") else line, listed)
 
 
 def too_deep(context: ReadContext, line: int | None = None) -> ReadError:
@@ -61,27 +75,34 @@ def too_deep(context: ReadContext, line: int | None = None) -> ReadError:
     )
 
 
-def _events_by_line(context: ReadContext) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
-    """Feed the parser a line at a time, because it does not report positions itself."""
-    events, line = ijson.sendable_list(), 1
+def _events_by_line(context: ReadContext) -> Iterator[tuple[int, list[tuple[str, Any]], bool]]:
+    """Yield each line's number, its events, and whether a NaN has been replaced so far.
+
+    The parser is fed a line at a time, because it does not report positions itself.
+    """
+    events, line, has_nan = ijson.sendable_list(), 1, False
     parser = ijson.basic_parse_coro(events)
     with open_text(context) as text:
         try:
             for piece in iter(partial(text.readline, _CHUNK), ""):
                 if piece.endswith(("N", "Na")):
                     piece += text.readline(2)
-                if _LONG_NUMBER.search(piece):
+                data, has_nan = (
+                    piece.removesuffix("\x1a").replace("NaN", _NAN).encode(),
+                    has_nan or "NaN" in piece,
+                )
+                if _LONG_NUMBER in data.translate(_DIGITS_AS_ZERO):
                     raise OverflowError
-                if data := piece.removesuffix("\x1a").replace("NaN", _NAN).encode():
+                if data:
                     parser.send(data)
-                yield line, events
+                yield line, events, has_nan
                 events.clear()
                 line += piece.endswith(("\n", "\r"))
             parser.close()
         except (ijson.JSONError, ArithmeticError, ValueError) as error:
-            yield line, events  # what came before the fault still tells the file's format
+            yield line, events, has_nan  # what came before the fault still tells the file's format
             raise ReadError(f"The file is not valid JSON: {_reason(error)}", line) from None
-        yield line, events
+        yield line, events, has_nan
 
 
 def _reason(error: Exception) -> str:

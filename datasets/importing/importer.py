@@ -35,8 +35,8 @@ from moco_common.images import inspect_image
 from worker.context import JobContext
 
 # A batch is one transaction, and on SQLite annotators wait for it.
-BATCH_IMAGES = 250
-BATCH_ROWS = 2500
+BATCH_IMAGES, BATCH_FILES = 1000, 250
+BATCH_ROWS = 5000
 _SAMPLES = 8
 _MISSING_NAMED = 200
 
@@ -135,7 +135,7 @@ class Importer:
             if (same := batch.setdefault(incoming.name, incoming)) is not incoming:
                 same.entries += incoming.entries
             rows += sum(len(entry.captions) + len(entry.labels) for _, entry in incoming.entries)
-            if len(batch) >= BATCH_IMAGES or rows >= BATCH_ROWS:
+            if len(batch) >= BATCH_IMAGES or len(self._unwritten) >= BATCH_FILES or rows >= BATCH_ROWS:
                 yield list(batch.values())
                 batch, rows = {}, 0
         if batch:

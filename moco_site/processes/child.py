@@ -52,7 +52,8 @@ def main(role: str, argument: str) -> None:
     if role == "web":
         WebServer(argument).run()
     else:
-        os.nice(10)  # people at the editor come before models
+        # People at the editor come first, then the jobs that they wait for, then models.
+        os.nice(19 if argument in ("models", "training") else 10)
         django.setup()
         from worker.celery import run_worker
 

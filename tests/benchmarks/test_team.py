@@ -37,7 +37,9 @@ def test_the_peers_report_gives_each_measure(tmp_path):
 def test_a_ratio_is_printed_only_where_the_peer_was_measured(tmp_path):
     _, browser, claim, rate, *_ = table(OURS, peer(tmp_path, REPORT | {"browser": {"failed": "Timeout"}}))
     assert browser.endswith("not measured")
-    assert (claim.split()[-2:], rate.split()[-3:]) == (["16.0", "8"], ["2.0", "15", "MISSED"])
+    assert (claim.split()[-3:], rate.split()[-3:]) == (["16.0", "20", "MISSED"], ["2.0", "20", "MISSED"])
+    *_, imported, _ = table(OURS | {"import": 1}, peer(tmp_path, REPORT))
+    assert imported.split()[-2:] == ["12.5", "10"]
     header, browser, *_ = table(OURS, {})
     assert (header.split(), browser.split()[-2:]) == (["ours"], ["10.0", "ms"])
 
