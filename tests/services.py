@@ -30,23 +30,32 @@ def postgres_programs():
 
 
 class Postgres:
-    def __init__(self, *, durable=False):
+    """With a `folder`, its data stays there for the next time."""
+
+    def __init__(self, *, durable=False, folder=None, settings=()):
+        self.kept = folder
         self.port = free_port()
         self.url = f"postgres://moco@127.0.0.1:{self.port}/postgres"
         self.options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=300" + " -F" * (not durable)
+        self.options += "".join(f" -c {each}" for each in settings)
 
     def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="moco-postgres-"))
+        self.folder = (self.kept or Path(tempfile.mkdtemp(prefix="moco-postgres-"))).absolute()
+        self.folder.mkdir(parents=True, exist_ok=True)
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-        if self.user:
-            shutil.chown(self.folder, self.user)
-        self._run("initdb", "--username=moco", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "-N")
+        if not (self.folder / "data").exists():
+            if self.user:
+                shutil.chown(self.folder, self.user)
+            self._run(
+                "initdb", "--username=moco", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "-N"
+            )
         self.start()
         return self
 
     def __exit__(self, *error):
         self.stop()
-        shutil.rmtree(self.folder)
+        if not self.kept:
+            shutil.rmtree(self.folder)
 
     def start(self):
         self._run("pg_ctl", "start", "--log", self.folder / "log", "--options", self.options)

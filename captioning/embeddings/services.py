@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from PIL.Image import Image as Picture
 
 from captioning.embeddings.weights import fetch_weights
@@ -105,8 +105,9 @@ def cached_keys(keys: Sequence[str], encoder: str) -> set[str]:
 
 def without_vectors(dataset: Dataset, encoder: str) -> QuerySet[Image]:
     """Return the included images that this encoder has not encoded yet."""
-    cached = Vector.objects.filter(encoder=encoder).values("sha256")
-    return dataset.images.filter(excluded=False).exclude(sha256__in=cached)
+    # Not NOT IN, for which PostgreSQL reads all vectors again for each image once they outgrow its memory.
+    cached = Vector.objects.filter(encoder=encoder, sha256=OuterRef("sha256"))
+    return dataset.images.filter(~Exists(cached), excluded=False)
 
 
 def load_picture(sha256: str) -> Picture:

@@ -2,25 +2,28 @@
 
 import time
 from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef
 
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.jobs import start_vectors
 from captioning.embeddings.services import (
-    cached_keys,
+    cache_image_vectors,
     encode_texts,
     image_vectors,
     text_vectors,
     without_vectors,
 )
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
-from captioning.ml.encoders.vectors import Reducer, evenly_spaced
-from captioning.ml.retrieval.descriptions import MIN_COMPARED, pretrained_share, standard_scores
+from captioning.ml.encoders.vectors import MAX_SVD_ROWS, Reducer, evenly_spaced
+from captioning.ml.retrieval import index as neighbours
+from captioning.ml.retrieval.descriptions import MIN_COMPARED, pretrained_share
 from captioning.ml.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelRidgeMap
-from datasets.models import Caption, Dataset, Image, Split
+from captioning.search.keys import ImageKeys, hashes_of
+from datasets.models import Caption, Dataset, Split, Vector
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.db.id_lists import fetch_ids, id_list
@@ -28,78 +31,135 @@ from worker.db.id_lists import fetch_ids, id_list
 KEPT_DATASETS = 2
 MAX_ENCODED_NOW = 100  # more would keep everyone else's searches and steering waiting
 REFIT_SECONDS = 900
+SAMPLED = 3000  # images that tell how widely a description's scores spread
+REBUILD_GROWTH = 1.25
 
 
 class SearchIndex:
-    def __init__(self, dataset: Dataset, job: JobContext) -> None:
+    """A small dataset's index is made anew after any change. That would take a large one minutes."""
+
+    def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
-        rows = list(dataset.images.order_by("id").values_list("id", "sha256", "excluded"))
-        job.progress(0, 0, "Loading image vectors")
-        encoded = cached_keys([sha256 for _, sha256, excluded in rows if excluded], SIMILARITY_ENCODER)
-        if not (rows := [row for row in rows if not row[2] or row[1] in encoded]):
-            raise MocoError(f"{dataset.name} has no images to search.")
-        self.ids, self.hashes = np.array([pk for pk, _, _ in rows]), [sha256 for _, sha256, _ in rows]
-        self._require_vectors(SIMILARITY_ENCODER, job)
-        features = image_vectors(self.hashes, SIMILARITY_ENCODER, job=job)
-        self.reducer = Reducer(features)
-        self.reduced = self.reducer(features)
+        self.read_ids()
+        self._first_size = len(self.ids)
+        self.is_large = len(self.ids) > neighbours.MAX_EXACT_ROWS
+        self._pictures: tuple[Reducer, ImageKeys] | None = None
         self._encoders: ContentEncoders | None = None
-        self._joint: np.ndarray | None = None
-        self._map: tuple[KernelRidgeMap, np.ndarray] | None = None
+        self._descriptions: ImageKeys | None = None
+        self._sample = np.empty((0, 0))
+        self._map: KernelRidgeMap | None = None
         self._pretrained_share = 1.0
-        self._captions: dict[int, list[str]] | None = None
+        self._captions: dict[int, list[str]] = {}
         self._next_check = 0.0
 
-    def _require_vectors(self, encoder: str, job: JobContext) -> None:
+    def read_ids(self) -> None:
+        """Find the images to search: the included ones, and excluded ones that have a vector."""
+        encoded = Vector.objects.filter(encoder=SIMILARITY_ENCODER, sha256=OuterRef("sha256"))
+        images = self.dataset.images
+        ids = np.union1d(
+            fetch_ids(images.filter(excluded=False)), fetch_ids(images.filter(Exists(encoded), excluded=True))
+        )
+        if not len(ids):
+            raise MocoError(f"{self.dataset.name} has no images to search.")
+        self.ids, self._has_vectors = ids, set[str]()
+
+    def can_take_in(self, image_count: int) -> bool:
+        """Say whether a change to this many images is small enough for `read_ids` to deal with."""
+        return self.is_large and 1 / REBUILD_GROWTH < image_count / self._first_size < REBUILD_GROWTH
+
+    def _require_vectors(self, encoders: Iterable[str], job: JobContext) -> None:
         """Leave the encoding of many images to a job of its own, unless this is a command that can wait."""
-        missing = without_vectors(self.dataset, encoder).count()
-        if missing > MAX_ENCODED_NOW and not job.row.foreground:
-            start_vectors(self.dataset)
-            raise MocoError(
-                f"{missing:,} images have no vectors yet. A job is computing them; search again when it ends."
+        for encoder in encoders:
+            if encoder not in self._has_vectors:
+                missing = without_vectors(self.dataset, encoder)
+                if (count := missing.count()) > MAX_ENCODED_NOW and not job.row.foreground:
+                    start_vectors(self.dataset)
+                    raise MocoError(
+                        f"{count:,} images have no vectors yet. "
+                        "A job is computing them; search again when it ends."
+                    )
+                if count:
+                    cache_image_vectors(
+                        list(missing.values_list("sha256", flat=True).distinct()), encoder, job=job
+                    )
+                self._has_vectors.add(encoder)
+
+    def image_query(self, features: np.ndarray, job: JobContext) -> tuple[ImageKeys, np.ndarray]:
+        """Return the keys to search for an image with these features (1, width), and the query."""
+        self._require_vectors([SIMILARITY_ENCODER], job)
+        if self._pictures is None:
+            sample = hashes_of(self.ids[evenly_spaced(len(self.ids), MAX_SVD_ROWS)])
+            fitted = Reducer(image_vectors(list(sample.values()), SIMILARITY_ENCODER, job=job))
+            self._pictures = (
+                fitted,
+                ImageKeys(lambda hashes, job: fitted(image_vectors(hashes, SIMILARITY_ENCODER, job=job))),
             )
+        reducer, keys = self._pictures
+        keys.cover(self.ids, job)
+        return keys, reducer(features)[0]
 
-    def image_similarity(self, features: np.ndarray) -> np.ndarray:
-        return self.reduced @ self.reducer(features)[0]
+    def text_query(self, text: str, job: JobContext) -> tuple[ImageKeys, np.ndarray]:
+        """Return the keys and the query for a description, in the best blend of spaces for this dataset.
 
-    def text_similarity(self, text: str, job: JobContext) -> np.ndarray:
-        """Score each image for a description, in the blend of spaces that serves this dataset best."""
+        A key is an image's vector in the pretrained space, followed by that in the fitted one. A space that
+        has no share is left out.
+        """
         encoders = self._encoders = self._encoders or ContentEncoders.available(job)
-        if encoders.image_text and self._joint is None:
-            self._require_vectors(encoders.image_text, job)
-            self._joint = encoders.joint_images(self.hashes, job).astype(np.float32)
+        self._require_vectors(encoders.names, job)
         if time.monotonic() >= self._next_check:
-            if (captions := self._training_captions()) != self._captions:
+            captions = self._training_captions()
+            has_changed = (
+                len(captions) > 2 * len(self._captions) if self.is_large else captions != self._captions
+            )
+            if has_changed or self._descriptions is None:
                 self._fit(captions, encoders, job)
             # A small dataset gains much from each caption, and is quick to fit again.
             self._next_check = time.monotonic() + REFIT_SECONDS * len(captions) / MAX_FITTED
-        scores, share = np.zeros(len(self.ids)), self._pretrained_share
-        if self._joint is not None and share > 0:
-            scores += share * standard_scores(self._joint @ encode_texts([text], encoders.image_text)[0])
-        if self._map and share < 1:
-            fitted, images = self._map
-            scores += (1 - share) * standard_scores(images @ fitted.texts(encode_texts([text])[0]))
-        return scores
+        assert self._descriptions
+        self._descriptions.cover(self.ids, job)
+        if not len(self._sample):
+            self._sample = self._descriptions.sample(SAMPLED)
+        spaces = []
+        if self._pretrained_share > 0:
+            spaces.append((self._pretrained_share, encode_texts([text], encoders.image_text)[0]))
+        if self._map:
+            spaces.append((1 - self._pretrained_share, self._map.texts(encode_texts([text])[0])))
+        query, start = [], 0
+        for share, vector in spaces:
+            # Each space's scores get the same spread before they are blended.
+            scores = self._sample[:, start : (start := start + len(vector))] @ vector
+            query.append(share * vector.astype(np.float32) / (scores.std() + 1e-9))
+        return self._descriptions, np.concatenate(query)
 
     def _fit(self, captions: dict[int, list[str]], encoders: ContentEncoders, job: JobContext) -> None:
-        if self._joint is None and len(captions) < MIN_FITTED:
+        if not encoders.image_text and len(captions) < MIN_FITTED:
             raise MocoError(
                 "With no image-text model, search by description learns from this dataset's captions. "
                 f"It needs {MIN_FITTED} captioned images outside the test split, and has {len(captions)}. "
                 + encoders.missing
             )
         job.progress(0, 0, "Learning from the captions")
-        rows, texts, share = np.searchsorted(self.ids, list(captions)), list(captions.values()), 1.0
-        encode, fitted_map = partial(text_vectors, job=job), None
-        if self._joint is None or len(rows) >= MIN_COMPARED:
-            features, share = encoders.features(self.hashes, job), 0.0
-            if self._joint is not None:
-                encode_joint = partial(encoders.joint_texts, job=job)
-                share = pretrained_share(features[rows], self._joint[rows], texts, encode, encode_joint)
+        share, fitted, encode = 1.0, None, partial(text_vectors, job=job)
+        if not encoders.image_text or len(captions) >= MIN_COMPARED:
+            hash_of = hashes_of(np.array(list(captions)))
+            hashes, texts = list(hash_of.values()), [captions[pk] for pk in hash_of]
+            features, share = encoders.features(hashes, job), 0.0
+            if encoders.image_text:
+                joint, encode_joint = (
+                    encoders.joint_images(hashes, job),
+                    partial(encoders.joint_texts, job=job),
+                )
+                share = pretrained_share(features, joint.astype(np.float32), texts, encode, encode_joint)
             if share < 1:
-                fitted = KernelRidgeMap(features[rows], texts, encode)
-                fitted_map = fitted, fitted.images(features)
-        self._captions, self._map, self._pretrained_share = captions, fitted_map, share
+                fitted = KernelRidgeMap(features, texts, encode)
+
+        def keys_of(hashes: list[str], job: JobContext) -> np.ndarray:
+            pretrained = [encoders.joint_images(hashes, job)] if share > 0 else []
+            return np.hstack(pretrained + ([fitted.images(encoders.features(hashes, job))] if fitted else []))
+
+        if fitted or self._map or self._descriptions is None:  # The pretrained keys alone never change.
+            self._descriptions, self._sample = ImageKeys(keys_of), np.empty((0, 0))
+        self._captions, self._map, self._pretrained_share = captions, fitted, share
 
     def _training_captions(self) -> dict[int, list[str]]:
         captioned = self.dataset.images.filter(excluded=False, caption_count__gt=0).exclude(split=Split.TEST)
@@ -112,25 +172,20 @@ class SearchIndex:
             captions[image_id].append(text)
         return captions
 
-    def best(self, scores: np.ndarray, allowed: QuerySet[Image] | None, count: int) -> list[int]:
-        rows = (
-            np.arange(len(scores))
-            if allowed is None
-            else np.flatnonzero(np.isin(self.ids, fetch_ids(allowed)))
-        )
-        return self.ids[rows[np.argsort(-scores[rows], kind="stable")[:count]]].tolist()
-
 
 _indexes: OrderedDict[object, tuple[object, SearchIndex]] = OrderedDict()
 
 
-def index_of(dataset: Dataset, job: JobContext) -> SearchIndex:
-    key, images = (dataset.pk, dataset.created_at), dataset.images.aggregate(Count("id"), Max("id"))
+def index_of(dataset: Dataset) -> SearchIndex:
+    key, images = (dataset.pk, dataset.created_at), dataset.images.aggregate(count=Count("*"), last=Max("id"))
     made_for, index = _indexes.pop(key, (None, None))
-    if index is None or made_for != images:
-        del index  # freed before its successor is loaded
-        index = SearchIndex(dataset, job)
+    if index is None or (made_for != images and not index.can_take_in(images["count"])):
+        index = SearchIndex(dataset)
+    elif made_for != images:
+        index.read_ids()
+    # The keys load later, so what goes here is freed first. There is room for only one large dataset.
+    others = [other for other, (_, kept) in _indexes.items() if not (index.is_large and kept.is_large)]
+    for other in _indexes.keys() - others[-(KEPT_DATASETS - 1) :]:
+        del _indexes[other]
     _indexes[key] = images, index
-    if len(_indexes) > KEPT_DATASETS:
-        _indexes.popitem(last=False)
     return index

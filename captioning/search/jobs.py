@@ -25,16 +25,17 @@ from worker.services import start_job
 @job_kind(SEARCH_JOB, queue="interactive")
 def search(job: JobContext) -> dict[str, Any]:
     dataset = Dataset.objects.get(pk=job.params["dataset"])
-    index = index_of(dataset, job)
+    index, filters = index_of(dataset), job.params["filters"]
     if "about" in job.params:
-        scores = index.text_similarity(job.params["about"], job)
+        keys, query = index.text_query(job.params["about"], job)
     elif "like" in job.params:
-        scores = index.image_similarity(image_vectors([job.params["like"]], SIMILARITY_ENCODER, job=job))
+        keys, query = index.image_query(image_vectors([job.params["like"]], SIMILARITY_ENCODER, job=job), job)
     else:
         picture = load_image(base64.b64decode(job.params["picture"]))
-        scores = index.image_similarity(encode_pictures([picture], SIMILARITY_ENCODER))
-    allowed = filtered_images(dataset, job.params["filters"]) if job.params["filters"] else None
-    return {"images": index.best(scores, allowed, MAX_RESULTS)}
+        keys, query = index.image_query(encode_pictures([picture], SIMILARITY_ENCODER), job)
+    return {
+        "images": keys.best(query, filtered_images(dataset, filters), MAX_RESULTS, is_filtered=bool(filters))
+    }
 
 
 def start_map(*, dataset: Dataset, user: User) -> Job:

@@ -22,7 +22,7 @@ class Retriever:
         self.references = ReferenceIndex(gallery.captions)
         features = gallery.features.astype(np.float32)
         self._mean = features.mean(axis=0)
-        self.index = NeighbourIndex(l2_normalize(features - self._mean), gallery.hashes)
+        self.index = NeighbourIndex(l2_normalize(features - self._mean), gallery.hashes, exact=True)
 
     def neighbour_captions(self, images: Examples) -> Iterator[dict[str, float]]:
         """For each image, its neighbours' captions with weights that add up to 1."""

@@ -5,15 +5,28 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from captioning.ml.encoders.vectors import in_blocks
+from captioning.ml.retrieval.approximate import Shortlister
+
 BLOCK_CELLS = 16_000_000  # similarities held in memory at once
+MAX_EXACT_ROWS = 50_000
+SHORTLIST_FACTOR, MIN_SHORTLIST = 10, 100
+_QUERY_BLOCK = 1000
+
+Found = tuple[np.ndarray, np.ndarray]  # rows and their similarities, best first
 
 
 class NeighbourIndex:
-    """Exact search by dot product among `keys` (row, width). `owners` names the image behind each row."""
+    """Search by dot product among `keys` (row, width). `owners` names the image behind each row.
 
-    def __init__(self, keys: np.ndarray, owners: Sequence[object] = ()) -> None:
-        self.keys = keys[:0]
+    Above MAX_EXACT_ROWS, unless `exact` is set, only a shortlist for each query is scored. The similarities
+    are still exact, but now and then a neighbour is missed.
+    """
+
+    def __init__(self, keys: np.ndarray, owners: Sequence[object] = (), *, exact: bool = False) -> None:
+        self.keys, self._exact = keys[:0], exact
         self._rows_of: dict[object, list[int]] = defaultdict(list)
+        self._shortlister: Shortlister | None = None
         self.add(keys, owners)
 
     def add(self, keys: np.ndarray, owners: Sequence[object] = ()) -> None:
@@ -21,14 +34,41 @@ class NeighbourIndex:
         for row, owner in enumerate(owners, len(self.keys)):
             self._rows_of[owner].append(row)
         self.keys = np.concatenate([self.keys, keys]) if len(self.keys) else keys
+        if self._shortlister:
+            self._shortlister.add(keys)
 
     def search(
-        self, queries: np.ndarray, count: int, exclude: Sequence[object] = ()
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        self, queries: np.ndarray, count: int, exclude: Sequence[object] = (), *, thorough: bool = False
+    ) -> Iterator[Found]:
         """Yield the rows and similarities of each query's `count` nearest keys, best first.
 
-        `exclude` gives one owner for each query, whose rows that query never finds.
+        `exclude` gives one owner for each query, whose rows that query never finds. Set `thorough` for
+        queries that lie far from all keys, as texts do among images. It is slower.
         """
+        if self._exact or len(self.keys) <= MAX_EXACT_ROWS:
+            yield from self._search_all(queries, count, exclude)
+            return
+        self._shortlister = self._shortlister or Shortlister(self.keys)
+        size = max(SHORTLIST_FACTOR * count, MIN_SHORTLIST)
+        for start in range(0, len(queries), _QUERY_BLOCK):
+            shortlists = self._shortlister.shortlists(
+                queries[start : start + _QUERY_BLOCK], size, thorough=thorough
+            )
+            for query, rows in enumerate(shortlists, start):
+                if exclude and (own := self._rows_of.get(exclude[query])):
+                    rows = rows[~np.isin(rows, own)]
+                if len(rows) < count:  # The owner's own rows filled the shortlist.
+                    yield from self._search_all(queries[query : query + 1], count, exclude[query : query + 1])
+                else:
+                    yield self.search_among(rows, queries[query], count)
+
+    def search_among(self, rows: np.ndarray, query: np.ndarray, count: int) -> Found:
+        """Search exactly among at least one of the rows."""
+        similarity = in_blocks(lambda block: self.keys[block].astype(np.float32, copy=False) @ query, rows)
+        best = np.argsort(-similarity, kind="stable")[:count]
+        return rows[best], similarity[best]
+
+    def _search_all(self, queries: np.ndarray, count: int, exclude: Sequence[object]) -> Iterator[Found]:
         count, step = min(count, len(self.keys)), max(1, BLOCK_CELLS // len(self.keys))
         for start in range(0, len(queries), step):
             for query, similarity in enumerate(queries[start : start + step] @ self.keys.T, start):

@@ -28,8 +28,8 @@ def push_suggestions(
         raise MocoError(f"{model!r} could be taken for one of this server's own models. Choose another name.")
     names = [storable(each["name"]) for each in suggestions if "name" in each]
     named = Q(id__in=id_list(each["image"] for each in suggestions if "image" in each)) | Q(name__in=names)
-    by_name = dict(dataset.images.filter(named).values_list("name", "id"))
-    known: dict[int | str, int] = {**by_name, **{pk: pk for pk in by_name.values()}}
+    rows = dataset.images.filter(named).values_list("id", "name")
+    known = {key: pk for pk, name in rows for key in (pk, name)}
     by_image: dict[int, list[SuggestionDraft]] = defaultdict(list)
     for each in suggestions:
         if ("image" in each) == ("name" in each):

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from benchmarks.made_up import clustered
 from captioning.ml.analysis import projection, similarity
 from captioning.ml.encoders.vectors import l2_normalize
-from captioning.search import index
+from captioning.ml.retrieval import index as neighbours
+from captioning.search import index, keys
 from datasets.core.storage import read_image
 from datasets.curation.services.map_layout import load_points
 
@@ -95,6 +97,30 @@ def test_the_map_keeps_clusters_apart_beyond_its_landmarks(monkeypatch):
 @pytest.mark.parametrize("count", [1, 2, 3, 20])
 def test_identical_images_still_get_places(count):
     assert np.isfinite(projection.project(l2_normalize(np.ones((count, 8))))).sum() == 2 * count
+
+
+def test_the_approximate_index_finds_neighbours_and_copies(monkeypatch):
+    monkeypatch.setattr(neighbours, "MAX_EXACT_ROWS", 1000)
+    vectors, rows = clustered(np.arange(5000), 33, 5000), range(5000)
+    vectors[4000] = vectors[7]
+    exact, approximate = (neighbours.NeighbourIndex(vectors, rows, exact=each) for each in (True, False))
+    pairs = zip(*(each.search(vectors[:100], 10, rows) for each in (exact, approximate)), strict=True)
+    assert np.mean([np.isin(truth, found).mean() for (truth, _), (found, _) in pairs]) >= 0.95
+    assert [set(pair) for pair in similarity.closest_pairs(vectors, each=1, floor=0.9999)] == [{7, 4000}]
+    approximate.add(-vectors[:1])
+    assert next(approximate.search(-vectors[:1], 1))[0] == [5000]
+
+
+def test_a_large_index_takes_in_changes_and_obeys_filters(dataset, captioned, add_photo, grid, monkeypatch):
+    monkeypatch.setattr(index.SearchIndex, "can_take_in", lambda *_: True)
+    monkeypatch.setattr("captioning.search.jobs.MAX_RESULTS", 2)
+    monkeypatch.setattr(keys, "FILTERED_FACTOR", 1)
+    first, second = captioned["truck"]
+    assert grid(like=first.pk) == [first, second]
+    later, boat = add_photo(shows="truck"), add_photo(shows="boat", split="val")
+    first.delete()
+    assert set(grid(like=second.pk)) == {second, later}
+    assert grid(like=second.pk, split="val") == [boat]
 
 
 def test_closest_pairs_in_blocks_are_those_of_the_whole_matrix(monkeypatch):

@@ -33,5 +33,5 @@ def packed_hashes(hashes: Sequence[str]) -> np.ndarray:
 def _mean_of_nearest(
     images: np.ndarray, hashes: Sequence[str], texts: np.ndarray, owners: Sequence[str]
 ) -> np.ndarray:
-    found = NeighbourIndex(texts, owners).search(images, NEAREST_TEXTS, hashes)
+    found = NeighbourIndex(texts, owners, exact=True).search(images, NEAREST_TEXTS, hashes)
     return l2_normalize(np.stack([texts[rows].sum(axis=0) for rows, _ in found]))
