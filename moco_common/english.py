@@ -2,6 +2,8 @@
 
 import re
 
+import regex
+
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _LETTERS_WITH_AN = "AEFHILMNORSX"
 _SPELLED_OUT = re.compile(r"[A-Za-z](?![a-zA-Z])|[A-Z]{2,3}(?![A-Za-z])|(?:Su|Mi|[A-Za-z]{2})[- ]?\d")
@@ -25,6 +27,7 @@ _IRREGULAR = {
     **{word: word for word in ("sheep", "deer", "fish", "aircraft", "broccoli")},
 }
 _PLURAL = re.compile(r"[a-z]{2,}(?:[^su\W\d](?<!i)s|skis)$|\bskis$")
+WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
 FUNCTION_WORDS = frozenset(
     """a about along also an and are around as at be been between both by can each for from has have here in
     into is it its of on or s some that the their them there these they this to very was were which while with
@@ -63,3 +66,8 @@ def number_word(count: int) -> str:
 
 def _is_plural(name: str) -> bool:
     return name.islower() and bool(_PLURAL.search(name))
+
+
+def content_words(text: str) -> set[str]:
+    """Return the text's words in lower case, without those such as "the" that say nothing of an image."""
+    return set(WORD.findall(text.lower())) - FUNCTION_WORDS

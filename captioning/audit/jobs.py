@@ -9,24 +9,24 @@ import numpy as np
 from django.urls import reverse
 
 from captioning.audit import caption_checks
+from captioning.audit.fits import store_fits
 from captioning.audit.label_checks import label_findings
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.ml.retrieval.descriptions import pretrained_fits, pretrained_share
-from captioning.ml.retrieval.kernel_ridge import caption_fits
+from captioning.ml.retrieval.kernel_ridge import Fit, caption_fits
 from datasets.core.attributes import images_by_value
 from datasets.curation import text_checks
 from datasets.curation.services.findings import (
     CaptionRow,
-    FindingDraft,
     Kind,
     dismissed_keys,
     record_findings,
 )
 from datasets.curation.text_checks import typos
 from datasets.labels.selectors import class_names_by_image
-from datasets.models import Attribute, Caption, Dataset, Split, User
+from datasets.models import Attribute, Caption, CaptionFit, Dataset, Split, User
 from datasets.splits.services import join_groups
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -67,6 +67,7 @@ def audit(job: JobContext) -> dict[str, Any]:
     if not images:
         raise MocoError(f"{dataset.name} has no images to audit.")
     live = Caption.objects.filter(image__in=included, status__in=Caption.LIVE).order_by("id")
+    versions = dict(live.values_list("id", "version"))  # read first, so a later edit is scored again
     captions = [CaptionRow(*row) for row in live.values_list(*CaptionRow._fields).iterator()]
     hashes = list(dict.fromkeys(image.sha256 for image in images))
 
@@ -87,6 +88,7 @@ def audit(job: JobContext) -> dict[str, Any]:
         *image_checks.divided_clips(images, images_by_value(dataset, Attribute.CLIP)),
         *image_checks.low_quality_images(images, qualities),
         *text_checks.repeated_captions(captions),
+        *text_checks.alike_captions(captions),
         *typos(dataset, captions),
         *text_checks.length_outliers(dataset, captions),
         *text_checks.few_captions(dataset),
@@ -97,7 +99,9 @@ def audit(job: JobContext) -> dict[str, Any]:
         found += label_findings(ids, features, names, [group_of[pk] for pk in ids])
     notes = []
     try:
-        found += _find_mismatches(images, captions, group_of, job)
+        own, fits = _caption_fits(images, captions, group_of, job)
+        found += caption_checks.find_mismatches(own, fits)
+        store_fits(_fit_rows(own, fits, versions), job)
     except CannotCheck as reason:
         notes.append(f"Captions were not compared with their images or with each other: {reason}.")
     for kind in Kind.values:
@@ -106,12 +110,24 @@ def audit(job: JobContext) -> dict[str, Any]:
     return {"images": len(images), "notes": notes}
 
 
-def _find_mismatches(
+def _fit_rows(
+    captions: Sequence[Sequence[CaptionRow]], fits: Sequence[Fit], versions: dict[int, int]
+) -> list[CaptionFit]:
+    typical = caption_checks.typical_fit(fits)
+    return [
+        CaptionFit(caption_id=caption.id, version=versions.get(caption.id, 0), score=float(cosine / typical))
+        for own, fit in zip(captions, fits, strict=True)
+        for caption, cosine in zip(own, fit.with_image, strict=True)
+    ]
+
+
+def _caption_fits(
     images: Sequence["AuditedImage"],
     captions: Sequence[CaptionRow],
     group_of: dict[int, int],
     job: JobContext,
-) -> list[FindingDraft]:
+) -> tuple[list[list[CaptionRow]], list[Fit]]:
+    """Return the captions of each image that has any, and how well they fit it."""
     written = defaultdict(list)
     for caption in captions:
         written[caption.image_id].append(caption)
@@ -130,7 +146,7 @@ def _find_mismatches(
             fits = pretrained_fits(joint, texts, encode, encode_joint)
             if caption_checks.typical_fit(fits) < caption_checks.MIN_TYPICAL_PRETRAINED:
                 raise CannotCheck("the image-text model finds that hardly any of them fits its image")
-            return list(caption_checks.find_mismatches(own, fits))
+            return own, fits
     if training_images < caption_checks.MIN_TRAINING_IMAGES:
         raise CannotCheck(
             f"with no image-text model, that takes {caption_checks.MIN_TRAINING_IMAGES} different captioned "
@@ -146,4 +162,4 @@ def _find_mismatches(
     )
     if caption_checks.typical_fit(fits) < caption_checks.MIN_TYPICAL:
         raise CannotCheck("the captions so far are too few, or too alike, to learn what describes an image")
-    return list(caption_checks.find_mismatches(own, fits))
+    return own, fits

@@ -10,6 +10,8 @@ from datasets.core.captions import dedupe_key
 from datasets.models import Claim, Dataset
 from datasets.models.suggestions import source_name
 
+LATEST_CAPTIONS = 2000
+
 
 @dataclass
 class SourceRecord:
@@ -35,7 +37,10 @@ class SourceRecord:
 
 
 def real_work(dataset: Dataset) -> tuple[list[SourceRecord], SourceRecord]:
-    """A record for each source, and one for captions typed from nothing. Text counts as first submitted."""
+    """A record for each source, and one for captions typed from nothing. Text counts as first submitted.
+
+    Only the latest captions are read, which also keeps the record about today's models.
+    """
     records: dict[str, SourceRecord] = defaultdict(lambda: SourceRecord(""))
     typed = SourceRecord("Typed from nothing")
     claims = dataset.claims.filter(state=Claim.State.SUBMITTED, is_rework=False)
@@ -46,7 +51,9 @@ def real_work(dataset: Dataset) -> tuple[list[SourceRecord], SourceRecord]:
         "caption__suggestion_text",
         "caption__seconds",
     )
-    for offered, text, source, suggested, seconds in claims.values_list(*fields).iterator():
+    for offered, text, source, suggested, seconds in claims.order_by("-id").values_list(*fields)[
+        :LATEST_CAPTIONS
+    ]:
         for name in {each["model"] for each in offered}:
             records[name].name = source_name(name)
             records[name].offered += 1

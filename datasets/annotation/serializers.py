@@ -15,7 +15,7 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
     image.dataset = claim.dataset  # This saves a query.
     others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits
-    suggestions = [] if is_blind else claim.suggestions
+    suggestions = [] if is_blind else _with_decoy(claim)
     good = (each["text"] for each in suggestions if each.get("prefill", True) and not each["taken"])
     readable = [other for other in others if not is_blind or other.author_id == claim.user_id]
     return {
@@ -37,6 +37,13 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
         "other_captions": [other.text for other in readable if other.pk != claim.caption_id],
         "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
     }
+
+
+def _with_decoy(claim: Claim) -> list[dict[str, Any]]:
+    """In an attention check, the decoy comes first, and looks like the best real suggestion."""
+    if claim.attention != Claim.Attention.SET or not claim.suggestions:
+        return claim.suggestions
+    return [claim.suggestions[0] | {"text": claim.decoy, "taken": False, "prefill": True}, *claim.suggestions]
 
 
 class LabelSerializer(serializers.Serializer):

@@ -11,6 +11,8 @@ from datasets.annotation.selectors.sentences import dataset_sentences
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.spelling import glossary_words, misspellings, preferred_terms
 from datasets.core.views import parse_id
+from datasets.guidelines.selectors import guidelines_for
+from datasets.guidelines.views import guidelines_response
 from datasets.models import Dataset
 
 EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add theirs; each takes the slug
@@ -23,6 +25,8 @@ EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add 
 def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     glossary = preferred_terms(dataset.glossary)
     user = current_user(request)
+    if (guidelines := guidelines_for(dataset, user)).is_unread:
+        return guidelines_response(request, guidelines, before_editor=True)
     config = {
         # The time tells this dataset from one with the same id in an earlier database at this address.
         "storageKey": f"moco:{dataset.pk}@{dataset.created_at.timestamp():.0f}:{user.pk}",
@@ -39,7 +43,14 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "hasReturnedWork": next_returned_caption(dataset, user) is not None,
     }
     return render(
-        request, "annotation/editor.html", {"dataset": dataset, "config": config, "glossary": glossary}
+        request,
+        "annotation/editor.html",
+        {
+            "dataset": dataset,
+            "config": config,
+            "glossary": glossary,
+            "has_guidelines": not guidelines.is_empty,
+        },
     )
 
 

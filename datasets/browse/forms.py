@@ -26,6 +26,21 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
         help_text="Admins see every dataset. Add people on the People page.",
     )
 
+    check_every = forms.TypedChoiceField(
+        choices=[(0, "Off"), *((gap, f"About one image in {gap}") for gap in (5, 10, 20, 50))],
+        coerce=int,
+        empty_value=0,
+        required=False,
+        label="Attention checks",
+        help_text="The prefilled suggestion is now and then a plainly wrong one. The editor tells people so.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        field: Any = self.fields["check_every"]
+        if (gap := self.instance.check_every) not in dict(field.choices):
+            field.choices = [*field.choices, (gap, f"About one image in {gap}")]
+
     class Meta:
         model = Dataset
         fields = [
@@ -38,6 +53,7 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "blind_splits",
             "queue_order",
             "review_percent",
+            "check_every",
             "guidelines",
             "glossary",
             "min_words",
@@ -62,7 +78,7 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "distinct_authors": "Turn this off to write all of them alone.",
             "review_percent": "0 turns review off, 100 reviews everything, and 20 a sample of one in five.",
             "queue_order": "A worker sorts the queue shortly after you save.",
-            "guidelines": "Shown beside the image in the editor.",
+            "guidelines": "In Markdown. People read them before their first image, and after each change.",
             "licence": "Its address, or its SPDX name, such as CC-BY-4.0.",
             "authors": "One on each line.",
             "collection_method": "How the images were gathered and captioned.",
@@ -70,7 +86,7 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
         }
         widgets = {
             "description": forms.Textarea({"rows": 2}),
-            "guidelines": forms.Textarea({"rows": 5}),
+            "guidelines": forms.Textarea({"rows": 9}),
             "glossary": forms.Textarea({"rows": 4}),
             **{name: forms.Textarea({"rows": 2}) for name in ("authors", "citation", "collection_method")},
         }

@@ -1,11 +1,17 @@
 """Queries for a dataset's progress. Captions are counted as an export counts them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
 
 from django.db.models import Count, Q, Sum
-from django.db.models.functions import Least
+from django.utils import timezone
 
-from datasets.models import Dataset, Split
+from datasets.core.counts import kept_above
+from datasets.models import Dataset, Split, User
+
+MAX_CHART_POINTS = 30
 
 
 @dataclass(frozen=True)
@@ -26,22 +32,50 @@ class Progress:
         return 100 * self.filled // self.wanted if self.wanted else 0
 
 
-def progress_by_split(dataset: Dataset) -> list[Progress]:
-    target = dataset.captions_per_image
-    rows = (
-        dataset.images.filter(excluded=False)
-        .values_list("split")
-        .annotate(
-            images=Count("id"),
-            captioned=Count("id", filter=Q(caption_count__gt=0)),
-            written=Sum("caption_count"),
-            filled=Sum(Least("caption_count", target)),
-            wanted=Count("id") * target,
-        )
-    )
-    return sorted((Progress(*row) for row in rows), key=lambda each: Split.values.index(each.name))
+@kept_above(images=20_000)
+def image_counts(dataset: Dataset) -> list[list[Any]]:
+    """Return rows of a split, whether excluded, a number of captions, and how many images are like that."""
+    rows = dataset.images.values_list("split", "excluded", "caption_count").annotate(Count("id")).order_by()
+    return [list(row) for row in rows]
+
+
+def progress_by_split(dataset: Dataset, *, kept: bool = False) -> list[Progress]:
+    """With `kept`, a large dataset answers at once, from its last count."""
+    target, found = dataset.captions_per_image, defaultdict(list)
+    for split, excluded, captions, images in image_counts(dataset) if kept else image_counts.exact(dataset):
+        if not excluded:
+            row = 1, captions > 0, captions, min(captions, target), target
+            found[split].append([images * each for each in row])
+    return [
+        Progress(name, *map(sum, zip(*found[name], strict=True))) for name in Split.values if name in found
+    ]
+
+
+def excluded_count(dataset: Dataset) -> int:
+    return sum(images for _, excluded, _, images in image_counts(dataset) if excluded)
 
 
 def total_progress(splits: list[Progress]) -> Progress:
     fields = ("images", "captioned", "captions", "filled", "wanted")
     return Progress("all", *(sum(getattr(split, field) for split in splits) for field in fields))
+
+
+def written_by(dataset: Dataset, user: User) -> dict[str, int]:
+    """Return how many captions the person has written `today` and in `all`."""
+    today = timezone.localdate()
+    return dataset.work_days.filter(user=user).aggregate(
+        today=Sum("captions", filter=Q(day=today), default=0),
+        all=Sum("captions", default=0),
+    )
+
+
+def written_over_time(dataset: Dataset) -> list[tuple[date, int]]:
+    """Return evenly spaced days, from before the first to today, with the team's captions up to each."""
+    days = dict(dataset.work_days.values_list("day").annotate(Sum("captions")).order_by())
+    if not any(days.values()):
+        return []
+    last = max(timezone.localdate(), *days)
+    span = (last - min(days)).days + 1
+    gap = -(-span // MAX_CHART_POINTS)
+    shown = [last - timedelta(back) for back in reversed(range(0, span + gap, gap))]
+    return [(end, sum(count for day, count in days.items() if day <= end)) for end in shown]

@@ -10,7 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from datasets.core.views import form_page
-from datasets.models import Caption, Dataset, Role, User
+from datasets.models import Caption, Dataset, Flag, Role, User
 from worker.db.prepared import Prepared
 
 Page = Callable[..., HttpResponseBase]
@@ -59,6 +59,12 @@ def get_visible(
     row = get_object_or_404(rows if user.is_admin else rows.filter(**{f"{via}__members": user}), pk=pk)
     require_role(user, min_role)
     return row
+
+
+def withheld_images(user: User, dataset: Dataset) -> QuerySet[Flag, Any]:
+    """Return the ids of the images that lists leave out for this user: for an annotator, the flagged."""
+    flags = Flag.objects.filter(image__dataset=dataset, resolved_at=None)
+    return (flags.none() if user.can_review else flags).values_list("image_id", flat=True)
 
 
 def hidden_splits(user: User, dataset: Dataset) -> list[str]:

@@ -20,3 +20,9 @@ def team_members(dataset: Dataset) -> QuerySet[User]:
     """Return the active users who can caption in the dataset."""
     belongs = Q(role=Role.ADMIN) | Q(id__in=dataset.members.values("id"))
     return User.objects.filter(belongs, is_active=True).order_by("username")
+
+
+def past_and_present_members(dataset: Dataset) -> QuerySet[User]:
+    """Return the team, and anyone who worked in the dataset before they left it."""
+    belongs = Q(id__in=dataset.work_days.values("user")) | Q(id__in=team_members(dataset).values("id"))
+    return User.objects.filter(belongs).order_by("username")

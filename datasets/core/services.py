@@ -12,6 +12,8 @@ from datasets.models import Dataset, Image, User
 from moco_common.errors import MocoError
 from worker.db.connection import refresh_statistics
 
+MIN_CHECK_GAP = 4
+
 
 @transaction.atomic
 def create_dataset(*, name: str, slug: str = "", **fields: object) -> Dataset:
@@ -39,6 +41,8 @@ def change_settings(*, dataset: Dataset, members: Iterable[User] | None = None, 
     """Save the dataset fields in `values`, and replace its members if they are given."""
     if values.get("min_words", dataset.min_words) > values.get("max_words", dataset.max_words):
         raise MocoError("The fewest words cannot be more than the most words.")
+    if 0 < values.get("check_every", 0) < MIN_CHECK_GAP:
+        raise MocoError(f"Attention checks can come at most once in {MIN_CHECK_GAP} images.")
     stored = Dataset.objects.filter(pk=dataset.pk)
     old_target = stored.get().captions_per_image
     stored.update(**values)

@@ -4,16 +4,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import regex
 from django.db.models import Count
 
 from datasets.browse.filters import WORD_COUNT
-from datasets.models import Caption, Dataset, Label, Split
-from moco_common.english import FUNCTION_WORDS
+from datasets.models import Caption, Dataset, Label, Origin, Split
+from moco_common.english import FUNCTION_WORDS, WORD
 from worker.db.id_lists import fetch_ids, id_list
 
 MAX_IMAGES_READ = 10_000
-WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
 
 
 @dataclass
@@ -49,13 +47,16 @@ class Statistics:
         self.texts: dict[str, SplitText] = defaultdict(SplitText)
         self._written: dict[int, list[tuple[str | None, set[str]]]] = defaultdict(list)
         captions = Caption.objects.filter(image__in=id_list(ids[:: self.every]), status__in=Caption.LIVE)
-        rows = captions.values_list("image_id", "image__split", "author__username", "text", WORD_COUNT)
-        for image_id, split, author, text, length in rows.iterator():
+        rows = captions.values_list(
+            "image_id", "image__split", "author__username", "text", "origin", WORD_COUNT
+        )
+        for image_id, split, author, text, origin, length in rows.iterator():
             words, own = WORD.findall(text.lower()), self.texts[split]
             own.lengths[length] += 1
             own.words.update(words)
             own.distinct.add(" ".join(words))
-            self._written[image_id].append((author, set(words) - FUNCTION_WORDS))
+            if origin not in (Origin.ACCEPTED, Origin.EDITED):  # These agree because one model began them.
+                self._written[image_id].append((author, set(words) - FUNCTION_WORDS))
         self.words: Counter[str] = sum((each.words for each in self.texts.values()), Counter())
 
     def commonest_words(self, count: int | None) -> list[tuple[str, int]]:

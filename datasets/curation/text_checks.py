@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import regex
 from django.template.defaultfilters import pluralize
@@ -15,8 +15,11 @@ from datasets.core import spelling
 from datasets.core.captions import dedupe_key
 from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 from datasets.models import Dataset, Split
+from moco_common.english import content_words
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+MIN_ALIKE = 3  # Two people often agree by chance.
+ALIKE_SHARE = 0.7  # of two captions' content words
 OWN_WORD_USES = 5  # different captions that make an unknown word one of the dataset's own
 COMMONER = 10  # unless a word one slip away is this many times as common there
 LONG_WORD = 8
@@ -31,6 +34,23 @@ def repeated_captions(captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
         if len(same) > 1:
             message = f"The image has the same caption {len(same)} times."
             yield FindingDraft(Kind.DUPLICATE_CAPTION, [image_id], len(same), message, same)
+
+
+def alike_captions(captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
+    """Yield a finding for each image whose captions differ, but only in a word or so."""
+    by_image = defaultdict(list)
+    for caption in captions:
+        by_image[caption.image_id].append(caption)
+    for image_id, own in by_image.items():
+        if len(own) < MIN_ALIKE or len({dedupe_key(each.text) for each in own}) == 1:
+            continue
+        pairs = combinations([content_words(each.text) for each in own], 2)
+        least = min(2 * len(one & other) / max(1, len(one) + len(other)) for one, other in pairs)
+        if least >= ALIKE_SHARE:
+            message = (
+                f"All {len(own)} captions say one thing: any two share {least:.0%} of their words or more."
+            )
+            yield FindingDraft(Kind.ALIKE_CAPTIONS, [image_id], least, message, own[1:])
 
 
 def length_outliers(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:

@@ -15,6 +15,11 @@ class Claim(models.Model):
         SKIPPED = "skipped"
         ENDED = "ended"  # ran out, was given back or was withdrawn; text can still be submitted to it
 
+    class Attention(models.TextChoices):
+        SET = "set"
+        PASSED = "passed"
+        FAILED = "failed"
+
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="claims", db_index=False)
     image = models.ForeignKey(Image, models.CASCADE, related_name="claims")
     user = models.ForeignKey(User, models.PROTECT, related_name="claims", db_index=False)
@@ -26,6 +31,10 @@ class Claim(models.Model):
     suggestions = models.JSONField(default=list)
     # It was not taken blind, so its person may have seen suggestions, completions and other captions.
     had_help = models.BooleanField(default=False, db_default=False)
+    # An attention check: `decoy` is a caption of the image `decoy_from`, offered as the first suggestion.
+    attention = models.CharField(max_length=10, choices=Attention, blank=True, db_default="", default="")
+    decoy = models.TextField(blank=True, db_default="", default="")
+    decoy_from = models.BigIntegerField(null=True)
     answer = models.TextField(blank=True)  # the text as first submitted, or the reason for skipping
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField()

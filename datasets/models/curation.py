@@ -41,6 +41,7 @@ class FindingKind(models.TextChoices):
     MISSING_LABEL = "missing_label", "Suggested classes"
     CAPTION_OUTLIER = "caption_outlier", "Captions unlike the rest"
     DUPLICATE_CAPTION = "duplicate_caption", "Repeated captions"
+    ALIKE_CAPTIONS = "alike_captions", "Captions that all say one thing"
     SPELLING = "spelling", "Likely typos"
     CAPTION_LENGTH = "caption_length", "Too short or long"
     FEW_CAPTIONS = "few_captions", "Too few captions"
@@ -81,6 +82,7 @@ class Layout(models.Model):
 
     dataset = models.OneToOneField(Dataset, models.CASCADE, related_name="layout")
     points = models.BinaryField()  # see datasets.curation.services.map_layout
+    clusters = models.JSONField(default=list)  # each has a `name`, `x`, `y` and `images`
     made_at = models.DateTimeField(auto_now=True)
 
 

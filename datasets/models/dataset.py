@@ -22,6 +22,7 @@ class User(AbstractBaseUser):
     # Raising these voids the person's sessions, and their password links.
     session_number = models.PositiveIntegerField(default=0, db_default=0)
     link_number = models.PositiveIntegerField(default=0, db_default=0)
+    inbox_read_at = models.DateTimeField(null=True, blank=True)
 
     USERNAME_FIELD = "username"
     objects: ClassVar[BaseUserManager] = BaseUserManager()
@@ -78,6 +79,10 @@ class Dataset(models.Model):
     claim_minutes = models.PositiveSmallIntegerField(default=15, validators=[MinValueValidator(1)])
     blind_splits = models.JSONField(default=default_blind_splits, blank=True)
     review_percent = models.PositiveSmallIntegerField(default=0, validators=[MaxValueValidator(100)])
+    # About one prefilled suggestion in this many is an attention check. 0 turns them off.
+    check_every = models.PositiveSmallIntegerField(
+        default=0, db_default=0, validators=[MaxValueValidator(100)]
+    )
     queue_order = models.CharField(max_length=20, choices=QueueOrder, default=QueueOrder.IMPORTED)
     queue_sorted_at = models.DateTimeField(null=True, blank=True)
 

@@ -8,8 +8,14 @@ from django.utils import timezone
 from datasets.annotation.services.claims import end_claims, forget_skips
 from datasets.annotation.services.editing import edit_caption
 from datasets.core import slots
-from datasets.models import Caption, Dataset, Image, User
+from datasets.core.captions import one_line
+from datasets.core.selectors import team_members
+from datasets.curation.jobs import run_bulk_action
+from datasets.discussion.services import add_comment
+from datasets.models import Activity, Caption, Comment, Dataset, Image, User
+from datasets.review.selectors import unreviewed_work
 from moco_common.errors import Conflict, MocoError
+from worker.models import Job
 
 
 def decide(
@@ -53,12 +59,42 @@ def approve_all(*, dataset: Dataset, user: User, versions: Mapping[int, int]) ->
 
 
 @transaction.atomic
-def resolve_flags(*, image: Image, exclude: bool) -> None:
-    """Close the image's flags, and exclude it or put it back in the queue of everyone, its flaggers too."""
+def resolve_flags(*, image: Image, exclude: bool, user: User | None = None, answer: str = "") -> None:
+    """Close the image's flags, and exclude it or put it back in the queue of everyone, its flaggers too.
+
+    With `user`, the flaggers get a reply in the image's thread: `answer`, or else a set sentence.
+    """
     row, flags = Image.objects.filter(pk=image.pk), image.flags.filter(resolved_at=None)
     slots.lock(row)
+    if user and answer.strip():
+        answer_flags(image=image, user=user, answer=answer)
+    elif user and flags.exists():
+        decision = "The image is excluded." if exclude else "The image is back in the queue."
+        answer_flags(image=image, user=user, answer=decision)
     if exclude:
         row.update(excluded=True)
         end_claims(claims=image.claims.all())
     forget_skips(claims=image.claims.filter(user__in=flags.values("user")))
     flags.update(resolved_at=timezone.now())
+
+
+def answer_flags(*, image: Image, user: User, answer: str) -> Comment:
+    """Answer the image's open flags, and leave them open."""
+    return add_comment(image=image, user=user, text=answer, kind=Comment.Kind.ANSWER)
+
+
+def send_back_work(*, dataset: Dataset, author: User, user: User, note: str) -> Activity | Job:
+    """Return all of the author's unreviewed captions to them, as one activity that can be undone."""
+    if not (note := one_line(note)):
+        raise MocoError("Say what the author should change.")
+    image_ids = sorted(set(unreviewed_work(dataset, author).values_list("image_id", flat=True)))
+    if not image_ids:
+        raise MocoError(f"{author} has no unreviewed captions.")
+    if not team_members(dataset).filter(pk=author.pk).exists():
+        raise MocoError(
+            f"{author} has left the team, so returned captions would be deleted. Review them instead."
+        )
+    options = {"author": author.pk, "name": author.username, "note": note}
+    return run_bulk_action(
+        dataset=dataset, user=user, action="send_back_work", options=options, image_ids=image_ids
+    )

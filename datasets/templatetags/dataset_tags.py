@@ -7,6 +7,7 @@ from django.utils.html import escape, format_html, format_html_join
 
 from datasets.core.navigation import GROUPS, TABS, link, todos
 from datasets.core.permissions import current_user
+from datasets.discussion.selectors import unread_count
 from datasets.models import Dataset
 
 register = template.Library()
@@ -61,3 +62,6 @@ def dataset_navigation(request: HttpRequest, dataset: Dataset, tab: str = "") ->
         for name, own in groups.items()
     ]
     return {"entries": entries, "tabs": groups.get(current["group"], [])}
+
+
+register.simple_tag(unread_count, name="unread_count")

@@ -47,6 +47,12 @@ export function showWithdrawn({ reason, hasText }) {
   byId("withdrawn").showModal();
 }
 
+export function showFailedCheck({ claim, body, reason }) {
+  byId("check-shown").replaceChildren(thumbnail(claim), element("bdi", { class: "grow" }, body.text));
+  byId("check-reason").textContent = reason;
+  byId("failed-check").showModal();
+}
+
 export function showRecent(claims, onChoose) {
   const choose = (claim) => {
     byId("recent").close();

@@ -201,6 +201,11 @@ document.addEventListener("close", () => (isRetired ? byId("elsewhere").showModa
 byId("leave").addEventListener("click", () => queue.giveBackUnedited());
 outbox.addEventListener("change", showStatus);
 outbox.addEventListener("late", () => (byId("toast").textContent = "That slot had gone. Your caption is kept for a reviewer."));
+outbox.addEventListener("failedCheck", ({ detail }) => {
+  submitted.delete(detail.claim.id);
+  showStatus();
+  dialogs.showFailedCheck(detail);
+});
 queue.addEventListener("change", showTask);
 queue.addEventListener("withdrawn", ({ detail }) => dialogs.showWithdrawn(detail));
 queue.addEventListener("suggestions", () => writing.showLateSuggestions());

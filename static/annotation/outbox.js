@@ -50,6 +50,11 @@ export class Outbox extends EventTarget {
         if (caption.status === "late") this.dispatchEvent(new Event("late"));
       } catch (error) {
         if (!(error instanceof Refused)) throw error;
+        if (error.isFailedCheck) {
+          this.remove(entry);
+          this.dispatchEvent(new CustomEvent("failedCheck", { detail: { ...entry, reason: error.message } }));
+          continue;
+        }
         this.store.set(entry.id, { ...entry, refusal: { reason: error.message, current: error.current } });
         this.#changed();
       }

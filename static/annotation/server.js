@@ -10,6 +10,7 @@ export class Refused extends Error {
   constructor(answer) {
     super(answer.detail ?? Object.values(answer).flat().join(" "));
     this.current = answer.current;
+    this.isFailedCheck = Boolean(answer.failed_check);
   }
 }
 

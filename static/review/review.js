@@ -59,15 +59,18 @@ document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.keyCode === 229 || event.ctrlKey || event.metaKey || event.altKey) return;
   const decision = event.target.closest(".decision");
   const key = event.key.toLowerCase();
+  if (event.target.matches("select, input")) return;
   if (event.target.matches("textarea")) {
-    if (key === "enter") event.target.form.requestSubmit();
+    if (key === "enter") event.target.form.requestSubmit(event.target.form.querySelector("[data-default]"));
     else if (key === "escape") cancel(decision);
     else return;
   } else if (key === "escape" && decision?.matches("[hx-target]")) cancel(decision);
   else if (key === "j" || key === "k") move(decision, key === "j" ? 1 : -1);
   else if (event.repeat) return;
   else if (key === "a" && event.shiftKey) approvePage?.requestSubmit();
+  else if (key === "z") decision?.closest(".review-image").classList.toggle("enlarged");
   else if (key === "v") decision?.closest(".review-image").querySelector("img").classList.toggle("revealed");
+  else if (key === "e" && decision?.elements?.answer) decision.elements.answer.focus();
   else if (/^[a-z]$/.test(key)) decision?.querySelector(`[data-key="${key}"]`)?.click();
   else return;
   event.preventDefault();

@@ -29,12 +29,21 @@ document.addEventListener("change", (event) => {
   if (event.target.closest("[data-autosubmit]")) event.target.form.requestSubmit();
 });
 
+document.addEventListener("change", ({ target: names }) => {
+  if (!names.dataset.mentions || !names.value) return;
+  const box = document.getElementById(names.dataset.mentions);
+  const gap = /\S$/.test(box.value.slice(0, box.selectionStart)) ? " " : "";
+  box.setRangeText(`${gap}@${names.value} `, box.selectionStart, box.selectionEnd, "end");
+  names.value = "";
+  box.focus();
+});
+
 document.addEventListener("focusin", (event) => {
   if (event.target.matches("[data-select]")) event.target.select();
 });
 
 document.addEventListener("click", (event) => {
-  if (!event.target.matches(".blur-images main img:not(.revealed)")) return;
+  if (!event.target.matches(":is(.blur-images main, main .blur-images) img:not(.revealed)")) return;
   event.preventDefault();
   event.target.classList.add("revealed");
 });

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
-from captioning.suggestions.selectors import real_work
+from captioning.suggestions.selectors import LATEST_CAPTIONS, real_work
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.models import Dataset, Role
 from worker.models import Job
@@ -18,5 +18,12 @@ def effort_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect("effort", dataset.slug)
     sources, typed = real_work(dataset)
     replays = Job.objects.filter(kind="effort", scope=dataset.slug)[:10]
-    context = {"dataset": dataset, "sources": sources, "typed": typed, "replays": replays, "splits": HELD_OUT}
+    context = {
+        "dataset": dataset,
+        "sources": sources,
+        "typed": typed,
+        "replays": replays,
+        "splits": HELD_OUT,
+        "latest": LATEST_CAPTIONS,
+    }
     return render(request, "suggestions/effort.html", context)

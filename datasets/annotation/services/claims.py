@@ -13,10 +13,13 @@ from django.utils import timezone
 from datasets.annotation.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
 from datasets.annotation.selectors.queue import NoWork, next_image, next_returned_caption, no_work_reason
 from datasets.annotation.selectors.withdrawals import withdrawals
+from datasets.annotation.services.attention import set_check_if_due
 from datasets.core import slots
 from datasets.core.captions import dedupe_key, revise_caption
 from datasets.core.selectors import team_members
-from datasets.models import Assignment, Caption, Claim, Dataset, Flag, Image, User
+from datasets.discussion.services import add_comment
+from datasets.formats.values import VISIBLE
+from datasets.models import Assignment, Caption, Claim, Comment, Dataset, Flag, Image, User
 from datasets.models.dataset import LEARNING_SPLITS
 from moco_common.errors import MocoError
 from worker.db.prepared import Prepared
@@ -38,7 +41,10 @@ def claim_next(*, dataset: Dataset, user: User) -> Claim | NoWork:
     claim = _claim(dataset, user)
     if claim is None and any([_end_withdrawn_claims(dataset), _free_abandoned_work(dataset)]):
         claim = _claim(dataset, user)
-    return claim or no_work_reason(dataset, user)
+    if claim is None:
+        return no_work_reason(dataset, user)
+    set_check_if_due(claim)
+    return claim
 
 
 def _claim(dataset: Dataset, user: User) -> Claim | None:
@@ -176,7 +182,7 @@ def skip_claim(*, claim: Claim, reason: str = "", flag: bool = False) -> None:
     Skipping a returned caption deletes it, which frees its slot. With `flag`, the image is instead taken
     from everyone until a reviewer decides.
     """
-    if flag and not reason:
+    if flag and not VISIBLE.search(reason):
         raise MocoError("Say why you flag the image.")
     image = Image.objects.filter(pk=claim.image_id)
     slots.lock(image)
@@ -185,6 +191,7 @@ def skip_claim(*, claim: Claim, reason: str = "", flag: bool = False) -> None:
         return
     if flag:
         Flag.objects.create(image_id=claim.image_id, user_id=claim.user_id, reason=reason)
+        add_comment(image=claim.image, user=claim.user, text=reason, kind=Comment.Kind.FLAG)
         end_claims(claims=Claim.objects.filter(image=claim.image_id))
     elif caption := Caption.objects.filter(claims=claim, status=Caption.Status.RETURNED).first():
         note = "Its author skipped it."

@@ -2,28 +2,35 @@
 
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.utils import timezone
 from rapidfuzz import fuzz
 
 from datasets.annotation.selectors.claims import undeleted_captions_of
-from datasets.annotation.selectors.withdrawals import claim_with_rules, withdrawal
+from datasets.annotation.selectors.withdrawals import Withdrawal, claim_with_rules, withdrawal
+from datasets.annotation.services.attention import record_pass, refuse_decoy
 from datasets.annotation.services.claims import end_claims, lock_user
 from datasets.annotation.services.editing import edit_caption, reject_duplicate
 from datasets.core import slots
 from datasets.core.captions import clean_text, dedupe_key
-from datasets.models import Caption, Claim, Image, Origin
+from datasets.models import Caption, Claim, Image, Origin, User, WorkDay
 from moco_common.errors import Conflict, MocoError
 from worker.db import bulk
 
 EDITED_SIMILARITY = 70  # of 100, for callers who do not say which suggestion they began from
 
 
-@transaction.atomic
 def submit_claim(
     *, claim: Claim, text: str, started_from: str | None = None, seconds: float | None = None
 ) -> tuple[Caption, bool]:
     """Save the text as a caption. Return it, and whether it is new. `started_from` is a suggestion's text."""
-    text, user, dataset = clean_text(text), claim.user, claim.dataset
+    refuse_decoy(claim, text := clean_text(text))
+    return _submit(claim, text, started_from, seconds)
+
+
+@transaction.atomic
+def _submit(claim: Claim, text: str, started_from: str | None, seconds: float | None) -> tuple[Caption, bool]:
+    user, dataset = claim.user, claim.dataset
     lock_user(user)
     image = Image.objects.filter(pk=claim.image_id)
     slots.lock(image)
@@ -65,6 +72,8 @@ def submit_claim(
             seconds=seconds,
             **_provenance(text, claim.suggestions, started_from),
         )
+        _count_caption(claim)
+        record_pass(claim)
     answered = (Claim.State.SUBMITTED.value, text, caption.pk, claim.pk)
     bulk.update_rows(Claim, ["state", "answer", "caption_id"], [answered])
     if state == Claim.State.OPEN and not claim.is_rework and caption.status == Caption.Status.SUBMITTED:
@@ -72,6 +81,59 @@ def submit_claim(
     else:
         slots.recount(image)
     return caption, True
+
+
+def _count_caption(claim: Claim) -> None:
+    """Add one to the person's tally for today. It is plain SQL, like the rest of a submit's writes."""
+    table, today = WorkDay._meta.db_table, connection.ops.adapt_datefield_value(timezone.localdate())
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {table} (dataset_id, user_id, day, captions) VALUES (%s, %s, %s, 1) "
+            f"ON CONFLICT (dataset_id, user_id, day) DO UPDATE SET captions = {table}.captions + 1",
+            [claim.dataset_id, claim.user_id, today],
+        )
+
+
+@transaction.atomic
+def add_caption(*, image: Image, user: User, text: str) -> Caption:
+    """Caption a chosen image, outside the queue's order. It takes a slot under the same rules as a claim."""
+    dataset = image.dataset
+    lock_user(user)
+    slots.lock(Image.objects.filter(pk=image.pk))
+    image.refresh_from_db()
+    if obstacle := caption_obstacle(image, user):
+        raise MocoError(obstacle)
+    end_claims(claims=image.claims.filter(user=user, is_rework=False))
+    slots.take(image.pk)
+    # The image's page shows its suggestions, so a caption that repeats one counts as accepted.
+    shown = image.suggestions.all() if user.is_admin or image.split not in dataset.blind_splits else []
+    offer = [
+        {"text": each.text, "model": each.model, "confidence": each.confidence, "taken": False}
+        for each in shown
+    ]
+    claim = Claim.objects.create(dataset=dataset, image=image, user=user, expires_at=timezone.now())
+    claim.suggestions = offer
+    caption, _ = submit_claim(claim=claim, text=text)
+    Claim.objects.filter(pk=claim.pk).update(suggestions=offer)
+    return caption
+
+
+def caption_obstacle(image: Image, user: User) -> str:
+    """Return why the user cannot add a caption to the image now, or an empty string if they can."""
+    assigned = set(image.assignments.values_list("user", flat=True))
+    own = image.captions.filter(author=user).exclude(status=Caption.Status.DELETED)
+    held = image.claims.filter(user=user, state=Claim.State.OPEN, is_rework=False)
+    if image.excluded:
+        return "This image is excluded from the dataset."
+    if image.flags.filter(resolved_at=None).exists():
+        return Withdrawal.FLAGGED
+    if assigned and user.pk not in assigned:
+        return Withdrawal.ASSIGNED
+    if image.dataset.distinct_authors and own.exists():
+        return "You have captioned this image, and its other captions must come from other people."
+    if image.free_slots + held.count() <= 0:
+        return "Every slot of this image is filled or claimed."
+    return ""
 
 
 def _slot_is_free(claim: Claim) -> bool:
@@ -97,10 +159,14 @@ def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | No
     return {"origin": origin, "suggestion_text": source["text"], "suggestion_model": source["model"]}
 
 
-@transaction.atomic
 def amend_claim(*, claim: Claim, text: str, previous: str) -> Caption:
     """Change the claim's caption, provided that it still reads `previous`."""
-    text = clean_text(text)
+    refuse_decoy(claim, text := clean_text(text))
+    return _amend(claim, text, previous)
+
+
+@transaction.atomic
+def _amend(claim: Claim, text: str, previous: str) -> Caption:
     lock_user(claim.user)
     slots.lock(Image.objects.filter(pk=claim.image_id))
     caption = Caption.objects.filter(claims=claim).first()

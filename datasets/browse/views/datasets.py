@@ -1,16 +1,35 @@
+from typing import Any
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.formats import date_format
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.browse.forms import NewDatasetForm, SettingsForm
-from datasets.browse.selectors import progress_by_split, total_progress
+from datasets.browse.selectors import (
+    excluded_count,
+    image_counts,
+    progress_by_split,
+    total_progress,
+    written_by,
+    written_over_time,
+)
+from datasets.core.counts import COUNT_JOB
 from datasets.core.deletion import start_deletion
-from datasets.core.permissions import admin_page, current_user, dataset_page, require_role, visible_datasets
+from datasets.core.navigation import next_step, todos
+from datasets.core.permissions import (
+    admin_page,
+    current_user,
+    dataset_page,
+    require_role,
+    visible_datasets,
+    withheld_images,
+)
 from datasets.core.services import change_settings, create_dataset
-from datasets.core.views import post_data
+from datasets.core.views import chart_of, post_data
 from datasets.demo.jobs import start_demo
-from datasets.models import Dataset, Role
+from datasets.models import Dataset, Role, User
 from moco_common.errors import MocoError
 from worker.models import Job
 from worker.services import visible_jobs
@@ -23,15 +42,24 @@ def home(request: HttpRequest) -> HttpResponse:
     form = NewDatasetForm(post_data(request))
     if form.is_valid():
         return redirect("import", create_dataset(name=form.cleaned_data["name"]).slug)
-    cards = [
-        {
-            "dataset": dataset,
-            "total": total_progress(progress_by_split(dataset)),
-            "images": [] if dataset.blur_images else dataset.images.filter(excluded=False).order_by("id")[:3],
-        }
-        for dataset in visible_datasets(user)
-    ]
-    return render(request, "browse/home.html", {"cards": cards, "form": form})
+    cards = [_summary(dataset, user, images=3) for dataset in visible_datasets(user)]
+    context = {"cards": cards, "waiting": [card for card in cards if card["todos"]], "form": form}
+    return render(request, "browse/home.html", context)
+
+
+def _summary(dataset: Dataset, user: User, *, images: int) -> dict[str, Any]:
+    """Return what Home and Overview both show of a dataset."""
+    splits = progress_by_split(dataset, kept=True)
+    shown = dataset.images.filter(excluded=False).exclude(id__in=withheld_images(user, dataset))
+    return {
+        "dataset": dataset,
+        "splits": splits,
+        "total": total_progress(splits),
+        "todos": todos(dataset, user),
+        "step": next_step(dataset, user, splits),
+        "own": written_by(dataset, user),
+        "images": shown.order_by("id")[:images],
+    }
 
 
 @admin_page
@@ -43,16 +71,25 @@ def demo(request: HttpRequest) -> HttpResponse:
 @dataset_page()
 @require_safe
 def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    splits = progress_by_split(dataset)
     jobs = visible_jobs(request.user).filter(scope=dataset.slug, status__in=Job.ACTIVE)
     context = {
-        "splits": splits,
-        "total": total_progress(splits),
-        "excluded": dataset.images.filter(excluded=True).count(),
-        "images": dataset.images.filter(excluded=False).order_by("id")[:10],
-        "jobs": jobs.exclude(queue="interactive"),
+        **_summary(dataset, current_user(request), images=12),
+        "excluded": excluded_count(dataset),
+        "counted_at": image_counts.counted_at(dataset),
+        "over_time": _chart_over_time(dataset),
+        "jobs": jobs.exclude(queue="interactive").exclude(kind__in=[COUNT_JOB, "fit"]),
     }
     return render(request, "browse/overview.html", context)
+
+
+def _chart_over_time(dataset: Dataset) -> dict[str, Any] | None:
+    if not (days := written_over_time(dataset)):
+        return None
+    form = "j M Y" if (days[-1][0] - days[0][0]).days > 360 else "j M"
+    points = [{"x": date_format(day, form), "y": count} for day, count in days]
+    return chart_of("line", "Captions written by the team, in total", "", "captions", points) | {
+        "height": 190
+    }
 
 
 @dataset_page(Role.ADMIN)

@@ -1,24 +1,53 @@
+from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
+from datasets.annotation.services.submissions import add_caption, caption_obstacle
 from datasets.core.navigation import IMAGE_PANELS
-from datasets.core.permissions import current_user, get_visible, hidden_splits, readable_captions
+from datasets.core.permissions import (
+    current_user,
+    get_visible,
+    hidden_splits,
+    readable_captions,
+    withheld_images,
+)
+from datasets.core.selectors import team_members
 from datasets.core.storage import RENDITION_SIDES, read_rendition
+from datasets.core.views import form_page
 from datasets.curation.services.image_lists import read_labels
+from datasets.discussion.selectors import thread
 from datasets.labels.selectors import known_classes, label_changes
 from datasets.models import Image
+from moco_common.errors import MocoError
 
 CACHE_SECONDS = 24 * 3600
 
 
-@require_safe
+@form_page
 def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
     user = current_user(request)
     image = get_visible(user, Image.objects.select_related("dataset"), image_id)
-    dataset = image.dataset
-    siblings = dataset.images.order_by("id").values_list("id", flat=True)
+    if request.method != "POST":
+        return image_response(request, image)
+    try:
+        add_caption(image=image, user=user, text=request.POST.get("caption", ""))
+    except MocoError as error:
+        return image_response(request, image, caption_error=str(error))
+    messages.success(request, "The caption is added.")
+    return redirect(image)
+
+
+def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpResponse:
+    """Render the image's page. `errors` are the refusals of its forms, which then keep what was typed."""
+    user, dataset = current_user(request), image.dataset
+    comments = thread(image, user)
+    siblings = (
+        dataset.images.exclude(id__in=withheld_images(user, dataset))
+        .order_by("id")
+        .values_list("id", flat=True)
+    )
     hides_suggestions = image.split in dataset.blind_splits and not user.is_admin
     captions = readable_captions(user, dataset).filter(image=image)
     context = {
@@ -33,13 +62,17 @@ def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
         "label_history": label_changes([image.pk]).select_related("activity__user")[:10],
         "attributes": image.attributes.order_by("name", "value"),
         "batch": dataset.batches.filter(pk=image.batch_id or 0).first(),
-        "flags": image.flags.filter(resolved_at=None).select_related("user"),
+        "is_flagged": image.flags.filter(resolved_at=None).exists(),
+        "comments": comments,
+        "own_last_comment": next((each.text for each in reversed(comments) if each.author == user), ""),
+        "team": team_members(dataset).exclude(pk=user.pk),
+        "obstacle": caption_obstacle(image, user),
         "assigned": [each.user for each in image.assignments.select_related("user")],
         "previous": siblings.filter(id__lt=image.pk).last(),
         "next": siblings.filter(id__gt=image.pk).first(),
         "panels": IMAGE_PANELS,
     }
-    return render(request, "browse/image.html", context)
+    return render(request, "browse/image.html", context | errors, status=400 if errors else 200)
 
 
 @require_safe

@@ -31,6 +31,7 @@ def action_title(action: str, options: Options) -> str:
         "exclude": "Exclude",
         "include": "Include again",
         "send_back": "Send back for captioning",
+        "send_back_work": "Send back the unreviewed captions of {name}",
         "tag": "Add the tag “{tag}”",
         "untag": "Remove the tag “{tag}”",
         "set_class": "Set the class to “{class_name}”",
@@ -56,6 +57,9 @@ def plan(action: str, options: Options, image_ids: Sequence[int]) -> Iterator[Ed
             return _rewrite_lists("tags", image_ids, lambda tags: sorted({*tags} - {options["tag"]}))
         case "set_class" | "merge_class":
             return set_class(image_ids, options["class_name"], options.get("old_class"))
+        case "send_back_work":
+            own = captions.filter(author=options["author"], status=Caption.Status.SUBMITTED)
+            return send_back(own, options["note"])
         case _:
             return send_back(captions, options["note"])
 

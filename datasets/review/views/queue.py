@@ -9,13 +9,15 @@ from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate
+from datasets.discussion.selectors import thread
 from datasets.models import Caption, Claim, Dataset, Image, Role, User
-from datasets.review.forms import DecisionForm
-from datasets.review.selectors import open_flags, waiting_captions
-from datasets.review.services import approve_all, decide, resolve_flags
+from datasets.review.forms import DecisionForm, QueueFilterForm
+from datasets.review.risk import Risk
+from datasets.review.selectors import narrowed, open_flags, waiting_captions
+from datasets.review.services import answer_flags, approve_all, decide, resolve_flags
 from moco_common.errors import Conflict, MocoError
 
-IMAGES_A_PAGE = 10
+IMAGES_A_PAGE = 12
 QUEUES = {"sample": "To review", "all": "Everything unapproved", "late": "Late", "returned": "Returned"}
 
 
@@ -42,17 +44,27 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 
     queue = request.GET.get("queue", "")
     queue = queue if queue in QUEUES else "sample"
-    waiting = waiting_captions(dataset, user, queue)
-    image_ids = waiting.order_by("image_id").values_list("image_id", flat=True).distinct()
-    page = paginate(request, image_ids, IMAGES_A_PAGE)
+    form = QueueFilterForm(request.GET, dataset)
+    asked, risk = form.asked(), Risk(dataset)
+    waiting = narrowed(waiting_captions(dataset, user, queue), author=asked["author"], batch=asked["batch"])
+    if asked["order"]:  # By caption, or each risky one would bring its image's sound ones with it.
+        page = paginate(request, risk.riskiest_first(waiting).values_list("id", "image_id"), IMAGES_A_PAGE)
+        on_page = waiting.filter(id__in=[pk for pk, _ in page])
+        image_ids = list(dict.fromkeys(pk for _, pk in page))
+    else:
+        in_order = waiting.order_by("image_id").values_list("image_id", flat=True).distinct()
+        image_ids = list(page := paginate(request, in_order, IMAGES_A_PAGE))
+        on_page = waiting.filter(image_id__in=image_ids)
     shown = Caption.objects.exclude(status=Caption.Status.DELETED).select_related("author").order_by("id")
+    images = Image.objects.prefetch_related(Prefetch("captions", shown)).in_bulk(image_ids)
+    risk.explain([caption for image in images.values() for caption in image.captions.all()])
     context = {
         "queue": queue,
+        "form": form,
         "page": page,
-        "images": Image.objects.filter(id__in=list(page))
-        .order_by("id")
-        .prefetch_related(Prefetch("captions", shown)),
-        "waiting": set(waiting.filter(image_id__in=list(page)).values_list("id", flat=True)),
+        "images": [images[pk] for pk in image_ids if pk in images],
+        "waiting": set(on_page.values_list("id", flat=True)),
+        "lacks_fits": asked["order"] and on_page.filter(fit=None).exists(),
     }
     return render(request, "review/queue.html", _tabs(dataset, user) | context)
 
@@ -81,11 +93,12 @@ def caption_decision(request: HttpRequest, caption_id: int) -> HttpResponse:
 def flagged(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     flags = open_flags(dataset)
     images = dataset.images.filter(id__in=flags.values("image")).order_by("id")
-    images = images.prefetch_related(Prefetch("flags", flags.select_related("user")))
+    page = paginate(request, images, IMAGES_A_PAGE)
     skips = dataset.claims.filter(state=Claim.State.SKIPPED, image__flags=None).exclude(answer="")
     context = {
         "queue": "flagged",
-        "page": paginate(request, images, IMAGES_A_PAGE),
+        "page": page,
+        "threads": [(image, thread(image, current_user(request))) for image in page],
         "skips": skips.select_related("image", "user").order_by("-id")[:20],
     }
     return render(request, "review/flagged.html", _tabs(dataset, current_user(request)) | context)
@@ -94,7 +107,12 @@ def flagged(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_POST
 def flag_decision(request: HttpRequest, image_id: int) -> HttpResponse:
     image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.REVIEWER)
-    exclude = request.POST.get("action") == "exclude"
-    resolve_flags(image=image, exclude=exclude)
+    action, answer = request.POST.get("action"), request.POST.get("answer", "")
+    if action == "answer":
+        answer_flags(image=image, user=current_user(request), answer=answer)
+        messages.success(request, f"Your answer is sent. {image.name} stays flagged.")
+        return redirect("flagged", image.dataset.slug)
+    exclude = action == "exclude"
+    resolve_flags(image=image, exclude=exclude, user=current_user(request), answer=answer)
     messages.success(request, f"{image.name} is {'excluded' if exclude else 'back in the queue'}.")
     return redirect("flagged", image.dataset.slug)

@@ -15,7 +15,7 @@ from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.curation.jobs import run_bulk_action
 from datasets.models import Caption, Claim, Flag, Origin
-from datasets.review.selectors import team_stats
+from datasets.review.records import team_stats
 from datasets.review.services import decide, resolve_flags
 from moco_common.errors import MocoError
 

@@ -6,7 +6,8 @@ from datasets.core.captions import history
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Caption, Origin
-from datasets.review.selectors import team_stats, waiting_captions
+from datasets.review.records import team_stats
+from datasets.review.selectors import waiting_captions
 from datasets.review.services import approve_all, decide
 from datasets.templatetags.dataset_tags import word_diff
 from moco_common.errors import MocoError
@@ -135,6 +136,7 @@ def test_the_team_page_counts_pace_and_shares(dataset, add_image, write, reviewe
     decide(caption=write("Trees.", seconds=40), user=reviewer, version=1, action="return", note="More.")
     team, people = team_stats(dataset)
     assert (list(people), team.captions, team.median_seconds) == (["annotator"], 4, 5)
-    assert team.percentages == [50, 25, 25, 25]
+    assert team.percentages == [50, 25, 25]
+    assert team.outcomes == {"unreviewed": 3, "returned": 1}
     page = signed_in(reviewer).get(f"/datasets/{dataset.slug}/team/")
     assert (page.context["left"], page.context["days_left"]) == (13, 13 / 4)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
@@ -10,15 +11,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from datasets.annotation.services.editing import edit_caption
+from datasets.annotation.services.submissions import add_caption
 from datasets.browse.api.images import ImageView
 from datasets.browse.serializers import CaptionSerializer, caption_payload
 from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, RowView, validate_request
 from datasets.core.captions import history
 from datasets.core.permissions import readable_captions
 from datasets.models import Caption, Flag, Role
-from datasets.review.selectors import open_flags, waiting_captions
-from datasets.review.services import approve_all, decide, resolve_flags
+from datasets.review.forms import QueueFilterForm
+from datasets.review.risk import Risk
+from datasets.review.selectors import narrowed, open_flags, waiting_captions
+from datasets.review.services import answer_flags, approve_all, decide, resolve_flags
 from datasets.review.views.queue import QUEUES
+
+MAX_RISKIEST = 500
 
 
 class VersionSerializer(serializers.Serializer):
@@ -49,6 +55,10 @@ class CaptionEditSerializer(SeenSerializer):
     text = serializers.CharField()
 
 
+class NewCaptionSerializer(Body):
+    text = serializers.CharField()
+
+
 class DecisionSerializer(SeenSerializer):
     action = serializers.ChoiceField(["approve", "fix", "return", "delete"])
     text = serializers.CharField(required=False, help_text="For `fix`.")
@@ -57,6 +67,23 @@ class DecisionSerializer(SeenSerializer):
 
 class QueueSerializer(serializers.Serializer):
     queue = serializers.ChoiceField(list(QUEUES), default="sample")
+    author = serializers.CharField(required=False, help_text="A username.")
+    batch = IdField(required=False)
+
+
+class RiskQuerySerializer(QueueSerializer):
+    limit = serializers.IntegerField(min_value=1, max_value=MAX_RISKIEST, default=100)
+
+
+class RiskyCaptionSerializer(CaptionSerializer):
+    risks = serializers.ListField(child=serializers.CharField(), help_text="Its signs of careless work.")
+
+    class Meta(CaptionSerializer.Meta):
+        fields = [*CaptionSerializer.Meta.fields, "risks"]
+
+
+class RiskiestSerializer(serializers.Serializer):
+    results = RiskyCaptionSerializer(many=True)
 
 
 class SeenCaptionSerializer(SeenSerializer):
@@ -82,6 +109,11 @@ class FlagSerializer(serializers.ModelSerializer):
 
 class ResolutionSerializer(Body):
     exclude = serializers.BooleanField(help_text="Exclude the image, or else put it back in the queue.")
+    answer = serializers.CharField(required=False, help_text="For the people who flagged it.")
+
+
+class AnswerSerializer(Body):
+    answer = serializers.CharField()
 
 
 class CaptionView(RowView[Caption]):
@@ -128,16 +160,30 @@ class Decision(CaptionView):
         return Response(caption_payload(decide(caption=self.row, user=self.user, **values)))
 
 
-class Review(DatasetView):
+class QueueView(DatasetView):
     role = Role.REVIEWER
 
+    def waiting(self, query: dict[str, Any]) -> QuerySet[Caption]:
+        asked = QueueFilterForm(query, self.dataset).asked()
+        captions = waiting_captions(self.dataset, self.user, query["queue"]).select_related("author")
+        return narrowed(captions, author=asked["author"], batch=asked["batch"])
+
+
+class Riskiest(QueueView):
+    @extend_schema(parameters=[RiskQuerySerializer], responses=RiskiestSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """The captions of a review queue that are most likely to be bad, riskiest first."""
+        query, risk = validate_request(RiskQuerySerializer, request), Risk(self.dataset)
+        captions = list(risk.riskiest_first(self.waiting(query))[: query["limit"]])
+        risk.explain(captions)
+        return Response(RiskiestSerializer({"results": captions}).data)
+
+
+class Review(QueueView):
     @extend_schema(parameters=[QueueSerializer], responses=CaptionSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The captions in one of the review queues."""
-        waiting = waiting_captions(
-            self.dataset, self.user, validate_request(QueueSerializer, request)["queue"]
-        )
-        return self.paginated(waiting.select_related("author"), CaptionSerializer)
+        return self.paginated(self.waiting(validate_request(QueueSerializer, request)), CaptionSerializer)
 
     @extend_schema(request=ApprovalSerializer, responses=ApprovedSerializer)
     def post(self, request: Request, slug: str) -> Response:
@@ -164,12 +210,37 @@ class ResolveFlags(ImageView):
     @extend_schema(request=ResolutionSerializer, responses=NO_CONTENT)
     def post(self, request: Request, image_id: int) -> Response:
         """Close an image's flags."""
-        resolve_flags(image=self.row, **validate_request(ResolutionSerializer, request))
+        resolve_flags(image=self.row, user=self.user, **validate_request(ResolutionSerializer, request))
         return Response(status=204)
+
+
+class AnswerFlags(ImageView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=AnswerSerializer, responses=NO_CONTENT)
+    def post(self, request: Request, image_id: int) -> Response:
+        """Answer an image's flags, and leave them open."""
+        answer_flags(image=self.row, user=self.user, **validate_request(AnswerSerializer, request))
+        return Response(status=204)
+
+
+class ImageCaptions(ImageView):
+    role = Role.ANNOTATOR
+
+    @extend_schema(request=NewCaptionSerializer, responses={201: CaptionSerializer})
+    def post(self, request: Request, image_id: int) -> Response:
+        """Caption an image that has a free slot, outside the queue's order."""
+        caption = add_caption(
+            image=self.row, user=self.user, **validate_request(NewCaptionSerializer, request)
+        )
+        return Response(caption_payload(caption), status=201)
 
 
 urlpatterns = [
     path("datasets/<slug:slug>/review/", Review.as_view(), name="api-review"),
+    path("datasets/<slug:slug>/review/riskiest/", Riskiest.as_view(), name="api-riskiest"),
+    path("images/<int:image_id>/flags/answer/", AnswerFlags.as_view(), name="api-flags-answer"),
+    path("images/<int:image_id>/captions/", ImageCaptions.as_view(), name="api-image-captions"),
     path("datasets/<slug:slug>/flags/", Flags.as_view(), name="api-flags"),
     path("images/<int:image_id>/flags/resolve/", ResolveFlags.as_view(), name="api-flags-resolve"),
     path("captions/<int:caption_id>/", CaptionDetail.as_view(), name="api-caption"),

@@ -1,0 +1,105 @@
+"""How well each caption fits its image, stored for the risk order and for people's records.
+
+The audit scores every caption. In between, a background job scores the team's new ones.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import numpy as np
+from django.conf import settings
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from captioning.audit.caption_checks import MIN_TYPICAL_PRETRAINED
+from captioning.embeddings.content import ContentEncoders
+from captioning.embeddings.weights import has_local_weights
+from captioning.ml.encoders.vectors import l2_normalize
+from datasets.models import Caption, CaptionFit, Dataset
+from worker.context import JobContext
+from worker.db.id_lists import id_list
+from worker.models import Job
+from worker.registry import job_kind, periodic
+from worker.services import start_job
+
+MIN_REFERENCES, MAX_REFERENCES = 20, 100  # captioned images that show what is typical
+LATEST_CLAIMS = 500  # of each person, so that looking for new captions never reads the whole dataset
+RECENT = timedelta(days=7)
+CAPTIONS_A_STEP = 32
+CAPTIONS_A_RUN = 128  # The suggestions share this worker, and people wait for them.
+STORED_AT_ONCE = 2000
+PAUSE_AFTER_FAILURE = timedelta(minutes=10)
+
+
+def store_fits(fits: Sequence[CaptionFit], job: JobContext) -> None:
+    for first in range(0, len(fits), STORED_AT_ONCE):
+        batch = fits[first : first + STORED_AT_ONCE]
+        with job.writing():
+            # An image can be purged while its captions are scored.
+            kept = set(Caption.objects.filter(id__in=id_list(fit.pk for fit in batch)).values_list("id"))
+            CaptionFit.objects.bulk_create(
+                [fit for fit in batch if (fit.pk,) in kept],
+                update_conflicts=True,
+                unique_fields=["caption"],
+                update_fields=["version", "score"],
+            )
+
+
+def unscored_captions(dataset: Dataset) -> QuerySet[Caption]:
+    """Return the team's latest captions whose current version has no fit yet."""
+    people = dataset.work_days.filter(day__gte=timezone.localdate() - RECENT).values_list("user", flat=True)
+    answered = dataset.claims.exclude(caption=None).order_by("-id").values_list("caption", flat=True)
+    ids = [pk for user in set(people) for pk in answered.filter(user=user)[:LATEST_CLAIMS]]
+    latest = Caption.objects.filter(id__in=id_list(ids)).exclude(status=Caption.Status.DELETED)
+    return latest.exclude(fit__version=F("version"))
+
+
+def _reference_images(dataset: Dataset) -> list[int]:
+    captioned = dataset.images.filter(excluded=False, caption_count__gt=0).order_by("id")
+    return list(captioned.values_list("id", flat=True)[:MAX_REFERENCES])
+
+
+@periodic(seconds=30)
+def keep_fits_fresh() -> None:
+    """Start scoring wherever the team has written new captions. It never starts a download."""
+    if not (model := settings.MOCO_IMAGE_TEXT_MODEL):
+        return
+    for dataset in Dataset.objects.filter(work_days__day__gte=timezone.localdate() - RECENT).distinct():
+        jobs = Job.objects.filter(kind="fit", scope=dataset.slug)
+        failed = jobs.filter(status__in=Job.STOPPED, finished_at__gt=timezone.now() - PAUSE_AFTER_FAILURE)
+        if failed.exists() or jobs.filter(status__in=Job.ACTIVE).exists():
+            continue
+        is_due = unscored_captions(dataset).exists() and len(_reference_images(dataset)) >= MIN_REFERENCES
+        if is_due and has_local_weights(model):
+            jobs.delete()  # Two a minute would bury every other job.
+            title = f"Compare the new captions of {dataset.name} with their images"
+            params = {"dataset": dataset.pk, "background": True}
+            start_job(kind="fit", title=title, params=params, scope=dataset.slug)
+
+
+@job_kind("fit", queue="models")
+def score_new_captions(job: JobContext) -> dict[str, int]:
+    dataset = Dataset.objects.get(pk=job.params["dataset"])
+    encoders, scored = ContentEncoders(settings.MOCO_IMAGE_TEXT_MODEL), 0
+    live = Caption.objects.filter(image__in=_reference_images(dataset), status__in=Caption.LIVE)
+    references = dict(live.order_by("-id").values_list("image__sha256", "text"))  # each image's first
+    if not references:
+        return {"captions": 0}
+    # Measured from the dataset's mean image, a caption of some other image scores about 0.
+    mean = encoders.joint_images(list(references), job).astype(np.float32).mean(axis=0)
+
+    def cosines(hashes: Sequence[str], texts: Sequence[str]) -> np.ndarray:
+        images = l2_normalize(encoders.joint_images(hashes, job) - mean)
+        return (images * encoders.joint_texts(texts, job)).sum(axis=1)
+
+    typical = float(np.median(cosines(list(references), list(references.values()))))
+    can_tell = typical >= MIN_TYPICAL_PRETRAINED
+    waiting = unscored_captions(dataset).order_by("id").values_list("id", "version", "image__sha256", "text")
+    rows = list(waiting[:CAPTIONS_A_RUN])
+    while scored < len(rows) and not job.is_in_the_way():
+        ids, versions, hashes, texts = zip(*rows[scored : scored + CAPTIONS_A_STEP], strict=True)
+        scores = (cosines(hashes, texts) / typical).tolist() if can_tell else [None] * len(ids)
+        fits = zip(ids, versions, scores, strict=True)
+        store_fits([CaptionFit(caption_id=pk, version=at, score=score) for pk, at, score in fits], job)
+        scored += len(ids)
+    return {"captions": scored}

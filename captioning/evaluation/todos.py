@@ -1,0 +1,10 @@
+from datasets.browse.selectors import Progress
+from datasets.core.navigation import Todo, link, step
+from datasets.models import Dataset
+
+
+@step(order=50)
+def evaluate(dataset: Dataset, splits: list[Progress]) -> Todo | None:
+    if dataset.evaluations.exclude(references_hash="").exists():
+        return None
+    return Todo("See how well a model captions the test split.", "Evaluate", link("leaderboard", dataset))

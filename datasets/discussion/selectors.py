@@ -1,0 +1,154 @@
+"""Which comments a person may read, and what is in their inbox."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.urls import reverse
+
+from datasets.core.navigation import Todo, todos
+from datasets.core.permissions import hidden_splits, visible_datasets
+from datasets.models import Caption, Comment, Dataset, Flag, Image, Recipient, Revision, Role, User
+from moco_common.english import WORD
+from worker.models import Job
+
+QUOTED_WORDS = 4  # in a row
+WITHHELD = "This comment quotes a caption, so it is hidden while the image is captioned blind."
+MAX_ITEMS = 50  # of each kind
+TRAINING_JOBS = ("train", "study")
+
+
+def _readable_comments(user: User) -> QuerySet[Comment]:
+    """On a blind image, an annotator reads only their own comments and a reviewer's to them."""
+    datasets = visible_datasets(user)
+    comments = Comment.objects.filter(image__dataset__in=datasets)
+    if user.can_review:
+        return comments
+    is_blind = Q(pk=None)
+    for pk, splits in datasets.values_list("id", "blind_splits"):
+        is_blind |= Q(image__dataset=pk, image__split__in=splits)
+    to_them = Exists(Recipient.objects.filter(comment=OuterRef("pk"), user=user, is_addressed=True))
+    return comments.filter(~is_blind | Q(author=user) | (to_them & ~Q(author__role=Role.ANNOTATOR)))
+
+
+def _without_quotes(comments: QuerySet[Comment], user: User) -> list[Comment]:
+    """Return the comments, without the text of those that quote a caption hidden from the user."""
+    found = list(comments)
+    for comment in found:
+        if comment.author_id != user.pk and comment.image.split in hidden_splits(user, comment.image.dataset):
+            others = Caption.objects.filter(image=comment.image_id).exclude(author=user)
+            texts = [*others.values_list("text", flat=True)]
+            texts += Revision.objects.filter(caption__in=others).values_list("text", flat=True)
+            if _quotes(comment.text, texts):
+                comment.text = WITHHELD
+    return found
+
+
+def _quotes(text: str, captions: Iterable[str]) -> bool:
+    said = f" {' '.join(WORD.findall(text.lower()))} "
+    return any(
+        f" {' '.join(words[at : at + QUOTED_WORDS])} " in said
+        for words in filter(None, (WORD.findall(caption.lower()) for caption in captions))
+        for at in range(max(1, len(words) - QUOTED_WORDS + 1))
+    )
+
+
+def thread(image: Image, user: User) -> list[Comment]:
+    """Return the image's comments as this user may read them, oldest first."""
+    comments = _readable_comments(user).filter(image=image).select_related("author", "image__dataset")
+    return _without_quotes(comments.order_by("id"), user)
+
+
+@dataclass(frozen=True)
+class InboxItem:
+    title: str
+    text: str
+    place: str  # the dataset and the image, where it has them
+    url: str
+    time: datetime
+    is_new: bool
+
+
+def _comments_to(user: User) -> QuerySet[Comment]:
+    return _readable_comments(user).filter(id__in=Recipient.objects.filter(user=user).values("comment"))
+
+
+def _returned_to(user: User) -> QuerySet[Caption]:
+    returned = Caption.objects.filter(author=user, status=Caption.Status.RETURNED, image__excluded=False)
+    return returned.filter(image__dataset__in=visible_datasets(user))
+
+
+def _flags_for(user: User) -> QuerySet[Flag]:
+    flags = Flag.objects.filter(resolved_at=None, image__dataset__in=visible_datasets(user)).exclude(
+        user=user
+    )
+    return flags if user.can_review else flags.none()
+
+
+def _jobs_for(user: User) -> QuerySet[Job]:
+    """Leave out searches and the like, and the jobs that the app starts again by itself."""
+    ended = Q(status=Job.Status.FAILED) | Q(status=Job.Status.DONE, kind__in=TRAINING_JOBS)
+    is_retried = Q(params__has_key="background") & ~Q(kind__in=TRAINING_JOBS)
+    jobs = (
+        Job.objects.filter(ended, finished_at__isnull=False).exclude(queue="interactive").exclude(is_retried)
+    )
+    return jobs if user.is_admin else jobs.none()
+
+
+def _read_at(user: User) -> datetime:
+    return user.inbox_read_at or datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def unread_count(user: User) -> int:
+    """Count the items since the user last opened the inbox, up to `MAX_ITEMS` of each kind."""
+    since = _read_at(user)
+    new: list[QuerySet] = [
+        _returned_to(user).filter(changed_at__gt=since),
+        _flags_for(user).filter(created_at__gt=since),
+        _jobs_for(user).filter(finished_at__gt=since),
+    ]
+    if Recipient.objects.filter(user=user, comment__created_at__gt=since).exists():
+        new.append(_comments_to(user).filter(created_at__gt=since))
+    return sum(len(rows.order_by().values_list("id")[:MAX_ITEMS]) for rows in new)
+
+
+def inbox(user: User) -> list[InboxItem]:
+    """Return the user's items, newest first. Returned work and flags stay only until they are dealt with."""
+    items, since = [], _read_at(user)
+
+    def add(title: str, text: str, place: Image | str, url: str, time: datetime) -> None:
+        where = place if isinstance(place, str) else f"{place.dataset.name}, {place.name}"
+        items.append(InboxItem(title, text, where, url, time, time > since))
+
+    is_addressed = Exists(Recipient.objects.filter(comment=OuterRef("pk"), user=user, is_addressed=True))
+    comments = (
+        _comments_to(user).annotate(is_addressed=is_addressed).select_related("author", "image__dataset")
+    )
+    for comment in _without_quotes(comments.order_by("-id")[:MAX_ITEMS], user):
+        deed = "answered a flag" if comment.kind == Comment.Kind.ANSWER else "mentioned you"
+        title = f"{comment.author} {deed if vars(comment)['is_addressed'] else 'wrote in a thread of yours'}"
+        add(
+            title,
+            comment.text,
+            comment.image,
+            f"{comment.image.get_absolute_url()}#thread",
+            comment.created_at,
+        )
+    for caption in _returned_to(user).select_related("image__dataset").order_by("-changed_at")[:MAX_ITEMS]:
+        url = reverse("caption", args=[caption.pk])
+        add("A caption was returned to you", caption.note, caption.image, url, caption.changed_at)
+    for flag in _flags_for(user).select_related("user", "image__dataset").order_by("-id")[:MAX_ITEMS]:
+        url = reverse("flagged", args=[flag.image.dataset.slug])
+        add(f"{flag.user} flagged an image", flag.reason, flag.image, url, flag.created_at)
+    for job in _jobs_for(user).defer("log", "params", "state", "result").order_by("-finished_at")[:MAX_ITEMS]:
+        has_failed = job.status == Job.Status.FAILED
+        title = f"{'Failed' if has_failed else 'Finished'}: {job.title}"
+        url = job.link if job.link and not has_failed else job.get_absolute_url()
+        add(title, job.error, job.scope, url, job.finished_at or job.created_at)
+    return sorted(items, key=lambda item: item.time, reverse=True)
+
+
+def waiting_work(user: User) -> list[tuple[Dataset, list[Todo]]]:
+    """Return each dataset in which something waits for the user, with those to-dos."""
+    return [(dataset, own) for dataset in visible_datasets(user) if (own := todos(dataset, user))]

@@ -1,0 +1,40 @@
+"""Numbers that are kept, so that pages need not read every caption."""
+
+from django.db import models
+
+from datasets.models.captions import Caption
+from datasets.models.dataset import Dataset, User
+
+
+class WorkDay(models.Model):
+    """What one person did in a dataset on one day. Deleting a caption does not lower it."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="work_days", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    captions = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "user", "day"], name="one_tally_a_day")]
+
+
+class StoredCount(models.Model):
+    """The last result of a count that is too slow to repeat for each page. See datasets.core.counts."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="stored_counts", db_index=False)
+    name = models.CharField(max_length=50)
+    value = models.JSONField()
+    counted_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "name"], name="one_count_a_name")]
+
+
+class CaptionFit(models.Model):
+    """How well a version of a caption describes its image: 1 is typical, and 0 is like another image's."""
+
+    POOR = 0.35
+
+    caption = models.OneToOneField(Caption, models.CASCADE, primary_key=True, related_name="fit")
+    version = models.PositiveIntegerField()
+    score = models.FloatField(null=True)  # None if the model cannot tell this dataset's captions apart
