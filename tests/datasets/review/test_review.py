@@ -110,7 +110,7 @@ def test_numbers_beyond_all_reason_are_turned_away(dataset, add_image, claim, an
     add_image()
     body = {"text": "One.", "seconds": 1e308}
     response = signed_in(annotator).post(f"/api/v1/claims/{claim().pk}/submit/", body, "application/json")
-    assert (response.status_code, list(response.json())) == (400, ["seconds"])
+    assert (response.status_code, list(response.json())) == (400, ["seconds", "detail"])
     page = signed_in(reviewer).post(
         f"/datasets/{dataset.slug}/review/", {"caption": "9" * 30 + ":1"}, follow=True
     )
