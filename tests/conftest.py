@@ -3,6 +3,7 @@ import itertools
 import json
 import os
 import shutil
+import uuid
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from datasets.demo import jobs as demo_jobs
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
 from datasets.models import Caption, Dataset, Origin, Role, Split, User
 from tests.live import Server, migrate
-from tests.services import free_port
+from tests.services import seaweedfs
 from worker.runner import run_job
 
 pytest_plugins = ["tests.chromium", "tests.editor_site", "tests.photos", "tests.options", "tests.tiny_models"]
@@ -149,22 +150,21 @@ def server(tmp_path, sqlite_template):
         yield server
 
 
-@pytest.fixture
-def s3():
-    """The settings for an empty bucket of a mock S3 server on loopback."""
-    import boto3
-    from moto.server import ThreadedMotoServer
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS is not installed")
+    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "a secret"}
+    with seaweedfs(tmp_path_factory.mktemp("s3"), **keys) as url:
+        yield {"AWS_ENDPOINT_URL": url, "AWS_EC2_METADATA_DISABLED": "true", **keys}
 
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    url, key = f"http://127.0.0.1:{port}", {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
-    bucket = boto3.resource("s3", "us-east-1", endpoint_url=url, **key).create_bucket(Bucket="moco")
-    keys = {name.upper(): value for name, value in key.items()}
-    yield {
-        "MOCO_FILES": "s3://moco/team",
-        "AWS_ENDPOINT_URL": url,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        **keys,
-    }
-    bucket.objects.all().delete()  # the mock keeps its buckets in this process
-    server.stop()
+
+@pytest.fixture
+def s3(s3_server):
+    """The settings for an empty bucket of a real S3 server on loopback."""
+    import boto3
+
+    url, bucket = s3_server["AWS_ENDPOINT_URL"], uuid.uuid4().hex
+    keys = {name.lower(): value for name, value in s3_server.items() if "KEY" in name}
+    boto3.client("s3", "us-east-1", endpoint_url=url, **keys).create_bucket(Bucket=bucket)
+    return {"MOCO_FILES": f"s3://{bucket}/team", **s3_server}

@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers on loopback.
+"""Throwaway PostgreSQL, Redis, S3 and chat servers on loopback.
 
 `python -m tests.services COMMAND…` runs a command with TEST_DATABASE_URL pointing at a new PostgreSQL.
 """
@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.live import migrate, wait_until
@@ -89,6 +90,37 @@ class Redis:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+
+@contextmanager
+def listening(command, port, folder, **environment):
+    """Run a server in `folder` for as long as the block lasts, which starts once its port answers."""
+    with (folder / "server.log").open("w") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=os.environ | environment)
+    try:
+        wait_until(lambda: process.poll() is not None or is_listening(port), 180)
+        assert process.poll() is None, (folder / "server.log").read_text()
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def seaweedfs(folder, **keys):
+    """An S3 server that knows only the given AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."""
+    parts = ("master", "volume", "filer", "s3")
+    ports = {f"{part}.{kind}": free_port() for part in parts for kind in ("port", "port.grpc")}
+    command = ["weed", "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-master.peers=none", "-s3.port.iceberg=0"]
+    command += ["-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=100MiB"]
+    command += [f"-{name}={port}" for name, port in ports.items()]
+    return listening(command, ports["s3.port"], folder, **keys)
+
+
+def transformers_server(folder, model):
+    """An OpenAI-compatible server for the model in the folder `model`."""
+    command = [Path(sys.executable).with_name("transformers"), "serve", model, "--host=127.0.0.1"]
+    command += [f"--port={(port := free_port())}", "--device=cpu", "--dtype=float32"]
+    return listening(command, port, folder, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
 if __name__ == "__main__":

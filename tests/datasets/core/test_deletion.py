@@ -35,9 +35,13 @@ def files(request, settings, monkeypatch, tmp_path):
     """Empty storage of each kind."""
     settings.MEDIA_ROOT = tmp_path / "files"
     if request.param == "s3":
-        for name, value in request.getfixturevalue("s3").items():
+        s3 = request.getfixturevalue("s3")
+        for name, value in s3.items():
             monkeypatch.setenv(name, value)
-        bucket = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": {"bucket_name": "moco"}}
+        bucket = {
+            "BACKEND": "storages.backends.s3.S3Storage",
+            "OPTIONS": {"bucket_name": s3["MOCO_FILES"].split("/")[2]},
+        }
         settings.STORAGES = settings.STORAGES | {"default": bucket}
 
 
