@@ -11,7 +11,7 @@ from datasets.formats.text import numbered_lines
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:(.*)", re.IGNORECASE)
 # The class is no number such as 1e-05. After it may come a difficulty, or a detector's confidence.
 _OBJECT = re.compile(
-    r"((?:-?\d+(?:\.\d*)?[\s,]+){8})(?![\d.]+[eE][-+]\d)(\S*[^\W\d].*?)(?:[\s,]+\d(?:\.\d+)?)?"
+    r"((?:-?\d+(?:\.\d*)?[\s,]+){8})(?![\d.]+[eE][-+]\d)(\S*[^\W\d].*?)(?:[\s,]+(\d(?:\.\d+)?))?"
 )
 
 
@@ -27,9 +27,10 @@ def read(context: ReadContext) -> Iterator[Entry]:
             fields[header[1].lower()] = values.as_text(header[2])
         elif found := _OBJECT.fullmatch(line):
             numbers = found[1].replace(",", " ").split()
-            labels.append(
-                values.box_around(values.as_text(found[2]), zip(numbers[::2], numbers[1::2], strict=True))
-            )
+            corners = zip(numbers[::2], numbers[1::2], strict=True)
+            labels.append(values.fractions_if_tiny(values.box_around(values.as_text(found[2]), corners)))
+            if float(found[3] or 0):
+                context.report_once("Not taken: the difficulty or confidence after a box’s class.")
         else:
             context.report(
                 number, f"The line should be four corners and a class, not {values.excerpt(line)}."

@@ -41,6 +41,9 @@ def _box(context: ReadContext, shape: Any) -> Box:
         raise ReadError(f"The shape {excerpt(shape)} has no “label”.")
     if as_text(shape.get("description")):
         context.report_once("Not taken: the descriptions of shapes, which are about parts of an image.")
+    flags = shape.get("flags")
+    if shape.get("group_id") is not None or (isinstance(flags, dict) and any(flags.values())):
+        context.report_once("Not taken: the flags and groups of shapes.")
     points: list[Any] = as_list(shape.get("points"))
     box = values.box_around(name, points)
     if shape.get("shape_type") == "circle" and len(points) == 2:  # its centre, and a point on it

@@ -111,6 +111,4 @@ class RowReader:
             return tuple(map(Box, names))
         if self.context.decimal_commas and any(_THOUSANDS.fullmatch(as_text(each)) for each in corners):
             raise ReadError(f"A point in {excerpt(corners)} could mark thousands. Save plain numbers.")
-        boxes = [values.box(name, corners) for name in names]
-        # No box lies within the first pixel, so such numbers are fractions of the image.
-        return tuple(box._replace(relative=max(box.corners or ()) <= 1) for box in boxes)
+        return tuple(values.fractions_if_tiny(values.box(name, corners)) for name in names)

@@ -103,6 +103,11 @@ def box_around(name: str, points: Iterable[Sequence[object]], *, relative: bool 
     return Box(name, (min(xs), min(ys), max(xs), max(ys)), relative)
 
 
+def fractions_if_tiny(box: Box) -> Box:
+    """Read corners as fractions of the image if none is over 1, as no box lies within the first pixel."""
+    return box._replace(relative=max(box.corners or ()) <= 1)
+
+
 def turned_corners(
     corners: Sequence[float], degrees: float, pivot: tuple[float, float]
 ) -> list[tuple[float, float]]:

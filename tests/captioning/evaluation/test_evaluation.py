@@ -71,6 +71,17 @@ def test_score_names_what_it_cannot_use(moco, tmp_path):
     moco("score", path, path, "--metrics=blue", status=2)
 
 
+def test_scores_are_sliced_by_metadata_with_the_worst_first(demo, score):
+    (bad, _), *good = first_references(demo)
+    for image in demo.images.filter(split="test"):
+        image.attributes.create(name="weather", value="fog" if image.name == bad else "sun")
+    score(demo, [(bad, "zzz"), *good])
+    fog, sun = Evaluation.objects.get(label__contains="outside").result["by_metadata"]
+    assert (fog["label"], fog["images"], fog["scores"]["CIDEr"]) == ("weather=fog", 1, 0)
+    assert (sun["label"], sun["images"]) == ("weather=sun", len(good))
+    assert sun["scores"]["Bleu_1"] == pytest.approx(1)
+
+
 @pytest.mark.also_on_postgres
 def test_a_model_joins_the_board_beside_retrieval_and_people(demo, moco, tiny_encoders, admin, signed_in):
     model = moco("train", "demo", "--method=clipcap", *TINY_RUN)["model"]

@@ -85,6 +85,16 @@ def test_the_map_has_the_included_images_and_says_when_it_is_behind(
     assert "1 image is not on this map yet" in reviewer_client.get(url).text
 
 
+def test_the_map_is_coloured_by_metadata(dataset, captioned, reviewer_client):
+    for flight in ("boat", "tower"):
+        for image in captioned[flight]:
+            image.attributes.create(name="flight", value=flight)
+    reviewer_client.post(url := f"/datasets/{dataset.slug}/map/")
+    series = reviewer_client.get(url, {"colour": "metadata:flight"}).context["map"]["series"]
+    ids = {thing: [image.pk for image in own] for thing, own in captioned.items()}
+    assert {each["name"]: each["id"] for each in series} == {"the rest": ids.pop("truck"), **ids}
+
+
 def test_the_map_keeps_clusters_apart_beyond_its_landmarks(monkeypatch):
     monkeypatch.setattr(projection, "MAX_LANDMARKS", 60)
     chance = np.random.default_rng(0)

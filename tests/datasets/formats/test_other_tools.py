@@ -158,7 +158,7 @@ FIFTYONE = {"_cls": "Detections", "detections": [{"label": "van", "bounding_box"
         ("x.xml", cvat('<ellipse label="van" cx="20" cy="40" rx="10" ry="20"/>'), {}),
         ("a.json", labelme("rectangle", [30, 60], [10, 20]), {}),
         ("a.json", labelme("polygon", [10, 30], [30, 20], [20, 60]), {}),
-        ("a.txt", "gsd:0.5\n10 30 30 20 25 55 15 60 van 1", {}),
+        ("a.txt", "gsd:0.5\n10 30 30 20 25 55 15 60 van 0", {}),
         ("a.txt", "van 0.1 0.4 0.1 0.4", {}),
         ("a.txt", "0 0.1 0.4 0.1 0.4 0.9 0.9 2 0.8 0.8 2", {"class_names": ["van"], "has_keypoints": True}),
         ("s.json", region(x=15, y=60, width=-10, height=-40), {}),
@@ -217,7 +217,9 @@ def test_remarks_on_a_caption_in_cvat_are_no_captions():
 
 
 def test_numbers_are_no_part_of_a_class_in_dota():
-    assert said("a.txt", "1 1 9 1 9 9 1 9 plane 0.98") == ({"a": ["plane"]}, "")
+    assert said("a.txt", "1 1 9 1 9 9 1 9 plane 0") == ({"a": ["plane"]}, "")
+    labels, problems = said("a.txt", "1 1 9 1 9 9 1 9 plane 0.98")
+    assert labels == {"a": ["plane"]} and "Not taken: the difficulty or confidence" in problems
     assert said("a.txt", "0 0.1 0.1 0.9 0.1 0.9 0.9 0.1 1e-05", class_names=["van"]) == ({"a": ["van"]}, "")
 
 
@@ -225,6 +227,18 @@ def test_numbers_are_no_part_of_a_class_in_dota():
 def test_labelme_follows_its_image_path_unless_an_image_has_its_own_name(file, image):
     content = {"shapes": [{"label": "van", "points": [[1, 1], [9, 9]]}], "imagePath": "..\\img\\b.jpg"}
     assert said(file, content) == ({image: ["van"]}, "")
+
+
+def test_dota_corners_within_the_first_pixel_are_fractions():
+    [entry], _ = read("a.txt", "0.1 0.2 0.5 0.2 0.5 0.6 0.1 0.6 plane 0\n1 1 9 1 9 9 1 9 ship 0")
+    assert entry.labels == (Box("plane", (0.1, 0.2, 0.5, 0.6), True), Box("ship", (1, 1, 9, 9)))
+
+
+@pytest.mark.parametrize("extra", [{"group_id": 0}, {"flags": {"occluded": True}}])
+def test_labelme_reports_what_it_leaves_of_a_shape(extra):
+    shape = {"label": "van", "points": [[1, 1], [9, 9]], "group_id": None, "flags": {"occluded": False}}
+    assert said("a.json", {"shapes": [shape], "imagePath": "a.jpg"})[1] == ""
+    assert "flags and groups" in said("a.json", {"shapes": [shape | extra], "imagePath": "a.jpg"})[1]
 
 
 def test_a_circle_and_a_flag_in_labelme():

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.datasets.clips import clip, scene
 from tests.live import wait_until, write_scenes
 
 pytestmark = pytest.mark.slow
@@ -142,6 +143,23 @@ def test_a_killed_import_resumes_while_people_annotate(server, tmp_path):
     )
     assert counts == [60_000, 60_000, 2]
     assert "locked" not in server.log.read_text()
+
+
+def test_a_killed_import_of_a_clip_resumes_with_each_frame_once(server, tmp_path):
+    token = server.admin_token()
+    server.python("Dataset.objects.create(slug='scenes', name='Scenes')\n" + NO_REFRESH)
+    (tmp_path / "a.mp4").write_bytes(clip([scene(number) for number in range(600)]))
+    start_holding_jobs(server)
+    job_id = server.moco("import", "scenes", tmp_path / "a.mp4", "--every", "0.1", "--queue")["job"]
+    server.job(job_id, token, is_held)
+    assert 0 < server.python("print(Image.objects.count())") < 600
+    kill(server, "worker", "default")
+    assert server.job(job_id, token)["status"] == "done"
+    times = server.python(
+        "from datasets.models import Attribute\n"
+        "print(json.dumps([float(each.value) for each in Attribute.objects.filter(name='clip_seconds')]))"
+    )
+    assert sorted(times) == [number / 10 for number in range(600)]
 
 
 def test_killed_precaptioning_and_training_resume_while_people_annotate(server, tmp_path):
