@@ -24,6 +24,7 @@ django.setup()
 # ruff: noqa: E402
 from django.conf import settings
 
+from benchmarks.running import run_as_job
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.ml.analysis.duplicates import find_copies
@@ -39,9 +40,6 @@ from datasets.core.storage import RENDITION_SIDES, read_image, read_rendition
 from datasets.models import Caption
 from datasets.splits.services import join_groups
 from moco_common.images import load_image, rendition
-from worker.registry import job_kind
-from worker.runner import run_job
-from worker.services import start_job
 
 PLANTED = 200
 SWAPPED_SHARE = 0.05
@@ -127,7 +125,6 @@ def search_ranks(images, features, captions, is_test, encoders, job) -> np.ndarr
     return (scores > scores[np.arange(len(own)), own][:, None]).sum(axis=1) + 1
 
 
-@job_kind("curation-benchmark", queue="interactive")
 def measure(job) -> dict[str, float]:
     images = get_dataset_by_slug(job.params["dataset"]).images.filter(excluded=False).order_by("id")
     figures, group_of = planted_copies(list(dict.fromkeys(images.values_list("sha256", flat=True))), job)
@@ -152,20 +149,15 @@ def main() -> None:
     parser.add_argument("dataset")
     parser.add_argument("--recall", type=float, default=0.6, help="the least that search must reach")
     options = parser.parse_args()
-    params = {"dataset": options.dataset}
-    job = start_job(kind="curation-benchmark", title="Benchmark", params=params, foreground=True)
-    run_job(job.pk)
-    job.refresh_from_db()
-    if job.error:
-        sys.exit(job.error)
-    for name, figure in job.result.items():
+    figures = run_as_job(measure, {"dataset": options.dataset})
+    for name, figure in figures.items():
         print(f"{name:<46}{figure:.3f}")
     targets = {
         "planted copies found": 0.95,
         "swapped captions, AUROC": 0.93,
         "test caption finds its image in the top 10": options.recall,
     }
-    if missed := [name for name, least in targets.items() if job.result[name] < least]:
+    if missed := [name for name, least in targets.items() if figures[name] < least]:
         sys.exit(f"Below target: {'; '.join(missed)}.")
 
 

@@ -28,7 +28,7 @@ class Sample(Protocol):
 
     @property
     def length(self) -> int:
-        """Lessons of like length are batched together."""
+        """Samples of like length are batched together."""
 
     @property
     def captions(self) -> int:
@@ -59,8 +59,8 @@ class TrainableModule(nn.Module):
         return {name: value.detach() for name, value in self.named_parameters() if value.requires_grad}
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
-        if deduplicate := self.weights().keys() ^ weights.keys():
-            raise ValueError(f"the weights do not fit the settings ({min(deduplicate)})")
+        if unmatched := self.weights().keys() ^ weights.keys():
+            raise ValueError(f"the weights do not fit the settings ({min(unmatched)})")
         self.load_state_dict(weights, strict=False)
 
 

@@ -15,5 +15,5 @@ def shipped_prompts() -> list[str]:
 
 def draw_prompts(captions: Iterable[str]) -> list[str]:
     """Up to 100 different captions, the same ones each time."""
-    deduplicate = sorted({" ".join(caption.split()) for caption in captions})
-    return random.Random(0).sample(deduplicate, min(PROMPT_COUNT, len(deduplicate)))
+    distinct = sorted({" ".join(caption.split()) for caption in captions})
+    return random.Random(0).sample(distinct, min(PROMPT_COUNT, len(distinct)))
