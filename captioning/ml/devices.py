@@ -7,6 +7,7 @@ from functools import cache
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from captioning.ml.int8 import uses_int8
 from moco_common.errors import MocoError
 
 UNUSABLE = "cannot be used"
@@ -53,7 +54,8 @@ def describe_device(name: str = "") -> str:
         unusable.append(
             f". cuda {UNUSABLE}: torch finds no card. Check the driver, and that torch is a CUDA build"
         )
-    return f"{device}{card}, {str(fast_dtype(device)).removeprefix('torch.')}{''.join(unusable)}"
+    precision = str(fast_dtype(device)).removeprefix("torch.") + " and int8" * uses_int8(device)
+    return f"{device}{card}, {precision}{''.join(unusable)}"
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

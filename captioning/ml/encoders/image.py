@@ -1,6 +1,7 @@
 """Frozen encoders that turn images into vectors."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,15 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from captioning.ml import calibration
 from captioning.ml.devices import autocast, fast_dtype
 from captioning.ml.encoders.imagenet import class_names
 from captioning.ml.encoders.names import TIMM_PREFIX
 from captioning.ml.encoders.pretrained import loading, pretrained_model
+from captioning.ml.int8 import quantize, uses_int8
 from moco_common.errors import MocoError
+
+CPU_BATCH_PIXELS = 4 * 224**2  # More at once would outgrow the cache of a CPU.
 
 
 def square(image: Image.Image, side: int) -> np.ndarray:
@@ -32,6 +37,7 @@ def normalized_square(
 
 class ImageEncoder:
     device: torch.device
+    int8_layers: nn.Module | None = None  # the part that is known to keep its accuracy in integers
 
     def pixels(self, image: Image.Image) -> Tensor:
         """Preprocess one image to (colour, row, column)."""
@@ -49,8 +55,18 @@ class ImageEncoder:
     def encode_images(self, images: Sequence[Image.Image]) -> np.ndarray:
         """Return float16 features (image, width), the form that is cached."""
         pixels = torch.stack([self.pixels(image) for image in images]).to(self.device)
+        if self._is_quantized:
+            batches = pixels.split(max(1, CPU_BATCH_PIXELS // pixels[0, 0].numel()))
+            return torch.cat([self.features(batch) for batch in batches]).half().numpy()
         with autocast(self.device, fast_dtype(self.device)):
             return self.features(pixels).half().cpu().numpy()
+
+    @cached_property
+    def _is_quantized(self) -> bool:
+        if self.int8_layers is None or not uses_int8(self.device):
+            return False
+        quantize(self.int8_layers, lambda: self.features(self.pixels(calibration.photo())[None]))
+        return True
 
 
 class Dinov2Encoder(ImageEncoder):
@@ -64,6 +80,7 @@ class Dinov2Encoder(ImageEncoder):
 
         self.device = device
         self.model = pretrained_model(AutoModel, name).to(device)
+        self.int8_layers = self.model.encoder
 
     def pixels(self, image: Image.Image) -> Tensor:
         return normalized_square(image, self.SIDE, self.MEAN, self.DEVIATION)

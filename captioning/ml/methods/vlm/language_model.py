@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from captioning.ml import calibration
+from captioning.ml.devices import fast_dtype
 from captioning.ml.encoders.pretrained import from_pretrained, model_type, pretrained_model
 from captioning.ml.encoders.vlm import TUNABLE_TYPES
+from captioning.ml.int8 import DECODER_SMOOTHING, quantize, uses_int8
 from captioning.ml.methods.decoder import Decoder
+from captioning.ml.methods.vlm.config import PROMPT
 from moco_common.english import FUNCTION_WORDS
 from moco_common.errors import MocoError
 
@@ -34,6 +38,19 @@ class LanguageModel(Decoder):
         )
         self._around_image = lru_cache(8)(self._split_prompt)
         self.to(device)
+
+    @cached_property
+    def inference_dtype(self) -> torch.dtype:
+        """The type to autocast to. On a CPU, asking turns the layers to integers, which cannot be trained."""
+        if not uses_int8(self.device):
+            return fast_dtype(self.device)
+        ids = torch.cat(
+            [*self._around_image(PROMPT), torch.tensor(self.encode(" ".join(calibration.CAPTIONS)))]
+        )
+        quantize(
+            self, lambda: self.logits(self.body(input_ids=ids[None]).last_hidden_state), DECODER_SMOOTHING
+        )
+        return torch.float32
 
     def logits(self, states: Tensor) -> Tensor:
         return self.head(states)

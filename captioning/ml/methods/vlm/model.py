@@ -50,9 +50,12 @@ class VlmModel(CaptionModel):
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         super().load_weights(weights)
-        for module in self.modules():
-            if self.for_inference and isinstance(module, LoraLayer):
-                module.merge()  # The adapters then cost no time.
+        if self.for_inference:
+            for module in self.modules():
+                if isinstance(module, LoraLayer):
+                    module.merge()  # The adapters then cost no time.
+            if self.config.precision == "mixed":
+                self.dtype = self.decoder.inference_dtype
 
     def samples(self, examples: Examples) -> list[PackedSample]:
         longest = self.config.max_tokens - 1

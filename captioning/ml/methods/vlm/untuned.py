@@ -20,7 +20,7 @@ def sample_untuned(
     model: LanguageModel, features: np.ndarray, prompt: str, guide: str = ""
 ) -> list[list[Candidate]]:
     """Return a SmolVLM's greedy sentence about each image's cached tokens, and then random ones."""
-    with autocast(model.device, fast_dtype(model.device)):
+    with autocast(model.device, model.inference_dtype):
         return sample_captions(
             model,
             model.prefixes(features, prompt),

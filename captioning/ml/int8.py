@@ -1,0 +1,89 @@
+"""Runs a frozen network's linear layers in 8-bit integers, on an x86 CPU."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import torch
+from torch import Tensor, nn
+
+# A few input channels of a transformer are hundreds of times larger than the rest, and plain rounding would
+# erase the others. A share of their size moves into the weights, as in SmoothQuant (Xiao et al. 2023).
+ENCODER_SMOOTHING, DECODER_SMOOTHING = 0.3, 0.5
+MIN_WIDTH = 128  # A narrower layer would gain nothing.
+_ZERO = 128  # the byte that stands for an input of 0
+
+
+def uses_int8(device: torch.device) -> bool:
+    """Say whether integer products are faster than floats on this device, and MOCO_INT8 allows them."""
+    is_able = device.type == "cpu" and torch.cpu._is_avx2_supported() and torch.backends.mkldnn.is_available()
+    return is_able and os.environ.get("MOCO_INT8", "").lower() != "off"
+
+
+class Int8Linear(nn.Module):
+    """A linear layer with a scale for each output's weights, and one for each input token.
+
+    A token's result therefore does not depend on the rest of its batch. Rounding has no gradient, so the
+    layer computes in floats while gradients are on, as for a heat map.
+    """
+
+    def __init__(self, linear: nn.Linear, sample: Tensor, share: float) -> None:
+        """`sample` holds typical inputs (token, width), and `share` is how much to smooth them."""
+        super().__init__()
+        self.linear = linear
+        weight, centre = linear.weight.float(), sample.median(dim=0).values
+        spread = (sample - centre).abs().amax(dim=0).clamp(min=1e-4)
+        smoothing = spread**share / weight.abs().amax(dim=0).clamp(min=1e-4) ** (1 - share)
+        self.gain, self.offset = 1 / smoothing, -centre / smoothing
+        self.bias = weight @ centre + (0 if linear.bias is None else linear.bias)
+        weight = weight * smoothing
+        # Without VNNI, the CPU adds pairs of products in 16 bits, which 8-bit weights would overflow.
+        largest = 127 if torch.cpu._is_vnni_supported() else 63
+        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / largest
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.packed = torch.ops.onednn.qlinear_prepack((weight / self.scales[:, None]).round().char(), None)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if torch.is_grad_enabled():
+            return self.linear(inputs)
+        rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.shape[-1]), self.gain)  # (token, width)
+        steps = torch.maximum(rows.amax(dim=1, keepdim=True), -rows.amin(dim=1, keepdim=True))
+        steps = steps.clamp_(min=1e-12).div_(127)
+        rounded = rows.div_(steps).add_(_ZERO + 0.5).short().byte()  # five times as fast as straight to bytes
+        products = torch.ops.onednn.qlinear_pointwise(
+            rounded,
+            1.0,
+            _ZERO,
+            self.packed,
+            self.scales,
+            self.zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
+        )
+        return torch.addcmul(self.bias, products, steps, out=products).view(*inputs.shape[:-1], -1)
+
+
+@torch.no_grad()
+def quantize(
+    network: nn.Module, calibrate: Callable[[], object], smoothing: float = ENCODER_SMOOTHING
+) -> None:
+    """Replace each linear layer of `network` that `calibrate` runs, fitting it to the inputs that it gets."""
+    replacements: dict[nn.Module, Int8Linear] = {}
+
+    def fit(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
+        replacements[layer] = Int8Linear(layer, inputs[0].reshape(-1, layer.in_features), smoothing)
+
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if type(layer) is nn.Linear and layer.in_features >= MIN_WIDTH:
+                hooks.enter_context(layer.register_forward_pre_hook(fit))
+        calibrate()
+    for parent in list(network.modules()):
+        for name, child in list(parent.named_children()):
+            if child in replacements:
+                setattr(parent, name, replacements[child])
