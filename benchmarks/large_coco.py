@@ -8,15 +8,14 @@ The images are 500 tiny JPEGs under many names, so the figures are those of the 
 import argparse
 import io
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from PIL import Image
+
+from benchmarks.commands import moco
 
 CAPTIONS_AN_IMAGE = 616_000 / 123_000
 MEMORY_LIMIT_MB = 500
@@ -67,23 +66,6 @@ def write_dataset(folder: Path, images: int) -> int:
             file.write(", " * (number > 0) + json.dumps(record))
         file.write("]}")
     return captions
-
-
-def moco(folder: Path, *arguments: object) -> tuple[dict, float, float]:
-    """The command's result, seconds and peak megabytes."""
-    environment = os.environ | {"MOCO_DATA_DIR": str(folder / "data"), "DATABASE_URL": ""}
-    command = [sys.executable, "-m", "moco_site", *map(str, arguments), "--json"]
-    began = time.perf_counter()
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-        result = json.load(process.stdout)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments[0]} failed: {result}")
-    return (
-        result,
-        time.perf_counter() - began,
-        usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6,
-    )
 
 
 def measure(images: int) -> dict[str, tuple[float, float]]:

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from django.conf import settings
@@ -43,13 +45,18 @@ def cache_image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext)
 
 @part_kind("vectors")
 def _image_encoding(job: JobContext, encoder: str) -> PartWork:
-    def encode(batch: list[str]) -> np.ndarray:
-        return encode_pictures([load_picture(sha256) for sha256 in batch], encoder)
-
     def encode_part(hashes: list[str]) -> None:
         cached = cached_keys(hashes, encoder)  # by an earlier attempt at this part, or by another job
         missing = [sha256 for sha256 in hashes if sha256 not in cached]
-        with job.as_part(len(cached), len(missing), len(hashes)):
+        with job.as_part(len(cached), len(missing), len(hashes)), ThreadPoolExecutor(1) as decoder:
+            # The next batch is read and decoded while the model works on this one.
+            decoded = {sha256: decoder.submit(_decode, sha256) for sha256 in missing}
+
+            def encode(batch: list[str]) -> np.ndarray:
+                return encode_pictures(
+                    [_naming_errors(each, decoded[each].result) for each in batch], encoder
+                )
+
             _encode_and_cache(missing, encoder, encode, _IMAGE_BATCH, _ENCODING, job)
 
     fetch_weights(encoder, job)
@@ -112,8 +119,16 @@ def without_vectors(dataset: Dataset, encoder: str) -> QuerySet[Image]:
 
 def load_picture(sha256: str) -> Picture:
     """Decode a stored image at the size that models take."""
+    return _naming_errors(sha256, partial(_decode, sha256))
+
+
+def _decode(sha256: str) -> Picture:
+    return load_image(read_image(sha256), max_side=LOAD_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
+
+
+def _naming_errors(sha256: str, load: Callable[[], Picture]) -> Picture:
     try:
-        return load_image(read_image(sha256), max_side=LOAD_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
+        return load()
     except MocoError as error:
         name = Image.objects.filter(sha256=sha256).values_list("name", flat=True).first()
         raise MocoError(f"Cannot read {name or sha256}: {error}") from error
