@@ -3,17 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from datasets.formats.cells import MISSING
 from datasets.formats.language import is_data, reads_as_sentences, texts_in
-from datasets.formats.records import ReadError
+from datasets.formats.records import ReadError, parse_number
 from datasets.formats.values import as_text, excerpt, fields_in, has_image_suffix
 
 Roles = dict[str, list[int]]
 
 CHOICES = ("image", "caption", "label", "split")  # the roles that a person can give a column
-ONES, ZEROS = (
-    frozenset(["1", "1.0", "True", "TRUE", "true"]),
-    frozenset(["0", "0.0", "False", "FALSE", "false"]),
-)
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 # Earlier patterns win over later ones. They match a header in lower case, without spaces or punctuation.
@@ -181,8 +178,22 @@ def _choose_caption_column(
 def _choose_one_hot_columns(roles: Roles, cells: list[list[object]]) -> None:
     """Find a table with a column for each class, which holds 1 for the images that have it."""
     columns = sorted([*roles.get("label", []), *_unused(roles, cells)])
-    if len(columns) > 1 and all(set(texts_in(cells[index])) <= ONES | ZEROS for index in columns):
-        roles["one_hot"], roles["label"] = columns, []
+    marked = [index for index in columns if _holds_marks(cells[index])]
+    # A flag or two among other metadata are no classes.
+    if len(marked) > max(1, 2 / 3 * len(columns)) and set(roles.get("label", [])) <= set(marked):
+        roles["one_hot"], roles["label"] = marked, []
+
+
+def read_mark(text: str) -> bool | None:
+    """Read a cell of a class's column. Anything but one, zero, true or false gives None."""
+    number = {"true": 1, "false": 0}.get(text.lower(), parse_number(text))
+    return bool(number) if number in (0, 1) else None
+
+
+def _holds_marks(column: list[object]) -> bool:
+    """One odd cell, such as a total, is allowed for. Its row is reported when it is read."""
+    marks = [read_mark(text) for text in texts_in(column) if text not in MISSING]
+    return marks.count(None) <= (len(marks) > 2)
 
 
 def _unused(roles: Roles, cells: list[list[object]]) -> list[int]:

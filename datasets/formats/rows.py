@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from datasets.formats import values
 from datasets.formats.cells import MISSING, values_in
-from datasets.formats.columns import CHOICES, CORNERS, ONES, ZEROS, Roles, as_list
+from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, read_mark
 from datasets.formats.label_studio import file_name
 from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts
 from datasets.formats.values import as_text, excerpt, identifier
@@ -76,9 +76,9 @@ class RowReader:
 
     def _one_hot(self, cells: Sequence[object]) -> tuple[Box, ...]:
         marks = self._filled(cells, "one_hot")
-        if odd := [text for _, text in marks if text not in ONES | ZEROS]:
+        if odd := [text for _, text in marks if read_mark(text) is None]:
             raise ReadError(f"A class's column should hold 1 or 0, not {excerpt(odd[0])}.")
-        return tuple(Box(self.headers[index]) for index, text in marks if text in ONES)
+        return tuple(Box(self.headers[index]) for index, text in marks if read_mark(text))
 
     def _all(self, cells: Sequence[object], role: str) -> list[object]:
         # A row with a caption's id, as in our exports, holds that one caption whatever it looks like.

@@ -296,10 +296,11 @@ def _stated_labels(image: Image, entries: list[SourcedEntry]) -> list[list[Any]]
     """Return the labels that the files give an image, each its class and four corners in pixels."""
 
     def row(box: Box) -> list[Any]:
+        name = " ".join(box.name.split())  # A no-break space or a tab would make a second class.
         if box.corners and box.relative:
             sides = zip(box.corners, [image.width, image.height] * 2, strict=True)
-            return [box.name, *(round(corner * side, 2) for corner, side in sides)]
-        return [box.name, *(box.corners or [None] * 4)]
+            return [name, *(round(corner * side, 2) for corner, side in sides)]
+        return [name, *(box.corners or [None] * 4)]
 
     return list(_once_across_files(entries, lambda entry: [*map(row, entry.labels)], _label_key))
 

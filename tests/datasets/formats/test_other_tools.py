@@ -329,3 +329,33 @@ def test_a_strict_import_adds_nothing_if_there_is_a_problem(moco, tmp_path):
     assert not Dataset.objects.exists()
     (folder / "b.jpg").unlink()
     assert moco("import", "s", folder, "--strict")["captions_added"] == 1
+
+
+ONE_HOT = "filename,van,heron,boat\na.jpg,1,0,0\nb.jpg,0,1,1\nc.jpg,0,0,1\n"
+CLASSES = {"a.jpg": ["van"], "b.jpg": ["heron", "boat"], "c.jpg": ["boat"]}
+
+
+@pytest.mark.parametrize(
+    ("table", "problem"),
+    [
+        (ONE_HOT.replace("a.jpg,1", "a.jpg,1E+00"), ""),
+        (ONE_HOT.replace("\n", ",checked\n"), ""),
+        (ONE_HOT + "Total,1,1,2", "should hold 1 or 0, not “2”."),
+        (ONE_HOT + "d.jpg,#DIV/0!,0,0", "should hold 1 or 0, not “#DIV/0!”."),
+    ],
+)
+def test_an_odd_cell_or_column_does_not_turn_a_table_of_classes_into_metadata(table, problem):
+    found, problems = said("a.csv", table)
+    assert found == CLASSES and problems.endswith(problem) and bool(problems) == bool(problem)
+
+
+def test_flags_among_other_metadata_are_no_classes():
+    assert said("a.csv", "filename,night,rain,flight\na.jpg,1,0,F7\nb.jpg,0,1,F8") == (
+        {"a.jpg": [], "b.jpg": []},
+        "",
+    )
+
+
+def test_odd_spaces_make_no_second_class(load):
+    load({"a.jpg": 1, "b.jpg": 2, "l.csv": "file,class\na.jpg,fire\xa0truck\nb.jpg,fire  truck"})
+    assert list(Label.objects.values_list("name", flat=True)) == ["fire truck"] * 2
