@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
@@ -16,8 +16,9 @@ from captioning.evaluation.forms import StartForm
 from captioning.evaluation.jobs import BASELINE
 from captioning.evaluation.selectors import paired_scores
 from captioning.evaluation.tables import METRIC_LABELS, Table, Value, download, metrics_in
+from captioning.judging.results import result_of
 from captioning.metrics import paired_test
-from captioning.models import Evaluation
+from captioning.models import Evaluation, Judgement
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate, parse_id
 from datasets.exporting.ids import coco_results
@@ -106,6 +107,8 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return download(
             _table(metrics, rows, with_classes), f"{dataset.slug}-{split}", request.GET["download"]
         )
+    has_judgements = Exists(Judgement.objects.filter(pair__comparison=OuterRef("pk")))
+    judged = dataset.comparisons.filter(has_judgements, split=split).first()
     context = {
         "split": split,
         "splits": Split.values,
@@ -120,6 +123,7 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "with_fit": any(each.result.get("image_fit") for each in board),
         "lacks_baseline": all(each.captioner != BASELINE for each in board),
         "unavailable": board[0].result["unavailable"] if board else {},
+        "judged": judged and {"comparison": judged, "result": result_of(judged)},
         "unfinished": dataset.evaluations.filter(references_hash="").select_related("job"),
     }
     return render(request, "evaluation/leaderboard.html", context)

@@ -9,15 +9,23 @@ from rest_framework.response import Response
 from captioning.embeddings.jobs import start_vectors
 from captioning.search.jobs import start_map
 from datasets.core.api import DatasetView
-from datasets.curation.services.map_layout import SIDE, load_points
+from datasets.curation.services.map_layout import SIDE, load_clusters, load_points
 from datasets.models import Role
 from worker.api import STARTED, started
+
+
+class ClusterSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    x = serializers.IntegerField()
+    y = serializers.IntegerField()
+    images = serializers.IntegerField()
 
 
 class MapSerializer(serializers.Serializer):
     id = serializers.ListField(child=serializers.IntegerField(), help_text="The images' ids.")
     x = serializers.ListField(child=serializers.IntegerField(), help_text=f"From 0 to {SIDE}.")
     y = serializers.ListField(child=serializers.IntegerField())
+    clusters = ClusterSerializer(many=True)
 
 
 class Map(DatasetView):
@@ -27,7 +35,8 @@ class Map(DatasetView):
     def get(self, request: Request, slug: str) -> Response:
         """Where each image lies on the map. The lists are empty until it has been drawn."""
         points = load_points(self.dataset)
-        return Response({column: points[column].tolist() for column in ("id", "x", "y")})
+        columns = {column: points[column].tolist() for column in ("id", "x", "y")}
+        return Response({**columns, "clusters": load_clusters(self.dataset)})
 
     @extend_schema(request=None, responses=STARTED)
     def post(self, request: Request, slug: str) -> Response:

@@ -9,10 +9,11 @@ from captioning.embeddings.services import encode_pictures, image_vectors
 from captioning.ml.analysis.projection import project
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.ml.encoders.vectors import Reducer
+from captioning.search.clusters import named_clusters
 from captioning.search.index import index_of
 from datasets.browse.filters import filtered_images
 from datasets.browse.services import MAX_RESULTS, SEARCH_JOB
-from datasets.curation.services.map_layout import save_layout
+from datasets.curation.services.map_layout import as_points, save_layout
 from datasets.models import Dataset, User
 from moco_common.errors import MocoError
 from moco_common.images import load_image
@@ -59,6 +60,9 @@ def draw_map(job: JobContext) -> dict[str, int]:
     features = image_vectors(list(hashes.values()), SIMILARITY_ENCODER, job=job)
     job.progress(0, 0, "Arranging images")
     places = project(Reducer(features)(features))
+    points = as_points(list(hashes), places)
+    job.progress(0, 0, "Naming clusters")
+    clusters = named_clusters(points)
     with job.writing():
-        save_layout(dataset=dataset, image_ids=list(hashes), places=places)
+        save_layout(dataset=dataset, points=points, clusters=clusters)
     return {"images": len(hashes)}

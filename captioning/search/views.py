@@ -8,7 +8,7 @@ from captioning.search.jobs import start_map
 from datasets.core.attributes import attribute_names, images_by_value
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page
-from datasets.curation.services.map_layout import SIDE, load_points
+from datasets.curation.services.map_layout import SIDE, load_clusters, load_points
 from datasets.models import Dataset, Role, Split
 from worker.db.id_lists import fetch_ids
 from worker.models import Job
@@ -35,7 +35,7 @@ def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     job = Job.objects.filter(kind="map", scope=dataset.slug, created_at__gte=dataset.created_at).first()
     context = {
         "dataset": dataset,
-        "map": {"side": SIDE, "series": series},
+        "map": {"side": SIDE, "series": series, "clusters": load_clusters(dataset)},
         "missing": missing,
         "colour": colour,
         "colours": colours,

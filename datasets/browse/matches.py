@@ -5,17 +5,23 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from datasets.browse.filters import filtered_ids, valid_filters
+from datasets.browse.filters import filtered_ids, filtered_images, valid_filters
 from datasets.curation.text_index import first_images_with_text
 from datasets.models import Dataset
 from worker.db.id_lists import id_list
 
 MAX_IMAGES_READ_WHOLE = 20_000
 LOOKAHEAD = 2000
+SORTS = {
+    "newest": ("Newest first", ["-id"]),
+    "name": ("By name", ["name"]),
+    "fewest": ("Fewest captions", ["caption_count", "id"]),
+    "most": ("Most captions", ["-caption_count", "-id"]),
+}
 
 
 class Matches(NamedTuple):
-    ids: list[int]  # sorted
+    ids: list[int]  # in the grid's order
     is_whole: bool
 
 
@@ -36,7 +42,7 @@ def first_matches(dataset: Dataset, query: Mapping[str, Any], wanted: int) -> Ma
         proposed = list(rows.values_list("image_id", flat=True).distinct()[:limit])
         is_all, related = len(proposed) < limit, related[1:]
     else:
-        return _first(images, limit)
+        return _first(images.order_by("id"), limit)
     images = images.filter(id__in=id_list(proposed))
     for rows in related:
         images = images.filter(id__in=rows.filter(image_id__in=id_list(proposed)).values("image_id"))
@@ -46,6 +52,14 @@ def first_matches(dataset: Dataset, query: Mapping[str, Any], wanted: int) -> Ma
     return Matches(filtered_ids(dataset, query), True)
 
 
+def sorted_matches(dataset: Dataset, query: Mapping[str, Any], sort: str, wanted: int | None) -> Matches:
+    """Return the matching ids in one of the `SORTS`: all of them, or the first `wanted` or more."""
+    images = filtered_images(dataset, query).order_by(*SORTS[sort][1])
+    if wanted is None:
+        return Matches(list(images.values_list("id", flat=True)), True)
+    return _first(images, max(2 * wanted, MAX_IMAGES_READ_WHOLE))
+
+
 def _first(images: QuerySet, limit: int) -> Matches:
-    ids = list(images.order_by("id").values_list("id", flat=True)[:limit])
+    ids = list(images.values_list("id", flat=True)[:limit])
     return Matches(ids, len(ids) < limit)

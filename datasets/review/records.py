@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from statistics import median
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet
 
 from datasets.models import Caption, CaptionFit, Claim, Dataset, Origin, Revision, User
+from datasets.review.selectors import is_reworked
 from worker.db.prepared import Prepared
 
 LATEST = 100  # captions and checks of each person
@@ -97,7 +98,7 @@ def _latest_answers(dataset: int, user: int) -> QuerySet[Claim]:
         status=F("caption__status"),
         changer=F("caption__changed_by"),
         fit=F("caption__fit__score"),
-        was_returned=Exists(versions.filter(status=Caption.Status.RETURNED)),
+        was_returned=ExpressionWrapper(is_reworked("caption__"), BooleanField()),
         is_as_written=Exists(approved_as_written),
     )
     return facts.order_by("-id")[:LATEST]

@@ -21,8 +21,15 @@ def _queue(dataset: Dataset, queue: str) -> QuerySet[Caption]:
         return captions
     # Multiplying spreads the sample evenly over the ids, and a larger share keeps the smaller one's captions.
     sampled = Q(lot__lt=dataset.review_percent)
-    reworked = Exists(Revision.objects.filter(caption=OuterRef("pk"), status=Caption.Status.RETURNED))
-    return captions.alias(lot=F("id") * 61 % 100).filter(sampled | reworked, author__isnull=False)
+    return captions.alias(lot=F("id") * 61 % 100).filter(sampled | is_reworked(), author__isnull=False)
+
+
+def is_reworked(prefix: str = "") -> Q:
+    """Match a returned caption that its author has changed, and not one whose return was undone."""
+    versions, author = Revision.objects.filter(caption=OuterRef(f"{prefix}id")), f"{prefix}author"
+    changed_last = Q(**{f"{prefix}changed_by": F(author)})
+    changed_earlier = Exists(versions.filter(version__gt=1, changed_by=OuterRef(author)))
+    return Q(Exists(versions.filter(status=Caption.Status.RETURNED))) & (changed_last | changed_earlier)
 
 
 def narrowed(captions: QuerySet[Caption], *, author: User | None, batch: Batch | None) -> QuerySet[Caption]:

@@ -1,4 +1,5 @@
-// Selecting images on the grid. Shift-click selects a range.
+// Selecting images on the grid, unfolding its filters, and sizing its thumbnails. Shift-click selects a range.
+const SIZE_KEY = "moco:tile-size";
 const form = document.querySelector("#selection");
 if (form?.elements.everything) {
   const boxes = [...form.querySelectorAll("[name=image]")];
@@ -37,3 +38,18 @@ if (form?.elements.everything) {
     if (newState === "open") form.elements.find.focus();
   });
 }
+
+document.querySelector("#show-filters").addEventListener("click", ({ target: button }) => {
+  const filters = document.querySelector("#filters");
+  filters.hidden = !filters.hidden;
+  button.ariaExpanded = !filters.hidden;
+});
+
+const size = document.querySelector("#tile-size");
+const showSize = () => document.querySelector("#tiles")?.setAttribute("data-size", size.value);
+size.addEventListener("change", () => {
+  showSize();
+  localStorage.setItem(SIZE_KEY, size.value);
+});
+size.value = localStorage.getItem(SIZE_KEY) ?? size.value; // Last, because a browser may refuse its storage.
+showSize();

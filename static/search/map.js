@@ -8,7 +8,7 @@ const REACH = 12; // pixels within which the pointer picks a dot
 const data = document.querySelector("#points");
 if (data) showMap(JSON.parse(data.textContent));
 
-function showMap({ side, series }) {
+function showMap({ side, series, clusters }) {
   const [canvas, surface, peek, open, sample] = ["dots", "lasso", "peek", "open", "sample"].map((id) => document.getElementById(id));
   const dots = series.flatMap(({ id, x, y }, colour) => id.map((each, at) => ({ id: each, x: x[at], y: y[at], colour })));
   dots.sort((one, other) => one.id - other.id);
@@ -56,7 +56,17 @@ function showMap({ side, series }) {
 
   function select(outline) {
     surface.firstElementChild.setAttribute("points", outline.join(" "));
-    const chosen = dots.filter((dot) => isInside(dot, outline));
+    show(dots.filter((dot) => isInside(dot, outline)));
+  }
+
+  // A cluster is the dots that lie nearer to its name than to any other.
+  function selectCluster(cluster) {
+    const distance = (dot, { x, y }) => Math.hypot(dot.x - x, dot.y - y);
+    surface.firstElementChild.removeAttribute("points");
+    show(dots.filter((dot) => clusters.every((other) => distance(dot, cluster) <= distance(dot, other))));
+  }
+
+  function show(chosen) {
     const count = `${chosen.length.toLocaleString("en")} image${chosen.length === 1 ? "" : "s"}`;
     document.querySelector("#chosen").textContent = chosen.length ? count : "Nothing selected";
     open.hidden = !chosen.length;
@@ -64,6 +74,16 @@ function showMap({ side, series }) {
     const picture = (dot) => element("img", { src: address("thumbnail", dot), alt: `Image ${dot.id}` });
     sample.replaceChildren(...thinned(chosen, SAMPLE).map((dot) => element("a", { href: address("page", dot) }, picture(dot))));
   }
+
+  for (const cluster of clusters.filter(({ name }) => name)) {
+    const label = element("button", { class: "cluster", type: "button", dir: "auto", onclick: () => selectCluster(cluster) }, cluster.name);
+    label.style.left = `${(100 * cluster.x) / side}%`;
+    label.style.top = `${(100 * cluster.y) / side}%`;
+    peek.before(label);
+  }
+  document.querySelector("#show-names")?.addEventListener("change", ({ target }) => {
+    for (const label of document.querySelectorAll(".cluster")) label.hidden = !target.checked;
+  });
 
   surface.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;

@@ -1,3 +1,4 @@
+from captioning.models import Pair
 from tests.routes import FORM, POST, Route, image, slug
 
 
@@ -9,7 +10,24 @@ def example(world):
     return [world.dataset.examples.create(image=world.image, good="A road.").pk]
 
 
+def comparison(world):
+    captioners = [{"name": name, "label": name} for name in ("human", "retrieval")]
+    return [world.dataset.comparisons.create(split="test", captioners=captioners, sample_size=1, raters=2).pk]
+
+
+def pair(world):
+    texts = {"first": 0, "second": 1, "first_text": "A road.", "second_text": "A river."}
+    return [Pair.objects.create(comparison_id=comparison(world)[0], image=world.image, **texts).pk]
+
+
 ROUTES = [
+    Route("comparisons", "admin", slug, FORM),
+    Route("comparison", "admin", comparison, FORM),
+    Route("judge", "annotator", slug, FORM),
+    Route("api-comparisons", "admin", slug, FORM),
+    Route("api-comparison", "admin", comparison, ("GET", "PUT", "DELETE")),
+    Route("api-next-pair", "annotator", slug),
+    Route("api-judgement", "annotator", pair, ("PUT",)),
     Route("own-work", "annotator", slug),
     Route("team-member", "reviewer", member, FORM),
     Route("inbox", "signed in"),

@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST
 
 from datasets.browse import services
 from datasets.browse.filters import ImageFilter, filtered_ids, filters_in, unsearchable_splits
-from datasets.browse.matches import first_matches
+from datasets.browse.matches import SORTS, Matches, first_matches, sorted_matches
 from datasets.browse.selections import pack_ids, save_selection
-from datasets.core.permissions import current_user, dataset_page, readable_captions
+from datasets.core.permissions import current_user, dataset_page, readable_captions, withheld_images
 from datasets.core.selectors import team_members
 from datasets.core.views import form_page, paginate, parse_id
 from datasets.curation.text_index import best_match
@@ -37,18 +37,17 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect(f"{request.path}?picture={upload.key}")
 
     filters = ImageFilter(request.GET, dataset.images.all(), only_given=False)
-    search, ids, query = None, [], dict[str, Any](request.GET.items())
-    is_whole = True
+    search, ids, query = None, list[int](), dict[str, Any](request.GET.items())
+    is_whole, withheld = True, set(withheld_images(user, dataset))
     if hidden := unsearchable_splits(dataset, user, query):
         query["except_splits"] = ",".join([*hidden, query.get("except_splits", "")]).rstrip(",")
     if filters.is_valid() and services.is_ranked(request.GET):
         search = services.search_for(dataset, user, query)
         ids = search.result.get("images", [])
-    elif filters.is_valid() and "counted" in request.GET:
-        ids = filtered_ids(dataset, query)
     elif filters.is_valid():
-        number = min(parse_id(request.GET.get("page", "")) or 1, MAX_PAGE)
-        ids, is_whole = first_matches(dataset, query, number * PAGE_SIZE + 1)
+        ids, is_whole = _matches(dataset, query, spare=len(withheld))
+    if withheld:
+        ids = [pk for pk in ids if pk not in withheld]
     page = paginate(request, ids, PAGE_SIZE)
     form = filters.form
     for name in LINKED_FILTERS:
@@ -58,7 +57,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "form": form,
         "controls": [field for field in form.visible_fields() if field.name != "q"],
         "chips": _chips(request, form),
-        "filter_count": len(filters_in(request.GET).keys() - {"q", *LINKED_FILTERS}),
+        "sorts": {name: label for name, (label, _) in SORTS.items()},
         "search": search,
         "like": search and dataset.images.filter(sha256=search.params.get("like", "")).first(),
         "page": page,
@@ -72,6 +71,15 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "team": team_members(dataset),
     }
     return render(request, "browse/grid.html", context)
+
+
+def _matches(dataset: Dataset, query: dict[str, Any], *, spare: int) -> Matches:
+    """Find enough images for the page and `spare` more, or all of them if the query asks for a count."""
+    number = min(parse_id(query.get("page", "")) or 1, MAX_PAGE)
+    wanted = None if "counted" in query else number * PAGE_SIZE + 1 + spare
+    if query.get("sort") in SORTS:
+        return sorted_matches(dataset, query, query["sort"], wanted)
+    return first_matches(dataset, query, wanted) if wanted else Matches(filtered_ids(dataset, query), True)
 
 
 @dataset_page(Role.REVIEWER)
@@ -99,13 +107,14 @@ def _tiles(images: QuerySet[Image], captions: QuerySet[Caption], ids: list[int],
 
 
 def _chips(request: HttpRequest, form: forms.Form) -> list[tuple[str, str]]:
-    """Each linked filter in words, with the address that lacks it."""
+    """Each filter in words, with the address that lacks it."""
     chips = []
-    for name in LINKED_FILTERS:
-        if value := request.GET.get(name):
+    for name, value in filters_in(request.GET).items():
+        if name != "q":
             rest = request.GET.copy()
             del rest[name]
             rest.pop("page", None)
             label = str(form[name].label)
+            value = dict(getattr(form.fields[name], "choices", ())).get(value, value)
             chips.append((label if name in MAP_FILTERS else f"{label}: {value}", f"?{rest.urlencode()}"))
     return chips

@@ -6,7 +6,7 @@ from datasets.browse.filters import filtered_ids
 from datasets.browse.views import grid as grid_view
 from datasets.core.captions import revise_caption
 from datasets.curation import text_index
-from datasets.curation.services.map_layout import save_layout
+from datasets.curation.services.map_layout import as_points, save_layout
 from datasets.models import Caption
 from tests.live import Server
 
@@ -151,7 +151,7 @@ def test_a_large_dataset_is_counted_only_on_request(dataset, add_image, reviewer
 def test_a_lasso_selects_what_lies_inside_it(dataset, add_image, grid):
     corner, middle, far = add_image(), add_image(), add_image()
     places = np.array([[0, 0], [1, 1], [2, 2]])
-    save_layout(dataset=dataset, image_ids=[corner.pk, middle.pk, far.pk], places=places)
+    save_layout(dataset=dataset, points=as_points([corner.pk, middle.pk, far.pk], places))
     assert grid(lasso="400_400-600_400-500_700") == [middle]
     # A horseshoe around the middle.
     assert grid(lasso="0_0-100_0-100_900-1000_900-1000_1000-0_1000") == [corner, far]

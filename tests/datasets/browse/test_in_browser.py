@@ -10,7 +10,7 @@ SCENES = f"""
 import numpy as np
 from django.contrib.auth.hashers import make_password
 from datasets.curation.services.findings import FindingDraft, record_findings
-from datasets.curation.services.map_layout import save_layout
+from datasets.curation.services.map_layout import as_points, save_layout
 from datasets.demo.scenes import draw_scene
 from datasets.core.storage import store_image
 User.objects.create(username="ada", role="admin", password=make_password({PASSWORD!r}))
@@ -20,7 +20,7 @@ for number in range(6):
     image = dataset.images.create(name=f"{{number}}.jpg", sha256=sha256, width=640, height=480, free_slots=4)
     image.captions.create(text=f"Lorry {{number}}.", origin="imported")
 ids = list(dataset.images.order_by("id").values_list("id", flat=True))
-save_layout(dataset=dataset, image_ids=ids, places=np.array([[number, number] for number in range(6)]))
+save_layout(dataset=dataset, points=as_points(ids, np.array([[number, number] for number in range(6)])))
 found = [FindingDraft("dark", [pk], -pk, "Dark.") for pk in ids[3:]]
 record_findings(dataset=dataset, kind="dark", found=found)
 """

@@ -14,7 +14,7 @@ from captioning.suggestions.services.settings import change_learning
 from datasets.browse.selections import forget_old_pictures, pack_ids, unpack_ids
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.storage import read_image
-from datasets.curation.services.map_layout import save_layout
+from datasets.curation.services.map_layout import as_points, save_layout
 from datasets.models import Dataset, Selection
 from moco_common.errors import MocoError
 from tests.pages import fields_of
@@ -42,7 +42,7 @@ def test_a_map_selection_outlives_a_redraw(dataset, add_image, reviewer_client, 
     images = [add_image() for _ in range(3)]
     chosen = {"images": f"{images[0].pk},{images[2].pk}"}
     address = reviewer_client.post(f"/datasets/{dataset.slug}/images/selection/", chosen).url
-    save_layout(dataset=dataset, image_ids=[each.pk for each in images], places=np.eye(3)[:, :2])
+    save_layout(dataset=dataset, points=as_points([each.pk for each in images], np.eye(3)[:, :2]))
     assert signed_in(annotator).get(address).context["images"] == [images[0], images[2]]
     assert "no such selection" in reviewer_client.get(f"{address}0").text
 

@@ -17,7 +17,7 @@ import numpy as np
 from django.contrib.auth.hashers import make_password
 from datasets.core.storage import store_image
 from datasets.curation.services.findings import CaptionRow, FindingDraft, record_findings
-from datasets.curation.services.map_layout import save_layout
+from datasets.curation.services.map_layout import as_points, save_layout
 from datasets.demo.scenes import draw_scene
 password = make_password({PASSWORD!r})
 for name, role in dict(ada="admin", ann="annotator", newcomer="annotator").items():
@@ -34,17 +34,17 @@ for slug in ("seen", "uploads", "said"):
         )
         captions.append(image.captions.create(text=f"Lorry {{number}}.", origin="imported"))
     ids = [each.image_id for each in captions]
-    save_layout(dataset=dataset, image_ids=ids, places=np.array([[number, number] for number in range(4)]))
+    save_layout(dataset=dataset, points=as_points(ids, np.array([[number, number] for number in range(4)])))
     short = CaptionRow(captions[0].pk, ids[0], captions[0].text)
     found = [FindingDraft("caption_length", ids[:1], 1, "Short.", [short])]
     record_findings(dataset=dataset, kind="caption_length", found=found)
 """
 REDRAW = """
 import numpy as np
-from datasets.curation.services.map_layout import save_layout
+from datasets.curation.services.map_layout import as_points, save_layout
 dataset = Dataset.objects.get(slug="seen")
 ids = list(dataset.images.order_by("id").values_list("id", flat=True))
-save_layout(dataset=dataset, image_ids=ids, places=np.array([[0, 0], [3, 3], [2, 2], [1, 1]]))
+save_layout(dataset=dataset, points=as_points(ids, np.array([[0, 0], [3, 3], [2, 2], [1, 1]])))
 """
 # Stands in for the image encoder: every search finds the last image, then the first.
 ANSWER_SEARCHES = """

@@ -1,0 +1,91 @@
+"""The job that captions a comparison's sample and makes its pairs."""
+
+import random
+from itertools import combinations
+
+from captioning.captioners.registry import find_captioner
+from captioning.judging.selectors import FILE_PREFIX, HUMAN
+from captioning.models import Comparison, Pair, ScoredImage
+from datasets.models import Origin, Snapshot
+from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
+from moco_common.errors import MocoError
+from worker.context import JobContext
+from worker.registry import job_kind
+
+
+@job_kind("comparison", queue="models")
+def prepare(job: JobContext) -> dict[str, int]:
+    comparison = Comparison.objects.filter(pk=job.params["comparison"]).first()
+    if comparison is None:
+        raise MocoError("This comparison was deleted.")
+    if not comparison.is_ready:
+        _make_pairs(comparison, job)
+    return {"comparison": comparison.pk, "pairs": comparison.pairs.count()}
+
+
+def _make_pairs(comparison: Comparison, job: JobContext) -> None:
+    snapshot, chance = take_snapshot(dataset=comparison.dataset), random.Random(comparison.pk)
+    names = [each["name"] for each in comparison.captioners]
+    images = list(read_snapshot(snapshot, [comparison.split]))
+    written: dict[str, dict[int, str]] = {
+        name: _from_file(name) for name in names if name.startswith(FILE_PREFIX)
+    }
+    authors = {}
+    if HUMAN in names:
+        human = (
+            (image.id, [each for each in image.captions if each.origin != Origin.TEMPLATE])
+            for image in images
+        )
+        references = {pk: chance.choice(own) for pk, own in human if own}
+        written[HUMAN] = {pk: each.text for pk, each in references.items()}
+        authors = {pk: each.author_id for pk, each in references.items()}
+    images = [image for image in images if all(image.id in texts for texts in written.values())]
+    sample, warnings = chance.sample(images, min(len(images), comparison.sample_size)), []
+    for each in comparison.captioners:
+        if sample and each["name"] not in written:
+            written[each["name"]], notes = _from_captioner(each["name"], snapshot, sample, job)
+            warnings += [f"{each['label']}: {note}" for note in notes]
+    complete = [
+        image for image in sample if all(texts.get(image.id, "").strip() for texts in written.values())
+    ]
+    if not complete:
+        raise MocoError(f"No image of the {comparison.split} split got a caption from every captioner.")
+    if left_out := len(sample) - len(complete):
+        warnings.append(f"Images left out because a captioner gave no caption: {left_out:,}.")
+    pairs = [
+        Pair(
+            comparison=comparison,
+            image_id=image.id,
+            first=first,
+            second=second,
+            first_text=written[names[first]][image.id],
+            second_text=written[names[second]][image.id],
+            author_id=authors.get(image.id) if HUMAN in (names[first], names[second]) else None,
+        )
+        for image in complete
+        for first, second in combinations(range(len(names)), 2)
+    ]
+    chance.shuffle(pairs)  # so that an id says nothing of whose captions it holds
+    with job.writing():
+        still_here = comparison.dataset.images.only("id").in_bulk([image.id for image in complete])
+        Pair.objects.bulk_create([pair for pair in pairs if pair.image_id in still_here], batch_size=1000)
+        Comparison.objects.filter(pk=comparison.pk).update(
+            snapshot=snapshot, warnings=warnings, is_ready=True
+        )
+
+
+def _from_file(name: str) -> dict[int, str]:
+    rows = ScoredImage.objects.filter(evaluation=int(name.removeprefix(FILE_PREFIX)))
+    return dict(rows.values_list("image", "caption"))
+
+
+def _from_captioner(
+    name: str, snapshot: Snapshot, images: list[FrozenImage], job: JobContext
+) -> tuple[dict[int, str], list[str]]:
+    """Return each image's best caption, and what a reader of the result should know."""
+    captioner = find_captioner(snapshot.dataset, name).load(snapshot, job)
+    ranked = zip(images, captioner.caption(images, job), strict=True)
+    texts = {image.id: own[0].text for image, own in ranked if own}
+    learned = sum(image.sha256 in captioner.learned_hashes for image in images)
+    notes = [f"it learned from the captions of {learned:,} of these images."] if learned else []
+    return texts, [*notes, *captioner.warnings]

@@ -1,0 +1,108 @@
+"""What a blind comparison found. A tie counts as half a win."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from captioning.evaluation.tables import Table, Value
+from captioning.metrics.agreement import Agreement, Share, rater_agreement, share_over_images
+from captioning.models import Comparison, Judgement
+
+POINTS: dict[str, float] = {
+    Judgement.Winner.FIRST: 1.0,
+    Judgement.Winner.TIE: 0.5,
+    Judgement.Winner.SECOND: 0.0,
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    label: str
+    win_rate: Share | None
+    false_share: Share | None
+    wins: int
+    ties: int
+    losses: int
+    images: int
+
+
+@dataclass(frozen=True)
+class Match:
+    """How often the first captioner beat the second."""
+
+    first: str
+    second: str
+    win_rate: Share | None
+
+
+@dataclass(frozen=True)
+class Result:
+    standings: list[Standing]  # best first
+    matches: list[Match]
+    judgements: int
+    wanted: int
+    raters: int
+    choice_agreement: Agreement | None
+    false_agreement: Agreement | None
+
+    def table(self) -> Table:
+        header = [
+            "Captioner",
+            "Win rate",
+            "Win rate low",
+            "Win rate high",
+            "False",
+            "False low",
+            "False high",
+        ]
+        header += ["Wins", "Ties", "Losses", "Images", "Alpha of choices", "Alpha of false marks"]
+        alphas = [each and each.alpha for each in (self.choice_agreement, self.false_agreement)]
+        rows: list[list[Value]] = [
+            [
+                each.label,
+                *(each.win_rate or [None] * 3),
+                *(each.false_share or [None] * 3),
+                *(each.wins, each.ties, each.losses, each.images),
+                *alphas,
+            ]
+            for each in self.standings
+        ]
+        return Table(header, rows)
+
+
+def result_of(comparison: Comparison) -> Result:
+    labels = [each["label"] for each in comparison.captioners]
+    # Each of these maps an image's id to what its judgements say.
+    points: list[dict[int, list[float]]] = [defaultdict(list) for _ in labels]
+    against: dict[tuple[int, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    # A person can meet one caption in several pairs. It is false to them if they marked it in any.
+    marks: list[dict[int, Counter[int]]] = [defaultdict(Counter) for _ in labels]
+    choices: dict[int, list[str]] = defaultdict(list)
+    judgements = list(Judgement.objects.filter(pair__comparison=comparison).select_related("pair"))
+    for judgement in judgements:
+        pair, won = judgement.pair, POINTS[judgement.winner]
+        choices[pair.pk].append(judgement.winner)
+        against[pair.first, pair.second][pair.image_id].append(won)
+        points[pair.first][pair.image_id].append(won)
+        points[pair.second][pair.image_id].append(1 - won)
+        marks[pair.first][pair.image_id][judgement.user_id] += judgement.first_is_false
+        marks[pair.second][pair.image_id][judgement.user_id] += judgement.second_is_false
+    is_false = [[[count > 0 for count in by_user.values()] for by_user in own.values()] for own in marks]
+    standings = []
+    for captioner, own, verdicts in zip(comparison.captioners, points, is_false, strict=True):
+        outcomes = Counter(each for won in own.values() for each in won)
+        shares = share_over_images(own.values()), share_over_images(verdicts)
+        counts = outcomes[1.0], outcomes[0.5], outcomes[0.0], len(own)
+        standings.append(Standing(captioner["name"], captioner["label"], *shares, *counts))
+    return Result(
+        standings=sorted(standings, key=lambda each: -each.win_rate.value if each.win_rate else 1),
+        matches=[
+            Match(labels[first], labels[second], share_over_images(own.values()))
+            for (first, second), own in sorted(against.items())
+        ],
+        judgements=len(judgements),
+        wanted=comparison.pairs.count() * comparison.raters,
+        raters=len({each.user_id for each in judgements}),
+        choice_agreement=rater_agreement(choices.values()),
+        false_agreement=rater_agreement(each for own in is_false for each in own),
+    )

@@ -1,0 +1,79 @@
+"""What can be compared, and which pair a person judges next."""
+
+from typing import NamedTuple
+
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.utils.crypto import salted_hmac
+
+from captioning.captioners.registry import list_captioners
+from captioning.models import Evaluation, Judgement, Pair
+from datasets.core.permissions import hidden_splits
+from datasets.models import Dataset, Flag, User
+
+HUMAN = "human"
+FILE_PREFIX = "file:"  # before the id of a results file's evaluation
+
+
+class Side(NamedTuple):
+    text: str
+    is_false: bool
+    is_chosen: bool
+
+
+def comparable_captioners(dataset: Dataset) -> dict[str, str]:
+    """Map each name to its label: the human reference, the captioners, and the uploaded results files."""
+    files = dataset.evaluations.filter(source=Evaluation.Source.FILE).exclude(references_hash="")
+    return {
+        HUMAN: "Human reference",
+        **{each.name: each.label + " (oracle)" * each.oracle for each in list_captioners(dataset)},
+        **{f"{FILE_PREFIX}{each.pk}": f"{each.label} (file, {each.split})" for each in files},
+    }
+
+
+def still_being_captioned(dataset: Dataset, splits: list[str]) -> Q:
+    """Match the pairs whose blind image lacks captions. Reading them would sway whoever writes the rest."""
+    return Q(image__split__in=splits, image__caption_count__lt=dataset.captions_per_image)
+
+
+def judgeable_pairs(dataset: Dataset, user: User) -> QuerySet[Pair]:
+    pairs = Pair.objects.filter(comparison__dataset=dataset, comparison__is_open=True, image__excluded=False)
+    flagged = Flag.objects.filter(image=OuterRef("image"), resolved_at=None)
+    pairs = pairs.filter(~Exists(flagged)).exclude(author_id=user.pk)
+    return pairs.exclude(still_being_captioned(dataset, hidden_splits(user, dataset)))
+
+
+def waiting_pairs(dataset: Dataset, user: User) -> QuerySet[Pair]:
+    """Return the pairs that still need a rater and that this person has not judged."""
+    own = Judgement.objects.filter(pair=OuterRef("pk"), user=user)
+    pairs = judgeable_pairs(dataset, user).filter(~Exists(own)).annotate(ratings=Count("judgements"))
+    return pairs.filter(ratings__lt=F("comparison__raters"))
+
+
+def next_pair(dataset: Dataset, user: User) -> Pair | None:
+    """Each person has their own order. Pairs that others have begun come first, to measure agreement."""
+    rows = waiting_pairs(dataset, user).values_list("id", "comparison", "ratings")
+    best = min(rows, key=lambda row: (row[1], -row[2], _lot(row[0], user)), default=None)
+    return best and Pair.objects.select_related("image").filter(pk=best[0]).first()
+
+
+def _lot(pair_id: int, user: User) -> bytes:
+    return salted_hmac("judging", f"{pair_id}:{user.pk}").digest()
+
+
+def is_swapped(pair: Pair, user: User) -> bool:
+    """Say whether the person sees the second caption on the left. It is fixed, and cannot be guessed."""
+    return bool(_lot(pair.pk, user)[-1] % 2)
+
+
+def sides(pair: Pair, user: User) -> list[Side]:
+    """Return the left and the right caption as this person sees them, with any judgement of theirs."""
+    own = pair.judgements.filter(user=user).first() or Judgement()
+    both = [
+        Side(pair.first_text, own.first_is_false, own.winner == Judgement.Winner.FIRST),
+        Side(pair.second_text, own.second_is_false, own.winner == Judgement.Winner.SECOND),
+    ]
+    return both[::-1] if is_swapped(pair, user) else both
+
+
+def own_judgements(dataset: Dataset, user: User) -> QuerySet[Judgement]:
+    return Judgement.objects.filter(user=user, pair__in=judgeable_pairs(dataset, user))

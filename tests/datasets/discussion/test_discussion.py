@@ -1,0 +1,110 @@
+"""Threads, the inbox and guidelines."""
+
+import pytest
+
+from datasets.annotation.services.claims import skip_claim
+from datasets.core.services import change_settings
+from datasets.discussion.selectors import WITHHELD, inbox, thread, unread_count
+from datasets.discussion.services import add_comment, mark_inbox_read
+from datasets.review.services import decide
+from datasets.templatetags.guidelines import markdown
+from tests.api.test_routes import Api
+from worker.models import Job
+
+pytestmark = pytest.mark.also_on_postgres
+
+
+def titles(user):
+    return [item.title for item in inbox(user)]
+
+
+def test_a_flag_starts_a_thread_and_its_answer_reaches_the_flagger(
+    dataset, add_image, claim, annotator, reviewer, signed_in
+):
+    image, other = add_image(), add_image()
+    skip_claim(claim=claim(), reason="Is this a lake?", flag=True)
+    assert titles(reviewer) == ["annotator flagged an image"]
+    grids = [signed_in(each).get(f"/datasets/{dataset.slug}/images/") for each in (annotator, reviewer)]
+    assert [grid.context["images"] for grid in grids] == [[other], [image, other]]
+    Api(reviewer)("POST", f"images/{image.pk}/flags/resolve/", 204, exclude=False, answer="A river.")
+    comments = Api(annotator)("GET", f"images/{image.pk}/comments/")["results"]
+    assert [(each["kind"], each["text"]) for each in comments] == [
+        ("flag", "Is this a lake?"),
+        ("answer", "A river."),
+    ]
+    assert (titles(annotator), titles(reviewer), unread_count(annotator)) == (
+        ["reviewer answered a flag"],
+        [],
+        1,
+    )
+    mark_inbox_read(user=annotator)
+    assert unread_count(annotator) == 0
+
+
+def test_a_mention_reaches_only_the_team(dataset, add_image, annotator, colleague, outsider):
+    image = add_image()
+    Api(annotator)("POST", f"images/{image.pk}/comments/", 201, text="Ask @outsider or @Colleague.")
+    assert (titles(colleague), titles(outsider)) == (["annotator mentioned you"], [])
+    dataset.members.remove(colleague)
+    assert titles(colleague) == []
+    assert (
+        "limit is 2,000"
+        in Api(annotator)("POST", f"images/{image.pk}/comments/", 400, text="a" * 2001)["detail"]
+    )
+
+
+def test_a_thread_does_not_reveal_a_blind_images_captions(add_image, annotator, colleague, reviewer):
+    image = add_image("A red truck crosses the bridge.", split="test")
+    add_comment(image=image, user=colleague, text="@annotator I wrote that it is a truck.")
+    add_comment(image=image, user=reviewer, text="The first caption calls it a truck.")
+    add_comment(image=image, user=reviewer, text="@annotator one says: RED truck, crosses the bridge")
+    add_comment(image=image, user=reviewer, text="@annotator please name colours.")
+    readable = [WITHHELD, "@annotator please name colours."]
+    assert [each.text for each in thread(image, annotator)] == readable
+    assert [each.text for each in inbox(annotator)] == readable[::-1]
+    assert len(thread(image, reviewer)) == 4
+
+
+def test_the_inbox_has_returned_work_and_for_admins_jobs(
+    dataset, add_image, write, annotator, reviewer, admin
+):
+    add_image()
+    caption = decide(caption=write("One."), user=reviewer, version=1, action="return", note="Say more.")
+    assert [(each.title, each.text) for each in inbox(annotator)] == [
+        ("A caption was returned to you", "Say more.")
+    ]
+    for kind, status in [("import", "failed"), ("train", "done"), ("export", "done")]:
+        Job.objects.create(kind=kind, title=kind, status=status, finished_at=caption.changed_at)
+    assert (sorted(titles(admin)), titles(reviewer)) == (["Failed: import", "Finished: train"], [])
+
+
+def test_people_read_the_guidelines_first_and_then_see_what_changed(
+    dataset, add_image, annotator, admin, signed_in
+):
+    change_settings(dataset=dataset, guidelines="Name colours.\n\nCount cars.")
+    api, path = Api(annotator), f"datasets/{dataset.slug}/guidelines/"
+
+    def is_let_in():
+        return "I have read them" not in signed_in(annotator).get(f"/datasets/{dataset.slug}/caption/").text
+
+    assert not is_let_in()
+    api("POST", f"{path}read/", 204, version=(version := api("GET", path)["version"]))
+    assert is_let_in()
+    change_settings(dataset=dataset, guidelines="Name colours.\n\nCount trucks.")
+    assert (api("GET", path)["changes"], is_let_in()) == ([["Count cars.", "Count trucks."]], False)
+    api("POST", f"{path}read/", 409, version=version)
+
+    image = add_image(split="train")
+    Api(admin)("POST", f"images/{image.pk}/examples/", 201, good="Two trucks.", bad="Stuff.")
+    assert [each["good"] for each in api("GET", path)["examples"]] == ["Two trucks."]
+    change_settings(dataset=dataset, blind_splits=["train"])
+    assert api("GET", path)["examples"] == []
+    assert "blind" in Api(admin)("POST", f"images/{image.pk}/examples/", 400, good="More.")["detail"]
+
+
+def test_markdown_is_rendered_and_html_stays_text():
+    html = markdown(
+        "# Rules\n**Do** <script>alert(1)</script> [x](javascript:alert(1)) ![y](http://localhost/y.png)"
+    )
+    assert "<h3>Rules</h3>" in html and "<strong>Do</strong> &lt;script&gt;alert(1)" in html
+    assert not any(each in html for each in ("<script", "<img", 'href="javascript'))
