@@ -1,6 +1,6 @@
 """What can be compared, and which pair a person judges next."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.utils.crypto import salted_hmac
@@ -42,8 +42,8 @@ def judgeable_pairs(dataset: Dataset, user: User) -> QuerySet[Pair]:
     return pairs.exclude(still_being_captioned(dataset, hidden_splits(user, dataset)))
 
 
-def waiting_pairs(dataset: Dataset, user: User) -> QuerySet[Pair]:
-    """Return the pairs that still need a rater and that this person has not judged."""
+def waiting_pairs(dataset: Dataset, user: User) -> QuerySet[Any]:
+    """Return the pairs that this person has not judged and that have too few `ratings`."""
     own = Judgement.objects.filter(pair=OuterRef("pk"), user=user)
     pairs = judgeable_pairs(dataset, user).filter(~Exists(own)).annotate(ratings=Count("judgements"))
     return pairs.filter(ratings__lt=F("comparison__raters"))

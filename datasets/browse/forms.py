@@ -29,7 +29,7 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
     check_every = forms.TypedChoiceField(
         choices=[(0, "Off"), *((gap, f"About one image in {gap}") for gap in (5, 10, 20, 50))],
         coerce=int,
-        empty_value=0,
+        empty_value=0,  # type: ignore[arg-type]
         required=False,
         label="Attention checks",
         help_text="The prefilled suggestion is now and then a plainly wrong one. The editor tells people so.",

@@ -2,12 +2,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.chromium import sign_in
-from tests.editor_steps import MARKUP, at_image, rewrite, saved, serious_faults
+from tests.editor_steps import MARKUP, at_image, open_editor, rewrite, saved, serious_faults
 
 pytestmark = pytest.mark.browser
 
 
-def test_review_by_keys_and_the_way_back_to_the_author(site, scenes, editor, open_page):
+def test_review_by_keys_and_the_way_back_to_the_author(site, scenes, open_page):
     dataset = scenes(review_percent=100, name=MARKUP, guidelines=MARKUP)
     for text in ["A road in scene 1.", "A wide road in scene 2.", MARKUP, "Four.", "Five."]:
         dataset.write("مريم", text)
@@ -27,7 +27,11 @@ def test_review_by_keys_and_the_way_back_to_the_author(site, scenes, editor, ope
     expect(page.get_by_text("Approved 2 captions.")).to_be_visible()
     assert dataset.captions()["2.jpg"] == ["A wide road in scene 2. Fixed."]
 
-    author = editor(dataset, "مريم", claims=2)
+    author = open_page(site, "مريم")
+    author.goto(f"{dataset.url}guidelines/")
+    with author.expect_navigation():
+        author.get_by_role("button", name="I have read them").click()
+    open_editor(author, dataset, claims=2)
     at_image(author, "3.jpg")
     expect(author.locator("#context")).to_have_text(f"Returned to you: {MARKUP}")
     expect(author.locator("#text")).to_have_value(MARKUP)
