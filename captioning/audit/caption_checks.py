@@ -29,7 +29,7 @@ def find_mismatches(captions: Sequence[Sequence[CaptionRow]], fits: Sequence[Fit
         if wrong := [caption for caption, short in zip(own, shortfall, strict=True) if short > 0]:
             message = (
                 f"{len(wrong)} of {len(own)} captions may describe another picture: the fit is as low as "
-                f"{fit.with_image.min():.2f}, where {typical:.2f} is typical."
+                f"{fit.with_image.min() / typical:z.2f}, where 1 is typical."
             )
             score = shortfall.clip(0).sum() * fit.confidence
             yield FindingDraft(Kind.CAPTION_MISMATCH, image_ids, score, message, wrong)

@@ -11,7 +11,7 @@ if (form?.elements.everything) {
     const ticked = boxes.filter((box) => box.checked).length;
     const count = everything.checked ? Number(everything.dataset.count) : ticked;
     wholePage.checked = ticked === boxes.length;
-    form.querySelector("#selected").value = `${count.toLocaleString("en")} selected`;
+    form.querySelector("#selected").value = count ? `${count.toLocaleString("en")} selected` : "Tick images to change them together";
     form.querySelector("#actions").disabled = count === 0;
   };
 

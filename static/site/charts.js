@@ -3,7 +3,8 @@ import { element, shape } from "./dom.js";
 
 const MARGIN = { top: 10, right: 14, bottom: 42, left: 58 };
 const LETTER_WIDTH = 6.6;
-const format = (value) => value.toLocaleString("en", { maximumSignificantDigits: Math.abs(value) < 1000 ? 3 : 9 });
+const notation = (value) => (value && Math.abs(value) < 1e-4 ? "scientific" : "standard");
+const format = (value) => value.toLocaleString("en", { notation: notation(value), maximumSignificantDigits: Math.abs(value) < 1000 ? 3 : 9 });
 const colour = (index) => `series-${index % 6}`;
 
 export function drawCharts() {

@@ -106,11 +106,14 @@ def test_checks_while_typing(scenes, editor):
 
 
 @pytest.mark.parametrize(("width", "height", "scheme"), [(1280, 720, "light"), (768, 1024, "dark")])
-def test_the_image_is_large_and_the_suggestions_in_view(width, height, scheme, scenes, editor):
+def test_the_image_is_large_and_the_suggestions_in_view(width, height, scheme, site, scenes, editor):
     texts = tuple(
         f"Suggestion {n} has as many words as a long caption of a drone photo does." for n in range(5)
     )
     dataset = scenes(suggestions=texts, guidelines="A rule.\n" * 40, glossary="truck: lorry")
+    guidelines, token = f"/api/v1/datasets/{dataset.slug}/guidelines/", site.tokens["ann"]
+    version = site.request("GET", guidelines, token=token)[1]["version"]
+    site.request("POST", f"{guidelines}read/", {"version": version}, token)
     page = editor(dataset, viewport={"width": width, "height": height}, color_scheme=scheme)
     for part in [page.locator("#text"), *page.locator("#suggestions button").all()]:
         expect(part).to_be_in_viewport(ratio=0.99)
