@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
-from django.db.models import Count, Exists, Max, OuterRef
+from django.db.models import Exists, Max, OuterRef
 
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.jobs import start_vectors
@@ -177,15 +177,17 @@ _indexes: OrderedDict[object, tuple[object, SearchIndex]] = OrderedDict()
 
 
 def index_of(dataset: Dataset) -> SearchIndex:
-    key, images = (dataset.pk, dataset.created_at), dataset.images.aggregate(count=Count("*"), last=Max("id"))
+    key = dataset.pk, dataset.created_at
     made_for, index = _indexes.pop(key, (None, None))
-    if index is None or (made_for != images and not index.can_take_in(images["count"])):
+    # Counting would slow every search. An image that has gone since is left out of the results anyway.
+    newest = dataset.images.aggregate(Max("id"))
+    if index is None or (made_for != newest and not index.can_take_in(dataset.images.count())):
         index = SearchIndex(dataset)
-    elif made_for != images:
+    elif made_for != newest:
         index.read_ids()
     # The keys load later, so what goes here is freed first. There is room for only one large dataset.
     others = [other for other, (_, kept) in _indexes.items() if not (index.is_large and kept.is_large)]
     for other in _indexes.keys() - others[-(KEPT_DATASETS - 1) :]:
         del _indexes[other]
-    _indexes[key] = images, index
+    _indexes[key] = newest, index
     return index

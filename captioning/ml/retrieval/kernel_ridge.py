@@ -39,7 +39,9 @@ class KernelRidgeMap:
 
     def expected_texts(self, features: np.ndarray) -> np.ndarray:
         """Predict text vectors (image, width). They are short for an image unlike the training images."""
-        return self._regression.predict(self._standardize(features))
+        # For unit rows this is `predict`, which would work in float64 and take several times as long.
+        kernel = np.exp(2 * GAMMA * (self._standardize(features) @ self._regression.X_fit_.T - 1))
+        return kernel @ self._regression.dual_coef_
 
     def images(self, features: np.ndarray) -> np.ndarray:
         return in_blocks(lambda block: l2_normalize(self.expected_texts(block)), features)
