@@ -11,7 +11,18 @@ from django.db import connection, models
 from benchmarks.workload import SLUG, WORDS
 from captioning.ml.encoders.vectors import l2_normalize
 from datasets.core.services import create_dataset
-from datasets.models import Attribute, Caption, Image, Label, Origin, Suggestion, User
+from datasets.models import (
+    Attribute,
+    Caption,
+    Claim,
+    Dataset,
+    Image,
+    Label,
+    Origin,
+    Suggestion,
+    User,
+    WorkDay,
+)
 
 PEOPLE, BLOCK = 20, 10_000
 UNCAPTIONED_SHARE = 0.02  # These come on top, and last, as the newest images would.
@@ -122,11 +133,36 @@ def fill(captioned: int, widths: dict[str, int]) -> None:
     _insert(Attribute, f"generate_series(1, {total}, 3) n", image_id="n", name="'tag'", value="'daylight'")
     uncaptioned = f"generate_series({captioned + 1}, {total}) n"
     _insert(Suggestion, uncaptioned, image_id="n", rank="0", text=words, model="'made up'")
+    _insert(
+        WorkDay,
+        "(SELECT author_id, created_at::date AS day, count(*) FROM datasets_caption "
+        "WHERE author_id IS NOT NULL GROUP BY 1, 2) days",
+        dataset_id=str(dataset.pk),
+        user_id="author_id",
+        day="day",
+        captions="count",
+    )
+    add_claims(dataset, 5 * captioned)
     for encoder, width in widths.items():
         for first in range(1, total + 1, BLOCK):
             numbers = np.arange(first, min(first + BLOCK, total + 1))
             _copy_vectors(encoder, numbers, clustered(numbers, width, total))
     _run("RESET session_replication_role")
+
+
+def add_claims(dataset: Dataset, captions: int) -> None:
+    """Give the latest tenth of the captions the claims that they were written under."""
+    _insert(
+        Claim,
+        f"datasets_caption WHERE id > {captions * 9 // 10} ORDER BY id",
+        dataset_id=str(dataset.pk),
+        image_id="image_id",
+        user_id="author_id",
+        caption_id="id",
+        state="'submitted'",
+        answer="text",
+        created_at="created_at",
+    )
 
 
 def _copy_vectors(encoder: str, numbers: np.ndarray, vectors: np.ndarray) -> None:
