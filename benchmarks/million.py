@@ -74,6 +74,9 @@ FILTERS = [
     "q=site100x",
     "q=site5000x",
     "q=%22red+zebra+waits%22",
+    "q=%22zebra+red%22",
+    "q=zebra+site100x",
+    "q=zebra+cow",
     "q=nothing",
 ]
 POSTGRES = ["shared_buffers=1GB", "max_wal_size=4GB"]
@@ -94,6 +97,7 @@ if not Dataset.objects.exists():
         admin.save()
     connection.cursor().execute("VACUUM ANALYZE")
 from moco_site.accounts.services import create_token
+Claim.objects.filter(state="open", is_rework=True).delete()  # what an interrupted run left
 token = create_token(user=User.objects.get(username="person0"))
 print(json.dumps([Image.objects.count(), Caption.objects.count(), token]))
 """
@@ -151,10 +155,14 @@ class Meter:
 
 
 def pages(meter: Meter, admin: Client, annotator: Client) -> None:
+    while not (claim := annotator.claim())["suggestions"]:  # Returned captions come before new images.
+        annotator.send("POST", f"/api/v1/claims/{claim['id']}/submit/", b'{"text": "Written again."}')
+    annotator.submit(claim)
     claims = []
     meter.repeated("claim", lambda _: claims.append(annotator.claim()), PAGE_MS)
     meter.repeated("submit", lambda number: annotator.submit(claims[number]), PAGE_MS)
     paths = {"Home": "/", "Overview": f"/datasets/{SLUG}/", "Team": f"/datasets/{SLUG}/team/"}
+    paths["Effort"] = f"/datasets/{SLUG}/effort/"
     paths |= {f"grid {query}": f"/datasets/{SLUG}/images/?{query}" for query in ["", *FILTERS]}
     for name, path in paths.items():
         if not name.startswith("grid "):

@@ -4,6 +4,7 @@ SQLite has an FTS5 table filled by triggers, and PostgreSQL a GIN index. Both ho
 `fold` gives it. The migration named `text_index` makes them.
 """
 
+import math
 import re
 import unicodedata
 from typing import Any
@@ -28,6 +29,9 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000
 _TERMS = re.compile(r'["“”]([^"“”]*)["“”]|([^\s"“”]+)')
 _LIVE_CAPTIONS = "datasets_caption WHERE status IN ('submitted', 'approved')"
 _MATCHES = "moco_words(text) @@ to_tsquery('simple', %s)"
+# The same without the index. Most ASCII captions are ruled out quickly, because they lack the letters.
+_CHECKED = f"""CASE WHEN octet_length(text) > length(text) OR lower(text COLLATE "C") LIKE ALL (%s)
+    THEN {_MATCHES} END"""
 
 
 def fold(text: str) -> str:
@@ -61,7 +65,12 @@ def images_with_text(query: str) -> RawSQL:
         match = " ".join(f'"{" ".join(words)}"{"*" * is_open}' for words, is_open in phrases)
         # A row's id holds its image's id, which saves a look-up for every matching caption.
         return RawSQL("SELECT rowid >> 32 AS id FROM caption_index WHERE caption_index MATCH %s", [match])
-    return RawSQL(f"SELECT image_id AS id FROM {_LIVE_CAPTIONS} AND {_MATCHES}", [_tsquery(phrases)])
+    sql = f"SELECT image_id AS id FROM {_LIVE_CAPTIONS} AND {_MATCHES}"
+    if all(len(words) == 1 for words, _ in phrases):
+        return RawSQL(sql, [_tsquery(phrases)])
+    # The index knows no word order, and its own check of that is slow.
+    any_order = _tsquery(phrases).replace("<->", "&")
+    return RawSQL(f"{sql} AND {_CHECKED}", [any_order, _patterns(phrases), _tsquery(phrases)])
 
 
 def first_images_with_text(query: str, start: int, wanted: int, limit: int) -> tuple[list[int], bool]:
@@ -75,26 +84,29 @@ def first_images_with_text(query: str, start: int, wanted: int, limit: int) -> t
         ids = _sorted_ids(RawSQL(sql, [*every.params, start, limit]))
         return ids, len(ids) < limit
     # PostgreSQL's index gives all matches at once. For a common word, reading captions in order is quicker.
-    phrases = _phrases(query)
-    may_be_common = phrases and _scan(phrases, start, PROBED_IMAGES, 1)
-    if may_be_common and len(ids := _scan(phrases, start, SCANNED_IMAGES, wanted)) == wanted:
+    phrases, needed = _phrases(query), math.ceil(wanted * PROBED_IMAGES / SCANNED_IMAGES)
+    is_common = phrases and len(_scan(phrases, start, PROBED_IMAGES, needed)) == needed
+    if is_common and len(ids := _scan(phrases, start, SCANNED_IMAGES, wanted)) == wanted:
         return ids, False
-    return _sorted_ids(every), True
+    ids = [each for each in _sorted_ids(every) if each >= start]
+    return ids[:limit], len(ids) <= limit
 
 
 def _scan(phrases: list[tuple[list[str], bool]], start: int, images: int, limit: int) -> list[int]:
-    """Search the captions of some images without the index. Looking for the letters first saves time."""
-    patterns = [f"%{'%'.join(words)}%" for words, _ in phrases]
-    may_match = """octet_length(text) > length(text) OR lower(text COLLATE "C") LIKE ALL (%s)"""
+    """Search the captions of some images without the index."""
     sql = (
         f"SELECT DISTINCT image_id AS id FROM {_LIVE_CAPTIONS} AND image_id >= %s AND image_id < %s "
-        f"AND CASE WHEN {may_match} THEN {_MATCHES} END ORDER BY 1 LIMIT %s"
+        f"AND {_CHECKED} ORDER BY 1 LIMIT %s"
     )
-    return _sorted_ids(RawSQL(sql, [start, start + images, patterns, _tsquery(phrases), limit]))
+    return _sorted_ids(RawSQL(sql, [start, start + images, _patterns(phrases), _tsquery(phrases), limit]))
 
 
 def _sorted_ids(select: RawSQL) -> list[int]:
     return sorted(set(fetch_raw_ids(select).tolist()))
+
+
+def _patterns(phrases: list[tuple[list[str], bool]]) -> list[str]:
+    return [f"%{'%'.join(words)}%" for words, _ in phrases]
 
 
 def _tsquery(phrases: list[tuple[list[str], bool]]) -> str:

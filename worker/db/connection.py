@@ -19,11 +19,16 @@ from worker.db.locks import named_lock
 
 
 @receiver(connection_created)
-def turn_off_jit(connection: Any, **_: Any) -> None:
-    """PostgreSQL compiles a query that it expects to be slow, which takes longer than most of ours do."""
+def tune_postgres(connection: Any, **_: Any) -> None:
     if connection.vendor == "postgresql":
         with connection.connection.cursor() as cursor:
+            # Compiling a query takes longer than running most of ours.
             cursor.execute("SET jit = off")
+            # With less, a text search of millions of captions forgets which matched, and checks each again.
+            cursor.execute(
+                "SELECT set_config('work_mem', '32MB', false) "
+                "WHERE pg_size_bytes(current_setting('work_mem')) < pg_size_bytes('32MB')"
+            )
 
 
 def migrate_if_needed() -> None:
