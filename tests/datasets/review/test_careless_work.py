@@ -38,7 +38,7 @@ def suggested(dataset, add_image):
 
 def next_check(claim):
     while not (held := claim()).decoy:
-        submit_claim(claim=held, text=f"My own words about {held.image.name}.")
+        submit_claim(claim=held, text="Mine.")  # too short to become a decoy itself
     return held
 
 
