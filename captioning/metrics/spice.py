@@ -22,6 +22,7 @@ CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar
 # SPICE writes its results with a script. Java 15 dropped its JavaScript engine, and Rhino takes its place.
 _LAST_JAVA_WITH_JAVASCRIPT = 14
 SYSTEM_JARS = Path("/usr/share/java")
+_PARSING_ONCE = ["org.mozilla.javascript.tools.shell.Main", str(Path(__file__).with_name("spice.js"))]
 # Our names for the kinds of tuple that SPICE scores, with its own.
 PARTS = {
     "object": "Object",
@@ -81,7 +82,12 @@ def statistics(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "in.json").write_text(json.dumps(requests))
-        program = ["-Xmx8G", "-cp", os.pathsep.join(map(str, class_path)), "edu.anu.spice.SpiceScorer"]
+        program = ["-Xmx8G", "-XX:+UseParallelGC", "-cp", os.pathsep.join(map(str, class_path))]
+        # SPICE's own main class would parse an image's references again for each captioner of a study.
+        is_repeated = len({tuple(each["refs"]) for each in requests}) < len(requests)
+        program += (
+            _PARSING_ONCE if is_repeated and "rhino" in class_path[-1].name else ["edu.anu.spice.SpiceScorer"]
+        )
         arguments = ["in.json", "-out", "out.json", "-subset", "-silent"]
         run_java(java, program + arguments, metric="SPICE", folder=folder, time_limit=options.time_limit)
         try:

@@ -136,3 +136,14 @@ def test_fetching_keeps_the_two_jars(tmp_path):
             archive.writestr(f"corenlp/{name}", name)
     fetch_spice_jars(tmp_path / "jars", url=source.as_uri())
     assert {jar.read_text() for jar in (tmp_path / "jars").iterdir()} == set(CORENLP_JARS)
+
+
+@pytest.mark.slow
+def test_spice_scores_several_captions_of_one_image_as_its_own_main_class_does(spice_jars):
+    cars, dog = ["two red cars on a road", "a car parked near a tree"], ["a dog runs on the grass"]
+    candidates = ["two red cars near a tree", "a brown dog", "a bus on a road"]
+    rows = spice.statistics(candidates, [cars, dog, cars], JavaOptions(spice_jars=spice_jars))
+    assert rows[:, 0] == pytest.approx([2 / 3, 0.4, 0.2])
+    assert spice.part_scores(rows[:1]) == pytest.approx(
+        {"object": 0.8, "attribute": 1, "relation": 0, "count": 1, "colour": 1}
+    )
