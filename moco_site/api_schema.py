@@ -33,6 +33,8 @@ def add_error_responses(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     for path, operations in result["paths"].items():
         changes_a_caption = path.endswith(("/submit/", "/amend/")) or "/captions/{" in path
         errors = ERROR_RESPONSES | ({"409": CONFLICT} if changes_a_caption else {})
+        if path.endswith("/guidelines/read/"):
+            errors["409"] = "The guidelines have changed since you read them."
         for operation in operations.values():
             operation["responses"] |= {
                 code: {"description": why, "content": body} for code, why in errors.items()
