@@ -106,7 +106,8 @@ class SearchIndex:
         """
         encoders = self._encoders = self._encoders or ContentEncoders.available(job)
         self._require_vectors(encoders.names, job)
-        if time.monotonic() >= self._next_check:
+        has_learned_all = self.is_large and 2 * len(self._captions) >= MAX_FITTED
+        if not has_learned_all and time.monotonic() >= self._next_check:
             captions = self._training_captions()
             has_changed = (
                 len(captions) > 2 * len(self._captions) if self.is_large else captions != self._captions
