@@ -43,6 +43,8 @@ def _check_selection(key: str) -> None:
 
 
 class ImageFilter(django_filters.FilterSet):
+    base_filters: dict[str, django_filters.Filter]
+
     q = django_filters.CharFilter(method="with_text", label="Words in a caption", max_length=500)
     name = django_filters.CharFilter(lookup_expr="icontains", label="File name", max_length=500)
     split = _choice(Split.choices, "Split")

@@ -1,6 +1,7 @@
 """Proposes likely neighbours among very many vectors, with Faiss."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Shortlister:
         codes = math.ceil(keys.shape[1] / numbers_a_code)
         self._width = codes * numbers_a_code
         sample = keys[evenly_spaced(len(keys), TRAINING_ROWS_A_LIST * lists)]
-        self._index = faiss.index_factory(
+        self._index: Any = faiss.index_factory(
             self._width, f"IVF{lists},PQ{codes}x4fsr", faiss.METRIC_INNER_PRODUCT
         )
         self._index.train(self._padded(sample))
