@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import date
 from importlib import metadata
 from itertools import islice
 from pathlib import Path
@@ -231,7 +231,7 @@ def _line(values: Iterable[Any]) -> bytes:
 def _as_text(value: object) -> str:
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
-    if isinstance(value, datetime | UUID):
+    if isinstance(value, date | UUID):
         return str(value)
     raise TypeError(f"A backup cannot hold a {type(value).__name__}.")
 

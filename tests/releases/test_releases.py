@@ -38,6 +38,9 @@ def test_a_releases_backup_restores_whole(release, server, tmp_path):
     stored["captioning_learning"] = stored["datasets_dataset"]  # an upgrade writes down the old defaults
     assert server.python(ROW_COUNTS).items() >= stored.items()
     assert server.moco("doctor")["ok"]
+    server.moco("backup", tmp_path / "upgraded.zip")
+    with zipfile.ZipFile(tmp_path / "upgraded.zip") as archive:
+        assert len(archive.read("tables/datasets_workday.jsonl").splitlines()) > 1
 
     server.moco("export", "demo", tmp_path / "out", "--snapshot", expected["snapshot"])
     assert annotation_hashes(tmp_path / "out") == expected["export"]
