@@ -12,7 +12,20 @@ from datasets.core.deletion import delete_image_rows
 from datasets.core.signals import labels_changed
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.curation.services.changes import undo_activity
-from datasets.models import Attribute, Batch, Caption, Change, Claim, Dataset, Flag, Image, Label, Origin
+from datasets.models import (
+    Attribute,
+    Batch,
+    Caption,
+    Change,
+    Claim,
+    Comment,
+    Dataset,
+    Flag,
+    GuidelineExample,
+    Image,
+    Label,
+    Origin,
+)
 from datasets.snapshots.services import read_snapshot, snapshots_lock
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -76,6 +89,8 @@ def _untouched(images: QuerySet[Image], batch: Batch) -> QuerySet[Image]:
         Change.objects.filter(undone=False),
         Claim.objects.filter(state=Claim.State.OPEN),
         Flag.objects.all(),
+        Comment.objects.all(),
+        GuidelineExample.objects.all(),
     ]
     return images.filter(*(~Exists(rows.filter(image=OuterRef("pk"))) for rows in work))
 

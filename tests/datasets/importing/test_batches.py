@@ -3,6 +3,8 @@ import pytest
 from datasets.browse.filters import filtered_images
 from datasets.core.captions import revise_caption
 from datasets.core.storage import read_image
+from datasets.discussion.services import add_comment
+from datasets.guidelines.services import add_example
 from datasets.importing.batches import batch_progress
 from datasets.models import Attribute, Batch, Caption, Dataset, Image, Label
 from datasets.snapshots.services import take_snapshot
@@ -61,6 +63,14 @@ def test_undoing_a_batch_spares_what_was_worked_on(load, undo, admin):
     assert (Attribute.objects.count(), Dataset.objects.get().waiting.count()) == (1, 0)
     with pytest.raises(MocoError, match="missing"):
         read_image(gone)
+
+
+def test_undoing_a_batch_spares_threads_and_the_examples_of_the_guidelines(load, undo, admin):
+    load({"a.jpg": 1, "b.jpg": 2, "c.jpg": 3}, "--batch", "wrong")
+    add_comment(image=Image.objects.get(name="a.jpg"), user=admin, text="Is this a road?")
+    add_example(image=Image.objects.get(name="b.jpg"), good="A red car.")
+    undo("wrong")
+    assert set(Image.objects.values_list("name", flat=True)) == {"a.jpg", "b.jpg"}
 
 
 def test_an_undone_image_that_a_snapshot_holds_keeps_its_file(load, undo, moco, tmp_path):
