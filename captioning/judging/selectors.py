@@ -6,9 +6,9 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.utils.crypto import salted_hmac
 
 from captioning.captioners.registry import list_captioners
-from captioning.models import Evaluation, Judgement, Pair
+from captioning.models import Comparison, Evaluation, Judgement, Pair
 from datasets.core.permissions import hidden_splits
-from datasets.models import Dataset, Flag, User
+from datasets.models import Caption, Dataset, Flag, Role, User
 
 HUMAN = "human"
 FILE_PREFIX = "file:"  # before the id of a results file's evaluation
@@ -30,16 +30,27 @@ def comparable_captioners(dataset: Dataset) -> dict[str, str]:
     }
 
 
-def still_being_captioned(dataset: Dataset, splits: list[str]) -> Q:
-    """Match the pairs whose blind image lacks captions. Reading them would sway whoever writes the rest."""
-    return Q(image__split__in=splits, image__caption_count__lt=dataset.captions_per_image)
+def could_sway(dataset: Dataset, splits: list[str], writers: Q) -> Q:
+    """Match the pairs of blind images that lack captions, or have one that one of `writers` can still edit.
+
+    Whoever reads such a pair could carry its words into a reference.
+    """
+    editable = Caption.objects.filter(writers, image=OuterRef("image")).exclude(status=Caption.Status.DELETED)
+    is_unfinished = Q(image__caption_count__lt=dataset.captions_per_image)
+    return Q(image__split__in=splits) & (is_unfinished | Q(Exists(editable)))
+
+
+def held_back_pairs(comparison: Comparison) -> QuerySet[Pair]:
+    """Return the pairs that the rule for blind splits keeps from some or all annotators."""
+    dataset = comparison.dataset
+    return comparison.pairs.filter(could_sway(dataset, dataset.blind_splits, Q(author__role=Role.ANNOTATOR)))
 
 
 def judgeable_pairs(dataset: Dataset, user: User) -> QuerySet[Pair]:
     pairs = Pair.objects.filter(comparison__dataset=dataset, comparison__is_open=True, image__excluded=False)
     flagged = Flag.objects.filter(image=OuterRef("image"), resolved_at=None)
     pairs = pairs.filter(~Exists(flagged)).exclude(author_id=user.pk)
-    return pairs.exclude(still_being_captioned(dataset, hidden_splits(user, dataset)))
+    return pairs.exclude(could_sway(dataset, hidden_splits(user, dataset), Q(author=user)))
 
 
 def waiting_pairs(dataset: Dataset, user: User) -> QuerySet[Any]:

@@ -51,9 +51,7 @@ def comparison_page(request: HttpRequest, comparison_id: int) -> HttpResponse:
         "tab": "comparisons",
         "comparison": comparison,
         "result": result,
-        "held_back": comparison.pairs.filter(
-            selectors.still_being_captioned(dataset, dataset.blind_splits)
-        ).count(),
+        "held_back": selectors.held_back_pairs(comparison).count(),
     }
     return render(request, "judging/comparison.html", context)
 

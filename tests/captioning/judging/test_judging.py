@@ -85,6 +85,19 @@ def test_nobody_judges_their_own_caption_or_an_image_they_may_yet_caption_blind(
         judge(pair=dataset.comparisons.get().pairs.first(), user=annotator, choice="tie")
 
 
+def test_an_annotator_reads_no_reference_of_a_blind_image_whose_caption_they_can_edit(
+    dataset, comparison, annotator, admin, signed_in
+):
+    pair = comparison.pairs.first()
+    pair.image.captions.create(text="Mine.", author=annotator, origin="typed")
+    assert selectors.waiting_pairs(dataset, annotator).count() == 19
+    with pytest.raises(MocoError, match="not open to you"):
+        judge(pair=pair, user=annotator, choice="tie")
+    assert "do not get 1 of the pairs" in signed_in(admin).get(comparison.get_absolute_url()).text
+    change_settings(dataset=dataset, blind_splits=[])
+    assert selectors.waiting_pairs(dataset, annotator).count() == 20
+
+
 def test_a_captioner_captions_the_sample(demo, tiny_encoders, admin):
     api, path = Api(admin), "datasets/demo/comparisons/"
     assert "from 2 to 6" in api("POST", path, 400, captioners=["human", "human"])["detail"]
