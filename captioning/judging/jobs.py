@@ -12,6 +12,8 @@ from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.registry import job_kind
 
+MACHINE_WRITTEN = (Origin.TEMPLATE, Origin.ACCEPTED)
+
 
 @job_kind("comparison", queue="models")
 def prepare(job: JobContext) -> dict[str, int]:
@@ -33,7 +35,7 @@ def _make_pairs(comparison: Comparison, job: JobContext) -> None:
     authors = {}
     if HUMAN in names:
         human = (
-            (image.id, [each for each in image.captions if each.origin != Origin.TEMPLATE])
+            (image.id, [each for each in image.captions if each.origin not in MACHINE_WRITTEN])
             for image in images
         )
         references = {pk: chance.choice(own) for pk, own in human if own}

@@ -6,7 +6,7 @@ from captioning.judging.services import judge, set_open, start_comparison
 from captioning.metrics.agreement import rater_agreement, share_over_images
 from captioning.models import Evaluation
 from datasets.core.services import change_settings
-from datasets.models import Caption
+from datasets.models import Caption, Origin
 from moco_common.errors import MocoError
 from tests.api.test_routes import Api
 
@@ -89,13 +89,19 @@ def test_an_annotator_reads_no_reference_of_a_blind_image_whose_caption_they_can
     dataset, comparison, annotator, admin, signed_in
 ):
     pair = comparison.pairs.first()
-    pair.image.captions.create(text="Mine.", author=annotator, origin="typed")
+    pair.image.captions.create(text="Mine.", author=annotator, origin=Origin.TYPED)
     assert selectors.waiting_pairs(dataset, annotator).count() == 19
     with pytest.raises(MocoError, match="not open to you"):
         judge(pair=pair, user=annotator, choice="tie")
     assert "do not get 1 of the pairs" in signed_in(admin).get(comparison.get_absolute_url()).text
     change_settings(dataset=dataset, blind_splits=[])
     assert selectors.waiting_pairs(dataset, annotator).count() == 20
+
+
+def test_a_suggestion_that_was_left_unchanged_is_no_human_reference(dataset, outside_model):
+    Caption.objects.exclude(text="Human 3.").update(origin=Origin.ACCEPTED)
+    start_comparison(dataset=dataset, captioners=[outside_model, "human"])
+    assert dataset.comparisons.get().pairs.get().second_text == "Human 3."
 
 
 def test_a_captioner_captions_the_sample(demo, tiny_encoders, admin):
