@@ -58,24 +58,29 @@ def approve_all(*, dataset: Dataset, user: User, versions: Mapping[int, int]) ->
     return approved, changed
 
 
-@transaction.atomic
 def resolve_flags(*, image: Image, exclude: bool, user: User | None = None, answer: str = "") -> None:
     """Close the image's flags, and exclude it or put it back in the queue of everyone, its flaggers too.
 
     With `user`, the flaggers get a reply in the image's thread: `answer`, or else a set sentence.
+    If someone has already decided otherwise, that stands: the answer is saved, and Conflict is raised.
     """
     row, flags = Image.objects.filter(pk=image.pk), image.flags.filter(resolved_at=None)
-    slots.lock(row)
-    if user and answer.strip():
-        answer_flags(image=image, user=user, answer=answer)
-    elif user and flags.exists():
-        decision = "The image is excluded." if exclude else "The image is back in the queue."
-        answer_flags(image=image, user=user, answer=decision)
-    if exclude:
-        row.update(excluded=True)
-        end_claims(claims=image.claims.all())
-    forget_skips(claims=image.claims.filter(user__in=flags.values("user")))
-    flags.update(resolved_at=timezone.now())
+    with transaction.atomic():
+        slots.lock(row)
+        is_open = flags.exists()
+        if user and (is_open or answer.strip()):
+            decision = "The image is excluded." if exclude else "The image is back in the queue."
+            answer_flags(image=image, user=user, answer=answer.strip() or decision)
+        if is_open:
+            if exclude:
+                row.update(excluded=True)
+                end_claims(claims=image.claims.all())
+            forget_skips(claims=image.claims.filter(user__in=flags.values("user")))
+            flags.update(resolved_at=timezone.now())
+    if user and not is_open and not row.filter(excluded=exclude).exists():
+        state = "in the dataset" if exclude else "excluded"
+        saved = " Your answer is in its thread." if answer.strip() else ""
+        raise Conflict(f"{image.name} is no longer flagged, and stays {state}.{saved}")
 
 
 def answer_flags(*, image: Image, user: User, answer: str) -> Comment:

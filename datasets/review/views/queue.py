@@ -110,7 +110,7 @@ def flag_decision(request: HttpRequest, image_id: int) -> HttpResponse:
     action, answer = request.POST.get("action"), request.POST.get("answer", "")
     if action == "answer":
         answer_flags(image=image, user=current_user(request), answer=answer)
-        messages.success(request, f"Your answer is sent. {image.name} stays flagged.")
+        messages.success(request, f"Your answer is in the thread of {image.name}.")
         return redirect("flagged", image.dataset.slug)
     exclude = action == "exclude"
     resolve_flags(image=image, exclude=exclude, user=current_user(request), answer=answer)

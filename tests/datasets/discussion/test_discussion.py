@@ -41,6 +41,22 @@ def test_a_flag_starts_a_thread_and_its_answer_reaches_the_flagger(
     assert unread_count(annotator) == 0
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "state"), [("keep", "exclude", "in the dataset"), ("exclude", "keep", "excluded")]
+)
+def test_an_old_page_does_not_overrule_the_decision_on_a_flag(
+    add_image, claim, reviewer, admin, signed_in, first, second, state
+):
+    image = add_image()
+    skip_claim(claim=claim(), reason="Is this a lake?", flag=True)
+    path = f"/images/{image.pk}/flags/"
+    signed_in(reviewer).post(path, {"action": first})
+    page = signed_in(admin).post(path, {"action": second, "answer": "A river."})
+    assert f"no longer flagged, and stays {state}" in page.text
+    image.refresh_from_db()
+    assert (image.excluded, thread(image, admin)[-1].text) == (first == "exclude", "A river.")
+
+
 def test_a_mention_reaches_only_the_team(dataset, add_image, annotator, colleague, outsider):
     image = add_image()
     Api(annotator)("POST", f"images/{image.pk}/comments/", 201, text="Ask @outsider or @Colleague.")
