@@ -10,9 +10,9 @@ class _Fields(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
-        if tag in ("select", "textarea"):
+        if tag in ("select", "textarea") and "name" in given:
             self.open = tag, given["name"]
-        elif tag == "option" and "selected" in given:
+        elif tag == "option" and self.open and "selected" in given:
             self.values[self.open[1]] = [given["value"]]
         elif tag == "input" and "name" in given:
             if given.get("type") not in ("checkbox", "radio"):

@@ -22,6 +22,8 @@ from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
+from datasets.guidelines.selectors import guidelines_for
+from datasets.guidelines.services import mark_read
 from datasets.models import Caption, Suggestion
 from tests.photos import bags_of_words
 from tests.tiny_models import TINY_RUN
@@ -152,6 +154,7 @@ def test_without_weights_the_pages_say_what_is_missing(demo, settings, admin, an
     assert set(Suggestion.objects.values_list("model", flat=True)) == {"retrieval"}
     page = signed_in(admin).get("/datasets/demo/").text
     assert "nobody/vlm" in page and "nobody/siglip" in page
+    mark_read(dataset=demo, user=annotator, version=guidelines_for(demo, annotator).version)
     assert "A model is missing" in signed_in(annotator).get("/datasets/demo/caption/").text
     assert "nobody/vlm" in str(moco("evaluate", "demo", "--model=auto", "--metrics=CIDEr")["warnings"])
     assert "nobody/vlm" in moco("precaption", "demo", "--model=vlm", status=1)["error"]

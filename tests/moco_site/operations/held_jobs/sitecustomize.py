@@ -15,7 +15,8 @@ def hold_jobs(**_):
     report = JobContext.progress
 
     def progress(job, done, total, stage=""):
-        if job.row.attempt == 1 and stage == STAGES.get(job.row.kind) and done > total / 2:
+        before, _, whole = job._part or (0, total, total)
+        if job.row.attempt == 1 and stage == STAGES.get(job.row.kind) and before + done > whole / 2:
             report(job, done, total, "Held")
             threading.Event().wait()
         report(job, done, total, stage)
