@@ -6,7 +6,8 @@ from drf_spectacular.views import SpectacularAPIView
 from moco_site import APPS, views
 from worker.registry import topic_modules
 
-api_modules = ["worker.api", *(module for app in APPS for module in topic_modules(app, "api"))]
+# Routes are tried in order, so the annotators' come early.
+api_modules = ["worker.api", *(module for app in reversed(APPS) for module in topic_modules(app, "api"))]
 api_routes = [route for module in api_modules for route in getattr(import_module(module), "urlpatterns", [])]
 
 urlpatterns = [

@@ -1,5 +1,7 @@
 """The API routes for jobs and workers, and what every route that starts a job answers."""
 
+import re
+
 import django_filters
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
@@ -72,7 +74,7 @@ class IdCursorPagination(pagination.CursorPagination):
 
     def decode_cursor(self, request: Request) -> pagination.Cursor | None:
         cursor = super().decode_cursor(request)
-        if cursor and not str(cursor.position or 0).isdecimal():
+        if cursor and not re.fullmatch(r"\d{1,18}", str(cursor.position or 0)):
             raise NotFound(self.invalid_cursor_message)
         return cursor
 

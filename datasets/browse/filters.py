@@ -85,23 +85,23 @@ class ImageFilter(django_filters.FilterSet):
             self.base_filters = {name: each for name, each in self.base_filters.items() if name in data}
         super().__init__(data, queryset, **kwargs)
 
-    def in_pieces(self, images: Images) -> tuple[Images, list[QuerySet]]:
-        """Return the images that pass on their own fields, and each set of rows of which they need one."""
+    def in_pieces(self) -> tuple[Images, list[QuerySet], str]:
+        """Return the images whose own fields pass, each set of rows of which they need one, and `q`."""
         self._related: list[QuerySet] = []
-        return super().filter_queryset(images), self._related
+        return super().filter_queryset(self.queryset), self._related, self.form.cleaned_data.get("q", "")
 
     def filter_queryset(self, queryset: Images) -> Images:
-        images, related = self.in_pieces(queryset)
+        images, related, text = self.in_pieces()
         for rows in related:
             images = images.filter(id__in=rows.values("image_id"))
-        return images
+        return images.filter(id__in=images_with_text(text)) if text else images
 
     def _having(self, images: Images, rows: QuerySet) -> Images:
         self._related.append(rows)
         return images
 
     def with_text(self, images: Images, name: str, text: str) -> Images:
-        return images.filter(id__in=images_with_text(text))
+        return images  # `in_pieces` hands the text on
 
     def with_captions(self, images: Images, name: str, how_many: str) -> Images:
         # Given the number itself, the database can use an index.

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import prefetch_related_objects
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -14,6 +15,8 @@ from datasets.core.api import Body, FiniteFloatField, IdField
 from datasets.core.attributes import as_fields
 from datasets.core.permissions import readable_captions
 from datasets.models import Caption, Dataset, Image, Split, Suggestion, User
+from datasets.models.images import rendition_url
+from worker.db.id_lists import id_list
 
 
 class DatasetSerializer(serializers.ModelSerializer):
@@ -127,37 +130,50 @@ class ImageSerializer(serializers.ModelSerializer):
         ]
 
 
+def image_rows(images: QuerySet[Image]) -> QuerySet[Image, Any]:
+    """Return what `image_payloads` needs of each image. Model instances would slow a list by a third."""
+    return images.values("id", "name", "split", "width", "height", "sha256")
+
+
 def image_payloads(
-    images: Sequence[Image], dataset: Dataset, user: User, *, details: bool
+    rows: Sequence[dict[str, Any]], dataset: Dataset, user: User, *, details: bool
 ) -> list[dict[str, Any]]:
-    """Return the JSON that ImageSerializer describes, with as much as the user may read."""
-    shown = ("id", "name", "split", "width", "height")
-    rows = {
-        image.pk: {**{name: getattr(image, name) for name in shown}, "url": image.view_url, "captions": []}
-        for image in images
-    }
-    live = readable_captions(user, dataset).filter(image__in=list(rows), status__in=Caption.LIVE)
+    """Fill `image_rows` out to the JSON that ImageSerializer describes, with as much as the user may read."""
+    payloads = {row["id"]: row for row in rows}
+    for pk, payload in payloads.items():
+        payload |= {"url": rendition_url(pk, payload.pop("sha256"), "view"), "captions": []}
+    live = readable_captions(user, dataset).filter(image_id__in=id_list(payloads), status__in=Caption.LIVE)
     fields = CaptionSerializer.Meta.fields
     columns = ["author__username" if name == "author" else name for name in fields]
     for values in live.order_by("id").values_list(*columns):
         caption = dict(zip(fields, values, strict=True))
-        rows[caption["image"]]["captions"].append(caption)
+        payloads[caption["image"]]["captions"].append(caption)
     if details:
-        prefetch_related_objects(images, "labels", "attributes", "suggestions")
-        for image in images:
-            metadata = as_fields((each.name, each.value) for each in image.attributes.all())
-            is_blind = image.split in dataset.blind_splits and not user.is_admin
-            labels = sorted(image.labels.all(), key=lambda label: label.pk)
-            rows[image.pk] |= {
-                "excluded": image.excluded,
-                "labels": [{"name": label.name, "box": label.box} for label in labels],
-                "tags": metadata.pop("tags", []),
-                "metadata": metadata,
-                "suggestions": []
-                if is_blind
-                else StoredSuggestionSerializer(image.suggestions.all(), many=True).data,
-            }
-    return list(rows.values())
+        images = dataset.images.filter(id__in=id_list(payloads))
+        for image in images.prefetch_related("labels", "attributes", "suggestions"):
+            payloads[image.pk] |= _details(image, user)
+    return list(payloads.values())
+
+
+def image_payload(image: Image, user: User) -> dict[str, Any]:
+    """Return one image's JSON, with its details."""
+    row = get_object_or_404(image_rows(Image.objects.all()), pk=image.pk)
+    return image_payloads([row], image.dataset, user, details=True)[0]
+
+
+def _details(image: Image, user: User) -> dict[str, Any]:
+    is_blind = image.split in image.dataset.blind_splits and not user.is_admin
+    metadata = as_fields((each.name, each.value) for each in image.attributes.all())
+    labels = sorted(image.labels.all(), key=lambda label: label.pk)
+    return {
+        "excluded": image.excluded,
+        "labels": [{"name": label.name, "box": label.box} for label in labels],
+        "tags": metadata.pop("tags", []),
+        "metadata": metadata,
+        "suggestions": []
+        if is_blind
+        else StoredSuggestionSerializer(image.suggestions.all(), many=True).data,
+    }
 
 
 class FiltersField(serializers.DictField):

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from datasets.browse.api.images import ImageView
-from datasets.browse.serializers import ImageLabelSerializer, ImageSerializer, image_payloads
+from datasets.browse.serializers import ImageLabelSerializer, ImageSerializer, image_payload
 from datasets.core.api import Body, DatasetView, validate_request
 from datasets.core.captions import one_line
 from datasets.curation.services.image_lists import read_labels
@@ -65,7 +65,7 @@ class ImageLabels(ImageView):
             else json.dumps(read_labels([image_id])[image_id])
         )
         edit_labels(image=self.row, user=self.user, shown=shown, wanted=_as_rows(values["labels"]))
-        return Response(image_payloads([self.row], self.row.dataset, self.user, details=True)[0])
+        return Response(image_payload(self.row, self.user))
 
 
 class LabelWording(DatasetView):

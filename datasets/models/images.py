@@ -59,8 +59,12 @@ class Image(models.Model):
         return self.rendition_url("view")
 
     def rendition_url(self, size: str) -> str:
-        # The hash keeps a browser from showing its cached picture for an id that another database used.
-        return f"{_rendition_path(size).format(self.pk)}?v={self.sha256[:10]}"
+        return rendition_url(self.pk, self.sha256, size)
+
+
+def rendition_url(image_id: int, sha256: str, size: str) -> str:
+    # The hash keeps a browser from showing its cached picture for an id that another database used.
+    return f"{_rendition_path(size).format(image_id)}?v={sha256[:10]}"
 
 
 @cache

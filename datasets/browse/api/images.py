@@ -1,22 +1,33 @@
 """The API routes that list, show, search and purge images."""
 
+from typing import Any
+
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path
 from django_filters.rest_framework import DjangoFilterBackend
+from django_filters.utils import translate_validation
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.browse.filters import ImageFilter, filtered_images, unsearchable_splits
-from datasets.browse.serializers import FiltersField, ImageSerializer, image_payloads
+from datasets.browse.filters import ImageFilter, filtered_images, filters_in, unsearchable_splits
+from datasets.browse.matches import first_image_id, next_matches
+from datasets.browse.serializers import (
+    FiltersField,
+    ImageSerializer,
+    image_payload,
+    image_payloads,
+    image_rows,
+)
 from datasets.browse.services import save_upload, search_for
 from datasets.core.api import FILE, Body, DatasetView, IdField, RowView, validate_request
 from datasets.core.deletion import purge_image
 from datasets.core.storage import RENDITION_SIDES, read_rendition
 from datasets.models import Image, Role
 from moco_common.errors import MocoError
-from worker.api import STARTED, started
+from worker.api import STARTED, IdCursorPagination, started
 
 DETAILS = OpenApiParameter("details", bool, description="Include labels, tags, metadata and suggestions.")
 
@@ -48,12 +59,33 @@ class ImageList(DatasetView, generics.GenericAPIView):
     def get(self, request: Request, slug: str) -> Response:
         """A dataset's images with their submitted and approved captions."""
         hidden = unsearchable_splits(self.dataset, self.user, request.query_params)
-        rows = self.dataset.images.exclude(split__in=hidden) if hidden else self.dataset.images
-        images = self.paginate_queryset(self.filter_queryset(rows.defer("metadata", "created_at")))
-        details = request.query_params.get(DETAILS.name) == "true"
-        return self.get_paginated_response(
-            image_payloads(images or [], self.dataset, self.user, details=details)
+        images = self.dataset.images.exclude(split__in=hidden) if hidden else self.dataset.images.all()
+        paginator, details = self.pagination_class(), request.query_params.get(DETAILS.name) == "true"
+        rows = self._page(images, paginator)
+        return paginator.get_paginated_response(
+            image_payloads(rows, self.dataset, self.user, details=details)
         )
+
+    def _page(self, images: QuerySet[Image], paginator: IdCursorPagination) -> list[dict[str, Any]]:
+        """Return the page's rows. Going forward, it seldom has to read all the matches of a filter."""
+
+        def page_of(matches: QuerySet[Image]) -> list[dict[str, Any]]:
+            return paginator.paginate_queryset(image_rows(matches), self.request, self) or []
+
+        if not filters_in(self.request.query_params):
+            return page_of(images)
+        filters = ImageFilter(self.request.query_params, images)
+        if not filters.is_valid():
+            raise translate_validation(filters.errors)
+        cursor = paginator.decode_cursor(self.request)
+        wanted = (paginator.get_page_size(self.request) or 0) + 1
+        if not (cursor and cursor.reverse):
+            start = int(cursor.position) + 1 if cursor and cursor.position else first_image_id(self.dataset)
+            matches, is_all = next_matches(filters, start, wanted, 2 * wanted)
+            rows = page_of(matches)
+            if is_all or paginator.has_next:
+                return rows
+        return page_of(filters.qs)
 
 
 class ImageView(RowView[Image]):
@@ -66,7 +98,7 @@ class ImageDetail(ImageView):
     @extend_schema(responses=ImageSerializer)
     def get(self, request: Request, image_id: int) -> Response:
         """An image with its captions, labels, tags, metadata and suggestions."""
-        return Response(image_payloads([self.row], self.row.dataset, self.user, details=True)[0])
+        return Response(image_payload(self.row, self.user))
 
     @extend_schema(responses={200: PurgeSerializer})
     def delete(self, request: Request, image_id: int) -> Response:

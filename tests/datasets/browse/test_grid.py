@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from django.http import QueryDict
 
 from datasets.browse import matches
 from datasets.browse.filters import filtered_ids
@@ -133,6 +134,28 @@ def test_a_large_datasets_first_matches_begin_the_whole_list(dataset, add_image,
         cut_short += not is_whole
     assert cut_short > 5
     assert len(filtered_ids(dataset, others[2])) == 10
+
+
+def test_the_api_pages_through_every_match_in_both_directions(
+    dataset, add_image, reviewer_client, monkeypatch
+):
+    monkeypatch.setattr(text_index, "PROBED_IMAGES", 3)
+    for number in range(20):
+        image = add_image("A red car." if number % 3 else "A road.", split="train" if number > 12 else "val")
+        image.labels.create(name=f"class {number % 2}")
+
+    def pages(url, direction):
+        page = reviewer_client.get(url).json()
+        return [page, *(pages(page[direction], direction) if page[direction] else [])]
+
+    def ids(pages):
+        return [image["id"] for page in pages for image in page["results"]]
+
+    for query in ["q=red", "q=red&split=train", "label=class 1", "q=road&label=class 0", "split=train"]:
+        every = filtered_ids(dataset, QueryDict(query))
+        forward = pages(f"/api/v1/datasets/{dataset.slug}/images/?page_size=2&{query}", "next")
+        assert ids(forward) == every, query
+        assert ids([*pages(forward[-1]["previous"], "previous")[::-1], forward[-1]]) == every, query
 
 
 def test_a_large_dataset_is_counted_only_on_request(dataset, add_image, reviewer_client, monkeypatch):
