@@ -1,10 +1,12 @@
+from collections.abc import Collection
 from typing import Any
 
 from django.core.files.storage import default_storage
 from django.dispatch import receiver
 
 from captioning.evaluation.services import results_name
-from datasets.core.signals import dataset_deleting
+from captioning.models import Generation
+from datasets.core.signals import dataset_deleting, texts_about_images
 from datasets.models import Dataset
 
 
@@ -16,3 +18,9 @@ def delete_files(sender: Any, dataset: Dataset, **_: Any) -> None:
         model.delete()  # the last of several equal runs then removes their checkpoint
     for evaluation in dataset.evaluations.filter(references_hash=""):
         default_storage.delete(results_name(evaluation))
+
+
+@receiver(texts_about_images)
+def generated_texts(sender: Any, image_ids: Collection[int], **_: Any) -> list[str]:
+    generations = Generation.objects.filter(image__in=image_ids).values_list("captions", flat=True)
+    return [text for captions in generations for text, _ in captions]

@@ -11,7 +11,7 @@ from django.db.models import F
 from django.urls import reverse
 
 from datasets.core import slots
-from datasets.core.signals import dataset_deleting
+from datasets.core.signals import dataset_deleting, texts_about_images
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.exporting.jobs import discard_downloads
 from datasets.importing.services import discard_upload, discard_uploads, is_being_read, uploads_holding
@@ -95,6 +95,7 @@ def delete_image_rows(image_ids: Collection[int]) -> None:
         *Caption.objects.filter(image__in=image_ids).values_list("text", flat=True),
         *Revision.objects.filter(caption__image__in=image_ids).values_list("text", flat=True),
         *Suggestion.objects.filter(image__in=image_ids).values_list("text", flat=True),
+        *(text for _, own in texts_about_images.send(Image, image_ids=image_ids) for text in own),
     ]
     texts += [" ".join(text.split()) for text in texts]  # as prompts are drawn from them
     keys = sorted({hashlib.sha256(text.encode()).hexdigest() for text in texts})

@@ -7,3 +7,6 @@ dataset_deleting = Signal()
 
 # Sent with `image_ids` in the transaction that edited their labels.
 labels_changed = Signal()
+
+# Sent with `image_ids` before those images are deleted. A receiver returns its texts about them.
+texts_about_images = Signal()

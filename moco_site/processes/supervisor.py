@@ -25,6 +25,7 @@ from worker.registry import PERIODIC
 
 logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 5
+REST_FACTOR, MAX_REST_SECONDS = 10, 60
 RESTART_PAUSE_SECONDS = 2
 STOP_GRACE_SECONDS = 4
 EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -104,13 +105,15 @@ class Supervisor:
                 if child.process.poll() is not None and has_paused:
                     self._restart(child)
             for task, seconds in tasks.items():
-                if time.monotonic() >= due[task]:
+                if (began := time.monotonic()) >= due[task]:
                     try:
                         with _database_may_be_down():
                             task()
                     except Exception:  # a fault in a chore must not take the server down
                         logger.exception("%s failed.", task.__name__)
-                    due[task] = time.monotonic() + seconds
+                    # A chore that a very large dataset slows down must not occupy the database.
+                    rest = min(REST_FACTOR * (time.monotonic() - began), MAX_REST_SECONDS)
+                    due[task] = time.monotonic() + max(seconds, rest)
 
     def _restart(self, child: Child) -> None:
         status = child.process.returncode

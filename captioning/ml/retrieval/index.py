@@ -11,6 +11,7 @@ from captioning.ml.retrieval.approximate import Shortlister
 BLOCK_CELLS = 16_000_000  # similarities held in memory at once
 MAX_EXACT_ROWS = 50_000
 SHORTLIST_FACTOR, MIN_SHORTLIST = 10, 100
+SPARE_ROWS = 256
 _QUERY_BLOCK = 1000
 
 Found = tuple[np.ndarray, np.ndarray]  # rows and their similarities, best first
@@ -25,6 +26,7 @@ class NeighbourIndex:
 
     def __init__(self, keys: np.ndarray, owners: Sequence[object] = (), *, exact: bool = False) -> None:
         self.keys, self._exact = keys[:0], exact
+        self._room = self.keys  # `keys` is its start, so that adding a row seldom copies them all
         self._rows_of: dict[object, list[int]] = defaultdict(list)
         self._shortlister: Shortlister | None = None
         self.add(keys, owners)
@@ -33,7 +35,14 @@ class NeighbourIndex:
         """Append rows, with the owner of each."""
         for row, owner in enumerate(owners, len(self.keys)):
             self._rows_of[owner].append(row)
-        self.keys = np.concatenate([self.keys, keys]) if len(self.keys) else keys
+        old, total = len(self.keys), len(self.keys) + len(keys)
+        if not old:
+            self._room = keys
+        elif total > len(self._room):
+            self._room = np.concatenate([self.keys, keys, np.zeros((SPARE_ROWS, keys.shape[1]), keys.dtype)])
+        else:
+            self._room[old:total] = keys
+        self.keys = self._room[:total]
         if self._shortlister:
             self._shortlister.add(keys)
 

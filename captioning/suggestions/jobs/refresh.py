@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Count, Max, Sum
+from django.db.models import Count, Exists, Max, OuterRef, Sum
 from django.urls import reverse
 from django.utils import timezone
 
@@ -22,12 +22,19 @@ from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.models import Learning
 from captioning.models.trained import finished_models
 from captioning.suggestions.services.current_model import evaluate_new_models
-from captioning.suggestions.services.live import ENCODED_A_STEP, LiveAuto, captioned_images, frozen, live_auto
+from captioning.suggestions.services.live import (
+    ENCODED_A_STEP,
+    LiveAuto,
+    captioned_images,
+    frozen,
+    live_auto,
+    teachers,
+)
 from captioning.suggestions.services.ordering import images_ahead, open_images, sort_queue
 from captioning.suggestions.services.retraining import retrain_if_grown
 from captioning.suggestions.services.sources import sources_digest
 from captioning.suggestions.services.storing import save_predictions
-from datasets.models import Dataset, Label, Neighbourhood, Revision
+from datasets.models import Caption, Dataset, Label, Neighbourhood, Revision
 from datasets.models.dataset import QueueOrder
 from worker.context import JobContext
 from worker.models import Job
@@ -42,9 +49,11 @@ PAUSE_AFTER_FAILURE = timedelta(minutes=10)
 
 def knowledge_digest(dataset: Dataset) -> str:
     """Return a hash that changes whenever `auto` could give other answers."""
+    # Asked with a join, the database would go through every caption of the dataset.
+    is_own = Exists(Caption.objects.filter(pk=OuterRef("caption"), image__dataset__in=teachers(dataset)))
     return _digest(
         captioned_images(dataset).aggregate(Count("id"), Sum("id"), Sum("caption_count")),
-        Revision.objects.filter(caption__image__dataset=dataset).aggregate(Max("id")),
+        Revision.objects.filter(is_own).values_list("id").last(),
         Label.objects.filter(image__dataset=dataset).aggregate(Max("id"), Count("id")),
         sources_digest(dataset),
     )
@@ -150,12 +159,18 @@ class _Refresh:
     def _encode(self) -> bool:
         """Encode a few images for search, the audit and the map."""
         encoders = self.live.auto.encoders if self.live else ContentEncoders.available(self.job)
+        included = self.dataset.images.filter(excluded=False).aggregate(Count("id"), Sum("id"))
+        if self.live and self.live.encoded_images == included:
+            return False
         for name in dict.fromkeys([SIMILARITY_ENCODER, *encoders.names]):
             missing = without_vectors(self.dataset, name).values_list("sha256", flat=True)
             step = 2 * ENCODED_A_STEP * (1 + other_workers(self.job).count())
-            if (hashes := list(missing[:step])) and self._is_idle():
-                cache_image_vectors(list(dict.fromkeys(hashes)), name, job=self.job)
-                return True
+            if hashes := list(missing[:step]):
+                if is_idle := self._is_idle():
+                    cache_image_vectors(list(dict.fromkeys(hashes)), name, job=self.job)
+                return is_idle
+        if self.live:
+            self.live.encoded_images = included
         return False
 
     def _fill_in(self, live: LiveAuto) -> bool:

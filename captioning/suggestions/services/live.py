@@ -20,11 +20,15 @@ ENCODED_A_STEP = 16
 PREPARED_A_STEP = 4
 
 
+def teachers(dataset: Dataset) -> list[int]:
+    """Return the ids of the datasets whose captions this one's suggestions learn from."""
+    return [dataset.pk, Learning.of(dataset).start_from_id or dataset.pk]
+
+
 def captioned_images(dataset: Dataset) -> QuerySet[Image]:
     """Return the images that a dataset's suggestions learn from."""
-    owners = [dataset.pk, Learning.of(dataset).start_from_id or dataset.pk]
     return Image.objects.filter(
-        dataset__in=owners, excluded=False, split__in=LEARNING_SPLITS, caption_count__gt=0
+        dataset__in=teachers(dataset), excluded=False, split__in=LEARNING_SPLITS, caption_count__gt=0
     )
 
 
@@ -43,6 +47,7 @@ class LiveAuto:
         self.dataset, self.auto = dataset, AutoCaptioner(dataset, job)
         self.sources = sources_digest(dataset)
         self.unencoded: list[str] = []  # the hashes of captioned images that wait for their vectors
+        self.encoded_images: object = None  # a summary of the dataset's images, when all last had vectors
         self._counts: dict[int, int] = {}
         self._revision = last_revision()
         self._calibrated_at = 0  # the size of the gallery at that time
@@ -75,7 +80,9 @@ class LiveAuto:
         taken, gone = [pk for pk in hashes if hashes[pk] in ready], self._counts.keys() - counts.keys()
         if taken or gone:
             self.auto.learn(frozen(taken), job, forget=gone)
-            self._counts = {pk: counts[pk] for pk in (*(self._counts.keys() - gone), *taken)}
+            self._counts |= {pk: counts[pk] for pk in taken}
+            for pk in gone:
+                del self._counts[pk]
         self._revision, self.unencoded = revision, unencoded[ENCODED_A_STEP:]
 
     def calibrate_further(self, job: JobContext) -> bool:

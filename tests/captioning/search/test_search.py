@@ -121,6 +121,15 @@ def test_the_approximate_index_finds_neighbours_and_copies(monkeypatch):
     assert next(approximate.search(-vectors[:1], 1))[0] == [5000]
 
 
+def test_rows_that_are_added_one_at_a_time_are_all_found(monkeypatch):
+    monkeypatch.setattr(neighbours, "SPARE_ROWS", 2)
+    vectors = np.eye(9, dtype=np.float32)
+    grown = neighbours.NeighbourIndex(vectors[:1])
+    for row in range(1, 9):
+        grown.add(vectors[row : row + 1])
+        assert np.array_equal(grown.keys, np.eye(9)[: row + 1])
+
+
 def test_a_large_index_takes_in_changes_and_obeys_filters(dataset, captioned, add_photo, grid, monkeypatch):
     monkeypatch.setattr(index.SearchIndex, "can_take_in", lambda *_: True)
     monkeypatch.setattr("captioning.search.jobs.MAX_RESULTS", 2)

@@ -1,5 +1,6 @@
 """Suggestions from a vision-language model: untuned, tuned, and missing."""
 
+import hashlib
 from datetime import timedelta
 
 import pytest
@@ -11,7 +12,7 @@ from captioning.ml.model_file import load_model
 from captioning.ml.retrieval.gallery import Gallery
 from captioning.models import Generation, Learning
 from captioning.search import index
-from captioning.suggestions.jobs.refresh import keep_learning
+from captioning.suggestions.jobs.refresh import keep_learning, knowledge_digest
 from captioning.suggestions.services import ordering, retraining
 from captioning.suggestions.services.current_model import current_model
 from captioning.suggestions.services.settings import change_learning
@@ -20,11 +21,13 @@ from datasets.annotation.selectors.sentences import similar_captions
 from datasets.annotation.serializers import claim_payload
 from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim
+from datasets.core.captions import revise_caption
+from datasets.core.deletion import purge_image
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
 from datasets.guidelines.selectors import guidelines_for
 from datasets.guidelines.services import mark_read
-from datasets.models import Caption, Suggestion
+from datasets.models import Caption, Suggestion, Vector
 from tests.photos import bags_of_words
 from tests.tiny_models import TINY_RUN
 from tests.tiny_vlm import SENTENCES
@@ -146,6 +149,38 @@ def test_a_dataset_starts_from_anothers_model_and_captions(demo, tuned, dataset,
     keep_learning()
     assert current_model(dataset) == tuned
     assert {each.borrowed_from for each in image.suggestions.filter(model="retrieval")} == {None}
+
+
+@pytest.mark.also_on_postgres
+def test_only_edits_of_the_captions_that_it_learns_from_call_for_a_refresh(demo, dataset, add_image):
+    own, other = add_image("A road.").captions.get(), Caption.objects.filter(image__dataset=demo).first()
+
+    def is_noticed(caption, text):
+        before = knowledge_digest(dataset)
+        revise_caption(caption=caption, user=None, text=text)
+        return knowledge_digest(dataset) != before
+
+    assert is_noticed(own, "A lane.") and not is_noticed(other, "A pond.")
+    change_learning(dataset=dataset, start_from=demo)
+    assert is_noticed(other, "A lake.")
+
+
+def test_an_image_that_comes_after_a_refresh_is_encoded_too(dataset, add_image):
+    for _ in range(2):
+        add_image()
+        finished = add_image(*"abcde", split="test")
+        keep_learning()
+        assert Vector.objects.filter(sha256=finished.sha256).exists()
+
+
+def test_purging_an_image_takes_the_vectors_of_what_a_model_wrote(dataset, add_image):
+    image = add_image()
+    keep_learning()
+    keys = [hashlib.sha256(text.encode()).hexdigest() for text, _ in Generation.objects.get().captions]
+    image.suggestions.all().delete()
+    assert Vector.objects.filter(sha256__in=keys).exists()
+    purge_image(image=image)
+    assert not Vector.objects.filter(sha256__in=keys).exists()
 
 
 def test_without_weights_the_pages_say_what_is_missing(demo, settings, admin, annotator, signed_in, moco):
