@@ -157,7 +157,7 @@ def image_payloads(
 
 def image_payload(image: Image, user: User) -> dict[str, Any]:
     """Return one image's JSON, with its details."""
-    row = get_object_or_404(image_rows(Image.objects.all()), pk=image.pk)
+    row: Any = get_object_or_404(image_rows(Image.objects.all()), pk=image.pk)
     return image_payloads([row], image.dataset, user, details=True)[0]
 
 

@@ -95,7 +95,7 @@ def delete_image_rows(image_ids: Collection[int]) -> None:
         *Caption.objects.filter(image__in=image_ids).values_list("text", flat=True),
         *Revision.objects.filter(caption__image__in=image_ids).values_list("text", flat=True),
         *Suggestion.objects.filter(image__in=image_ids).values_list("text", flat=True),
-        *(text for _, own in texts_about_images.send(Image, image_ids=image_ids) for text in own),
+        *(text for _, own in texts_about_images.send(Image, image_ids=image_ids) for text in own or ()),
     ]
     texts += [" ".join(text.split()) for text in texts]  # as prompts are drawn from them
     keys = sorted({hashlib.sha256(text.encode()).hexdigest() for text in texts})
