@@ -77,7 +77,7 @@ from datasets.core.services import change_settings
 from moco_site.accounts.services import create_token
 dataset, password = Dataset.objects.get(), make_password({PASSWORD!r})
 change_settings(dataset=dataset, captions_per_image=1)
-Learning.change(dataset, refresh=False)  # no model runs, as in the peer's measurement
+Learning.change(dataset, refresh=False)  # stored suggestions only, as the peer has
 User.objects.create(username="admin", role="admin", password=password)
 people = [User.objects.create(username=f"person{{n}}", password=password) for n in range({people})]
 dataset.members.set(people)
