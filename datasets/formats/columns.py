@@ -177,11 +177,16 @@ def _choose_caption_column(
 
 def _choose_one_hot_columns(roles: Roles, cells: list[list[object]]) -> None:
     """Find a table with a column for each class, which holds 1 for the images that have it."""
-    columns = sorted([*roles.get("label", []), *_unused(roles, cells)])
+    labels = roles.get("label", [])
+    columns = sorted([*labels, *_unused(roles, cells)])
     marked = [index for index in columns if _holds_marks(cells[index])]
-    # A flag or two among other metadata are no classes.
-    if len(marked) > max(1, 2 / 3 * len(columns)) and set(roles.get("label", [])) <= set(marked):
+    if not set(labels) <= set(marked):
+        return
+    # A flag or two among other metadata are no classes, unless their headers say so.
+    if len(marked) > max(1, 2 / 3 * len(columns)):
         roles["one_hot"], roles["label"] = marked, []
+    elif len(labels) > 1:
+        roles["one_hot"], roles["label"] = labels, []
 
 
 def read_mark(text: str) -> bool | None:

@@ -31,7 +31,7 @@ def matches(head: Head) -> bool:
 
 
 def read(context: ReadContext) -> Iterator[Entry]:
-    for record, line in json_objects(context):
+    for record, line in json_objects(context, _TURNS):
         try:
             yield _entry(context, record, line)
         except ReadError as error:

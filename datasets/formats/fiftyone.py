@@ -20,7 +20,7 @@ def matches(head: Head) -> bool:
 
 def read(context: ReadContext) -> Iterator[Entry]:
     flat = []
-    for sample, line in json_objects(context):
+    for sample, line in json_objects(context, ["filepath"]):
         fields = {key: value for key, value in sample.items() if key not in _OWN_FIELDS and key[:1] != "_"}
         labelled = {key: own for key, value in fields.items() if (own := _labels_in(value)) is not None}
         splits = [split for tag in as_list(sample.get("tags")) if (split := parse_split(as_text(tag)))]

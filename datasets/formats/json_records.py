@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import PurePosixPath
@@ -25,11 +25,17 @@ def read_json_lines(context: ReadContext) -> Iterator[Entry]:
     return record_entries(context, _lines(context))
 
 
-def json_objects(context: ReadContext) -> Iterator[tuple[dict[str, Any], int]]:
-    """Yield each object of a JSON list or of JSON Lines, with its line. Anything else is reported."""
+def json_objects(context: ReadContext, record_keys: Collection[str]) -> Iterator[tuple[dict[str, Any], int]]:
+    """Yield each object of a JSON list or of JSON Lines, with its line. Anything else is reported.
+
+    A file of one line is a record if it has one of `record_keys`. Otherwise it holds a list of them.
+    """
     with closing(numbered_lines(context)) as lines:
         start = [text for _, text in islice(lines, 2)]
     are_lines = bool(start) and all(text.startswith("{") and text.rstrip(",").endswith("}") for text in start)
+    if are_lines and len(start) == 1:
+        with closing(json_items(context)) as items:
+            are_lines = any(item.key in record_keys for item in islice(items, _SAMPLE_RECORDS))
     for item in _objects(context, _lines(context) if are_lines else json_items(context)):
         yield item.value, item.line
 

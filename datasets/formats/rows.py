@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from datasets.formats import values
 from datasets.formats.cells import MISSING, values_in
-from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, read_mark
+from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, header_key, read_mark
 from datasets.formats.label_studio import file_name
 from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts
 from datasets.formats.values import as_text, excerpt, identifier
@@ -19,7 +19,7 @@ class RowReader:
         self.context, self.roles = context, roles
         context.headers = list(dict.fromkeys([*context.headers, *filter(None, headers)]))
         context.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
-        self.headers, self.is_label_studio = headers, "lead_time" in headers
+        self.headers, self.is_label_studio = headers, "leadtime" in map(header_key, headers)
         choose = "Choose the columns in the preview, or with --column caption=NAME"
         if names := self._names("left_out"):
             context.report_once(f"Not taken: {names}. {choose}, if the captions are there.")

@@ -349,6 +349,31 @@ def test_an_odd_cell_or_column_does_not_turn_a_table_of_classes_into_metadata(ta
     assert found == CLASSES and problems.endswith(problem) and bool(problems) == bool(problem)
 
 
+def test_numbered_class_columns_stay_classes_beside_a_remark():
+    table = "filename,label_0,label_1,checked by\na.jpg,1,0,Ana\nb.jpg,0,1,Ana"
+    assert said("a.csv", table) == ({"a.jpg": ["label_0"], "b.jpg": ["label_1"]}, "")
+
+
+@pytest.mark.parametrize(
+    ("key", "record"),
+    [
+        ("samples", {"_id": "1", "filepath": "a.jpg", "caption": A}),
+        ("data", {"image": "a.jpg", "conversations": turns("Describe it.", A)}),
+        ("data", {"filename": "a.jpg", "label": [A], "Comments": []}),
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_list_of_records_under_a_key_reads_the_same_on_one_line(key, record, indent):
+    assert said("a.json", json.dumps({key: [record]}, indent=indent))[0] == {"a.jpg": [A]}
+
+
+@pytest.mark.parametrize("spell", [str.lower, str.upper])
+def test_label_studios_table_gives_each_caption_of_a_cell(spell):
+    cell = json.dumps({"text": [A, B]}).replace('"', '""')
+    table = spell("annotation_id,caption,image,lead_time") + f'\n4,"{cell}",a.jpg,3.2'
+    assert said("a.csv", table)[0] == {"a.jpg": [A, B]}
+
+
 def test_flags_among_other_metadata_are_no_classes():
     assert said("a.csv", "filename,night,rain,flight\na.jpg,1,0,F7\nb.jpg,0,1,F8") == (
         {"a.jpg": [], "b.jpg": []},
