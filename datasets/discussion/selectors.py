@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from datasets.core.navigation import Todo, todos
@@ -74,9 +74,14 @@ def _comments_to(user: User) -> QuerySet[Comment]:
     return _readable_comments(user).filter(id__in=Recipient.objects.filter(user=user).values("comment"))
 
 
-def _returned_to(user: User) -> QuerySet[Caption]:
+def _returned_to(user: User) -> QuerySet:
+    """Return a row for each note in each dataset, so that a batch sent back at once is one item."""
     returned = Caption.objects.filter(author=user, status=Caption.Status.RETURNED, image__excluded=False)
-    return returned.filter(image__dataset__in=visible_datasets(user))
+    return (
+        returned.filter(image__dataset__in=visible_datasets(user))
+        .values("image__dataset", "note")
+        .annotate(count=Count("id"), newest=Max("id"), returned_at=Max("changed_at"))
+    )
 
 
 def _flags_for(user: User) -> QuerySet[Flag]:
@@ -103,14 +108,14 @@ def _read_at(user: User) -> datetime:
 def unread_count(user: User) -> int:
     """Count the items since the user last opened the inbox, up to `MAX_ITEMS` of each kind."""
     since = _read_at(user)
+    returned = _returned_to(user).filter(returned_at__gt=since)
     new: list[QuerySet] = [
-        _returned_to(user).filter(changed_at__gt=since),
         _flags_for(user).filter(created_at__gt=since),
         _jobs_for(user).filter(finished_at__gt=since),
     ]
     if Recipient.objects.filter(user=user, comment__created_at__gt=since).exists():
         new.append(_comments_to(user).filter(created_at__gt=since))
-    return sum(len(rows.order_by().values_list("id")[:MAX_ITEMS]) for rows in new)
+    return len(returned[:MAX_ITEMS]) + sum(len(rows.order_by().values_list("id")[:MAX_ITEMS]) for rows in new)
 
 
 def inbox(user: User) -> list[InboxItem]:
@@ -135,9 +140,21 @@ def inbox(user: User) -> list[InboxItem]:
             f"{comment.image.get_absolute_url()}#thread",
             comment.created_at,
         )
-    for caption in _returned_to(user).select_related("image__dataset").order_by("-changed_at")[:MAX_ITEMS]:
-        url = reverse("caption", args=[caption.pk])
-        add("A caption was returned to you", caption.note, caption.image, url, caption.changed_at)
+    batches = {row["newest"]: row for row in _returned_to(user).order_by("-returned_at")[:MAX_ITEMS]}
+    for caption in Caption.objects.filter(id__in=batches).select_related("image__dataset"):
+        count, time = batches[caption.pk]["count"], batches[caption.pk]["returned_at"]
+        if count == 1:
+            url = reverse("caption", args=[caption.pk])
+            add("A caption was returned to you", caption.note, caption.image, url, time)
+        else:
+            url = reverse("editor", args=[caption.image.dataset.slug])
+            add(
+                f"{count:,} captions were returned to you",
+                caption.note,
+                caption.image.dataset.name,
+                url,
+                time,
+            )
     for flag in _flags_for(user).select_related("user", "image__dataset").order_by("-id")[:MAX_ITEMS]:
         url = reverse("flagged", args=[flag.image.dataset.slug])
         add(f"{flag.user} flagged an image", flag.reason, flag.image, url, flag.created_at)

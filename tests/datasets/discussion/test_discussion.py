@@ -6,7 +6,7 @@ from datasets.annotation.services.claims import skip_claim
 from datasets.core.services import change_settings
 from datasets.discussion.selectors import WITHHELD, inbox, thread, unread_count
 from datasets.discussion.services import add_comment, mark_inbox_read
-from datasets.review.services import decide
+from datasets.review.services import decide, send_back_work
 from datasets.templatetags.guidelines import markdown
 from tests.api.test_routes import Api
 from worker.models import Job
@@ -92,6 +92,20 @@ def test_the_inbox_has_returned_work_and_for_admins_jobs(
     for kind, status in [("import", "failed"), ("train", "done"), ("export", "done")]:
         Job.objects.create(kind=kind, title=kind, status=status, finished_at=caption.changed_at)
     assert (sorted(titles(admin)), titles(reviewer)) == (["Failed: import", "Finished: train"], [])
+
+
+def test_work_sent_back_at_once_is_one_item(dataset, add_image, write, annotator, reviewer):
+    for _ in range(4):
+        add_image()
+    first, *_ = (write(f"Caption {number}.") for number in range(4))
+    decide(caption=first, user=reviewer, version=1, action="return", note="Say more.")
+    mark_inbox_read(user=annotator)
+    send_back_work(dataset=dataset, author=annotator, user=reviewer, note="Name colours.")
+    assert [(each.title, each.text, each.url) for each in inbox(annotator)] == [
+        ("3 captions were returned to you", "Name colours.", f"/datasets/{dataset.slug}/caption/"),
+        ("A caption was returned to you", "Say more.", f"/captions/{first.pk}/"),
+    ]
+    assert unread_count(annotator) == 1
 
 
 def test_people_read_the_guidelines_first_and_then_see_what_changed(
