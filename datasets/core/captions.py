@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from datasets.core import slots
 from datasets.formats.values import VISIBLE
-from datasets.models import Caption, Image, Revision, User
+from datasets.models import Caption, CaptionFit, Image, Revision, User
 from datasets.models.captions import CaptionState
 from moco_common.errors import Conflict, MocoError
 from moco_common.text import storable
@@ -60,6 +60,8 @@ def revise_caption(
         )
     state = {field.attname: getattr(caption, field.attname) for field in CaptionState._meta.fields}
     Revision.objects.create(caption=caption, **state)
+    if text != caption.text:
+        CaptionFit.objects.filter(caption=caption).delete()  # It measured the old text.
     caption.version += 1
     caption.text, caption.status, caption.note = text, status, note
     caption.changed_by, caption.changed_at = user, timezone.now()

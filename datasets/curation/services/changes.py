@@ -13,7 +13,7 @@ from django.utils import timezone
 from datasets.annotation.services.claims import end_claims
 from datasets.core import slots
 from datasets.curation.services.image_lists import IMAGE_LISTS
-from datasets.models import Activity, Caption, Change, Claim, Finding, Image, Revision, User
+from datasets.models import Activity, Caption, CaptionFit, Change, Claim, Finding, Image, Revision, User
 from moco_common.errors import MocoError
 from worker.db.bulk import insert_rows, update_rows
 
@@ -190,4 +190,6 @@ def _write_captions(edits: list[Edit], images: QuerySet[Image], user: User | Non
         later.append([new[name] for name in (*_VERSIONED, "image_id", "id")])
     insert_rows(Revision, [*_VERSIONED, "caption_id"], earlier)
     update_rows(Caption, [*_VERSIONED, "image_id"], later)
+    reworded = [edit.caption_id for edit in made if "text" in edit.after]
+    CaptionFit.objects.filter(caption__in=reworded).delete()
     return made

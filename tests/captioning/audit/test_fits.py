@@ -5,6 +5,8 @@ from captioning.embeddings.content import ContentEncoders
 from captioning.search.clusters import named_clusters
 from datasets.annotation.services.editing import edit_caption
 from datasets.annotation.services.submissions import add_caption
+from datasets.core.captions import revise_caption
+from datasets.curation.jobs import run_bulk_action
 from datasets.curation.services.map_layout import as_points
 from datasets.models import CaptionFit
 from worker.models import Job
@@ -35,6 +37,20 @@ def test_the_teams_new_captions_are_scored_once_for_each_version(
     assert poor() and Job.objects.get() == first
     edit_caption(caption=captions[0], user=annotator, text="Scene 0", expected_version=1)
     assert (poor(), Job.objects.get().result) == ([], {"captions": 1})
+
+
+def test_a_fit_outlives_a_review_and_goes_with_the_text_that_it_measured(dataset, add_image, reviewer):
+    images = [add_image(text) for text in ("A car.", "A truck.", "A boat.")]
+    car, truck, boat = (image.captions.get() for image in images)
+    CaptionFit.objects.bulk_create(
+        CaptionFit(caption=each, version=1, score=0) for each in (car, truck, boat)
+    )
+    revise_caption(caption=car, user=reviewer, text="A red car.")
+    options = {"find": "truck", "replacement": "bus", "mode": "word", "match_case": False}
+    ids = [image.pk for image in images]
+    run_bulk_action(dataset=dataset, user=reviewer, action="replace", options=options, image_ids=ids)
+    revise_caption(caption=boat, user=reviewer, note="Checked.")
+    assert [each.caption for each in CaptionFit.objects.all()] == [boat]
 
 
 def test_a_cluster_is_named_by_the_words_that_set_it_apart(add_image):
