@@ -4,8 +4,8 @@ import io
 import json
 import os
 import sys
-from importlib import metadata
 
+from moco_common import __version__
 from moco_common.errors import MocoError
 from moco_site import APPS
 
@@ -19,7 +19,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # reports quote names that the locale may lack
     name, *arguments = sys.argv[1:] or ["--help"]
     if name == "--version":
-        print(metadata.version("moco-studio"))
+        print(__version__)
         return
     try:
         django.setup()

@@ -6,7 +6,6 @@ import math
 import re
 import time
 from collections.abc import Sequence
-from importlib import metadata
 
 from django.conf import settings
 
@@ -19,6 +18,7 @@ from datasets.core.storage import read_image
 from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Snapshot
 from datasets.snapshots.services import FrozenImage
+from moco_common import __version__
 from moco_common.errors import MocoError
 from moco_common.images import rendition
 from worker.context import JobContext
@@ -95,7 +95,7 @@ class EndpointCaptioner(Captioner):
             "messages": [{"role": "user", "content": content}],
         }
         headers = {"Authorization": f"Bearer {key}"} if (key := self.learning.endpoint_key) else {}
-        headers["User-Agent"] = f"MOCO-Studio/{metadata.version('moco-studio')}"
+        headers["User-Agent"] = f"MOCO-Studio/{__version__}"
         job.sleep_until(self._free_at)
         self._free_at = time.monotonic() + 60 / self.learning.endpoint_per_minute
         limit = settings.MOCO_ENDPOINT_TIME_LIMIT

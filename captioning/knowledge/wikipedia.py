@@ -3,7 +3,6 @@
 import json
 import re
 import time
-from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +13,7 @@ from captioning.ml.encoders.imagenet import synsets
 from captioning.models import KnowledgeEntry, WikipediaPage
 from datasets.labels.wording import get_wording
 from datasets.models import Dataset, Label
+from moco_common import __version__
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.registry import job_kind
@@ -80,7 +80,7 @@ class _Client:
 
     def __init__(self, job: JobContext) -> None:
         self.job, self.free_at = job, 0.0
-        self.agent = f"MOCO-Studio/{version('moco-studio')} ({job.params['contact']}) python-urllib3"
+        self.agent = f"MOCO-Studio/{__version__} ({job.params['contact']}) python-urllib3"
 
     def pages(self, titles: list[str]) -> dict[str, WikipediaPage]:
         pages = WikipediaPage.objects.in_bulk(titles, field_name="title")

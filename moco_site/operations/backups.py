@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
-from importlib import metadata
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ from django.utils import timezone
 from captioning.models import TrainedModel
 from datasets.core.storage import image_files_lock, original_name
 from datasets.models import Dataset, Image, Snapshot, User
+from moco_common import __version__
 from moco_common.errors import MocoError
 from moco_site import APPS
 from worker.db.bulk import insert_rows
@@ -102,7 +102,7 @@ def _write(archive: zipfile.ZipFile) -> dict[str, Any]:
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "release": metadata.version("moco-studio"),
+        "release": __version__,
         "made_at": timezone.now().isoformat(),
         "migrations": [leaf for leaf in leaves if leaf[0] in APPS],
     }

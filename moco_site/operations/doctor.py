@@ -22,6 +22,7 @@ from captioning.ml.encoders.names import DINOV2, SENTENCE_ENCODER
 from captioning.models import TrainedModel
 from datasets.core.storage import original_name
 from datasets.models import Image, Snapshot
+from moco_common import __version__
 from moco_common.errors import MocoError
 from worker.db.connection import migrate_if_needed
 from worker.models import Worker, heartbeat_cutoff
@@ -68,7 +69,7 @@ def _packages() -> str:
     try:
         version = metadata.version("datasets")
     except metadata.PackageNotFoundError:
-        return f"MOCO Studio {metadata.version('moco-studio')}"
+        return f"MOCO Studio {__version__}"
     raise MocoError(
         f"Hugging Face's `datasets` {version} is installed here, and has the name of one of our packages. "
         "Install MOCO Studio into an environment of its own."

@@ -25,6 +25,12 @@ class Notes(Callback):
             raise KeyboardInterrupt
 
 
+def same_captions(first, second):
+    """Texts must be equal. A confidence's last digits depend on the processor and on memory alignment."""
+    expected = [[(text, pytest.approx(confidence, abs=1e-5)) for text, confidence in own] for own in second]
+    return first == expected
+
+
 def assert_same_weights(first, second):
     torch.testing.assert_close(first.weights(), second.weights(), rtol=0, atol=0)
 
@@ -38,7 +44,7 @@ def test_each_method_learns_to_name_the_subject_and_survives_its_file(method, ma
         assert candidates[0].text.split()[:2] == captions[0].split()[:2]
     save_model(tmp_path / "model", network, data.training)
     model = load_model(tmp_path / "model", "cpu")
-    assert model.network.generate(data.validation) == written
+    assert same_captions(model.network.generate(data.validation), written)
     assert model.description.learned_hashes == data.training.hashes
 
 
@@ -145,16 +151,16 @@ def test_gpt2_changes_only_when_fine_tuned(make_trainer, tiny_folders, data, tmp
     }
     assert changed == ({"mapper", "decoder"} if finetune else {"mapper"})
     save_model(tmp_path / "model", network, data.training)
-    assert load_model(tmp_path / "model", "cpu").network.generate(data.validation) == network.generate(
-        data.validation
-    )
+    loaded = load_model(tmp_path / "model", "cpu").network
+    assert same_captions(loaded.generate(data.validation), network.generate(data.validation))
 
 
 @pytest.mark.parametrize("guide", ["retrieved", "prompt", "draft", "reference"])
 def test_only_the_oracle_reads_references(make_trainer, data, guide):
     network = make_trainer(guide=guide, epsilon=0.5).run()
     replaced = replace(data.validation, captions=data.validation.captions[::-1])
-    assert (network.generate(data.validation) != network.generate(replaced)) == (guide == "reference")
+    is_unchanged = same_captions(network.generate(data.validation), network.generate(replaced))
+    assert is_unchanged == (guide != "reference")
 
 
 def test_typed_text_steers_only_mae(make_trainer, data):

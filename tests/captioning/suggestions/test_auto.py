@@ -90,9 +90,9 @@ def test_held_out_captions_change_nothing(demo, moco):
         moco("precaption", "demo", "--split=test")
         return suggestions_of("test")
 
-    before = run()
+    before = [(pk, text, pytest.approx(confidence, abs=1e-5)) for pk, text, confidence in run()]
     Caption.objects.filter(image__split__in=["val", "test"]).update(text="quite another thing")
-    assert before == run() != []
+    assert before and run() == before
     assert "quite another thing" not in dict(dataset_sentences(demo)[0])
 
 

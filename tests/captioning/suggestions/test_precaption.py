@@ -105,9 +105,9 @@ def test_test_references_change_nothing(demo, moco):
         moco("precaption", "demo", "--model", model, "--split", "test")
         return list(Suggestion.objects.filter(image__split="test").values_list("image", "text", "confidence"))
 
-    before = train_and_caption()
+    before = [(pk, text, pytest.approx(confidence, abs=1e-5)) for pk, text, confidence in train_and_caption()]
     Caption.objects.filter(image__split="test").update(text="quite another thing")
-    assert before == train_and_caption() != []
+    assert before and train_and_caption() == before
 
 
 def test_an_oracle_cannot_precaption(demo, moco):

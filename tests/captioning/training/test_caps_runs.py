@@ -114,9 +114,9 @@ def test_a_test_images_label_never_reaches_its_features(train, demo, moco, monke
     model, before = features_of_the_test_split()
     assert (model.report["class_source"], len(before)) == ("labels", 4)
     assert Label.objects.filter(image__split="test").update(name=model.report["classes"][0])
-    np.testing.assert_array_equal(features_of_the_test_split()[1], before)
+    np.testing.assert_allclose(features_of_the_test_split()[1], before, atol=1e-5)
     Label.objects.filter(image__split="train", name=model.report["classes"][0]).delete()
-    assert not np.array_equal(features_of_the_test_split()[1], before)
+    assert not np.allclose(features_of_the_test_split()[1], before, atol=1e-5)
 
 
 def test_a_run_killed_among_its_capsules_resumes_to_the_same_model(train, demo, moco, tiny, monkeypatch):
