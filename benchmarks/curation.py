@@ -125,8 +125,8 @@ def search_ranks(images, features, captions, is_test, encoders, job) -> np.ndarr
     return (scores > scores[np.arange(len(own)), own][:, None]).sum(axis=1) + 1
 
 
-def measure(job) -> dict[str, float]:
-    images = get_dataset_by_slug(job.params["dataset"]).images.filter(excluded=False).order_by("id")
+def measure(job, options) -> dict[str, float]:
+    images = get_dataset_by_slug(options["dataset"]).images.filter(excluded=False).order_by("id")
     figures, group_of = planted_copies(list(dict.fromkeys(images.values_list("sha256", flat=True))), job)
     written = defaultdict(list)
     for caption in Caption.objects.filter(image__in=images, status__in=Caption.LIVE).order_by("id"):

@@ -25,9 +25,9 @@ from datasets.snapshots.services import current_images
 SWAPPED, REMOVED = 0.05, 0.2
 
 
-def measure(job):
-    images = [each for each in current_images(get_dataset_by_slug(job.params["dataset"])) if each.labels]
-    images = images[:: job.params["every"]]
+def measure(job, options):
+    images = [each for each in current_images(get_dataset_by_slug(options["dataset"])) if each.labels]
+    images = images[:: options["every"]]
     features = image_vectors([image.sha256 for image in images], SIMILARITY_ENCODER, job=job)
     truth, chance = {image.id: image.labels[0].name for image in images}, random.Random(0)
     ids = chance.sample(list(truth), len(truth))

@@ -53,12 +53,12 @@ from captioning.suggestions.jobs import refresh
 from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim
 from worker.runner import run_job
-from worker.services import start_job
+from worker.kinds import NoParams
 dataset, user = Dataset.objects.get(), User.objects.create(username="ann", role="admin")
 Learning.change(dataset, retrain=False)
 def catch_up():
     while Learning.of(dataset).caught_up_with != refresh.state_digest(dataset):
-        job = start_job(kind="learn", title="Refresh", params={{"dataset": dataset.pk}}, foreground=True)
+        job = refresh.LEARN.start(NoParams(), dataset=dataset, title="Refresh", foreground=True)
         run_job(job.pk)
         job.refresh_from_db()
         assert not job.error, job.log

@@ -40,6 +40,7 @@ from datasets.review.selectors import waiting_captions
 from datasets.snapshots.services import current_images, take_snapshot
 from moco_common.errors import Conflict
 from worker.db.connection import migrate_if_needed
+from worker.kinds import NoParams
 
 WRITERS, GALLERY, TEAM_IMAGES, CHECK_EVERY, SWAPPED_SHARE = 5, 400, 100, 10, 0.05
 FLAGGED_WITHIN, FOUND_SHARE = 40, 0.7
@@ -70,7 +71,7 @@ def copy_image(image, dataset):
 
 def score_fits(dataset):
     while unscored_captions(dataset).exists():
-        run_as_job(score_new_captions, {"dataset": dataset.pk})
+        run_as_job(score_new_captions, NoParams(), dataset=dataset)
 
 
 def suggest(dataset, gallery):
@@ -88,7 +89,7 @@ def suggest(dataset, gallery):
         ranked = captioner.caption(waiting, job)
         replace_suggestions(by_image={image.id: own for image, own in zip(waiting, ranked, strict=True)})
 
-    run_as_job(caption, {})
+    run_as_job(caption)
 
 
 def careless_member(images, gallery, chance):

@@ -95,8 +95,8 @@ def foreign(auto, slug, job):
     )
 
 
-def measure(job):
-    options, dataset = job.params, get_dataset_by_slug(job.params["dataset"])
+def measure(job, options):
+    dataset = get_dataset_by_slug(options["dataset"])
     captioned = [image for image in current_images(dataset) if image.captions]
     images = sorted(
         (image for image in captioned if image.split == options["split"]), key=lambda each: each.sha256

@@ -9,6 +9,7 @@ import sys
 
 from django.conf import settings
 
+from moco_common.caches import unload_models
 from worker.registry import worker_hook
 
 _DESCRIBE = """
@@ -40,14 +41,6 @@ def free_gpu_memory() -> None:
     torch = sys.modules.get("torch")
     if torch is None or not torch.cuda.is_initialized():
         return
-    from captioning.ml.encoders.loading import load_once
-    from captioning.suggestions.jobs import next_words
-    from captioning.suggestions.services import live
-    from captioning.training.storage import load_stored
-
-    load_once.cache_clear()
-    load_stored.cache_clear()
-    next_words.predictors.clear()
-    live.loaded.clear()
+    unload_models()
     gc.collect()
     torch.cuda.empty_cache()

@@ -10,6 +10,6 @@ class DatasetsConfig(AppConfig):
 
     def ready(self) -> None:
         # Importing these registers their job kinds and signal receivers.
-        others = "datasets.core.deletion", "datasets.curation.text_index"
+        others = ["datasets.core.counts", "datasets.filtering.text_index"]
         for module in *topic_modules(self.name, "jobs"), *topic_modules(self.name, "todos"), *others:
             import_module(module)

@@ -12,6 +12,7 @@ from django.core.management import call_command
 from django.db import transaction
 from django.test import Client
 
+import worker.tasks  # noqa: F401  (Celery runs a task at once only if it knows it)
 from datasets.core import slots
 from datasets.core.services import create_dataset
 from datasets.core.storage import store_image

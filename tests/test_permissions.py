@@ -11,7 +11,7 @@ from django.urls import URLResolver, get_resolver, reverse
 
 from datasets.models import Caption, Origin
 from tests import routes
-from worker import services
+from worker import sending
 
 ROUTES = [
     route
@@ -35,7 +35,7 @@ def test_every_route_has_a_rule():
 
 @pytest.fixture
 def world(dataset, add_image, admin, reviewer, annotator, outsider, monkeypatch):
-    monkeypatch.setattr(services, "send_on_commit", lambda job: None)
+    monkeypatch.setattr(sending, "send_on_commit", lambda job: None)
     image = add_image()
     caption = Caption.objects.create(image=image, text="A road.", author=annotator, origin=Origin.TYPED)
     cast = {"admin": admin, "reviewer": reviewer, "annotator": annotator, "outsider": outsider}

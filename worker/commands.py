@@ -20,7 +20,7 @@ from worker.runner import error_message, run_job
 class MocoCommand(BaseCommand):
     requires_system_checks: list[str] = []
     needs_database = True
-    can_queue = False  # True adds --queue; pass `foreground=self.foreground` to start_job
+    can_queue = False  # True adds --queue; pass `foreground=self.foreground` to the job
 
     def run(self, **options: Any) -> dict[str, Any]:
         """Do the work and return what `--json` prints."""

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import Error, connection, transaction
@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from moco_common.text import storable
 from worker.db.locks import yield_to_people
-from worker.models import Job
+from worker.models import BACKGROUND, Job
 
 REPORT_SECONDS = 0.5
 LOG_CHARACTERS = 200_000
@@ -34,15 +34,22 @@ class Superseded(BaseException):
     """The job was taken for dead and given to another attempt."""
 
 
-class GaveWay(BaseException):
+class Requeued(BaseException):
     """A background job went to the back of its queue, to let a job that someone started go first."""
+
+
+class _Span(NamedTuple):
+    """Where a part's items lie among all of a job's."""
+
+    before: int
+    size: int
+    whole: int
 
 
 class JobContext:
     def __init__(self, row: Job, listener: ProgressListener | None = None) -> None:
         self.row = row
         self.id: int = row.pk
-        self.params: dict[str, Any] = row.params
         self.state: dict[str, Any] = row.state
         # A command runs alone, and people who wait for an answer need every worker of their queue.
         self.may_share = not row.foreground and row.queue != "interactive"
@@ -50,7 +57,7 @@ class JobContext:
         self._reported_at = 0.0
         self._stage: str | None = None
         self._stage_start = (0.0, 0)
-        self._part: tuple[int, int, int] | None = None
+        self._part: _Span | None = None
 
     def this_attempt(self) -> QuerySet[Job]:
         return Job.objects.filter(pk=self.id, attempt=self.row.attempt, status=Job.Status.RUNNING)
@@ -64,11 +71,13 @@ class JobContext:
 
         Time left comes from the pace since `stage` last changed.
         """
-        if self._part and total == self._part[1]:
-            done, total = self._part[0] + done, self._part[2]
+        if self._part and total == self._part.size:
+            done += self._part.before
+            total = self._part.whole
         now = time.monotonic()
         if stage != self._stage or done < self._stage_start[1]:
-            self._stage, self._stage_start = stage, (now, done)
+            self._stage = stage
+            self._stage_start = (now, done)
         elif now - self._reported_at < REPORT_SECONDS:
             return
         self._reported_at = now
@@ -84,9 +93,10 @@ class JobContext:
     @contextmanager
     def as_part(self, before: int, size: int, whole: int) -> Iterator[None]:
         """Inside, progress through `size` things shows as progress through the whole."""
-        if (outer := self._part) and whole == outer[1]:
-            before, whole = outer[0] + before, outer[2]
-        self._part = before, size, whole
+        if (outer := self._part) and whole == outer.size:
+            before += outer.before
+            whole = outer.whole
+        self._part = _Span(before, size, whole)
         try:
             yield
         finally:
@@ -96,13 +106,13 @@ class JobContext:
         if self.this_attempt().filter(cancel_requested=True).exists():
             raise Cancelled
 
-    def is_in_the_way(self) -> bool:
-        """Say whether this is a background job (by its `background` parameter) and another job waits."""
-        return bool(self.params.get("background")) and someone_waits(self.row.queue)
+    def should_yield(self) -> bool:
+        """Say whether this is a background job and another job waits."""
+        return BACKGROUND in self.row.params and someone_waits(self.row.queue)
 
-    def give_way(self) -> None:
+    def requeue(self) -> None:
         """Stop, and be queued again behind the jobs that wait. The job must be able to resume."""
-        raise GaveWay
+        raise Requeued
 
     def sleep_until(self, moment: float) -> None:
         """Wait for a time of `time.monotonic`, and stop if cancelled meanwhile."""
@@ -136,7 +146,7 @@ class JobContext:
 def someone_waits(queue: str) -> bool:
     """Say whether a job other than a background one waits in the queue."""
     waiting = Job.objects.filter(status=Job.Status.QUEUED, queue=queue, foreground=False)
-    return waiting.exclude(params__has_key="background").exists()
+    return waiting.exclude(params__has_key=BACKGROUND).exists()
 
 
 def process_name(pid: int | None = None) -> str:

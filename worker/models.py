@@ -1,12 +1,14 @@
 import json
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+
+BACKGROUND = "background"  # a key of `params`, present in a job that yields to those that people start
 
 
 def heartbeat_cutoff() -> datetime:
@@ -81,6 +83,24 @@ class Job(models.Model):
     def has_no_worker(self) -> bool:
         alive = Worker.objects.filter(queue=self.queue, heartbeat_at__gt=heartbeat_cutoff())
         return self.status == self.Status.QUEUED and not self.foreground and not alive.exists()
+
+
+class Scope(Protocol):
+    """A dataset, as far as this app knows one."""
+
+    @property
+    def slug(self) -> str: ...
+
+    @property
+    def created_at(self) -> datetime: ...
+
+
+def jobs_of(dataset: Scope) -> models.QuerySet[Job]:
+    """Return the dataset's jobs, newest first, without any that ended before it took its slug.
+
+    A job names its dataset by slug and not by id, because an import can start before its dataset exists.
+    """
+    return Job.objects.filter(scope=dataset.slug).exclude(finished_at__lt=dataset.created_at)
 
 
 class NumberEncoder(json.JSONEncoder):

@@ -27,9 +27,10 @@ from worker.context import (
 from worker.models import Job, Part, Worker, heartbeat_cutoff
 from worker.registry import PART_KINDS, PartWork
 from worker.runner import error_message
-from worker.services import idle, invite_helper
+from worker.sending import invite_helper
+from worker.services import idle
 
-OFFERED_A_WORKER = 16  # enough that nobody runs out while the job's own worker is busy with a part
+PARTS_PER_WORKER = 16  # enough that nobody runs out while the job's own worker is busy with a part
 INVITE_SECONDS = 2.0
 POLL_SECONDS = 0.1
 logger = logging.getLogger(__name__)
@@ -73,7 +74,8 @@ def in_parts(
 @contextmanager
 def _alone(job: JobContext) -> Iterator[None]:
     """A part is not split any further."""
-    before, job.may_share = job.may_share, False
+    before = job.may_share
+    job.may_share = False
     try:
         yield
     finally:
@@ -84,7 +86,10 @@ class _Run:
     """What the job's own worker knows of its parts, which it numbers from 0."""
 
     def __init__(self, job: JobContext, parts: list[list[Any]], kind: str, params: dict[str, Any]) -> None:
-        self.job, self.parts, self.kind, self.params = job, parts, kind, params
+        self.job = job
+        self.parts = parts
+        self.kind = kind
+        self.params = params
         self.results: dict[int, Any] = {}
         self.items_done = 0
         self._untouched = 0  # the first part that has been neither offered nor taken
@@ -98,11 +103,11 @@ class _Run:
         """Keep the parts that follow `first` on offer, and call the idle workers to them."""
         if len(self.parts) < 2 or not (helpers := other_workers(self.job).count()):
             return
-        numbers = range(self._untouched, min(len(self.parts), first + OFFERED_A_WORKER * (helpers + 1)))
+        numbers = range(self._untouched, min(len(self.parts), first + PARTS_PER_WORKER * (helpers + 1)))
         if numbers:
             rows = [
-                Part(job=self.job.row, kind=self.kind, params=self.params, items=self.parts[each])
-                for each in numbers
+                Part(job=self.job.row, kind=self.kind, params=self.params, items=self.parts[number])
+                for number in numbers
             ]
             with self.job.writing():
                 Part.objects.bulk_create(rows)
@@ -189,7 +194,9 @@ def help_with(job_id: int) -> None:
 
 
 def _do_parts(job: HelperContext) -> None:
-    parts, ready_for, work = Part.objects.filter(job=job.row), None, None
+    parts = Part.objects.filter(job=job.row)
+    ready_for = None
+    work = None
     while parts.exists() and not someone_waits(job.row.queue):
         job.progress(0, 0)
         part = parts.filter(status=Status.OFFERED).order_by("id").first()
@@ -199,7 +206,8 @@ def _do_parts(job: HelperContext) -> None:
             # Before a part is taken, so that the job never waits while a helper loads a model.
             if part.kind not in PART_KINDS:
                 raise MocoError(f"This worker does not know parts of kind {part.kind!r}. Update it.")
-            ready_for, work = (part.kind, part.params), PART_KINDS[part.kind](job, **part.params)
+            work = PART_KINDS[part.kind](job, **part.params)
+            ready_for = (part.kind, part.params)
             job.log(f"{process_name()} is helping.")
         elif parts.filter(pk=part.pk, status=Status.OFFERED).update(
             status=Status.RUNNING, worker=process_name(), heartbeat_at=timezone.now()

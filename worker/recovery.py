@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from worker.models import Job, Part, Worker, heartbeat_cutoff
-from worker.services import idle, send_on_commit
+from worker.sending import send_on_commit
+from worker.services import idle
 
 MAX_CRASHES = 3
 RESEND_AFTER = timedelta(seconds=10)

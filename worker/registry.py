@@ -1,37 +1,10 @@
-"""The register of job kinds. The apps above fill it; this app knows none of them."""
+"""The registers of parts, periodic functions and hooks. The apps above fill them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
-
-if TYPE_CHECKING:
-    from worker.context import JobContext
+from typing import Any, Literal
 
 QUEUES = ("default", "models", "training", "interactive")
-
-JobFunction = Callable[["JobContext"], dict[str, Any] | None]
-
-
-@dataclass(frozen=True)
-class JobKind:
-    function: JobFunction
-    queue: str
-
-
-KINDS: dict[str, JobKind] = {}
-
-
-def job_kind(name: str, *, queue: str = "default") -> Callable[[JobFunction], JobFunction]:
-    """Register a function that takes a JobContext and returns the job's result."""
-    if queue not in QUEUES:
-        raise ValueError(f"Unknown queue: {queue}")
-
-    def register(function: JobFunction) -> JobFunction:
-        KINDS[name] = JobKind(function, queue)
-        return function
-
-    return register
 
 
 PartWork = Callable[[list[Any]], Any]

@@ -16,16 +16,16 @@ from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.context import (
     Cancelled,
-    GaveWay,
     JobContext,
     ProgressListener,
+    Requeued,
     Superseded,
     heartbeat,
     process_name,
 )
+from worker.kinds import kind_of
 from worker.models import Job
-from worker.registry import KINDS
-from worker.services import send_on_commit
+from worker.sending import send_on_commit
 
 logger = logging.getLogger(__name__)
 RESERVE_BYTES = 1_000_000
@@ -50,13 +50,13 @@ def run_job(job_id: int, listener: ProgressListener | None = None) -> None:
 
 def _run(job: JobContext) -> None:
     try:
-        if job.row.kind not in KINDS:
-            raise MocoError(f"This worker does not know jobs of kind {job.row.kind!r}. Update it.")
-        job.log(f"Started on {job.row.worker}" + (f", attempt {job.row.attempt}" * (job.row.attempt > 1)))
+        kind = kind_of(job.row)
+        attempt = f", attempt {job.row.attempt}" if job.row.attempt > 1 else ""
+        job.log(f"Started on {job.row.worker}{attempt}")
         keep_reserve()
-        result = KINDS[job.row.kind].function(job)
+        result = kind.run(job)
         _finish(job, Job.Status.DONE, result=result or {}, done=F("total"))
-    except GaveWay:
+    except Requeued:
         job.log("Paused, so that a job that someone started can go first.")
         _leave(job, status=Job.Status.QUEUED, sent_at=timezone.now())
         send_on_commit(job.row)

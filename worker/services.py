@@ -1,7 +1,5 @@
-"""Starting, finding, cancelling and retrying jobs."""
+"""Finding, cancelling and retrying jobs. `kinds.py` starts them."""
 
-import logging
-from functools import partial
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -10,56 +8,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from moco_common.errors import MocoError
+from worker import sending
 from worker.models import Job, Part, Worker, heartbeat_cutoff
-from worker.registry import KINDS
-
-logger = logging.getLogger(__name__)
-
-
-def start_job(
-    *,
-    kind: str,
-    title: str,
-    params: dict[str, Any] | None = None,
-    scope: str = "",
-    user: Any = None,
-    link: str = "",
-    foreground: bool = False,
-    once: bool = False,
-) -> Job:
-    """Create a job and send it on commit.
-
-    A `foreground` job is not sent: the command that made it runs it. With `once`, an equal job that is
-    still waiting is returned instead of a new one.
-    """
-    fields = {"kind": kind, "params": params or {}, "scope": scope, "foreground": foreground}
-    if once and (waiting := Job.objects.filter(status=Job.Status.QUEUED, **fields).first()):
-        return waiting
-    job = Job.objects.create(queue=KINDS[kind].queue, title=title, created_by=user, link=link, **fields)
-    if not foreground:
-        send_on_commit(job)
-    return job
-
-
-def send_on_commit(job: Job) -> None:
-    transaction.on_commit(partial(_send, "moco.run", job.pk, job.queue))
-
-
-def invite_helper(job: Job) -> None:
-    """Ask one more worker of the job's queue to take its parts."""
-    _send("moco.help", job.pk, job.queue)
-
-
-def _send(task: str, job_id: int, queue: str) -> None:
-    # Imported here: most commands send nothing, and Celery is slow to import.
-    from kombu.exceptions import KombuError
-
-    from worker.celery import app
-
-    try:
-        app.tasks[task].apply_async([job_id], queue=queue, retry=False)
-    except (KombuError, OSError) as error:
-        logger.warning("The broker did not take job %s, which will be sent again: %s", job_id, error)
 
 
 @transaction.atomic
@@ -83,7 +33,7 @@ def retry_job(*, job: Job) -> None:
     )
     if not retried:
         raise MocoError("Only a failed or cancelled job can be retried.")
-    send_on_commit(job)
+    sending.send_on_commit(job)
 
 
 def visible_jobs(user: Any) -> QuerySet[Job]:

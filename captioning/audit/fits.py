@@ -5,6 +5,7 @@ The audit scores every caption. In between, a background job scores the team's n
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 from django.conf import settings
@@ -15,20 +16,22 @@ from captioning.audit.caption_checks import MIN_TYPICAL_PRETRAINED
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.weights import has_local_weights
 from captioning.ml.encoders.vectors import l2_normalize
-from datasets.models import Caption, CaptionFit, Dataset
+from datasets.core.selectors import dataset_of
+from datasets.models import Caption, CaptionFit, Dataset, Role
 from worker.context import JobContext
 from worker.db.id_lists import id_list
-from worker.models import Job
-from worker.registry import job_kind, periodic
-from worker.services import start_job
+from worker.kinds import JobKind, NoParams
+from worker.registry import periodic
 
 MIN_REFERENCES, MAX_REFERENCES = 20, 100  # captioned images that show what is typical
 LATEST_CLAIMS = 500  # of each person, so that looking for new captions never reads the whole dataset
 RECENT = timedelta(days=7)
-CAPTIONS_A_STEP = 32
-CAPTIONS_A_RUN = 128  # The suggestions share this worker, and people wait for them.
+BATCH_SIZE = 32
+CAPTIONS_PER_RUN = 128  # The suggestions share this worker, and people wait for them.
 STORED_AT_ONCE = 2000
-PAUSE_AFTER_FAILURE = timedelta(minutes=10)
+
+
+FIT = JobKind("fit", NoParams, role=Role.REVIEWER, queue="models")
 
 
 def store_fits(fits: Sequence[CaptionFit], job: JobContext) -> None:
@@ -62,25 +65,25 @@ def _reference_images(dataset: Dataset) -> list[int]:
 @periodic(seconds=30)
 def keep_fits_fresh() -> None:
     """Start scoring wherever the team has written new captions. It never starts a download."""
-    if not (model := settings.MOCO_IMAGE_TEXT_MODEL):
+    if not settings.MOCO_IMAGE_TEXT_MODEL:
         return
     for dataset in Dataset.objects.filter(work_days__day__gte=timezone.localdate() - RECENT).distinct():
-        jobs = Job.objects.filter(kind="fit", scope=dataset.slug)
-        failed = jobs.filter(status__in=Job.STOPPED, finished_at__gt=timezone.now() - PAUSE_AFTER_FAILURE)
-        if failed.exists() or jobs.filter(status__in=Job.ACTIVE).exists():
-            continue
-        is_due = unscored_captions(dataset).exists() and len(_reference_images(dataset)) >= MIN_REFERENCES
-        if is_due and has_local_weights(model):
-            jobs.delete()  # Two a minute would bury every other job.
-            title = f"Compare the new captions of {dataset.name} with their images"
-            params = {"dataset": dataset.pk, "background": True}
-            start_job(kind="fit", title=title, params=params, scope=dataset.slug)
+        title = f"Compare the new captions of {dataset.name} with their images"
+        FIT.start_if_due(NoParams(), dataset=dataset, title=title, is_due=partial(_is_due, dataset))
 
 
-@job_kind("fit", queue="models")
-def score_new_captions(job: JobContext) -> dict[str, int]:
-    dataset = Dataset.objects.get(pk=job.params["dataset"])
-    encoders, scored = ContentEncoders(settings.MOCO_IMAGE_TEXT_MODEL), 0
+def _is_due(dataset: Dataset) -> bool:
+    return (
+        unscored_captions(dataset).exists()
+        and len(_reference_images(dataset)) >= MIN_REFERENCES
+        and has_local_weights(settings.MOCO_IMAGE_TEXT_MODEL)
+    )
+
+
+@FIT.handler
+def score_new_captions(job: JobContext, params: NoParams) -> dict[str, int]:
+    dataset = dataset_of(job)
+    encoders = ContentEncoders(settings.MOCO_IMAGE_TEXT_MODEL)
     live = Caption.objects.filter(image__in=_reference_images(dataset), status__in=Caption.LIVE)
     references = dict(live.order_by("-id").values_list("image__sha256", "text"))  # each image's first
     if not references:
@@ -95,9 +98,10 @@ def score_new_captions(job: JobContext) -> dict[str, int]:
     typical = float(np.median(cosines(list(references), list(references.values()))))
     can_tell = typical >= MIN_TYPICAL_PRETRAINED
     waiting = unscored_captions(dataset).order_by("id").values_list("id", "version", "image__sha256", "text")
-    rows = list(waiting[:CAPTIONS_A_RUN])
-    while scored < len(rows) and not job.is_in_the_way():
-        ids, versions, hashes, texts = zip(*rows[scored : scored + CAPTIONS_A_STEP], strict=True)
+    rows = list(waiting[:CAPTIONS_PER_RUN])
+    scored = 0
+    while scored < len(rows) and not job.should_yield():
+        ids, versions, hashes, texts = zip(*rows[scored : scored + BATCH_SIZE], strict=True)
         scores = (cosines(hashes, texts) / typical).tolist() if can_tell else [None] * len(ids)
         fits = zip(ids, versions, scores, strict=True)
         store_fits([CaptionFit(caption_id=pk, version=at, score=score) for pk, at, score in fits], job)

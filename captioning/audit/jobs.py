@@ -17,6 +17,7 @@ from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.ml.retrieval.descriptions import pretrained_fits, pretrained_share
 from captioning.ml.retrieval.kernel_ridge import Fit, caption_fits
 from datasets.core.attributes import images_by_value
+from datasets.core.selectors import dataset_of
 from datasets.curation import text_checks
 from datasets.curation.services.findings import (
     CaptionRow,
@@ -26,16 +27,18 @@ from datasets.curation.services.findings import (
 )
 from datasets.curation.text_checks import typos
 from datasets.labels.selectors import class_names_by_image
-from datasets.models import Attribute, Caption, CaptionFit, Dataset, Split, User
+from datasets.models import Attribute, Caption, CaptionFit, Dataset, Role, Split, User
 from datasets.splits.services import join_groups
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind, NoParams
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 if TYPE_CHECKING:
     from captioning.audit.image_checks import AuditedImage
+
+
+AUDIT = JobKind("audit", NoParams, role=Role.REVIEWER, queue="models")
 
 
 class CannotCheck(Exception):
@@ -43,11 +46,10 @@ class CannotCheck(Exception):
 
 
 def start_audit(*, dataset: Dataset, user: User | None = None, foreground: bool = False) -> Job:
-    return start_job(
-        kind="audit",
+    return AUDIT.start(
+        NoParams(),
         title=f"Audit {dataset.name}",
-        params={"dataset": dataset.pk},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=reverse("audit", args=[dataset.slug]),
         foreground=foreground,
@@ -55,11 +57,11 @@ def start_audit(*, dataset: Dataset, user: User | None = None, foreground: bool 
     )
 
 
-@job_kind("audit", queue="models")
-def audit(job: JobContext) -> dict[str, Any]:
+@AUDIT.handler
+def audit(job: JobContext, params: NoParams) -> dict[str, Any]:
     from captioning.audit import image_checks
 
-    dataset = Dataset.objects.get(pk=job.params["dataset"])
+    dataset = dataset_of(job)
     included = dataset.images.filter(excluded=False).order_by("id")
     images = [
         image_checks.AuditedImage(*row) for row in included.values_list(*image_checks.AuditedImage._fields)

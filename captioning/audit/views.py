@@ -7,13 +7,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from captioning.audit.jobs import start_audit
+from captioning.audit.jobs import AUDIT, start_audit
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import form_page, parse_id
 from datasets.curation.jobs import describe_spared
 from datasets.curation.services import fixes
-from datasets.curation.services.changes import undo_activity
 from datasets.curation.services.findings import COPIES, Kind, State, worklist
+from datasets.edits.changes import undo_activity
 from datasets.models import Caption, Dataset, Finding, Image, Role
 from moco_common.errors import MocoError
 from worker.models import Job
@@ -37,7 +37,7 @@ def audit_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     findings = list(
         _after(dataset, request.GET.get("after", ""), worklist(dataset, kind, state))[: PAGE_SIZE + 1]
     )
-    audits = Job.objects.filter(kind="audit", scope=dataset.slug, created_at__gte=dataset.created_at)
+    audits = AUDIT.of(dataset)
     job = audits.first()
     context = {
         "dataset": dataset,

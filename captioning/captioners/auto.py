@@ -9,7 +9,9 @@ import numpy as np
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.generations import Samples, cached_samples, samples_of
+from captioning.captioners.promotion import evaluate_new_models
 from captioning.captioners.registry import CaptionerSpec, register
+from captioning.captioners.sources import load_sources
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import text_vectors
 from captioning.ml.data import Examples
@@ -19,8 +21,6 @@ from captioning.ml.retrieval.candidates import Pool, PoolBuilder, Source
 from captioning.ml.retrieval.gallery import Gallery
 from captioning.ml.retrieval.ranker import MIN_PREFILL_CONFIDENCE, Ranker
 from captioning.models import Learning
-from captioning.suggestions.services.current_model import evaluate_new_models
-from captioning.suggestions.services.sources import load_sources
 from captioning.training.data import MIN_IMAGES
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft
 from datasets.curation.text_checks import typo_check

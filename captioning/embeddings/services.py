@@ -25,7 +25,7 @@ _QUERY_BATCH = 900
 _IMAGE_BATCH = 8
 _TEXT_BATCH = 256
 _ENCODING = "Encoding images"
-IMAGES_A_PART = 16
+IMAGES_PER_PART = 16
 
 
 def image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext) -> np.ndarray:
@@ -38,7 +38,7 @@ def cache_image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext)
     if hashes:
         work, params = _image_encoding(job, encoder), {"encoder": encoder}
         for _ in in_parts(
-            job, hashes, size=IMAGES_A_PART, work=work, kind="vectors", params=params, stage=_ENCODING
+            job, hashes, size=IMAGES_PER_PART, work=work, kind="vectors", params=params, stage=_ENCODING
         ):
             pass
 

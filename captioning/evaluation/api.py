@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from captioning.evaluation.selectors import paired_scores
-from captioning.evaluation.services import delete_evaluation, start_evaluation, uploaded_results
+from captioning.evaluation.services import EVALUATE, delete_evaluation, start_evaluation, uploaded_results
 from captioning.metrics import METRICS, paired_test
 from captioning.metrics.scoring import metric_names
 from captioning.models import Evaluation, ScoredImage
@@ -104,7 +104,7 @@ class Evaluations(DatasetView):
             values["snapshot"] = get_snapshot(self.dataset, values["snapshot"])
         results = uploaded_results(file, name) if file else None
         job = start_evaluation(dataset=self.dataset, results=results, user=self.user, **values)
-        return started(job, job.params["evaluation"])
+        return started(job, EVALUATE.params_of(job).evaluation)
 
 
 class EvaluationView(RowView[Evaluation]):

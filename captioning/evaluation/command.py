@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from captioning.evaluation.tables import metrics_in
+from captioning.evaluation.columns import metrics_in
 from captioning.metrics import METRICS, metric_names
 from moco_common.errors import MocoError
 from worker.commands import MocoCommand

@@ -14,7 +14,7 @@ from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import without_vectors
 from captioning.embeddings.weights import has_local_weights
 from captioning.evaluation.report import full_report, java_options, reads_labels, summary
-from captioning.evaluation.services import results_name
+from captioning.evaluation.services import EVALUATE, EvaluationParams, results_name
 from captioning.metrics import (
     SCORER_VERSION,
     CaptionSet,
@@ -33,7 +33,6 @@ from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapsho
 from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.context import JobContext
-from worker.registry import job_kind
 
 BASELINE = "retrieval"
 
@@ -48,9 +47,9 @@ class Predictions(NamedTuple):
     captioner: Captioner | None = None
 
 
-@job_kind("evaluate", queue="models")
-def evaluate(job: JobContext) -> dict[str, Any]:
-    evaluation = Evaluation.objects.filter(pk=job.params["evaluation"]).first()
+@EVALUATE.handler
+def evaluate(job: JobContext, params: EvaluationParams) -> dict[str, Any]:
+    evaluation = Evaluation.objects.filter(pk=params.evaluation).first()
     if evaluation is None:
         raise MocoError("This evaluation was deleted.")
     snapshot = evaluation.snapshot = evaluation.snapshot or take_snapshot(dataset=evaluation.dataset)
@@ -58,7 +57,7 @@ def evaluate(job: JobContext) -> dict[str, Any]:
     if not images:
         raise MocoError(f"{snapshot} has no captions in its {evaluation.split} split.")
     if not evaluation.is_finished:
-        _score(evaluation, snapshot, images, job)
+        _score(evaluation, snapshot, images, params.metrics, job)
     default_storage.delete(results_name(evaluation))
     result = {
         key: value for key, value in evaluation.result.items() if key not in ("by_label", "by_metadata")
@@ -66,7 +65,9 @@ def evaluate(job: JobContext) -> dict[str, Any]:
     return {"evaluation": evaluation.pk, "snapshot": snapshot.number, **result}
 
 
-def _score(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext) -> None:
+def _score(
+    evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], metrics: list[str], job: JobContext
+) -> None:
     """A score means little alone, so people and retrieval join a board that lacks them."""
     dataset, references = evaluation.dataset, _references(images)
     content = json.dumps([SCORER_VERSION, [image.id for image in images], references])
@@ -90,7 +91,7 @@ def _score(evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage]
 
     job.progress(0, 0, "Scoring")
     sets = [CaptionSet(each.captions, _references(each.images)) for each in written]
-    results = score_together(sets + rounds, job.params["metrics"], java=java_options())
+    results = score_together(sets + rounds, metrics, java=java_options())
     rows = []
     for each, scores in zip(written, results, strict=False):
         report = full_report(each.evaluation, snapshot, each.images, each.captions, scores, each.captioner)

@@ -1,6 +1,7 @@
 """Starting and deleting evaluations."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
 
 from django.conf import settings
@@ -12,11 +13,20 @@ from django.db import transaction
 from captioning.captioners.registry import find_captioner
 from captioning.metrics import CORE_METRICS, METRICS, read_results
 from captioning.models import Evaluation
-from datasets.models import Dataset, Snapshot, Split, User
+from datasets.models import Dataset, Role, Snapshot, Split, User
 from moco_common.errors import MocoError
 from moco_common.text import storable
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.services import start_job
+
+
+@dataclass(frozen=True)
+class EvaluationParams:
+    evaluation: int
+    metrics: list[str]
+
+
+EVALUATE = JobKind("evaluate", EvaluationParams, role=Role.ADMIN, queue="models")
 
 
 @transaction.atomic
@@ -45,14 +55,11 @@ def start_evaluation(
     evaluation.save()
     if results:
         default_storage.save(results_name(evaluation), ContentFile(results[1]))
-    job = start_job(
-        kind="evaluate",
+    chosen = [name for name in METRICS if name in (*metrics, *CORE_METRICS)]
+    job = EVALUATE.start(
+        EvaluationParams(evaluation.pk, chosen),
         title=f"Evaluate {evaluation.label} on {split}",
-        params={
-            "evaluation": evaluation.pk,
-            "metrics": [name for name in METRICS if name in (*metrics, *CORE_METRICS)],
-        },
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=evaluation.get_absolute_url(),
         foreground=foreground,

@@ -1,5 +1,5 @@
-from datasets.browse.selectors import Progress
 from datasets.core.navigation import Todo, link, step
+from datasets.core.progress import Progress
 from datasets.models import Dataset
 
 

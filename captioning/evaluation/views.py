@@ -12,14 +12,15 @@ from django.views.decorators.http import require_POST, require_safe
 
 from captioning.captioners.registry import list_captioners
 from captioning.evaluation import services
+from captioning.evaluation.columns import METRIC_LABELS, metrics_in
 from captioning.evaluation.forms import StartForm
 from captioning.evaluation.jobs import BASELINE
 from captioning.evaluation.selectors import paired_scores
-from captioning.evaluation.tables import METRIC_LABELS, Table, Value, download, metrics_in
 from captioning.judging.results import result_of
 from captioning.metrics import paired_test
 from captioning.models import Evaluation, Judgement
 from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.tables import Table, Value, download
 from datasets.core.views import paginate, parse_id
 from datasets.exporting.ids import coco_results
 from datasets.models import Attribute, Dataset, Label, Role, Split
@@ -27,7 +28,7 @@ from datasets.snapshots.services import get_snapshot
 from moco_common.errors import MocoError
 from worker.models import Job
 
-IMAGES_A_PAGE = 20
+IMAGES_PER_PAGE = 20
 MAX_DIFFERENT = 8
 SIGNIFICANCE = 0.05
 
@@ -176,7 +177,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         "without_learned": without and [without[name] for name in metrics],
         "label_header": by_label.header,
         "label_rows": by_label.texts(3, "–"),
-        "page": paginate(request, images, IMAGES_A_PAGE),
+        "page": paginate(request, images, IMAGES_PER_PAGE),
     }
     return render(request, "evaluation/evaluation.html", context)
 

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from captioning.judging import selectors, services
 from captioning.judging.results import result_of
+from captioning.judging.services import COMPARISON
 from captioning.models import Comparison, Pair
 from datasets.core.api import NO_CONTENT, Body, DatasetView, OneOrMany, RowView, validate_request
 from datasets.models import Role, Split
@@ -124,7 +125,7 @@ class Comparisons(DatasetView):
         """Start a blind comparison of two or more captioners."""
         values = validate_request(NewComparisonSerializer, request)
         job = services.start_comparison(dataset=self.dataset, user=self.user, **values)
-        return started(job, job.params["comparison"])
+        return started(job, COMPARISON.params_of(job).comparison)
 
 
 class ComparisonDetail(RowView[Comparison]):

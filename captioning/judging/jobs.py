@@ -5,19 +5,19 @@ from itertools import combinations
 
 from captioning.captioners.registry import find_captioner
 from captioning.judging.selectors import FILE_PREFIX, HUMAN
+from captioning.judging.services import COMPARISON, ComparisonParams
 from captioning.models import Comparison, Pair, ScoredImage
 from datasets.models import Origin, Snapshot
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.registry import job_kind
 
 MACHINE_WRITTEN = (Origin.TEMPLATE, Origin.ACCEPTED)
 
 
-@job_kind("comparison", queue="models")
-def prepare(job: JobContext) -> dict[str, int]:
-    comparison = Comparison.objects.filter(pk=job.params["comparison"]).first()
+@COMPARISON.handler
+def prepare(job: JobContext, params: ComparisonParams) -> dict[str, int]:
+    comparison = Comparison.objects.filter(pk=params.comparison).first()
     if comparison is None:
         raise MocoError("This comparison was deleted.")
     if not comparison.is_ready:

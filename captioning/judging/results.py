@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from captioning.evaluation.tables import Table, Value
-from captioning.metrics.agreement import Agreement, Share, rater_agreement, share_over_images
+from captioning.metrics.agreement import Agreement, Share, rater_agreement, wilson_interval
 from captioning.models import Comparison, Judgement
+from datasets.core.tables import Table, Value
 
 POINTS: dict[str, float] = {
     Judgement.Winner.FIRST: 1.0,
@@ -91,13 +91,13 @@ def result_of(comparison: Comparison) -> Result:
     standings = []
     for captioner, own, verdicts in zip(comparison.captioners, points, is_false, strict=True):
         outcomes = Counter(each for won in own.values() for each in won)
-        shares = share_over_images(own.values()), share_over_images(verdicts)
+        shares = wilson_interval(own.values()), wilson_interval(verdicts)
         counts = outcomes[1.0], outcomes[0.5], outcomes[0.0], len(own)
         standings.append(Standing(captioner["name"], captioner["label"], *shares, *counts))
     return Result(
         standings=sorted(standings, key=lambda each: -each.win_rate.value if each.win_rate else 1),
         matches=[
-            Match(labels[first], labels[second], share_over_images(own.values()))
+            Match(labels[first], labels[second], wilson_interval(own.values()))
             for (first, second), own in sorted(against.items())
         ],
         judgements=len(judgements),

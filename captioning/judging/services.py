@@ -1,20 +1,29 @@
 """Starting a blind comparison, judging its pairs, and ending it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.db import transaction
 
 from captioning.judging.selectors import HUMAN, comparable_captioners, is_swapped, judgeable_pairs
 from captioning.models import Comparison, Judgement, Pair
-from datasets.models import Dataset, Split, User
+from datasets.models import Dataset, Role, Split, User
 from moco_common.errors import MocoError
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.services import start_job
 
 MAX_CAPTIONERS = 6
 DEFAULT_IMAGES, MAX_IMAGES = 100, 500
 DEFAULT_RATERS, MAX_RATERS = 2, 10
 CHOICES = ("left", "right", "tie")
+
+
+@dataclass(frozen=True)
+class ComparisonParams:
+    comparison: int
+
+
+COMPARISON = JobKind("comparison", ComparisonParams, role=Role.ADMIN, queue="models")
 
 
 @transaction.atomic
@@ -43,11 +52,10 @@ def start_comparison(
         raise MocoError(f"The {split} split has no captions to serve as the human reference.")
     chosen = [{"name": name, "label": labels[name]} for name in names]
     comparison = dataset.comparisons.create(split=split, captioners=chosen, sample_size=images, raters=raters)
-    job = start_job(
-        kind="comparison",
+    job = COMPARISON.start(
+        ComparisonParams(comparison.pk),
         title=f"Prepare a blind comparison on {split}",
-        params={"comparison": comparison.pk},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=comparison.get_absolute_url(),
     )

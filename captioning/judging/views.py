@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
-from captioning.evaluation.tables import download
 from captioning.judging import selectors, services
 from captioning.judging.forms import StartForm
 from captioning.judging.results import result_of
 from captioning.models import Comparison, Pair
 from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.tables import download
 from datasets.core.views import form_page, parse_id, post_data, refusal_on
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError

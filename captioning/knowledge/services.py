@@ -3,26 +3,27 @@
 import io
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
 from django.urls import reverse
 
-from captioning.evaluation.tables import Table
 from captioning.knowledge.forms import WikipediaForm
 from captioning.models import KnowledgeEntry
 from datasets.core.captions import one_line
+from datasets.core.tables import Table
 from datasets.formats import xlsx
 from datasets.formats.columns import header_key
 from datasets.formats.records import ReadContext, ReadError, SourceFile
 from datasets.formats.tables import DELIMITERS, Row, delimited_rows, split_lines
 from datasets.formats.text import open_text
 from datasets.formats.values import as_text
-from datasets.models import Dataset, User
+from datasets.models import Dataset, Role, User
 from moco_common.english import class_key
 from moco_common.errors import MocoError
+from worker.kinds import JobKind, NoParams
 from worker.models import Job
-from worker.services import start_job
 
 MAX_SENTENCES = 20
 LONGEST_SENTENCE = 2000
@@ -40,6 +41,18 @@ _HEADERS = {
     "source": ("source", "url"),
     "licence": ("licence", "license"),
 }
+
+
+WORDNET = JobKind("knowledge-wordnet", NoParams, role=Role.ADMIN, queue="models")
+
+
+@dataclass(frozen=True)
+class WikipediaParams:
+    contact: str
+    cnn_labels: bool
+
+
+WIKIPEDIA = JobKind("knowledge-wikipedia", WikipediaParams, role=Role.ADMIN, queue="models")
 
 
 def split_sentences(text: str) -> list[str]:
@@ -179,16 +192,12 @@ def as_table(entries: Iterable[KnowledgeEntry]) -> Table:
 
 def start_filling(*, dataset: Dataset, source: str, options: Mapping[str, Any], user: User) -> Job:
     """Start filling the store from "WordNet" or "Wikipedia", whose `options` are those of WikipediaForm."""
-    params = {"dataset": dataset.pk}
-    if source == "Wikipedia":
-        if not (form := WikipediaForm(options)).is_valid():
-            raise MocoError(str(form.errors["contact"][0]))
-        params |= form.cleaned_data
-    return start_job(
-        kind=f"knowledge-{source.lower()}",
-        title=f"Fill the knowledge store from {source}",
-        params=params,
-        scope=dataset.slug,
-        user=user,
-        link=reverse("knowledge", args=[dataset.slug]),
-    )
+    title = f"Fill the knowledge store from {source}"
+    link = reverse("knowledge", args=[dataset.slug])
+    if source != "Wikipedia":
+        return WORDNET.start(NoParams(), dataset=dataset, title=title, user=user, link=link)
+    form = WikipediaForm(options)
+    if not form.is_valid():
+        raise MocoError(str(form.errors["contact"][0]))
+    params = WikipediaParams(**form.cleaned_data)
+    return WIKIPEDIA.start(params, dataset=dataset, title=title, user=user, link=link)

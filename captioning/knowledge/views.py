@@ -5,10 +5,11 @@ from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST, require_safe
 
-from captioning.evaluation.tables import download
 from captioning.knowledge.forms import EntryForm, WikipediaForm
 from captioning.knowledge.services import (
     MAX_BYTES,
+    WIKIPEDIA,
+    WORDNET,
     as_table,
     edit_entry,
     entries_for,
@@ -20,14 +21,13 @@ from captioning.knowledge.services import (
 )
 from captioning.models import KnowledgeEntry
 from datasets.core.permissions import current_user, dataset_page
+from datasets.core.tables import download
 from datasets.core.views import paginate, post_data, refusal_on
 from datasets.models import Dataset, Role
 from moco_common.english import class_key
 from moco_common.errors import MocoError
-from worker.models import Job
 
 MAX_LABELS_SHOWN = 20
-_FILLS = ("knowledge-wordnet", "knowledge-wikipedia")
 
 
 @dataset_page(Role.ADMIN)
@@ -53,7 +53,7 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "entry": entry,
         "form": form,
         "wikipedia": WikipediaForm(),
-        "job": Job.objects.filter(kind__in=_FILLS).order_by("id").last(),
+        "job": (WORDNET.all() | WIKIPEDIA.all()).first(),
     }
     return render(request, "knowledge/knowledge.html", context)
 

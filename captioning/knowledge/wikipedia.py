@@ -8,19 +8,26 @@ from typing import Any
 from django.conf import settings
 
 from captioning import http
-from captioning.knowledge.services import LONGEST_SENTENCE, make_entry, save_entries, split_sentences
+from captioning.knowledge.services import (
+    LONGEST_SENTENCE,
+    WIKIPEDIA,
+    WikipediaParams,
+    make_entry,
+    save_entries,
+    split_sentences,
+)
 from captioning.ml.encoders.imagenet import synsets
 from captioning.models import KnowledgeEntry, WikipediaPage
+from datasets.core.selectors import dataset_of
 from datasets.labels.wording import get_wording
 from datasets.models import Dataset, Label
 from moco_common import __version__
 from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.registry import job_kind
 
 LICENCE = "CC BY-SA 4.0"
 SENTENCES = 3
-TITLES_A_REQUEST = 20  # the most extracts that one answer holds
+TITLES_PER_REQUEST = 20  # the most extracts that one answer holds
 PAUSE_SECONDS = 1.0
 _TIME_LIMIT = 60
 _TITLE = re.compile(r"[^#<>\[\]|{}\x00-\x1f]{1,200}")
@@ -38,14 +45,17 @@ _QUERY = {
 }
 
 
-@job_kind("knowledge-wikipedia", queue="models")
-def fill_from_wikipedia(job: JobContext) -> dict[str, int]:
+@WIKIPEDIA.handler
+def fill_from_wikipedia(job: JobContext, params: WikipediaParams) -> dict[str, int]:
     """Each label takes the first of its names that has an article."""
-    waiting = _titles_by_label(Dataset.objects.get(pk=job.params["dataset"]), job.params["cnn_labels"])
-    client, total, saved, without = _Client(job), len(waiting), 0, []
+    waiting = _titles_by_label(dataset_of(job), params.cnn_labels)
+    client = _Client(job, params.contact)
+    total = len(waiting)
+    saved = 0
+    without = []
     while waiting:
         job.progress(total - len(waiting), total, "Asking Wikipedia")
-        batch = list(waiting)[:TITLES_A_REQUEST]
+        batch = list(waiting)[:TITLES_PER_REQUEST]
         pages = client.pages([waiting[label][0] for label in batch if waiting[label]])
         entries = []
         for label in batch:
@@ -78,9 +88,10 @@ def _titles_by_label(dataset: Dataset, cnn_labels: bool) -> dict[str, list[str]]
 class _Client:
     """One request at a time, at most one a second, as the API's etiquette asks."""
 
-    def __init__(self, job: JobContext) -> None:
-        self.job, self.free_at = job, 0.0
-        self.agent = f"MOCO-Studio/{__version__} ({job.params['contact']}) python-urllib3"
+    def __init__(self, job: JobContext, contact: str) -> None:
+        self.job = job
+        self.free_at = 0.0
+        self.agent = f"MOCO-Studio/{__version__} ({contact}) python-urllib3"
 
     def pages(self, titles: list[str]) -> dict[str, WikipediaPage]:
         pages = WikipediaPage.objects.in_bulk(titles, field_name="title")

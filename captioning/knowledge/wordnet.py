@@ -1,18 +1,18 @@
 """Filling the store offline, from the WordNet definitions of ImageNet's classes. This imports timm."""
 
-from captioning.knowledge.services import make_entry, save_entries
+from captioning.knowledge.services import WORDNET, make_entry, save_entries
 from captioning.ml.config import TrainingConfig
 from captioning.ml.encoders.imagenet import synsets
 from captioning.ml.methods.caps.config import CapsConfig
 from captioning.models import KnowledgeEntry
 from worker.context import JobContext
-from worker.registry import job_kind
+from worker.kinds import NoParams
 
 SOURCE, LICENCE = "WordNet 3.0, Princeton University", "WordNet 3.0 licence"
 
 
-@job_kind("knowledge-wordnet", queue="models")
-def fill_from_wordnet(job: JobContext) -> dict[str, int]:
+@WORDNET.handler
+def fill_from_wordnet(job: JobContext, params: NoParams) -> dict[str, int]:
     entries = [
         make_entry(
             each.label,
@@ -34,5 +34,5 @@ def knowledge_for(config: TrainingConfig, job: JobContext) -> dict[str, list[str
     if not (isinstance(config, CapsConfig) and config.knowledge):
         return {}
     if not KnowledgeEntry.objects.filter(origin=KnowledgeEntry.Origin.WORDNET).exists():
-        fill_from_wordnet(job)
+        fill_from_wordnet(job, NoParams())
     return dict(KnowledgeEntry.objects.values_list("key", "sentences"))

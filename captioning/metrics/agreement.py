@@ -21,7 +21,7 @@ class Agreement(NamedTuple):
     alpha: float | None  # Krippendorff's, for nominal data; None if every rating is the same
 
 
-def share_over_images(outcomes: Iterable[Sequence[float]]) -> Share | None:
+def wilson_interval(outcomes: Iterable[Sequence[float]]) -> Share | None:
     """Return the mean of each image's mean outcome, with Wilson's interval.
 
     Judgements of one image are not independent, so the interval counts each image once. That errs on the wide

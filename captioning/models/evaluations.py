@@ -1,7 +1,6 @@
 from django.db import models
 from django.urls import reverse
 
-from captioning.studies.designs import DESIGNS, Design, Variant
 from datasets.models import Dataset, Image, Snapshot
 from worker.models import Job
 
@@ -79,11 +78,3 @@ class Study(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("study", args=[self.pk])
-
-    @property
-    def design(self) -> Design:
-        return DESIGNS[self.name]
-
-    @property
-    def variants(self) -> list[Variant]:
-        return self.design.rows(self.preset, self.changes)

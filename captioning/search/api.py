@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from captioning.embeddings.jobs import start_vectors
 from captioning.search.jobs import start_map
 from datasets.core.api import DatasetView
-from datasets.curation.services.map_layout import SIDE, load_clusters, load_points
+from datasets.filtering.map_layout import SIDE, load_clusters, load_points
 from datasets.models import Role
 from worker.api import STARTED, started
 

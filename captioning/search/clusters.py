@@ -13,7 +13,7 @@ from moco_common.english import content_words
 from worker.db.id_lists import id_list
 
 MAX_CLUSTERS = 14
-MIN_IMAGES_A_CLUSTER = 8
+MIN_IMAGES_PER_CLUSTER = 8
 MAX_READ = 5000
 NAME_WORDS = 2
 MIN_SHARE = 0.2  # A word names a cluster only if this many of its images have it.
@@ -26,7 +26,7 @@ def named_clusters(points: np.ndarray) -> list[dict[str, Any]]:
 
     sample = points[evenly_spaced(len(points), MAX_READ)]
     places = np.column_stack([sample["x"], sample["y"]]).astype(float)
-    count = min(MAX_CLUSTERS, len(np.unique(places, axis=0)) // MIN_IMAGES_A_CLUSTER)
+    count = min(MAX_CLUSTERS, len(np.unique(places, axis=0)) // MIN_IMAGES_PER_CLUSTER)
     if count < 2:
         return []
     found = KMeans(count, n_init=3, random_state=0).fit(places)

@@ -1,11 +1,12 @@
 """A dataset's vectors, ready to search. The interactive worker keeps the latest few in memory."""
 
 import time
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
+from cachetools import LRUCache
 from django.db.models import Exists, Max, OuterRef
 
 from captioning.embeddings.content import ContentEncoders
@@ -24,6 +25,7 @@ from captioning.ml.retrieval.descriptions import MIN_COMPARED, pretrained_share
 from captioning.ml.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelRidgeMap
 from captioning.search.keys import ImageKeys, hashes_of
 from datasets.models import Caption, Dataset, Split, Vector
+from moco_common.caches import bounded_cache
 from moco_common.errors import MocoError
 from worker.context import JobContext
 from worker.db.id_lists import fetch_ids, id_list
@@ -174,7 +176,7 @@ class SearchIndex:
         return captions
 
 
-_indexes: OrderedDict[object, tuple[object, SearchIndex]] = OrderedDict()
+_indexes: LRUCache[object, tuple[object, SearchIndex]] = bounded_cache(KEPT_DATASETS, holds_models=False)
 
 
 def index_of(dataset: Dataset) -> SearchIndex:
@@ -187,8 +189,8 @@ def index_of(dataset: Dataset) -> SearchIndex:
     elif made_for != newest:
         index.read_ids()
     # The keys load later, so what goes here is freed first. There is room for only one large dataset.
-    others = [other for other, (_, kept) in _indexes.items() if not (index.is_large and kept.is_large)]
-    for other in _indexes.keys() - others[-(KEPT_DATASETS - 1) :]:
-        del _indexes[other]
+    if index.is_large:
+        for other in [other for other, (_, kept) in _indexes.items() if kept.is_large]:
+            del _indexes[other]
     _indexes[key] = newest, index
     return index

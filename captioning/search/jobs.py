@@ -11,49 +11,49 @@ from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.ml.encoders.vectors import Reducer
 from captioning.search.clusters import named_clusters
 from captioning.search.index import index_of
-from datasets.browse.filters import filtered_images
-from datasets.browse.services import MAX_RESULTS, SEARCH_JOB
-from datasets.curation.services.map_layout import as_points, save_layout
-from datasets.models import Dataset, User
+from datasets.core.selectors import dataset_of
+from datasets.filtering.filters import filtered_images
+from datasets.filtering.map_layout import as_points, save_layout
+from datasets.filtering.ranked_search import MAX_RESULTS, SEARCH, SearchParams
+from datasets.models import Dataset, Role, User
 from moco_common.errors import MocoError
 from moco_common.images import load_image
 from worker.context import JobContext
+from worker.kinds import JobKind, NoParams
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
+
+MAP = JobKind("map", NoParams, role=Role.REVIEWER, queue="models")
 
 
-@job_kind(SEARCH_JOB, queue="interactive")
-def search(job: JobContext) -> dict[str, Any]:
-    dataset = Dataset.objects.get(pk=job.params["dataset"])
-    index, filters = index_of(dataset), job.params["filters"]
-    if "about" in job.params:
-        keys, query = index.text_query(job.params["about"], job)
-    elif "like" in job.params:
-        keys, query = index.image_query(image_vectors([job.params["like"]], SIMILARITY_ENCODER, job=job), job)
+@SEARCH.handler
+def search(job: JobContext, params: SearchParams) -> dict[str, Any]:
+    dataset = dataset_of(job)
+    index = index_of(dataset)
+    if params.about:
+        keys, query = index.text_query(params.about, job)
+    elif params.like:
+        keys, query = index.image_query(image_vectors([params.like], SIMILARITY_ENCODER, job=job), job)
     else:
-        picture = load_image(base64.b64decode(job.params["picture"]))
+        picture = load_image(base64.b64decode(params.picture))
         keys, query = index.image_query(encode_pictures([picture], SIMILARITY_ENCODER), job)
-    return {
-        "images": keys.best(query, filtered_images(dataset, filters), MAX_RESULTS, is_filtered=bool(filters))
-    }
+    allowed = filtered_images(dataset, params.filters)
+    return {"images": keys.best(query, allowed, MAX_RESULTS, is_filtered=bool(params.filters))}
 
 
 def start_map(*, dataset: Dataset, user: User) -> Job:
-    return start_job(
-        kind="map",
+    return MAP.start(
+        NoParams(),
         title=f"Draw the map of {dataset.name}",
-        params={"dataset": dataset.pk},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=reverse("map", args=[dataset.slug]),
         once=True,
     )
 
 
-@job_kind("map", queue="models")
-def draw_map(job: JobContext) -> dict[str, int]:
-    dataset = Dataset.objects.get(pk=job.params["dataset"])
+@MAP.handler
+def draw_map(job: JobContext, params: NoParams) -> dict[str, int]:
+    dataset = dataset_of(job)
     hashes = dict(dataset.images.filter(excluded=False).order_by("id").values_list("id", "sha256"))
     if not hashes:
         raise MocoError(f"{dataset.name} has no images to put on a map.")

@@ -4,14 +4,13 @@ import numpy as np
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from captioning.search.jobs import start_map
+from captioning.search.jobs import MAP, start_map
 from datasets.core.attributes import attribute_names, images_by_value
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page
-from datasets.curation.services.map_layout import SIDE, load_clusters, load_points
+from datasets.filtering.map_layout import SIDE, load_clusters, load_points
 from datasets.models import Dataset, Role, Split
 from worker.db.id_lists import fetch_ids
-from worker.models import Job
 
 COLOURS = 6
 
@@ -32,7 +31,7 @@ def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         missing += len(ids) - len(own)
         if len(own):
             series.append({"name": name, **{column: own[column].tolist() for column in ("id", "x", "y")}})
-    job = Job.objects.filter(kind="map", scope=dataset.slug, created_at__gte=dataset.created_at).first()
+    job = MAP.latest(dataset)
     context = {
         "dataset": dataset,
         "map": {"side": SIDE, "series": series, "clusters": load_clusters(dataset)},

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from captioning.ml.registry import PRESETS
 from captioning.models import Study
 from captioning.studies.designs import DESIGNS
-from captioning.studies.jobs import DEFAULT_SEEDS, MAX_SEEDS, start_study
+from captioning.studies.jobs import DEFAULT_SEEDS, MAX_SEEDS, STUDY, start_study
 from datasets.core.api import Body, DatasetView, RowView, validate_request
 from worker.api import STARTED, NewestFirstPagination, started
 
@@ -43,7 +43,7 @@ class Studies(DatasetView):
         job = start_study(
             dataset=self.dataset, user=self.user, **validate_request(NewStudySerializer, request)
         )
-        return started(job, job.params["study"])
+        return started(job, STUDY.params_of(job).study)
 
 
 class StudyDetail(RowView[Study]):

@@ -1,6 +1,7 @@
 """Running a study. Runs with equal data and settings are shared, so studies resume and overlap for free."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -16,18 +17,25 @@ from captioning.training.data import training_and_validation
 from captioning.training.selectors import require_training_images
 from captioning.training.services.models import bind_to_snapshot, draft_run
 from datasets.core.suggestions import SuggestionDraft
-from datasets.models import Dataset, Snapshot, Split, User
+from datasets.models import Dataset, Role, Snapshot, Split, User
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 DEFAULT_SEEDS = 3
 MAX_SEEDS = 20
 VALIDATION = "validation"
+
+
+@dataclass(frozen=True)
+class StudyParams:
+    study: int
+
+
+STUDY = JobKind("study", StudyParams, role=Role.ADMIN, queue="training", notifies=True)
 
 
 @transaction.atomic
@@ -46,7 +54,9 @@ def start_study(
     if not 1 <= seeds <= MAX_SEEDS:
         raise MocoError(f"A study takes from 1 to {MAX_SEEDS} seeds, not {seeds}.")
     varied = {"seed", *(key for variant in design.variants for key in variant.changes)}
-    known = {key for variant in study.variants for key in _draft(study, variant, 0).values} - varied
+    known = {
+        key for variant in design.rows(preset, study.changes) for key in _draft(study, variant, 0).values
+    } - varied
     if unknown := study.changes.keys() - known:
         raise MocoError(f"This study cannot set {min(unknown)!r}. It can set: {', '.join(sorted(known))}.")
     require_training_images(dataset)
@@ -55,11 +65,10 @@ def start_study(
             "This study is scored on the test split, which has no captions. Put captioned images in it first."
         )
     study.save()
-    job = start_job(
-        kind="study",
+    job = STUDY.start(
+        StudyParams(study.pk),
         title=f"{design.title} study on {dataset.name}",
-        params={"study": study.pk},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=study.get_absolute_url(),
         foreground=foreground,
@@ -68,10 +77,11 @@ def start_study(
     return job
 
 
-@job_kind("study", queue="training")
-def run_study(job: JobContext) -> dict[str, Any]:
-    study = Study.objects.get(pk=job.params["study"])
-    design = study.design
+@STUDY.handler
+def run_study(job: JobContext, params: StudyParams) -> dict[str, Any]:
+    study = Study.objects.get(pk=params.study)
+    design = DESIGNS[study.name]
+    variants = design.rows(study.preset, study.changes)
     if study.snapshot is None:
         study.snapshot = take_snapshot(dataset=study.dataset)
         with job.writing():
@@ -85,10 +95,11 @@ def run_study(job: JobContext) -> dict[str, Any]:
         training = {image.id: image.sha256 for image in read_snapshot(study.snapshot, LEARNING_SPLITS)}
         warnings += leak_warnings(study.dataset, images, training)
     trained: list[Entry] = []
-    for variant in study.variants:
+    for variant in variants:
         models = []
         for seed in range(study.seeds):
-            number, total = len(trained) * study.seeds + seed + 1, len(study.variants) * study.seeds
+            number = len(trained) * study.seeds + seed + 1
+            total = len(variants) * study.seeds
             stage = f"Run {number} of {total} ({variant.label}, seed {seed})"
             models.append(_finished_run(study, _draft(study, variant, seed), split, images, job, stage))
         warnings += [each for each in models[0].report["warnings"] if each not in warnings]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from captioning.evaluation.columns import METRIC_LABELS, metrics_in
 from captioning.evaluation.report import java_options
-from captioning.evaluation.tables import METRIC_LABELS, Table, metrics_in
 from captioning.metrics import (
     METRICS,
     CaptionSet,
@@ -16,6 +16,7 @@ from captioning.metrics import (
     paired_test,
     score_together,
 )
+from datasets.core.tables import Table
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from captioning.evaluation.tables import download
 from captioning.models import Study
 from captioning.studies.designs import DESIGNS
 from captioning.studies.forms import StudyForm
 from captioning.studies.jobs import start_study
 from captioning.studies.tables import as_cells, as_table, row_label
 from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.tables import download
 from datasets.core.views import chart_of, paginate, post_data
 from datasets.models import Dataset, Role
 
@@ -24,7 +24,9 @@ def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         job = start_study(dataset=dataset, user=current_user(request), changes=changes, **form.cleaned_data)
         return redirect(job.link)
     page = paginate(request, dataset.studies.select_related("job").defer("result"), 30)
-    return render(request, "studies/studies.html", {"form": form, "designs": DESIGNS, "page": page})
+    rows = [(study, DESIGNS[study.name]) for study in page]
+    context = {"form": form, "designs": DESIGNS, "page": page, "rows": rows}
+    return render(request, "studies/studies.html", context)
 
 
 @require_safe
@@ -32,7 +34,13 @@ def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
     study = get_visible(
         current_user(request), Study.objects.select_related("dataset", "job"), study_id, min_role=Role.ADMIN
     )
-    context: dict[str, Any] = {"dataset": study.dataset, "tab": "studies", "study": study, "job": study.job}
+    context: dict[str, Any] = {
+        "dataset": study.dataset,
+        "tab": "studies",
+        "study": study,
+        "design": DESIGNS[study.name],
+        "job": study.job,
+    }
     if rows := study.result.get("rows"):
         if "download" in request.GET:
             return download(as_table(rows), f"{study.dataset.slug}-{study.name}", request.GET["download"])

@@ -3,8 +3,8 @@ from typing import Any
 from django import template
 
 from captioning.models import Learning
+from captioning.suggestions.jobs.refresh import LEARN
 from datasets.models import Dataset
-from worker.models import Job
 
 register = template.Library()
 
@@ -15,7 +15,7 @@ def suggestions_status(context: template.Context, dataset: Dataset, brief: bool 
 
     Only admins get the details and the buttons, and never in the `brief` form.
     """
-    job = Job.objects.filter(kind="learn", scope=dataset.slug).defer("log").first()
+    job = LEARN.of(dataset).defer("log").first()
     return {
         **{name: context.get(name) for name in ("user", "csrf_token", "request")},
         "in_detail": context["user"].is_admin and not brief,

@@ -34,10 +34,10 @@ class _ProgressCallback(Callback):
         self.job.progress(history.step, history.steps, stage)
 
     def should_pause(self) -> bool:
-        return self.job.is_in_the_way()
+        return self.job.should_yield()
 
     def on_pause(self) -> None:
-        self.job.give_way()
+        self.job.requeue()
 
     def reading(self, done: int, images: int) -> None:
         self.job.progress(done, images, "Reading images")

@@ -5,14 +5,17 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from cachetools import cached
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
+from django.http import FileResponse
 
+from captioning.models import TrainedModel
+from moco_common.caches import bounded_cache
 from moco_common.errors import MocoError
 
 if TYPE_CHECKING:
@@ -48,9 +51,14 @@ def open_stored(name: str) -> IO[bytes]:
         raise MocoError(f"The model's file {name} is missing. Train or upload it again.") from None
 
 
-@lru_cache(maxsize=2)  # A stored file never changes.
+@cached(bounded_cache(2))  # A stored file never changes.
 def load_stored(name: str) -> "Model":
     from captioning.ml.model_file import load_model
 
     with open_stored(name) as stored, local_copy(stored) as path:
         return load_model(path, settings.MOCO_DEVICE)
+
+
+def model_file_response(model: TrainedModel) -> FileResponse:
+    name = f"{model.dataset.slug}-{model.method}-{model.pk}.safetensors"
+    return FileResponse(open_stored(model.file_name), as_attachment=True, filename=name)

@@ -10,7 +10,7 @@ from moco_client.answers import Evaluation, Image, ImportReport, Model
 from moco_client.connection import Connection
 from moco_client.uploads import list_files, send_files
 
-IMAGES_A_PUSH = 200
+IMAGES_PER_PUSH = 200
 
 
 class Dataset:
@@ -52,10 +52,10 @@ class Dataset:
     def suggest(self, model: str, texts: Mapping[Any, str | Sequence[str]]) -> int:
         """Store your own model's suggestions, best first, by image id or file name. Return how many."""
         images, stored = list(texts.items()), 0
-        for first in range(0, len(images), IMAGES_A_PUSH):
+        for first in range(0, len(images), IMAGES_PER_PUSH):
             suggestions = [
                 {**({"name": image} if isinstance(image, str) else {"image": int(image)}), "text": text}
-                for image, own in images[first : first + IMAGES_A_PUSH]
+                for image, own in images[first : first + IMAGES_PER_PUSH]
                 for text in ([own] if isinstance(own, str) else own)
             ]
             stored += self.connection.post(f"{self.path}suggestions/", model=model, suggestions=suggestions)[

@@ -9,8 +9,8 @@ from tqdm.utils import CallbackIOWrapper
 
 from moco_client.connection import Connection, MocoError
 
-FILES_A_REQUEST = 100
-BYTES_A_REQUEST = 50_000_000  # a larger file goes alone
+FILES_PER_REQUEST = 100
+BYTES_PER_REQUEST = 50_000_000  # a larger file goes alone
 
 
 def list_files(source: Path) -> dict[str, Path]:
@@ -45,7 +45,7 @@ def list_files(source: Path) -> dict[str, Path]:
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
     batch, total = list[str](), 0
     for name, size in sizes.items():
-        if batch and (len(batch) == FILES_A_REQUEST or total + size > BYTES_A_REQUEST):
+        if batch and (len(batch) == FILES_PER_REQUEST or total + size > BYTES_PER_REQUEST):
             yield batch
             batch, total = [], 0
         batch.append(name)

@@ -12,17 +12,12 @@ from datasets.annotation.selectors.claims import claim_by_id
 from datasets.annotation.selectors.queue import NoWork
 from datasets.annotation.selectors.withdrawals import open_claims_with_rules, withdrawal, withdrawals
 from datasets.annotation.serializers import ClaimSerializer, NoWorkSerializer, claim_payload
-from datasets.annotation.services.claims import (
-    claim_next,
-    end_claims,
-    renew_claims,
-    resumed_claims,
-    skip_claim,
-)
+from datasets.annotation.services.claims import claim_next, renew_claims, resumed_claims, skip_claim
 from datasets.annotation.services.submissions import amend_claim, submit_claim
-from datasets.browse.serializers import CaptionSerializer, caption_payload
 from datasets.core.api import MAX_ID, FiniteFloatField, validate_request
 from datasets.core.permissions import current_user, get_dataset, visible_dataset
+from datasets.core.serializers import CaptionSerializer, caption_payload
+from datasets.edits.claims import end_claims
 from datasets.models import Caption, Claim, Flag
 
 RECENT_CLAIMS = 10

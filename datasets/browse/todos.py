@@ -2,8 +2,9 @@
 
 from django.template.defaultfilters import pluralize
 
-from datasets.browse.selectors import Progress, total_progress
 from datasets.core.navigation import Todo, link, step
+from datasets.core.progress import Progress, total_progress
+from datasets.exporting.jobs import EXPORT
 from datasets.models import Dataset, Role, Split
 from worker.models import Job
 
@@ -45,7 +46,7 @@ def split_images(dataset: Dataset, splits: list[Progress]) -> Todo | None:
 
 @step(order=60)
 def export(dataset: Dataset, splits: list[Progress]) -> Todo | None:
-    exports = Job.objects.filter(kind="export", scope=dataset.slug, status=Job.Status.DONE)
+    exports = EXPORT.of(dataset).filter(status=Job.Status.DONE)
     return (
         None
         if exports.exists()

@@ -13,10 +13,11 @@ urlpatterns = [
     path("demo/", datasets.demo, name="demo"),
     path("datasets/<slug:slug>/", datasets.overview, name="dataset"),
     path("datasets/<slug:slug>/settings/", datasets.settings, name="dataset-settings"),
-    path("datasets/<slug:slug>/delete/", datasets.delete, name="dataset-delete"),
     path("datasets/<slug:slug>/images/", grid.image_grid, name="images"),
     path("datasets/<slug:slug>/images/bulk/", bulk.bulk_action, name="images-bulk"),
     path("datasets/<slug:slug>/images/selection/", grid.open_selection, name="images-selection"),
     path("images/<int:image_id>/", images.image_page, name="image"),
+    path("images/<int:image_id>/comments/", images.add_comment, name="comment-add"),
+    path("images/<int:image_id>/example/", images.add_example, name="example-add"),
     path("images/<int:image_id>/<slug:size>.jpg", images.image_file, name="image-file"),
 ]

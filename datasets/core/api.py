@@ -16,9 +16,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from datasets.core.permissions import Row, current_user, get_dataset, get_visible, require_role
-from datasets.models import Dataset, Role, User
+from datasets.models import Dataset, Image, Role, User
 from moco_common.errors import MocoError
 from worker.api import IdCursorPagination
+from worker.kinds import JobKind
 from worker.models import Job
 
 MAX_ID = 2**63 - 1
@@ -76,12 +77,12 @@ class RowView(ScopedView, Generic[Row]):
 class DatasetJobView(DatasetView):
     """A route whose only argument is the id of a job of `kind`, as for an import or an export."""
 
-    kind: str
+    kind: JobKind[Any]
     job: Job
 
     def authorize(self, role: str) -> None:
         (pk,) = self.kwargs.values()
-        self.job = get_object_or_404(Job, pk=pk, kind=self.kind)
+        self.job = get_object_or_404(self.kind.all(), pk=pk)
         self.dataset = get_dataset(self.user, self.job.scope, role)
 
 
@@ -125,3 +126,7 @@ def validate_request(
     serializer = serializer_class(data=request.data if has_body else request.query_params, **options)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)
+
+
+class ImageView(RowView[Image]):
+    rows = Image.objects.select_related("dataset")

@@ -10,21 +10,24 @@ from typing import Any, Generic, TypeVar
 
 from django.utils import timezone
 
-from datasets.models import Dataset, StoredCount
+from datasets.core.selectors import dataset_of
+from datasets.models import Dataset, Role, StoredCount
 from worker.context import JobContext
-from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
+from worker.kinds import JobKind, NoParams
 
-COUNT_JOB = "count"
 FRESH = timedelta(minutes=1)
 Value = TypeVar("Value")
-_COUNTS: dict[str, "KeptCount"] = {}
+_COUNTS: dict[str, "CachedCount"] = {}
 
 
-class KeptCount(Generic[Value]):
+COUNT = JobKind("count", NoParams, role=Role.ANNOTATOR)
+
+
+class CachedCount(Generic[Value]):
     def __init__(self, count: Callable[[Dataset], Value], max_images: int) -> None:
-        self.exact, self.name, self.max_images = count, count.__name__, max_images
+        self.exact = count
+        self.name = count.__name__
+        self.max_images = max_images
         _COUNTS[self.name] = self
 
     def __call__(self, dataset: Dataset) -> Value:
@@ -33,7 +36,8 @@ class KeptCount(Generic[Value]):
         stored = dataset.stored_counts.filter(name=self.name).first()
         stored = stored or self.store(dataset, self.exact(dataset))
         if stored.counted_at < timezone.now() - FRESH:
-            _start_recount(dataset)
+            title = f"Count the work in {dataset.name}"
+            COUNT.start_if_due(NoParams(), dataset=dataset, title=title, pause=FRESH)
         return stored.value
 
     def counted_at(self, dataset: Dataset) -> datetime | None:
@@ -49,22 +53,14 @@ class KeptCount(Generic[Value]):
         return bool(dataset.images.order_by().values("dataset")[self.max_images :][:1])
 
 
-def kept_above(*, images: int) -> Callable[[Callable[[Dataset], Value]], KeptCount[Value]]:
-    """Decorate a function from a dataset to JSON values, to keep its result where there are more images."""
-    return lambda count: KeptCount(count, images)
+def cached_count(*, above_images: int) -> Callable[[Callable[[Dataset], Value]], CachedCount[Value]]:
+    """Decorate a function from a dataset to JSON values, to cache its result where there are more images."""
+    return lambda count: CachedCount(count, above_images)
 
 
-def _start_recount(dataset: Dataset) -> None:
-    earlier = Job.objects.filter(kind=COUNT_JOB, scope=dataset.slug)
-    if not earlier.filter(status__in=Job.ACTIVE).exists():
-        earlier.exclude(status__in=Job.ACTIVE).delete()  # One a minute would bury every other job.
-        title, params = f"Count the work in {dataset.name}", {"dataset": dataset.pk, "background": True}
-        start_job(kind=COUNT_JOB, title=title, params=params, scope=dataset.slug)
-
-
-@job_kind(COUNT_JOB)
-def recount(job: JobContext) -> None:
-    dataset = Dataset.objects.get(pk=job.params["dataset"])
+@COUNT.handler
+def recount(job: JobContext, params: NoParams) -> None:
+    dataset = dataset_of(job)
     for name in list(dataset.stored_counts.filter(name__in=_COUNTS).values_list("name", flat=True)):
         value = _COUNTS[name].exact(dataset)
         with job.writing():

@@ -5,14 +5,11 @@ Each topic registers its own tabs in its `urls`, and its to-dos and next steps i
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from django.urls import reverse
 
+from datasets.core.progress import Progress
 from datasets.models import Dataset, Role, User
-
-if TYPE_CHECKING:
-    from datasets.browse.selectors import Progress
 
 # The sidebar's entries. Each has an icon of the same name, in lower case, in static/site/icons.svg.
 GROUPS = ("Overview", "Caption", "Review", "Images", "Data", "Suggestions", "Models", "Settings")
@@ -38,7 +35,7 @@ class Todo:
 
 
 TodoSource = Callable[[Dataset, User], Iterable[Todo]]
-Step = Callable[[Dataset, list["Progress"]], Todo | None]  # It gets the progress of each split.
+Step = Callable[[Dataset, list[Progress]], Todo | None]  # It gets the progress of each split.
 
 TABS: set[Tab] = set()
 IMAGE_PANELS: list[str] = []  # templates that the image page includes, with `image` and `dataset`
@@ -88,7 +85,7 @@ def step(*, order: int, min_role: str = Role.ADMIN) -> Callable[[Step], Step]:
     return register
 
 
-def next_step(dataset: Dataset, user: User, splits: list["Progress"]) -> Todo | None:
+def next_step(dataset: Dataset, user: User, splits: list[Progress]) -> Todo | None:
     """Return the first stage that is not done and that this person may do."""
     open_steps = (function(dataset, splits) for _, min_role, function in _STEPS if user.has_role(min_role))
     return next(filter(None, open_steps), None)

@@ -4,6 +4,7 @@ from django.db.models import Q, QuerySet
 
 from datasets.models import Dataset, Role, User
 from moco_common.errors import MocoError
+from worker.context import JobContext
 
 
 def get_dataset_by_slug(slug: str) -> Dataset:
@@ -14,6 +15,11 @@ def get_dataset_by_slug(slug: str) -> Dataset:
         known = ", ".join(Dataset.objects.values_list("slug", flat=True))
         hint = f"The datasets are: {known}." if known else "`moco import` creates one."
         raise MocoError(f"There is no dataset {slug!r}. {hint}") from None
+
+
+def dataset_of(job: JobContext) -> Dataset:
+    """Return the dataset that a running job was started for."""
+    return get_dataset_by_slug(job.row.scope)
 
 
 def team_members(dataset: Dataset) -> QuerySet[User]:

@@ -10,15 +10,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from datasets.annotation.services.assignments import assign_images
-from datasets.browse.filters import filtered_ids
-from datasets.browse.forms import BULK_FORMS
-from datasets.browse.serializers import ImageChoiceSerializer
-from datasets.browse.views.bulk import PREVIEW_IMAGES
 from datasets.core.api import DatasetView, OneOrMany, RowView, validate_request
 from datasets.core.selectors import team_members
+from datasets.curation.forms import BULK_FORMS
 from datasets.curation.jobs import MAX_IMAGES_AT_ONCE, run_bulk_action, undo
-from datasets.curation.services.bulk_actions import action_title, plan
+from datasets.curation.services.bulk_actions import PREVIEW_IMAGES, action_title, plan
 from datasets.curation.statistics import Statistics
+from datasets.filtering.filters import filtered_ids
+from datasets.filtering.serializers import ImageChoiceSerializer
 from datasets.models import Activity, Dataset, Role
 from moco_common.errors import MocoError
 from worker.api import STARTED, NewestFirstPagination, started

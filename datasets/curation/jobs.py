@@ -3,21 +3,40 @@
 import itertools
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from django.db import transaction
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from datasets.core.selectors import dataset_of
 from datasets.curation.services.bulk_actions import Options, action_title, plan
-from datasets.curation.services.changes import BATCH, apply_edits, undo_activity
-from datasets.models import Activity, Dataset, User
+from datasets.edits.changes import BATCH, apply_edits, undo_activity
+from datasets.models import Activity, Dataset, Role, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 MAX_IMAGES_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class BulkParams:
+    action: str
+    options: Options
+    images: list[int]
+
+
+BULK = JobKind("bulk", BulkParams, role=Role.REVIEWER)
+
+
+@dataclass(frozen=True)
+class UndoParams:
+    activity: int
+
+
+UNDO = JobKind("undo", UndoParams, role=Role.REVIEWER)
 
 
 def run_bulk_action(
@@ -25,8 +44,9 @@ def run_bulk_action(
 ) -> Activity | Job:
     title = action_title(action, options)
     if len(image_ids) > MAX_IMAGES_AT_ONCE:
-        params = {"dataset": dataset.pk, "action": action, "options": options, "images": list(image_ids)}
-        return _start(dataset, user, "bulk", title, params)
+        params = BulkParams(action, options, list(image_ids))
+        link = reverse("activity", args=[dataset.slug])
+        return BULK.start(params, dataset=dataset, title=title, user=user, link=link)
     edits = list(plan(action, options, image_ids))
     with transaction.atomic():
         activity = Activity(dataset=dataset, user=user, title=title)
@@ -37,18 +57,17 @@ def run_bulk_action(
 
 
 def undo(*, activity: Activity, user: User) -> Activity | Job:
-    running = Job.objects.filter(kind="bulk", status__in=Job.ACTIVE)
+    running = BULK.of(activity.dataset).filter(status__in=Job.ACTIVE)
     if running.filter(state__activity=activity.pk).exists():
         raise MocoError("This is still being done. Wait for it, or cancel its job first.")
     if activity.changes.filter(undone=False).count() > MAX_IMAGES_AT_ONCE:
-        return _start(activity.dataset, user, "undo", f"Undo: {activity.title}", {"activity": activity.pk})
+        title = f"Undo: {activity.title}"
+        link = reverse("activity", args=[activity.dataset.slug])
+        return UNDO.start(
+            UndoParams(activity.pk), dataset=activity.dataset, title=title, user=user, link=link
+        )
     undo_activity(activity=activity, user=user)
     return activity
-
-
-def _start(dataset: Dataset, user: User, kind: str, title: str, params: dict) -> Job:
-    link = reverse("activity", args=[dataset.slug])
-    return start_job(kind=kind, title=title, params=params, scope=dataset.slug, user=user, link=link)
 
 
 def describe_spared(activity: Activity) -> str:
@@ -61,15 +80,15 @@ def describe_counts(activity: Activity) -> str:
     return " and ".join(f"{count:,} {noun}{pluralize(count)}" for noun, count in counts.items() if count)
 
 
-@job_kind("bulk")
-def bulk_job(job: JobContext) -> dict[str, int]:
+@BULK.handler
+def bulk_job(job: JobContext, params: BulkParams) -> dict[str, int]:
     job.progress(0, 0, "Working out the changes")
-    edits = list(plan(job.params["action"], job.params["options"], job.params["images"]))
+    edits = list(plan(params.action, params.options, params.images))
     if "activity" not in job.state:
         if not edits:
             return {"images_changed": 0, "captions_changed": 0}
         with job.writing():
-            fields = {"dataset_id": job.params["dataset"], "user": job.row.created_by, "title": job.row.title}
+            fields = {"dataset": dataset_of(job), "user": job.row.created_by, "title": job.row.title}
             job.save_state(activity=Activity.objects.create(**fields).pk)
     activity = Activity.objects.get(pk=job.state["activity"])
     if activity.changes.filter(undone=True).exists():
@@ -84,10 +103,11 @@ def bulk_job(job: JobContext) -> dict[str, int]:
     return {"images_changed": activity.image_count, "captions_changed": activity.caption_count}
 
 
-@job_kind("undo")
-def undo_job(job: JobContext) -> dict[str, int]:
-    activity = Activity.objects.get(pk=job.params["activity"])
-    total, done = activity.changes.filter(undone=False).count(), itertools.count(0, BATCH)
+@UNDO.handler
+def undo_job(job: JobContext, params: UndoParams) -> dict[str, int]:
+    activity = Activity.objects.get(pk=params.activity)
+    total = activity.changes.filter(undone=False).count()
+    done = itertools.count(0, BATCH)
 
     def writing() -> AbstractContextManager:
         job.progress(min(next(done), total), total, "Undoing")

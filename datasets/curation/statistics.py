@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import Count
 
-from datasets.browse.filters import WORD_COUNT
+from datasets.filtering.filters import WORD_COUNT
 from datasets.models import Caption, Dataset, Label, Origin, Split
 from moco_common.english import FUNCTION_WORDS, WORD
 from worker.db.id_lists import fetch_ids, id_list

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import chart_of, paginate, parse_id
-from datasets.curation.jobs import describe_counts, describe_spared, undo
+from datasets.curation.jobs import BULK, UNDO, describe_counts, describe_spared, undo
 from datasets.curation.statistics import SplitRow, Statistics
 from datasets.formats.tables import as_text_cell
 from datasets.models import Activity, Change, Dataset, Role, Split
@@ -40,12 +40,12 @@ def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         has_rest=Exists(Change.objects.filter(activity=OuterRef("pk"), undone=False))
     )
     page = paginate(request, activities, PAGE_SIZE)
-    jobs = visible_jobs(request.user).filter(kind__in=["bulk", "undo"], scope=dataset.slug).defer("params")
+    jobs = (BULK.of(dataset) | UNDO.of(dataset)) & visible_jobs(request.user)
     # The last one's failure shows until something else is done.
     since = (
         dataset.activities.order_by("id").values_list("created_at", flat=True).last() or dataset.created_at
     )
-    unfinished = jobs.exclude(status=Job.Status.DONE).exclude(finished_at__lt=since)
+    unfinished = jobs.exclude(status=Job.Status.DONE).exclude(finished_at__lt=since).defer("params")
     context = {"page": page, "rows": [(each, describe_counts(each)) for each in page], "jobs": unfinished}
     return render(request, "curation/activity.html", context)
 

@@ -4,11 +4,10 @@ from datasets.core import slots
 from datasets.core.services import create_dataset
 from datasets.core.storage import image_files_lock, store_image
 from datasets.demo.scenes import HEIGHT, WIDTH, draw_scene
-from datasets.models import Caption, Dataset, Image, Label, Origin, Split, User
+from datasets.models import Caption, Dataset, Image, Label, Origin, Role, Split, User
 from worker.context import JobContext
+from worker.kinds import JobKind, NoParams
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 SIZES = {Split.TRAIN: 64, Split.VAL: 8, Split.TEST: 16, Split.UNASSIGNED: 24}  # the last are left to caption
 GUIDELINES = """Write one full sentence about what you see.
@@ -16,12 +15,17 @@ Name the vehicles, with their number and colour.
 Do not guess at what is outside the picture."""
 
 
+DEMO = JobKind("demo", NoParams, role=Role.ADMIN)
+
+
 def start_demo(*, user: User | None = None, foreground: bool = False) -> Job:
-    return start_job(kind="demo", title="Draw the demo dataset", user=user, foreground=foreground, once=True)
+    return DEMO.start(
+        NoParams(), dataset=None, title="Draw the demo dataset", user=user, foreground=foreground, once=True
+    )
 
 
-@job_kind("demo")
-def draw_demo(job: JobContext) -> dict[str, Any]:
+@DEMO.handler
+def draw_demo(job: JobContext, params: NoParams) -> dict[str, Any]:
     with job.writing():
         dataset = demo_dataset()
     splits = [split for split, size in SIZES.items() for _ in range(size)]

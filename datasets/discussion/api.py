@@ -6,8 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.browse.api.images import ImageView
-from datasets.core.api import NO_CONTENT, Body, ScopedView, validate_request
+from datasets.core.api import NO_CONTENT, Body, ImageView, ScopedView, validate_request
 from datasets.discussion import selectors, services
 from datasets.models import Role
 

@@ -11,12 +11,12 @@ from datasets.core.navigation import Todo, todos
 from datasets.core.permissions import hidden_splits, visible_datasets
 from datasets.models import Caption, Comment, Dataset, Flag, Image, Recipient, Revision, Role, User
 from moco_common.english import WORD
-from worker.models import Job
+from worker.kinds import KINDS
+from worker.models import BACKGROUND, Job
 
 QUOTED_WORDS = 4  # in a row
 WITHHELD = "This comment quotes a caption, so it is hidden while the image is captioned blind."
 MAX_ITEMS = 50  # of each kind
-TRAINING_JOBS = ("train", "study")
 
 
 def _readable_comments(user: User) -> QuerySet[Comment]:
@@ -93,8 +93,9 @@ def _flags_for(user: User) -> QuerySet[Flag]:
 
 def _jobs_for(user: User) -> QuerySet[Job]:
     """Leave out searches and the like, and the jobs that the app starts again by itself."""
-    ended = Q(status=Job.Status.FAILED) | Q(status=Job.Status.DONE, kind__in=TRAINING_JOBS)
-    is_retried = Q(params__has_key="background") & ~Q(kind__in=TRAINING_JOBS)
+    notifying = [name for name, kind in KINDS.items() if kind.notifies]
+    ended = Q(status=Job.Status.FAILED) | Q(status=Job.Status.DONE, kind__in=notifying)
+    is_retried = Q(params__has_key=BACKGROUND) & ~Q(kind__in=notifying)
     jobs = (
         Job.objects.filter(ended, finished_at__isnull=False).exclude(queue="interactive").exclude(is_retried)
     )

@@ -9,8 +9,7 @@ from rest_framework.response import Response
 
 from datasets.core.api import FILE, Body, DatasetJobView, DatasetView, IdField, OneOrMany, validate_request
 from datasets.exporting.contents import Options
-from datasets.exporting.jobs import downloads, start_export
-from datasets.exporting.views import zip_response
+from datasets.exporting.jobs import EXPORT, downloads, start_export, zip_response
 from datasets.exporting.writers import LAYOUTS
 from datasets.models import Split
 from moco_common.errors import MocoError
@@ -46,7 +45,7 @@ class Exports(DatasetView):
 
 
 class ExportDownload(DatasetJobView):
-    kind = "export"
+    kind = EXPORT
 
     @extend_schema(responses=FILE)
     def get(self, request: Request, export_id: int) -> FileResponse:

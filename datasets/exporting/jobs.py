@@ -4,7 +4,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,12 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
+from django.http import FileResponse
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
-from datasets.core.selectors import get_dataset_by_slug
+from datasets.core.selectors import dataset_of
+from datasets.core.storage import open_stream
 from datasets.exporting.card import dataset_card
 from datasets.exporting.contents import Contents, Options
 from datasets.exporting.croissant import croissant
@@ -22,15 +25,24 @@ from datasets.exporting.destinations import Opener, into_path, into_zip
 from datasets.exporting.writers import LAYOUTS, image_bytes
 from datasets.formats.records import ExportedImage
 from datasets.formats.scanner import GENERATOR, MANIFEST
-from datasets.models import Dataset, Split, User
+from datasets.models import Dataset, Role, Split, User
 from datasets.snapshots.services import get_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 DOWNLOADS_KEPT = 10
+
+
+@dataclass(frozen=True)
+class ExportParams:
+    options: Options
+    snapshot: int | None
+    out: str  # a path, or "" for a download
+
+
+EXPORT = JobKind("export", ExportParams, role=Role.ADMIN)
 
 
 def start_export(
@@ -53,11 +65,10 @@ def start_export(
         raise MocoError("This format holds labels, and only captions are approved.")
     if options.model and options.format != "coco-results":
         raise MocoError("A model can be named only for the coco-results format.")
-    return start_job(
-        kind="export",
+    return EXPORT.start(
+        ExportParams(options, snapshot, out),
         title=f"Export {dataset.name} as {LAYOUTS[options.format].title}",
-        params={"options": asdict(options), "snapshot": snapshot, "out": out},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link="" if out else reverse("export", args=[dataset.slug]),
         foreground=foreground,
@@ -66,9 +77,7 @@ def start_export(
 
 def downloads(dataset: Dataset) -> QuerySet[Job]:
     """Return the dataset's export jobs that make a download, newest first."""
-    return Job.objects.filter(
-        kind="export", scope=dataset.slug, params__out="", created_at__gte=dataset.created_at
-    )
+    return EXPORT.of(dataset).filter(params__out="")
 
 
 def download_name(dataset: Dataset, job_id: int) -> str:
@@ -80,18 +89,18 @@ def discard_downloads(dataset: Dataset, keep: int = 0) -> None:
         default_storage.delete(download_name(dataset, job_id))
 
 
-@job_kind("export")
-def run_export(job: JobContext) -> dict[str, Any]:
-    dataset = get_dataset_by_slug(job.row.scope)
+@EXPORT.handler
+def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
+    dataset = dataset_of(job)
     job.progress(0, 0, "Reading the dataset")
-    if (number := job.params["snapshot"]) is not None:
+    if (number := params.snapshot) is not None:
         snapshot = get_snapshot(dataset, number)
     else:
         snapshot = take_snapshot(dataset=dataset, user=job.row.created_by)
-    contents = Contents(snapshot, Options(**job.params["options"]))
+    contents = Contents(snapshot, params.options)
     _require_content(contents)
-    if job.params["out"]:
-        out = Path(job.params["out"])
+    if params.out:
+        out = Path(params.out)
         with into_path(out) as opener:
             names = _write(job, contents, opener)
         result: dict[str, Any] = {
@@ -166,3 +175,13 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
     }
     add(MANIFEST, [json.dumps(manifest, indent=1).encode() + b"\n"])
     return [str(each["path"]) for each in listed]
+
+
+def zip_response(dataset: Dataset, job_id: int) -> FileResponse:
+    """Stream the zip of a finished export."""
+    job = get_object_or_404(downloads(dataset), pk=job_id, status=Job.Status.DONE)
+    if not default_storage.exists(name := download_name(dataset, job.pk)):
+        raise MocoError("This export is no longer kept. Export its snapshot again.")
+    file_name = f"{dataset.slug}-{job.result['snapshot']}-{EXPORT.params_of(job).options.format}.zip"
+    size = {"Content-Length": default_storage.size(name)}
+    return FileResponse(open_stream(name), as_attachment=True, filename=file_name, headers=size)

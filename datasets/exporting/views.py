@@ -1,19 +1,16 @@
 from django.core.files.storage import default_storage
 from django.db.models import Count, Sum
 from django.http import FileResponse, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.storage import open_stream
 from datasets.core.views import post_data
 from datasets.exporting.contents import Options
 from datasets.exporting.forms import ExportForm
-from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export
+from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export, zip_response
 from datasets.exporting.writers import LAYOUTS
 from datasets.models import Dataset, Role, Split
-from moco_common.errors import MocoError
-from worker.models import Job
 
 
 @dataset_page(Role.ADMIN)
@@ -42,13 +39,3 @@ def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @dataset_page(Role.ADMIN)
 def download(request: HttpRequest, dataset: Dataset, job_id: int) -> FileResponse:
     return zip_response(dataset, job_id)
-
-
-def zip_response(dataset: Dataset, job_id: int) -> FileResponse:
-    """Stream the zip of a finished export."""
-    job = get_object_or_404(downloads(dataset), pk=job_id, status=Job.Status.DONE)
-    if not default_storage.exists(name := download_name(dataset, job.pk)):
-        raise MocoError("This export is no longer kept. Export its snapshot again.")
-    file_name = f"{dataset.slug}-{job.result['snapshot']}-{job.params['options']['format']}.zip"
-    size = {"Content-Length": default_storage.size(name)}
-    return FileResponse(open_stream(name), as_attachment=True, filename=file_name, headers=size)

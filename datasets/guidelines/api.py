@@ -6,8 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.browse.api.images import ImageView
-from datasets.core.api import NO_CONTENT, Body, DatasetView, RowView, validate_request
+from datasets.core.api import NO_CONTENT, Body, DatasetView, ImageView, RowView, validate_request
 from datasets.guidelines import services
 from datasets.guidelines.selectors import guidelines_for
 from datasets.models import GuidelineExample, Role

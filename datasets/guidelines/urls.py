@@ -9,5 +9,4 @@ add_tab("Guidelines", "guidelines", group="Overview", order=20, min_role=Role.AN
 urlpatterns = [
     path("datasets/<slug:slug>/guidelines/", views.guidelines_page, name="guidelines"),
     path("datasets/<slug:slug>/guidelines/remove/", views.remove_example, name="example-remove"),
-    path("images/<int:image_id>/example/", views.add_example, name="example-add"),
 ]

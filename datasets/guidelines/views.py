@@ -3,13 +3,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from datasets.browse.views.images import image_response
-from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import parse_id
 from datasets.guidelines import services
 from datasets.guidelines.selectors import Guidelines, guidelines_for
-from datasets.models import Dataset, Image, Role
-from moco_common.errors import Conflict, MocoError
+from datasets.models import Dataset, Role
+from moco_common.errors import Conflict
 
 
 def guidelines_response(request: HttpRequest, guidelines: Guidelines, *, before_editor: bool) -> HttpResponse:
@@ -27,18 +26,6 @@ def guidelines_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     except Conflict as error:
         messages.warning(request, str(error))
     return redirect("editor" if "to_editor" in request.POST else "guidelines", dataset.slug)
-
-
-@require_POST
-def add_example(request: HttpRequest, image_id: int) -> HttpResponse:
-    image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.ADMIN)
-    typed = {name: request.POST.get(name, "") for name in ("good", "bad", "reason")}
-    try:
-        services.add_example(image=image, **typed)
-    except MocoError as error:
-        return image_response(request, image, example_error=str(error))
-    messages.success(request, "The example is added. People will see it when they next open the editor.")
-    return redirect("guidelines", image.dataset.slug)
 
 
 @dataset_page(Role.ADMIN)

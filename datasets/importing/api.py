@@ -27,6 +27,7 @@ from datasets.formats.columns import CHOICES
 from datasets.formats.detection import FORMATS
 from datasets.formats.video import DEFAULT_INTERVAL
 from datasets.importing.jobs import report_of, start_batch_undo, start_import
+from datasets.importing.kinds import IMPORT
 from datasets.importing.services import clear_waiting, discard_upload, receive_files, waiting_uploads
 from datasets.models import Batch, Split, WaitingEntry
 from moco_common.errors import MocoError
@@ -147,8 +148,8 @@ class Imports(DatasetView):
     @extend_schema(responses=ListedJobSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """The dataset's imports and dry runs, newest first."""
-        jobs = listed_jobs(self.user).filter(kind="import", scope=slug)
-        return self.paginated(jobs.exclude(finished_at__lt=self.dataset.created_at), ListedJobSerializer)
+        jobs = listed_jobs(self.user) & IMPORT.of(self.dataset)
+        return self.paginated(jobs, ListedJobSerializer)
 
     @extend_schema(request=NewImportSerializer, responses={202: StartedImportSerializer})
     def post(self, request: Request, slug: str) -> Response:
@@ -170,7 +171,7 @@ class Imports(DatasetView):
             path=values.get("path", ""),
             upload=str(upload or ""),
             within_roots=not upload,
-            options={**{name: values[name] for name in same}, **renamed, "columns": {"": columns}},
+            options={**{name: values[name] for name in same}, **renamed, "columns": {"": dict(columns)}},
             test_percent=values["test_percent"],
             user=self.user,
         )
@@ -178,7 +179,7 @@ class Imports(DatasetView):
 
 
 class ImportDetail(DatasetJobView):
-    kind = "import"
+    kind = IMPORT
 
     @extend_schema(responses=ImportSerializer)
     def get(self, request: Request, import_id: int) -> Response:

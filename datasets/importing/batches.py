@@ -8,10 +8,10 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from datasets.core import slots
-from datasets.core.deletion import delete_image_rows
 from datasets.core.signals import labels_changed
 from datasets.core.storage import delete_unused_files, image_files_lock
-from datasets.curation.services.changes import undo_activity
+from datasets.edits.changes import undo_activity
+from datasets.edits.image_rows import delete_image_rows
 from datasets.models import (
     Attribute,
     Batch,

@@ -16,6 +16,7 @@ from datasets.importing import services
 from datasets.importing.batches import undo_batch
 from datasets.importing.frames import Frames
 from datasets.importing.importer import Importer, Options, configured_limits
+from datasets.importing.kinds import IMPORT, UNDO_BATCH, ImportParams, UndoBatchParams
 from datasets.importing.report import Report, problem_line
 from datasets.models import Batch, Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
 from datasets.splits.services import split_dataset
@@ -24,8 +25,6 @@ from moco_common.text import encoding_name, storable
 from worker.context import JobContext
 from worker.db.connection import refresh_statistics
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 MIN_INTERVAL, MAX_INTERVAL = 0.01, 86_400
 
@@ -59,11 +58,12 @@ def start_import(
     options["batch_name"] = one_line(storable(options.get("batch_name", "")))
     if max(map(len, [*options["tags"], options["batch_name"]])) > MAX_FIELD_LENGTH:
         raise MocoError(f"A tag or a batch's name has at most {MAX_FIELD_LENGTH} characters.")
-    source = {"path": path, "images": images, "upload": upload, "within_roots": within_roots}
-    params = {**source, "options": options, "test_percent": test_percent, "preview": preview and preview.pk}
+    params = ImportParams(
+        Options(**options), path, images, upload, within_roots, test_percent, preview.pk if preview else None
+    )
     verb = "Preview" if options.get("dry_run") else "Import"
     title = f"{verb} {Path(path).name or 'uploaded files'}".encode(errors="replace").decode()
-    return start_job(kind="import", title=title, params=params, scope=slug, user=user, foreground=foreground)
+    return IMPORT.start(params, dataset=Dataset(slug=slug), title=title, user=user, foreground=foreground)
 
 
 def report_of(job: Job) -> dict[str, Any]:
@@ -73,25 +73,24 @@ def report_of(job: Job) -> dict[str, Any]:
 
 def import_that_followed(preview: Job) -> Job | None:
     """Return the import that was started from a preview, unless it failed or was cancelled."""
-    imports = Job.objects.filter(kind="import", scope=preview.scope, params__options__dry_run=False)
+    imports = IMPORT.all().filter(params__options__dry_run=False)
     return imports.filter(params__preview=preview.pk).exclude(status__in=Job.STOPPED).first()
 
 
-@job_kind("import")
-def run_import(job: JobContext) -> dict[str, Any]:
-    slug, options = job.row.scope, Options(**job.params["options"])
+@IMPORT.handler
+def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
+    slug = job.row.scope
+    options = params.options
     job.set_link(reverse("import-report", args=[slug, job.id]))
     if "last_image" not in job.state:
         job.save_state(last_image=Image.objects.aggregate(last=Max("id"))["last"] or 0)
     work = Importer(job, slug, options, frames := Frames())
     with ExitStack() as stack:
-        if job.params["upload"]:
-            source = services.open_upload(
-                slug, job.params["upload"], configured_limits(), stack, options.encoding
-            )
+        if params.upload:
+            source = services.open_upload(slug, params.upload, configured_limits(), stack, options.encoding)
         else:
-            source = _open(job, job.params["path"], stack)
-        images = _open(job, job.params["images"], stack) if job.params["images"] else None
+            source = _open(params, params.path, stack)
+        images = _open(params, params.images, stack) if params.images else None
         if images:
             images = frames.replace_clips(images, options.every, configured_limits(), stack, job)
         else:
@@ -110,7 +109,7 @@ def run_import(job: JobContext) -> dict[str, Any]:
         return report.as_result()
     refresh_statistics(Image, Caption, Label, Suggestion)
     new = work.dataset.images.filter(pk__gt=job.state["last_image"])
-    if (percent := job.params["test_percent"]) and new.filter(split=Split.UNASSIGNED).exists():
+    if (percent := params.test_percent) and new.filter(split=Split.UNASSIGNED).exists():
         shares = {Split.UNASSIGNED.value: 100 - percent, Split.TEST.value: percent}
         placed = split_dataset(dataset=work.dataset, ratios=shares, only=new, only_unassigned=True)
         report.notes.append(f"{placed.moved:,} of the new images were set aside as a blind test split.")
@@ -118,10 +117,8 @@ def run_import(job: JobContext) -> dict[str, Any]:
         report.notes.append(
             "This import was resumed. What it took before it stopped counts as already there."
         )
-    if job.params["upload"]:
-        services.discard_uploads(
-            UploadedFile.objects.filter(dataset=work.dataset, upload=job.params["upload"])
-        )
+    if params.upload:
+        services.discard_uploads(UploadedFile.objects.filter(dataset=work.dataset, upload=params.upload))
     return report.as_result()
 
 
@@ -133,13 +130,11 @@ def _refuse_problems(job: JobContext, report: Report) -> None:
         raise MocoError(f"Nothing was imported, because a strict import allows no problem. {causes}")
 
 
-def _open(job: JobContext, path: str, stack: ExitStack) -> Source:
-    roots = settings.MOCO_IMPORT_ROOTS if job.params["within_roots"] else None
+def _open(params: ImportParams, path: str, stack: ExitStack) -> Source:
+    roots = settings.MOCO_IMPORT_ROOTS if params.within_roots else None
     if roots is not None and not is_within(Path(path), roots):
         raise MocoError(f"{path} is not in the worker's MOCO_IMPORT_ROOTS.")
-    return open_source(
-        Path(path), configured_limits(), stack, roots, job.params["options"].get("encoding", "")
-    )
+    return open_source(Path(path), configured_limits(), stack, roots, params.options.encoding)
 
 
 def start_batch_undo(*, batch: Batch, user: User) -> Job:
@@ -147,17 +142,16 @@ def start_batch_undo(*, batch: Batch, user: User) -> Job:
         raise MocoError("This batch is still being imported. Cancel its job or wait for it first.")
     slug = batch.dataset.slug
     title, link = f"Undo the import of {batch.name}", reverse("import", args=[slug])
-    return start_job(
-        kind="undo-batch",
+    return UNDO_BATCH.start(
+        UndoBatchParams(batch.pk),
         title=title,
-        params={"batch": batch.pk},
-        scope=slug,
+        dataset=batch.dataset,
         user=user,
         link=link,
         once=True,
     )
 
 
-@job_kind("undo-batch")
-def run_batch_undo(job: JobContext) -> dict[str, Any]:
-    return undo_batch(batch=Batch.objects.get(pk=job.params["batch"]), job=job)
+@UNDO_BATCH.handler
+def run_batch_undo(job: JobContext, params: UndoBatchParams) -> dict[str, Any]:
+    return undo_batch(batch=Batch.objects.get(pk=params.batch), job=job)

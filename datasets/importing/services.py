@@ -17,6 +17,7 @@ from datasets.formats.records import Limits, SourceFile
 from datasets.formats.sources import READ_ERRORS, Source, is_archive, open_archive
 from datasets.formats.values import MAX_NAME_LENGTH
 from datasets.importing.importer import configured_limits
+from datasets.importing.kinds import IMPORT
 from datasets.models import Dataset, UploadedFile
 from moco_common.errors import MocoError
 from moco_common.text import storable
@@ -77,7 +78,7 @@ def waiting_uploads(dataset: Dataset) -> QuerySet:
 
 
 def is_being_read(dataset: Dataset, upload: UUID) -> bool:
-    imports = Job.objects.filter(kind="import", scope=dataset.slug, status__in=Job.ACTIVE)
+    imports = IMPORT.of(dataset).filter(status__in=Job.ACTIVE)
     return imports.filter(params__upload=str(upload)).exists()
 
 

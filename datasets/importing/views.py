@@ -22,9 +22,9 @@ from datasets.importing.batches import batch_progress
 from datasets.importing.forms import ImportOptionsForm
 from datasets.importing.importer import Options
 from datasets.importing.jobs import import_that_followed, report_of, start_batch_undo, start_import
+from datasets.importing.kinds import IMPORT, UNDO_BATCH
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
-from worker.models import Job
 
 
 @dataset_page(Role.ADMIN)
@@ -47,9 +47,7 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             slug=dataset.slug, options=preview, user=current_user(request), **_chosen_source(request)
         )
         return redirect("import-report", dataset.slug, job.pk)
-    imports = Job.objects.filter(kind="import", scope=dataset.slug).exclude(
-        finished_at__lt=dataset.created_at
-    )
+    imports = IMPORT.of(dataset)
     context = {
         "upload": uuid4(),
         "server_folders": _server_folders(),
@@ -57,7 +55,7 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "awaited": [{"file": each.file, **json.loads(each.entry)} for each in page],
         "last_waiting": dataset.waiting.aggregate(last=Max("id"))["last"],
         "batches": batch_progress(dataset),
-        "undoing": Job.objects.filter(kind="undo-batch", scope=dataset.slug).first(),
+        "undoing": UNDO_BATCH.latest(dataset),
         "uploads": services.waiting_uploads(dataset),
         "imports": imports.filter(params__options__dry_run=False).defer("log", "result", "state")[:10],
     }
@@ -99,7 +97,7 @@ def receive_upload(request: HttpRequest, dataset: Dataset, upload: UUID) -> Http
 
 @dataset_page(Role.ADMIN)
 def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpResponse:
-    job = get_object_or_404(Job, pk=job_id, kind="import", scope=dataset.slug)
+    job = get_object_or_404(IMPORT.of(dataset), pk=job_id)
     report = report_of(job)
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
     earlier = job.params["options"]

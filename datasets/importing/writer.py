@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, merge_suggestions
-from datasets.curation.services.changes import Edit, apply_edits
-from datasets.curation.services.image_lists import LABEL_FIELDS, read_labels
+from datasets.edits.changes import Edit, apply_edits
+from datasets.edits.image_lists import LABEL_FIELDS, read_labels
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.records import Box, Entry
 from datasets.formats.scanner import AnnotationFile

@@ -9,11 +9,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.browse.api.images import ImageView
-from datasets.browse.serializers import ImageLabelSerializer, ImageSerializer, image_payload
-from datasets.core.api import Body, DatasetView, validate_request
+from datasets.core.api import Body, DatasetView, ImageView, validate_request
 from datasets.core.captions import one_line
-from datasets.curation.services.image_lists import read_labels
+from datasets.core.serializers import ImageLabelSerializer, ImageSerializer, image_payload
+from datasets.edits.image_lists import read_labels
 from datasets.labels.jobs import start_conversion
 from datasets.labels.selectors import class_rows
 from datasets.labels.services import edit_labels

@@ -2,26 +2,35 @@
 
 from collections import Counter
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef
 from django.urls import reverse
 
-from datasets.core.selectors import get_dataset_by_slug
+from datasets.core.selectors import dataset_of
 from datasets.core.suggestions import SuggestionDraft, merge_suggestions
 from datasets.labels.selectors import class_names_by_image
 from datasets.labels.services import SUGGESTION_MODEL, write_template_captions
 from datasets.labels.wording import get_wording
-from datasets.models import Dataset, Label, Suggestion, User
+from datasets.models import Dataset, Label, Role, Suggestion, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 BATCH = 400
 COUNTS = ("captions_added", "captions_updated", "captions_unchanged", "edits_kept", "suggestions_added")
+
+
+@dataclass(frozen=True)
+class ConversionParams:
+    as_suggestions: bool
+    dry_run: bool
+
+
+CONVERT_LABELS = JobKind("convert-labels", ConversionParams, role=Role.ADMIN)
 
 
 def start_conversion(
@@ -39,24 +48,27 @@ def start_conversion(
             else "Import some first."
         )
         raise MocoError(f"No image of {dataset.name} has labels. {remedy}")
-    return start_job(
-        kind="convert-labels",
+    return CONVERT_LABELS.start(
+        ConversionParams(as_suggestions, dry_run),
         title=f"Turn the labels of {dataset.name} into {'suggestions' if as_suggestions else 'captions'}",
-        params={"as_suggestions": as_suggestions, "dry_run": dry_run},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=reverse("labels", args=[dataset.slug]),
         foreground=foreground,
     )
 
 
-@job_kind("convert-labels")
-def convert_labels(job: JobContext) -> dict[str, Any]:
-    dataset, dry_run = get_dataset_by_slug(job.row.scope), job.params["dry_run"]
+@CONVERT_LABELS.handler
+def convert_labels(job: JobContext, params: ConversionParams) -> dict[str, Any]:
+    dataset = dataset_of(job)
+    write = _suggest if params.as_suggestions else write_template_captions
     wording = get_wording(dataset)
     labelled = dataset.images.filter(Exists(Label.objects.filter(image=OuterRef("pk"))))
     names = dict(labelled.order_by("id").values_list("id", "name"))
-    ids, classes, problems, counts = list(names), set(), [], Counter[str]()
+    ids = list(names)
+    classes = set()
+    problems = []
+    counts = Counter[str]()
     for first in range(0, len(ids), BATCH):
         job.progress(first, len(ids), "Converting labels")
         texts = {}
@@ -68,8 +80,8 @@ def convert_labels(job: JobContext) -> dict[str, Any]:
                 problems.append(
                     f"The caption of {names[image_id]} has {len(text):,} characters; the limit is {limit:,}."
                 )
-        with nullcontext() if dry_run else job.writing():
-            counts += (_suggest if job.params["as_suggestions"] else write_template_captions)(texts, dry_run)
+        with nullcontext() if params.dry_run else job.writing():
+            counts += write(texts, params.dry_run)
     return {
         **{name: counts[name] for name in COUNTS},
         "unknown_classes": sorted(name for name in classes if not wording.is_known(name)),

@@ -12,8 +12,8 @@ from django.dispatch import receiver
 from datasets.core import slots
 from datasets.core.captions import one_line
 from datasets.core.signals import labels_changed
-from datasets.curation.services.changes import Edit, apply_edits, write_edits
-from datasets.curation.services.image_lists import read_labels
+from datasets.edits.changes import Edit, apply_edits, write_edits
+from datasets.edits.image_lists import read_labels
 from datasets.formats import values
 from datasets.labels.selectors import class_names_by_image
 from datasets.labels.wording import get_wording

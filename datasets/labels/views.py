@@ -6,15 +6,14 @@ from django.views.decorators.http import require_POST
 from datasets.core.captions import one_line
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate
-from datasets.curation.services.image_lists import read_labels
-from datasets.labels.jobs import start_conversion
+from datasets.edits.image_lists import read_labels
+from datasets.labels.jobs import CONVERT_LABELS, start_conversion
 from datasets.labels.selectors import class_rows, example_captions
 from datasets.labels.services import edit_labels
 from datasets.labels.wording import ClassName, Wording, get_wording, save_wording
 from datasets.models import Dataset, Image, Role
 from moco_common.errors import MocoError
 from moco_common.text import storable
-from worker.models import Job
 
 
 @dataset_page(Role.ADMIN)
@@ -38,14 +37,13 @@ def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
                 messages.success(request, "Saved. Captions change when you convert again.")
             return redirect(request.get_full_path())
         wording = _posted_wording(request, wording, template=wording.template)  # keeps the typed names
-    jobs = Job.objects.filter(kind="convert-labels", scope=dataset.slug, created_at__gte=dataset.created_at)
     context = {
         "wording": wording,
         "template": request.POST.get("template", wording.template),
         "error": error,
         "examples": example_captions(dataset, wording),
         "page": paginate(request, class_rows(dataset, wording), 200),
-        "job": jobs.filter(params__dry_run=False).first(),
+        "job": CONVERT_LABELS.of(dataset).filter(params__dry_run=False).first(),
     }
     return render(request, "labels/labels.html", context)
 

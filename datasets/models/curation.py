@@ -81,7 +81,7 @@ class Layout(models.Model):
     """Where each image lies on the dataset's map."""
 
     dataset = models.OneToOneField(Dataset, models.CASCADE, related_name="layout")
-    points = models.BinaryField()  # see datasets.curation.services.map_layout
+    points = models.BinaryField()  # see datasets.filtering.map_layout
     clusters = models.JSONField(default=list)  # each has a `name`, `x`, `y` and `images`
     made_at = models.DateTimeField(auto_now=True)
 
@@ -91,6 +91,6 @@ class Selection(models.Model):
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="selections", db_index=False)
     key = models.CharField(max_length=32, unique=True)
-    images = models.TextField(blank=True)  # see datasets.browse.selections.pack_ids
+    images = models.TextField(blank=True)  # see datasets.filtering.selections.pack_ids
     picture = models.TextField(blank=True)  # a small JPEG, in base64
     created_at = models.DateTimeField(auto_now_add=True)

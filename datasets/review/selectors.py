@@ -2,8 +2,10 @@
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
-from datasets.core.counts import kept_above
+from datasets.core.counts import cached_count
 from datasets.models import Batch, Caption, Dataset, Flag, Revision, User
+
+QUEUES = {"sample": "To review", "all": "Everything unapproved", "late": "Late", "returned": "Returned"}
 
 
 def waiting_captions(dataset: Dataset, user: User, queue: str) -> QuerySet[Caption]:
@@ -43,7 +45,7 @@ def open_flags(dataset: Dataset) -> QuerySet[Flag]:
     return Flag.objects.filter(image__dataset=dataset, resolved_at=None)
 
 
-@kept_above(images=2000)
+@cached_count(above_images=2000)
 def waiting_by_author(dataset: Dataset) -> dict[str, list[list[int]]]:
     """Return [author id, count] pairs for each of the queues that need a reviewer."""
     return {

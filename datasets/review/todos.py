@@ -6,7 +6,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 
-from datasets.core.counts import kept_above
+from datasets.core.counts import cached_count
 from datasets.core.navigation import Todo, link, todo_source
 from datasets.models import Caption, Dataset, Role, User
 from datasets.review.records import team_stats
@@ -39,7 +39,7 @@ def waiting_for_review(dataset: Dataset, user: User) -> Iterator[Todo]:
         yield Todo(text, "Decide", link("review", dataset, "?queue=late"), count)
 
 
-@kept_above(images=2000)
+@cached_count(above_images=2000)
 def recent_concerns(dataset: Dataset) -> list[list[Any]]:
     """Return the id, the name and the first concern of each flagged person who has worked lately."""
     since = timezone.localdate() - CONCERNS_SHOWN_FOR

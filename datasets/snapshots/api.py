@@ -11,8 +11,7 @@ from rest_framework.response import Response
 
 from datasets.core.api import Body, DatasetView, IdField, validate_request
 from datasets.models import Snapshot
-from datasets.snapshots.services import changes, get_snapshot, take_snapshot
-from datasets.snapshots.views import CHANGES_KEPT
+from datasets.snapshots.services import CHANGES_KEPT, changes, get_snapshot, take_snapshot
 from worker.api import NewestFirstPagination
 
 

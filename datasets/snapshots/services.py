@@ -25,6 +25,8 @@ from worker.db.connection import repeatable_read
 from worker.db.id_lists import id_list
 from worker.db.locks import named_lock
 
+CHANGES_KEPT = 5000
+
 BATCH = 2000
 KINDS = (
     "image added",

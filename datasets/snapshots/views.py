@@ -3,16 +3,13 @@ from collections import Counter
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
-from datasets.core.deletion import purge_image
-from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import paginate, parse_id
-from datasets.models import Dataset, Image, Role, Snapshot
-from datasets.snapshots.services import KINDS, Change, changes, get_snapshot, take_snapshot
+from datasets.models import Dataset, Role, Snapshot
+from datasets.snapshots.services import CHANGES_KEPT, KINDS, Change, changes, get_snapshot, take_snapshot
 from moco_common.errors import MocoError
-
-CHANGES_KEPT = 5000
 
 
 @dataset_page(Role.ADMIN)
@@ -58,15 +55,3 @@ def _chosen(request: HttpRequest, dataset: Dataset, side: str) -> Snapshot:
     if not (number := parse_id(request.GET.get(side, ""))):
         raise MocoError("Choose two snapshots to compare.")
     return get_snapshot(dataset, number)
-
-
-@require_POST
-def purge(request: HttpRequest, image_id: int) -> HttpResponse:
-    image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.ADMIN)
-    if steps := purge_image(image=image):
-        messages.warning(
-            request, f"{image.name} is purged, but a copy stays until you also {', '.join(steps)}."
-        )
-    else:
-        messages.success(request, f"{image.name} is purged from the dataset, its snapshots and storage.")
-    return redirect("images", image.dataset.slug)

@@ -55,7 +55,7 @@ def main(role: str, argument: str) -> None:
         # People at the editor come first, then the jobs that they wait for, then models.
         os.nice(19 if argument in ("models", "training") else 10)
         django.setup()
-        from worker.celery import run_worker
+        from worker.tasks import run_worker
 
         # By default, collecting garbage takes a fifth of an import's time.
         gc.freeze()

@@ -52,7 +52,7 @@ MISHAPS = """
 import importlib.util, moco_client.uploads
 assert not any(map(importlib.util.find_spec, ["django", "torch"]))
 assert len(list(dataset.images(page_size=7))) == 23
-moco_client.uploads.FILES_A_REQUEST = 4
+moco_client.uploads.FILES_PER_REQUEST = 4
 assert moco.create_dataset("Again").upload("photos")["images_added"] == 23
 for attempt in (lambda: dataset.upload("model.safetensors"), lambda: Client(token="wrong").datasets()):
     try:

@@ -20,7 +20,7 @@ from drf_spectacular.generators import SchemaGenerator
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from datasets.browse import services as searches
+from datasets.filtering import ranked_search as searches
 from moco_site.accounts.services import create_token
 from tests.test_permissions import ROUTES, world  # noqa: F401
 

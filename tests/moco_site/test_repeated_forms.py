@@ -9,7 +9,7 @@ from datasets.models import Caption, Dataset, Role, User
 from moco_site import repeated_forms
 from moco_site.models import SentForm
 from tests.pages import token_of
-from worker import services as job_services
+from worker import sending
 
 REPLACE = {"action": "replace", "find": "truck", "replacement": "heavy truck", "mode": "word"}
 
@@ -28,7 +28,7 @@ def test_a_replace_sent_twice_is_applied_once_and_still_reported(dataset, add_im
 
 
 def test_a_study_sent_twice_starts_once(demo, admin, signed_in, monkeypatch):
-    monkeypatch.setattr(job_services, "send_on_commit", lambda job: None)
+    monkeypatch.setattr(sending, "send_on_commit", lambda job: None)
     client, url = signed_in(admin), "/datasets/demo/studies/"
     form = token_of(client.get(url)) | {"name": "baselines", "preset": "quick", "seeds": 1}
     first, second = (client.post(url, form) for _ in range(2))

@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from moco_common.errors import MocoError
 from worker import recovery
+from worker.kinds import KINDS, JobKind, NoParams
 from worker.models import Job, Worker
-from worker.registry import KINDS, JobKind
 from worker.runner import run_job
-from worker.services import cancel_job, retry_job, start_job
+from worker.services import cancel_job, retry_job
 
 pytestmark = pytest.mark.also_on_postgres
 
@@ -21,8 +21,10 @@ def job_of(database, monkeypatch):
     """A waiting job that runs `function`."""
 
     def make(function, **fields):
-        monkeypatch.setitem(KINDS, "test", JobKind(function, "default"))
-        job = start_job(kind="test", title="A test", foreground=True)
+        monkeypatch.setitem(KINDS, "test", None)  # so that the kind is forgotten after the test
+        kind = JobKind("test", NoParams, role="admin")
+        kind.handler(lambda job, params: function(job))
+        job = kind.start(NoParams(), dataset=None, title="A test", foreground=True)
         Job.objects.filter(pk=job.pk).update(foreground=False, **fields)
         return job
 
@@ -123,3 +125,26 @@ def test_cancelling_leads_back_to_the_page_of_the_button(site, job_of, admin, si
     job, page = job_of(finished), f"http://{site}/models/1/"
     response = signed_in(admin).post(f"/jobs/{job.pk}/cancel/", headers={"Referer": page})
     assert response.url == (page if site == "testserver" else job.get_absolute_url())
+
+
+@pytest.mark.also_on_postgres
+def test_background_work_starts_once_and_rests_after_a_failure(dataset, monkeypatch):
+    monkeypatch.setattr("worker.sending.send_on_commit", lambda job: None)
+    kind = KINDS["count"]
+
+    def statuses_after_asking(is_due=True):
+        kind.start_if_due(NoParams(), dataset=dataset, title="Count", is_due=lambda: is_due)
+        return list(kind.of(dataset).values_list("status", flat=True))
+
+    assert statuses_after_asking(is_due=False) == []
+    assert statuses_after_asking() == statuses_after_asking() == ["queued"]
+    Job.objects.update(status="failed", finished_at=timezone.now())
+    assert statuses_after_asking() == ["failed"]
+    dataset.created_at = LONG_AGO - timedelta(days=1)
+    Job.objects.update(finished_at=LONG_AGO)
+    assert statuses_after_asking() == ["queued"]
+
+
+def test_a_dataset_does_not_inherit_the_jobs_of_its_slug(dataset):
+    Job.objects.create(kind="import", scope=dataset.slug, status="failed", finished_at=LONG_AGO)
+    assert KINDS["import"].latest(dataset) is None

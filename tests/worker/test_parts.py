@@ -12,9 +12,10 @@ from django.utils import timezone
 from datasets.models import Suggestion
 from tests.live import wait_until
 from worker import parts
+from worker.kinds import KINDS, JobKind, NoParams
 from worker.models import Job, Part, Worker
 from worker.recovery import worker_ended
-from worker.registry import KINDS, PART_KINDS, JobKind
+from worker.registry import PART_KINDS
 from worker.runner import run_job
 from worker.services import cancel_job
 
@@ -27,7 +28,8 @@ class Team:
     def __init__(self, monkeypatch):
         self.runs, self.threads, self.has_helper = Counter(), [], threading.Event()
         self.on_helper = lambda job, items: None
-        monkeypatch.setitem(KINDS, "double", JobKind(self.double, "models"))
+        monkeypatch.setitem(KINDS, "double", None)  # so that the kind is forgotten after the test
+        JobKind("double", NoParams, role="admin", queue="models").handler(self.double)
         monkeypatch.setitem(PART_KINDS, "double", lambda job: lambda items: self.help(job, items))
         monkeypatch.setattr(parts, "invite_helper", self.invite)
         monkeypatch.setattr(parts, "_given_up", set())
@@ -50,7 +52,7 @@ class Team:
         self.on_helper(job, items)
         return [2 * each for each in items]
 
-    def double(self, job):
+    def double(self, job, params):
         def work(items):
             self.runs["own", items[0]] += 1
             job.progress(0, len(items), "Doubling")
@@ -126,7 +128,7 @@ def test_a_helper_writes_the_same_suggestions_as_the_jobs_own_worker(demo, tiny_
     alone = moco("precaption", "demo", "--split=train"), stored()
     Suggestion.objects.all().delete()
     Worker.objects.create(name="another", queue="models", heartbeat_at=timezone.now())
-    monkeypatch.setattr("captioning.suggestions.jobs.precaption.MAX_IMAGES_A_PART", 5)
+    monkeypatch.setattr("captioning.suggestions.jobs.precaption.MAX_IMAGES_PER_PART", 5)
     # Here an invitation is answered at once, so the helper does every part, and leaves when none is on offer.
     monkeypatch.setattr(
         parts, "someone_waits", lambda queue: not Part.objects.filter(status="offered").exists()

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import connection, models
 from django.utils import timezone
 
-_VALUES_A_STATEMENT = 30_000  # SQLite takes 32,766
+_VALUES_PER_STATEMENT = 30_000  # SQLite takes 32,766
 
 
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -24,7 +24,7 @@ def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
     names = [column_of[name] for name in (*columns, *(field.attname for field in others))]
     start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, names))})"
     with connection.cursor() as cursor:
-        for first in range(0, len(rows), size := _VALUES_A_STATEMENT // len(names)):
+        for first in range(0, len(rows), size := _VALUES_PER_STATEMENT // len(names)):
             batch = rows[first : first + size]
             if connection.vendor == "sqlite":
                 # The defaults are sent once. PostgreSQL would not know the types of such a list's values.

@@ -1,12 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from datasets.browse.services import MAX_RESULTS, SEARCH_JOB
 from datasets.core.selectors import get_dataset_by_slug
+from datasets.filtering.ranked_search import MAX_RESULTS, SEARCH, SearchParams
 from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.commands import MocoCommand
-from worker.services import start_job
 
 SHOWN = 20
 
@@ -22,8 +21,7 @@ class Command(MocoCommand):
         dataset = get_dataset_by_slug(options["dataset"])
         if not (text := storable(options["text"]).strip()):
             raise MocoError("Give a few words to search for.")
-        params = {"dataset": dataset.pk, "about": text, "filters": {}}
-        job = start_job(kind=SEARCH_JOB, title="Search", params=params, scope=dataset.slug, foreground=True)
+        job = SEARCH.start(SearchParams(about=text), title="Search", dataset=dataset, foreground=True)
         ids = self.finish(job)["images"]
         names = dict(dataset.images.filter(pk__in=ids, excluded=False).values_list("id", "name"))
         return {"images": [names[pk] for pk in ids if pk in names]}

@@ -1,9 +1,9 @@
 """Loads an encoder by its name, and keeps the latest few in memory."""
 
-from functools import lru_cache
 from typing import Any
 
 import torch
+from cachetools import cached
 
 from captioning.ml.encoders.clip import ClipEncoder
 from captioning.ml.encoders.image import CnnEncoder, Dinov2Encoder, ImageEncoder
@@ -12,6 +12,7 @@ from captioning.ml.encoders.names import CLIP_PREFIX, TIMM_PREFIX
 from captioning.ml.encoders.pretrained import model_type
 from captioning.ml.encoders.text import SentenceEncoder, TextEncoder
 from captioning.ml.encoders.vlm import TUNABLE_TYPES, VlmEncoder
+from moco_common.caches import bounded_cache
 from moco_common.errors import MocoError
 
 _IMAGE_TEXT = dict.fromkeys(["siglip", "clip"], ImageTextEncoder)
@@ -44,7 +45,7 @@ def is_image_text(name: str) -> bool:
     )
 
 
-@lru_cache(maxsize=6)
+@cached(bounded_cache(6))
 def load_once(kind: Any, name: str, device: torch.device) -> Any:
     """Return `kind(name, device)`, from memory if it was loaded lately."""
     # Building a model draws random numbers. A run must not depend on whether it was already loaded.

@@ -13,9 +13,9 @@ from captioning.suggestions.forms import LearningForm
 from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
 from captioning.suggestions.jobs.precaption import start_precaption
 from captioning.suggestions.jobs.try_prompt import start_prompt_trial
-from captioning.suggestions.services.current_model import choose_model, current_model
 from captioning.suggestions.services.pushing import push_suggestions
 from captioning.suggestions.services.settings import change_learning
+from captioning.training.services.current_model import choose_model, current_model
 from datasets.core.api import Body, DatasetView, FiniteFloatField, IdField, validate_request
 from datasets.models import Dataset, Split
 from worker.api import STARTED, started

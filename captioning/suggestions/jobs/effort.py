@@ -1,6 +1,7 @@
 """Keystrokes saved, in a replay of held-out captions and in the team's real work."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from django.urls import reverse
@@ -11,15 +12,23 @@ from datasets.annotation.completion import Phrases, local_phrases
 from datasets.annotation.keystrokes import fewest_keys, plain_keys
 from datasets.annotation.selectors.sentences import LATEST_CAPTIONS, caption_weights, most_common_sentences
 from datasets.core.captions import one_line
-from datasets.models import Dataset, Split, User
+from datasets.core.selectors import dataset_of
+from datasets.models import Dataset, Role, Split, User
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 HELD_OUT = (Split.VAL.value, Split.TEST.value)
+
+
+@dataclass(frozen=True)
+class ReplayParams:
+    split: str
+
+
+EFFORT = JobKind("effort", ReplayParams, role=Role.ADMIN, queue="models")
 
 
 def start_replay(*, dataset: Dataset, split: str, user: User | None = None, foreground: bool = False) -> Job:
@@ -27,24 +36,22 @@ def start_replay(*, dataset: Dataset, split: str, user: User | None = None, fore
         raise MocoError("Only `val` and `test` can be replayed: suggestions learn from the other splits.")
     if not dataset.has_captions_in(split):
         raise MocoError(f"The {split} split has no captions to replay. Put captioned images in it first.")
-    return start_job(
-        kind="effort",
+    return EFFORT.start(
+        ReplayParams(split),
         title=f"Replay the {split} captions of {dataset.name}",
-        params={"dataset": dataset.pk, "split": split},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=reverse("effort", args=[dataset.slug]),
         foreground=foreground,
     )
 
 
-@job_kind("effort", queue="models")
-def replay_split(job: JobContext) -> dict[str, Any]:
-    dataset, split = Dataset.objects.get(pk=job.params["dataset"]), job.params["split"]
-    snapshot = take_snapshot(dataset=dataset)
-    images = [image for image in read_snapshot(snapshot, [split]) if image.captions]
+@EFFORT.handler
+def replay_split(job: JobContext, params: ReplayParams) -> dict[str, Any]:
+    snapshot = take_snapshot(dataset=dataset_of(job))
+    images = [image for image in read_snapshot(snapshot, [params.split]) if image.captions]
     result = replay(load_auto(snapshot, job), images, job)
-    return {**result, "split": split, "snapshot": snapshot.number}
+    return {**result, "split": params.split, "snapshot": snapshot.number}
 
 
 def replay(auto: AutoCaptioner, images: Sequence[FrozenImage], job: JobContext) -> dict[str, Any]:

@@ -1,19 +1,21 @@
 """The tuned model's next words for the editor's grey text, from the interactive worker."""
 
 import time
-from collections import OrderedDict
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
+
+from cachetools import LRUCache
 
 from captioning.embeddings.services import image_vectors
 from captioning.models import TrainedModel
-from captioning.suggestions.services.current_model import current_model
-from captioning.training.jobs.train import model_of
+from captioning.training.services.current_model import current_model
+from captioning.training.services.models import existing_model
 from captioning.training.storage import load_stored
-from datasets.models import Claim, Dataset
+from datasets.models import Claim, Dataset, Role
+from moco_common.caches import bounded_cache
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 if TYPE_CHECKING:
     from captioning.ml.methods.vlm.model import VlmModel
@@ -22,7 +24,17 @@ if TYPE_CHECKING:
 WAIT_SECONDS = 0.7
 KEPT_IMAGES = 16
 
-predictors: OrderedDict[object, "WordPredictor"] = OrderedDict()
+_predictors: "LRUCache[object, WordPredictor]" = bounded_cache(KEPT_IMAGES)
+
+
+@dataclass(frozen=True)
+class NextWordsParams:
+    model: int
+    sha256: str
+    text: str
+
+
+NEXT_WORDS = JobKind("next-words", NextWordsParams, role=Role.ANNOTATOR, queue="interactive")
 
 
 def live_model(dataset: Dataset) -> TrainedModel | None:
@@ -45,12 +57,11 @@ def next_words(*, claim: Claim, text: str) -> list[tuple[str, float]] | None:
     if model is None or claim.image.split in claim.dataset.blind_splits:
         return None
     # These come by the hundred, and an unanswered one is of no use any more.
-    Job.objects.filter(kind="next-words", created_by=claim.user).exclude(status=Job.Status.RUNNING).delete()
-    params = {"model": model.pk, "sha256": claim.image.sha256, "text": text}
-    job = start_job(
-        kind="next-words", title="Next words", params=params, scope=claim.dataset.slug, user=claim.user
-    )
-    row, deadline = Job.objects.filter(pk=job.pk), time.monotonic() + WAIT_SECONDS
+    NEXT_WORDS.all().filter(created_by=claim.user).exclude(status=Job.Status.RUNNING).delete()
+    params = NextWordsParams(model.pk, claim.image.sha256, text)
+    job = NEXT_WORDS.start(params, title="Next words", dataset=claim.dataset, user=claim.user)
+    row = Job.objects.filter(pk=job.pk)
+    deadline = time.monotonic() + WAIT_SECONDS
     while row.filter(status__in=Job.ACTIVE).exists() and time.monotonic() < deadline:
         time.sleep(0.015)
     done = row.filter(status=Job.Status.DONE)
@@ -59,11 +70,10 @@ def next_words(*, claim: Claim, text: str) -> list[tuple[str, float]] | None:
     return result["words"] if result else None
 
 
-@job_kind("next-words", queue="interactive")
-def predict_words(job: JobContext) -> dict[str, Any]:
-    row, sha256 = model_of(job), job.params["sha256"]
-    predictor = predictors.pop((row.key, sha256), None) or word_predictor(row, sha256, job)
-    predictors[row.key, sha256] = predictor
-    if len(predictors) > KEPT_IMAGES:
-        predictors.popitem(last=False)
-    return {"words": list(predictor.after(job.params["text"]).items())}
+@NEXT_WORDS.handler
+def predict_words(job: JobContext, params: NextWordsParams) -> dict[str, Any]:
+    row = existing_model(params.model)
+    key = row.key, params.sha256
+    predictor = _predictors.get(key) or word_predictor(row, params.sha256, job)
+    _predictors[key] = predictor
+    return {"words": list(predictor.after(params.text).items())}

@@ -1,22 +1,33 @@
 """The pre-captioning job, which stores one captioner's suggestions for the editor."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from django.urls import reverse
 
 from captioning.captioners.base import WRITING_STAGE, Captioner
 from captioning.captioners.registry import DEFAULT_CAPTIONER, find_captioner
+from datasets.core.selectors import dataset_of
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
-from datasets.models import Dataset, Snapshot, User
+from datasets.models import Dataset, Role, Snapshot, User
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
 from worker.parts import in_parts
-from worker.registry import PartWork, job_kind, part_kind
-from worker.services import start_job
+from worker.registry import PartWork, part_kind
 
-MAX_IMAGES_A_PART = 256
+MAX_IMAGES_PER_PART = 256
+
+
+@dataclass(frozen=True)
+class PrecaptionParams:
+    model: str
+    split: str
+
+
+PRECAPTION = JobKind("precaption", PrecaptionParams, role=Role.ADMIN, queue="models")
 
 
 def start_precaption(
@@ -31,11 +42,10 @@ def start_precaption(
     choice = find_captioner(dataset, model)
     if choice.oracle:
         raise MocoError(f"{choice.label} reads an image's own captions, so it cannot pre-caption.")
-    return start_job(
-        kind="precaption",
+    return PRECAPTION.start(
+        PrecaptionParams(choice.name, split),
         title=f"Pre-caption {dataset.name} with {choice.label}",
-        params={"dataset": dataset.pk, "model": choice.name, "split": split},
-        scope=dataset.slug,
+        dataset=dataset,
         user=user,
         link=reverse("precaption", args=[dataset.slug]),
         foreground=foreground,
@@ -43,13 +53,13 @@ def start_precaption(
     )
 
 
-@job_kind("precaption", queue="models")
-def precaption(job: JobContext) -> dict[str, int]:
-    dataset, split = Dataset.objects.get(pk=job.params["dataset"]), job.params["split"]
+@PRECAPTION.handler
+def precaption(job: JobContext, params: PrecaptionParams) -> dict[str, int]:
+    dataset = dataset_of(job)
 
     def is_wanted(image: FrozenImage) -> bool:
-        if split:
-            return image.split == split
+        if params.split:
+            return image.split == params.split
         return len(image.captions) < dataset.captions_per_image and image.split not in dataset.blind_splits
 
     snapshot = take_snapshot(dataset=dataset)
@@ -59,15 +69,15 @@ def precaption(job: JobContext) -> dict[str, int]:
     ]
     if not images:
         return {"suggestions_added": done["suggestions_added"], "images": done["images"]}
-    captioner = find_captioner(dataset, job.params["model"]).load(snapshot, job)
+    captioner = find_captioner(dataset, params.model).load(snapshot, job)
     job.may_share &= not captioner.runs_alone
     parts = in_parts(
         job,
         [image.id for image in images],
-        size=min(captioner.save_every, MAX_IMAGES_A_PART),
+        size=min(captioner.save_every, MAX_IMAGES_PER_PART),
         work=_captioning(captioner, images, job),
         kind="precaption",
-        params={"snapshot": snapshot.pk, "model": job.params["model"]},
+        params={"snapshot": snapshot.pk, "model": params.model},
         stage=WRITING_STAGE,
     )
     for written in filter(None, parts):

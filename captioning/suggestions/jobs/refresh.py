@@ -9,48 +9,53 @@ import hashlib
 import json
 import time
 from collections.abc import Sequence
-from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db.models import Count, Exists, Max, OuterRef, Sum
 from django.urls import reverse
-from django.utils import timezone
 
+from captioning.captioners.promotion import evaluate_new_models
+from captioning.captioners.sources import sources_digest
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import cache_image_vectors, without_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.models import Learning
 from captioning.models.trained import finished_models
-from captioning.suggestions.services.current_model import evaluate_new_models
 from captioning.suggestions.services.live import (
-    ENCODED_A_STEP,
+    ENCODING_BATCH_SIZE,
     LiveAuto,
     captioned_images,
     frozen,
     live_auto,
-    teachers,
+    source_dataset_ids,
 )
 from captioning.suggestions.services.ordering import images_ahead, open_images, sort_queue
 from captioning.suggestions.services.retraining import retrain_if_grown
-from captioning.suggestions.services.sources import sources_digest
 from captioning.suggestions.services.storing import save_predictions
-from datasets.models import Caption, Dataset, Label, Neighbourhood, Revision
+from datasets.core.selectors import dataset_of
+from datasets.models import Caption, Dataset, Label, Neighbourhood, Revision, Role
 from datasets.models.dataset import QueueOrder
 from worker.context import JobContext
-from worker.models import Job
+from worker.kinds import JobKind, NoParams
+from worker.models import Job, jobs_of
 from worker.parts import other_workers
-from worker.registry import job_kind, periodic
-from worker.services import start_job
+from worker.registry import periodic
 
 RUN_SECONDS = 40  # so that the next run, with newer captions and other datasets, is never far off
-QUICK_A_STEP, SLOW_A_STEP = 50, 4
-PAUSE_AFTER_FAILURE = timedelta(minutes=10)
+CACHED_BATCH_SIZE = 50  # images in one step, when no model has to write for them
+UNCACHED_BATCH_SIZE = 4
+
+
+LEARN = JobKind("learn", NoParams, role=Role.ADMIN, queue="models")
 
 
 def knowledge_digest(dataset: Dataset) -> str:
     """Return a hash that changes whenever `auto` could give other answers."""
     # Asked with a join, the database would go through every caption of the dataset.
-    is_own = Exists(Caption.objects.filter(pk=OuterRef("caption"), image__dataset__in=teachers(dataset)))
+    is_own = Exists(
+        Caption.objects.filter(pk=OuterRef("caption"), image__dataset__in=source_dataset_ids(dataset))
+    )
     return _digest(
         captioned_images(dataset).aggregate(Count("id"), Sum("id"), Sum("caption_count")),
         Revision.objects.filter(is_own).values_list("id").last(),
@@ -77,31 +82,32 @@ def _digest(*values: Any) -> str:
 def keep_learning() -> None:
     """Start a refresh for each dataset that has changed since its last one."""
     for dataset in Dataset.objects.all():
-        learning, jobs = Learning.of(dataset), Job.objects.filter(scope=dataset.slug).defer("log", "result")
-        last = jobs.filter(kind="learn").first()
-        stopped_at = last.finished_at if last and last.can_retry else None
-        is_resting = stopped_at and stopped_at > timezone.now() - PAUSE_AFTER_FAILURE
-        is_importing = jobs.filter(queue="default", status=Job.Status.RUNNING).exists()
-        if (last and last.is_active) or is_resting or is_importing or not dataset.images.exists():
-            continue
-        if learning.caught_up_with != state_digest(dataset):
-            jobs.filter(kind="learn").delete()  # one a minute would bury every other job
-            start_job(
-                kind="learn",
-                title=f"Refresh the suggestions of {dataset.name}",
-                params={"dataset": dataset.pk, "background": True},
-                scope=dataset.slug,
-                link=reverse("precaption", args=[dataset.slug]),
-            )
+        LEARN.start_if_due(
+            NoParams(),
+            dataset=dataset,
+            title=f"Refresh the suggestions of {dataset.name}",
+            is_due=partial(_is_due, dataset),
+            link=reverse("precaption", args=[dataset.slug]),
+        )
 
 
-@job_kind("learn", queue="models")
-def learn(job: JobContext) -> dict[str, Any]:
-    dataset = Dataset.objects.get(pk=job.params["dataset"])
+def _is_due(dataset: Dataset) -> bool:
+    caught_up_with = Learning.of(dataset).caught_up_with
+    is_importing = jobs_of(dataset).filter(queue="default", status=Job.Status.RUNNING).exists()
+    if is_importing or not dataset.images.exists():
+        return False
+    return caught_up_with != state_digest(dataset)
+
+
+@LEARN.handler
+def learn(job: JobContext, params: NoParams) -> dict[str, Any]:
+    dataset = dataset_of(job)
     evaluate_new_models(dataset, job)
-    state, run = state_digest(dataset), _Refresh(dataset, job)
-    deadline, is_complete = time.monotonic() + RUN_SECONDS, False
-    while not is_complete and time.monotonic() < deadline and not job.is_in_the_way():
+    state = state_digest(dataset)
+    run = _Refresh(dataset, job)
+    deadline = time.monotonic() + RUN_SECONDS
+    is_complete = False
+    while not is_complete and time.monotonic() < deadline and not job.should_yield():
         is_complete = not run.step()
     with job.writing():
         retrain_if_grown(dataset)
@@ -111,7 +117,10 @@ def learn(job: JobContext) -> dict[str, Any]:
 
 class _Refresh:
     def __init__(self, dataset: Dataset, job: JobContext) -> None:
-        self.dataset, self.job, self.refreshed, self.has_put_off = dataset, job, 0, False
+        self.dataset = dataset
+        self.job = job
+        self.refreshed = 0
+        self.has_put_off = False
         self.wanted = open_images(dataset).exclude(split__in=dataset.blind_splits)
         self.live: LiveAuto | None = None
         self._is_sorted = False
@@ -164,7 +173,7 @@ class _Refresh:
             return False
         for name in dict.fromkeys([SIMILARITY_ENCODER, *encoders.names]):
             missing = without_vectors(self.dataset, name).values_list("sha256", flat=True)
-            step = 2 * ENCODED_A_STEP * (1 + other_workers(self.job).count())
+            step = 2 * ENCODING_BATCH_SIZE * (1 + other_workers(self.job).count())
             if hashes := list(missing[:step]):
                 if is_idle := self._is_idle():
                     cache_image_vectors(list(dict.fromkeys(hashes)), name, job=self.job)
@@ -180,7 +189,7 @@ class _Refresh:
         waiting = self.wanted.filter(neighbourhood=None)
         if not (live.auto.gallery or live.auto.sources):
             return False
-        ids = list(waiting.order_by("queue_position", "id").values_list("id", flat=True)[:QUICK_A_STEP])
+        ids = list(waiting.order_by("queue_position", "id").values_list("id", flat=True)[:CACHED_BATCH_SIZE])
         if ids and self._is_idle():
             self._is_sorted &= self.dataset.queue_order != QueueOrder.UNSURE
             return self._suggest(live, ids)
@@ -192,14 +201,14 @@ class _Refresh:
         return not self.has_put_off
 
     def _suggest(self, live: LiveAuto, ids: Sequence[int]) -> bool:
-        by_id = {image.id: image for image in frozen(ids[:QUICK_A_STEP])}
+        by_id = {image.id: image for image in frozen(ids[:CACHED_BATCH_SIZE])}
         images = [by_id[pk] for pk in ids if pk in by_id]
         if not images or not (live.auto.gallery or live.auto.sources):
             return False
         quick = live.auto.is_quick(images)
         if not quick[0]:
             # The very first go one at a time, since someone may be looking at them.
-            images = images[: 1 if self.refreshed < 2 else SLOW_A_STEP]
+            images = images[: 1 if self.refreshed < 2 else UNCACHED_BATCH_SIZE]
         else:
             images = [image for image, is_quick in zip(images, quick, strict=True) if is_quick]
         predictions = live.auto.predict(images, self.job, avoid_own=True)

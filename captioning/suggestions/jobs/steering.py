@@ -1,44 +1,54 @@
 """New suggestions for a claim from a few typed words, by the models that can be steered and by retrieval."""
 
 import time
-from collections import OrderedDict
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
+from captioning.captioners.sources import load_sources
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.embeddings.services import encode_texts, image_vectors, text_vectors
 from captioning.ml.encoders.names import CONTENT_ENCODER
 from captioning.ml.retrieval.steering import CaptionFinder, rank_by_words
 from captioning.suggestions.services.live import frozen
-from captioning.suggestions.services.sources import load_sources
 from captioning.training.data import as_examples, captions_by_hash
 from datasets.core.captions import dedupe_key
 from datasets.core.suggestions import MAX_SUGGESTIONS
-from datasets.models import Claim, Dataset
+from datasets.models import Claim, Dataset, Role
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import current_images
+from moco_common.caches import bounded_cache
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.registry import job_kind
-from worker.services import start_job
 
 FRESH_SECONDS = 45
 KEPT_DATASETS = 3
 KEPT_ON_CLAIM = 40
 
-_finders: OrderedDict[object, tuple[float, CaptionFinder]] = OrderedDict()
+_finders: LRUCache[object, tuple[float, CaptionFinder]] = bounded_cache(KEPT_DATASETS, holds_models=False)
+
+
+@dataclass(frozen=True)
+class SteeringParams:
+    claim: int
+    text: str
+
+
+STEER = JobKind("steer", SteeringParams, role=Role.ANNOTATOR, queue="interactive")
 
 
 def start_steering(*, claim: Claim, text: str) -> Job:
     """With no text, the worker only gets ready."""
     if claim.image.split in claim.dataset.blind_splits:
         raise MocoError("This image is captioned blind, without suggestions.")
-    params = {"claim": claim.pk, "text": text}
-    return start_job(kind="steer", title="Steer", params=params, scope=claim.dataset.slug, user=claim.user)
+    params = SteeringParams(claim.pk, text)
+    return STEER.start(params, title="Steer", dataset=claim.dataset, user=claim.user)
 
 
 def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFinder | None:
@@ -51,10 +61,7 @@ def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFi
     if not captions:
         return None
     finder = CaptionFinder(as_examples(captions, job, CONTENT_ENCODER), partial(text_vectors, job=job))
-    _finders.pop(key, None)
     _finders[key] = time.monotonic(), finder
-    if len(_finders) > KEPT_DATASETS:
-        _finders.popitem(last=False)
     return finder
 
 
@@ -67,12 +74,14 @@ def _steerable(dataset: Dataset, job: JobContext) -> list[TrainedCaptioner | Vlm
     ]
 
 
-@job_kind("steer", queue="interactive")
-def steer(job: JobContext) -> dict[str, Any]:
-    claim = Claim.objects.select_related("dataset", "image").get(pk=job.params["claim"])
-    text, image = job.params["text"], frozen([claim.image_id])[0]
+@STEER.handler
+def steer(job: JobContext, params: SteeringParams) -> dict[str, Any]:
+    claim = Claim.objects.select_related("dataset", "image").get(pk=params.claim)
+    text = params.text
+    image = frozen([claim.image_id])[0]
     # A person is waiting when there is text, so catching up with new captions is left to the warm-ups.
-    finder, models = _finder(claim.dataset, job, may_be_old=bool(text)), _steerable(claim.dataset, job)
+    finder = _finder(claim.dataset, job, may_be_old=bool(text))
+    models = _steerable(claim.dataset, job)
     query = encode_texts([text])[0]
     if not text:
         return {"suggestions": []}

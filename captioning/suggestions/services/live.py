@@ -1,26 +1,27 @@
 """Keeps an `auto` in the worker's memory and in step with its dataset, so that a new caption costs little."""
 
-from collections import OrderedDict
 from collections.abc import Collection
 
+from cachetools import LRUCache
 from django.db.models import Max, QuerySet
 
 from captioning.captioners.auto import AutoCaptioner
+from captioning.captioners.sources import sources_digest
 from captioning.embeddings.services import cached_keys, image_vectors
 from captioning.models import Learning
-from captioning.suggestions.services.sources import sources_digest
 from datasets.models import Dataset, Image, Revision, Split
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, frozen_images
+from moco_common.caches import bounded_cache
 from worker.context import JobContext
 from worker.db.id_lists import id_list
 
 KEPT_DATASETS = 2
-ENCODED_A_STEP = 16
-PREPARED_A_STEP = 4
+ENCODING_BATCH_SIZE = 16
+CALIBRATION_BATCH_SIZE = 4
 
 
-def teachers(dataset: Dataset) -> list[int]:
+def source_dataset_ids(dataset: Dataset) -> list[int]:
     """Return the ids of the datasets whose captions this one's suggestions learn from."""
     return [dataset.pk, Learning.of(dataset).start_from_id or dataset.pk]
 
@@ -28,7 +29,10 @@ def teachers(dataset: Dataset) -> list[int]:
 def captioned_images(dataset: Dataset) -> QuerySet[Image]:
     """Return the images that a dataset's suggestions learn from."""
     return Image.objects.filter(
-        dataset__in=teachers(dataset), excluded=False, split__in=LEARNING_SPLITS, caption_count__gt=0
+        dataset__in=source_dataset_ids(dataset),
+        excluded=False,
+        split__in=LEARNING_SPLITS,
+        caption_count__gt=0,
     )
 
 
@@ -75,15 +79,15 @@ class LiveAuto:
         ready = set.intersection(*(cached_keys(wanted, name) for name in names))
         unencoded = [sha256 for sha256 in wanted if sha256 not in ready]
         for name in names:
-            image_vectors(unencoded[:ENCODED_A_STEP], name, job=job)
-        ready.update(unencoded[:ENCODED_A_STEP])
+            image_vectors(unencoded[:ENCODING_BATCH_SIZE], name, job=job)
+        ready.update(unencoded[:ENCODING_BATCH_SIZE])
         taken, gone = [pk for pk in hashes if hashes[pk] in ready], self._counts.keys() - counts.keys()
         if taken or gone:
             self.auto.learn(frozen(taken), job, forget=gone)
             self._counts |= {pk: counts[pk] for pk in taken}
             for pk in gone:
                 del self._counts[pk]
-        self._revision, self.unencoded = revision, unencoded[ENCODED_A_STEP:]
+        self._revision, self.unencoded = revision, unencoded[ENCODING_BATCH_SIZE:]
 
     def calibrate_further(self, job: JobContext) -> bool:
         """Take a step toward a ranker that fits the gallery. Returns whether there was one to take."""
@@ -91,7 +95,7 @@ class LiveAuto:
             return False
         validation = self.dataset.images.filter(excluded=False, split=Split.VAL, caption_count__gt=0)
         images = self.auto.held_out(frozen_images(validation))
-        waiting = [image for image in images if image.id not in self._prepared][:PREPARED_A_STEP]
+        waiting = [image for image in images if image.id not in self._prepared][:CALIBRATION_BATCH_SIZE]
         if waiting and (self.auto.encoders.image_text or not all(self.auto.is_quick(images))):
             list(self.auto.pools(waiting, job))  # This fills the caches.
             self._prepared.update(image.id for image in waiting)
@@ -101,7 +105,7 @@ class LiveAuto:
         return True
 
 
-loaded: OrderedDict[object, LiveAuto] = OrderedDict()
+loaded: LRUCache[object, LiveAuto] = bounded_cache(KEPT_DATASETS)
 
 
 def live_auto(dataset: Dataset, job: JobContext) -> LiveAuto:
@@ -112,6 +116,4 @@ def live_auto(dataset: Dataset, job: JobContext) -> LiveAuto:
         del live  # freed before its successor is loaded
         live = LiveAuto(dataset, job)
     loaded[key] = live
-    if len(loaded) > KEPT_DATASETS:
-        loaded.popitem(last=False)
     return live

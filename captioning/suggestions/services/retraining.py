@@ -3,9 +3,9 @@
 from captioning.embeddings.weights import has_local_weights
 from captioning.ml.registry import RECOMMENDED_METHOD
 from captioning.models import Learning
-from captioning.suggestions.services.current_model import current_model
 from captioning.suggestions.services.ordering import open_images
 from captioning.training.selectors import training_captions
+from captioning.training.services.current_model import current_model
 from captioning.training.services.models import dataset_defaults, start_training
 from datasets.models import Dataset
 from datasets.models.dataset import LEARNING_SPLITS

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from django.db import transaction
 
 from captioning.models import Learning
+from captioning.suggestions.jobs.refresh import LEARN
 from datasets.models import Dataset
 from moco_common.errors import MocoError
 from worker.models import Job
@@ -30,7 +31,7 @@ def change_learning(*, dataset: Dataset, **values: Any) -> None:
     values["endpoint_key"] = key or (old.endpoint_key if url == old.endpoint_url else "")
     Learning.change(dataset, caught_up_with="", missing_weights=[], **values)
     # A refresh that failed would otherwise wait before it tries the new settings.
-    Job.objects.filter(kind="learn", scope=dataset.slug, status__in=Job.STOPPED).delete()
+    LEARN.of(dataset).filter(status__in=Job.STOPPED).delete()
 
 
 def _is_web_address(url: str) -> bool:

@@ -3,11 +3,10 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
+from captioning.suggestions.jobs.effort import EFFORT, HELD_OUT, start_replay
 from captioning.suggestions.selectors import LATEST_CAPTIONS, real_work
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.models import Dataset, Role
-from worker.models import Job
 
 
 @dataset_page(Role.REVIEWER)
@@ -17,7 +16,7 @@ def effort_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         start_replay(dataset=dataset, split=request.POST.get("split", ""), user=current_user(request))
         return redirect("effort", dataset.slug)
     sources, typed = real_work(dataset)
-    replays = Job.objects.filter(kind="effort", scope=dataset.slug)[:10]
+    replays = EFFORT.of(dataset)[:10]
     context = {
         "dataset": dataset,
         "sources": sources,

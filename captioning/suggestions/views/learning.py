@@ -5,21 +5,24 @@ from django.views.decorators.http import require_POST
 
 from captioning.models import Learning
 from captioning.suggestions.forms import LearningForm
-from captioning.suggestions.jobs.try_prompt import start_prompt_trial
-from captioning.suggestions.services.current_model import choose_model, current_model, usable_models
+from captioning.suggestions.jobs.refresh import LEARN
+from captioning.suggestions.jobs.try_prompt import TRY_PROMPT, start_prompt_trial
 from captioning.suggestions.services.settings import change_learning
+from captioning.training.services.current_model import choose_model, current_model, usable_models
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import parse_id, post_data
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
-from worker.models import Job
 
 
 @dataset_page(Role.ADMIN)
 def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    trials = Job.objects.filter(kind="try-prompt", scope=dataset.slug)
+    trials = TRY_PROMPT.of(dataset)
     trial = trials.filter(pk=parse_id(request.GET.get("trial", ""))).first()
-    tried = {"vlm_model": trial.params["model"], "vlm_prompt": trial.params["prompt"]} if trial else {}
+    tried = {}
+    if trial:
+        params = TRY_PROMPT.params_of(trial)
+        tried = {"vlm_model": params.model, "vlm_prompt": params.prompt}
     form = LearningForm(post_data(request), instance=Learning.of(dataset), initial=tried)
     if form.is_valid():
         try:
@@ -41,7 +44,7 @@ def learning_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "current": current_model(dataset),
         "models": usable_models(dataset),
         "verdicts": dataset.verdicts.select_related("model", "user")[:20],
-        "job": Job.objects.filter(kind="learn", scope=dataset.slug).first(),
+        "job": LEARN.latest(dataset),
     }
     return render(request, "suggestions/settings.html", context)
 

@@ -4,11 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from captioning.captioners.registry import DEFAULT_CAPTIONER, list_captioners
-from captioning.suggestions.jobs.precaption import start_precaption
+from captioning.suggestions.jobs.precaption import PRECAPTION, start_precaption
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import form_page, post_data
 from datasets.models import Dataset, Role, Split, Suggestion
-from worker.models import Job
 
 SHOWN = 20
 
@@ -40,7 +39,7 @@ def precaption_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     context = {
         "dataset": dataset,
         "form": form,
-        "job": Job.objects.filter(kind="precaption", scope=dataset.slug).first(),
+        "job": PRECAPTION.latest(dataset),
         "waiting": waiting.count(),
         "suggested": waiting.filter(Exists(Suggestion.objects.filter(image=OuterRef("pk")))).count(),
         "latest": latest.order_by("-id")[:SHOWN],

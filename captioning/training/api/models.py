@@ -10,8 +10,8 @@ from rest_framework.response import Response
 from captioning.ml.registry import METHODS, PRESETS, make_config
 from captioning.models import TrainedModel
 from captioning.training.jobs.upload import upload_model
-from captioning.training.services.models import delete_model, keep_best_epoch, start_training
-from captioning.training.views.models import model_file_response
+from captioning.training.services.models import TRAIN, delete_model, keep_best_epoch, start_training
+from captioning.training.storage import model_file_response
 from datasets.core.api import FILE, NO_CONTENT, Body, DatasetView, RowView, ScopedView, validate_request
 from moco_common.errors import MocoError
 from worker.api import STARTED, NewestFirstPagination, started
@@ -93,7 +93,7 @@ class Models(DatasetView):
         job = start_training(
             dataset=self.dataset, user=self.user, **validate_request(NewModelSerializer, request)
         )
-        return started(job, job.params["model"])
+        return started(job, TRAIN.params_of(job).model)
 
 
 class ModelUpload(DatasetView):

@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from captioning.models import TrainedModel
-from captioning.suggestions.services.current_model import usable_models
 from captioning.training.api.models import ModelView
 from captioning.training.jobs.occlusion import start_occlusion
 from captioning.training.jobs.preview import as_picture, start_try, uploaded_picture
+from captioning.training.services.current_model import usable_models
 from datasets.core.api import Body, IdField, validate_request
 from datasets.core.storage import read_image
 from datasets.models import Image

@@ -5,14 +5,12 @@ from django.db import transaction
 
 from captioning.ml.metadata import read_metadata
 from captioning.models import TrainedModel
-from captioning.training.jobs.train import model_of
-from captioning.training.services.models import start_model_job
+from captioning.training.services.models import CHECK_MODEL, ModelParams, existing_model, start_model_job
 from captioning.training.storage import load_stored, local_copy, store
 from datasets.demo.scenes import draw_scene
 from datasets.models import Dataset, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
-from worker.registry import job_kind
 
 
 def upload_model(*, dataset: Dataset, file: File, user: User | None = None) -> TrainedModel:
@@ -23,13 +21,13 @@ def upload_model(*, dataset: Dataset, file: File, user: User | None = None) -> T
         model.report["sha256"] = store(model.file_name, path)
     with transaction.atomic():
         model.save()
-        start_model_job(model, kind="check-model", verb="Check")
+        start_model_job(model, kind=CHECK_MODEL, verb="Check")
     return model
 
 
-@job_kind("check-model", queue="models")
-def check_model(job: JobContext) -> dict[str, int]:
-    row = model_of(job)
+@CHECK_MODEL.handler
+def check_model(job: JobContext, params: ModelParams) -> dict[str, int]:
+    row = existing_model(params.model)
     job.progress(0, 0, "Loading the model")
     model = load_stored(row.file_name)
     try:

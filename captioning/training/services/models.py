@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from django.core.files.storage import default_storage
@@ -14,11 +15,29 @@ from captioning.ml.registry import make_config
 from captioning.models import Generation, Learning, TrainedModel
 from captioning.training.selectors import require_training_images
 from captioning.training.services.prompt_sets import prompts_for
-from datasets.models import Dataset, Snapshot, Suggestion, User
+from datasets.models import Dataset, Role, Snapshot, Suggestion, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.kinds import JobKind
 from worker.models import Job
-from worker.services import start_job
+
+
+@dataclass(frozen=True)
+class ModelParams:
+    model: int
+
+
+TRAIN = JobKind("train", ModelParams, role=Role.ADMIN, queue="training", notifies=True)
+KEEP_BEST_EPOCH = JobKind("keep-best-epoch", ModelParams, role=Role.ADMIN, queue="training")
+CHECK_MODEL = JobKind("check-model", ModelParams, role=Role.ADMIN, queue="models")
+
+
+def existing_model(model_id: int) -> TrainedModel:
+    """Return the model of a job, which someone may have deleted while the job waited."""
+    try:
+        return TrainedModel.objects.get(pk=model_id)
+    except TrainedModel.DoesNotExist:
+        raise MocoError(f"Model {model_id} was deleted.") from None
 
 
 def dataset_defaults(dataset: Dataset, method: str) -> dict[str, str]:
@@ -66,20 +85,25 @@ def start_training(
     require_training_images(dataset)
     model.created_by = user
     model.save()
-    return start_model_job(model, kind="train", verb="Train", foreground=foreground, background=background)
+    return start_model_job(model, kind=TRAIN, verb="Train", foreground=foreground, background=background)
 
 
 def start_model_job(
-    model: TrainedModel, *, kind: str, verb: str, foreground: bool = False, background: bool = False
+    model: TrainedModel,
+    *,
+    kind: JobKind[ModelParams],
+    verb: str,
+    foreground: bool = False,
+    background: bool = False,
 ) -> Job:
-    job = start_job(
-        kind=kind,
+    job = kind.start(
+        ModelParams(model.pk),
         title=f"{verb} {model}",
-        params={"model": model.pk, **({"background": True} if background else {})},
-        scope=model.dataset.slug,
+        dataset=model.dataset,
         user=model.created_by,
         link=model.get_absolute_url(),
         foreground=foreground,
+        background=background,
     )
     TrainedModel.objects.filter(pk=model.pk).update(job=job)
     return job
@@ -90,7 +114,7 @@ def keep_best_epoch(*, model: TrainedModel) -> Job:
     """End a cancelled or failed run with what it has."""
     if not model.can_keep_best_epoch:
         raise MocoError("Only a stopped run that finished an epoch has a best epoch to keep.")
-    return start_model_job(model, kind="keep-best-epoch", verb="Keep the best epoch of")
+    return start_model_job(model, kind=KEEP_BEST_EPOCH, verb="Keep the best epoch of")
 
 
 @transaction.atomic

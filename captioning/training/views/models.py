@@ -9,13 +9,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from captioning.ml.registry import METHODS, PRESETS, RECOMMENDED_METHOD, make_config
 from captioning.models import TrainedModel
-from captioning.suggestions.services.current_model import current_model
 from captioning.training.charts import model_charts, stage_summaries
 from captioning.training.estimate import estimate_run
 from captioning.training.forms import MethodForm, SettingsForm
 from captioning.training.jobs.upload import upload_model
+from captioning.training.services.current_model import current_model
 from captioning.training.services.models import delete_model, keep_best_epoch, start_training
-from captioning.training.storage import open_stored
+from captioning.training.storage import model_file_response
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import form_page, paginate, post_data
 from datasets.models import Dataset, Role
@@ -116,11 +116,6 @@ def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
 @require_safe
 def model_download(request: HttpRequest, model_id: int) -> FileResponse:
     return model_file_response(get_model(request, model_id))
-
-
-def model_file_response(model: TrainedModel) -> FileResponse:
-    name = f"{model.dataset.slug}-{model.method}-{model.pk}.safetensors"
-    return FileResponse(open_stored(model.file_name), as_attachment=True, filename=name)
 
 
 @require_POST

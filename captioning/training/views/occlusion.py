@@ -3,12 +3,11 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from captioning.suggestions.services.current_model import usable_models
-from captioning.training.jobs.occlusion import start_occlusion
+from captioning.training.jobs.occlusion import OCCLUSION, start_occlusion
+from captioning.training.services.current_model import usable_models
 from datasets.core.permissions import current_user, get_visible
 from datasets.core.views import form_page
 from datasets.models import Image, Role
-from worker.models import Job
 
 
 @form_page
@@ -21,6 +20,6 @@ def occlusion_panel(request: HttpRequest, image_id: int) -> HttpResponse:
     for model in models:
         if str(model.pk) == request.POST.get("model"):
             start_occlusion(model=model, image=image, user=current_user(request))
-    maps = Job.objects.filter(kind="occlusion", scope=image.dataset.slug, params__sha256=image.sha256)
-    context = {"image": image, "models": models, "job": maps.order_by("id").last()}
+    latest = OCCLUSION.of(image.dataset).filter(params__sha256=image.sha256).first()
+    context = {"image": image, "models": models, "job": latest}
     return render(request, "training/_occlusion.html", context)

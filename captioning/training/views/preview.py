@@ -4,7 +4,7 @@ from django.shortcuts import redirect, render
 from captioning.ml.methods.prefix.config import MaeConfig, PrefixConfig
 from captioning.models import TrainedModel
 from captioning.training.forms import TryForm
-from captioning.training.jobs.preview import Picture, as_picture, start_try, uploaded_picture
+from captioning.training.jobs.preview import TRY_MODEL, Picture, as_picture, start_try, uploaded_picture
 from captioning.training.views.models import get_model
 from datasets.core.permissions import current_user
 from datasets.core.storage import read_image
@@ -16,7 +16,7 @@ from worker.models import Job
 @form_page
 def try_page(request: HttpRequest, model_id: int) -> HttpResponse:
     model = get_model(request, model_id)
-    tries = Job.objects.filter(kind="try-model", params__model=model.pk)
+    tries = TRY_MODEL.of(model.dataset).filter(params__model=model.pk)
     job = tries.filter(pk=parse_id(request.GET.get("job", ""))).first()
     form = (
         TryForm(request.POST, request.FILES)
@@ -52,4 +52,4 @@ def _picture(form: TryForm, model: TrainedModel, earlier: Job | None) -> Picture
         raise MocoError(f"{model.dataset.name} has no image named {name}.")
     if earlier is None:
         raise MocoError("Choose an image first.")
-    return earlier.params["picture"]
+    return TRY_MODEL.params_of(earlier).picture

@@ -3,8 +3,9 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.db.models import QuerySet
 
-from datasets.annotation.services.claims import end_claims, forget_skips
+from datasets.annotation.services.claims import forget_skips
 from datasets.core import slots
+from datasets.edits.claims import end_claims
 from datasets.models import Assignment, Claim, Image, User
 
 

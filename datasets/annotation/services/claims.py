@@ -15,9 +15,11 @@ from datasets.annotation.selectors.queue import NoWork, next_image, next_returne
 from datasets.annotation.selectors.withdrawals import withdrawals
 from datasets.annotation.services.attention import set_check_if_due
 from datasets.core import slots
-from datasets.core.captions import dedupe_key, revise_caption
+from datasets.core.captions import dedupe_key
 from datasets.core.selectors import team_members
 from datasets.discussion.services import add_comment
+from datasets.edits.captions import revise_caption
+from datasets.edits.claims import end_claims
 from datasets.formats.values import VISIBLE
 from datasets.models import Assignment, Caption, Claim, Comment, Dataset, Flag, Image, User
 from datasets.models.dataset import LEARNING_SPLITS
@@ -137,17 +139,6 @@ def _free_abandoned_work(dataset: Dataset) -> bool:
     for caption in orphans:
         revise_caption(caption=caption, user=None, status=Caption.Status.DELETED, note="Its author has left.")
     return bool(assignments.exists() and assignments.delete()[0]) or bool(orphans)
-
-
-@transaction.atomic
-def end_claims(*, claims: QuerySet[Claim]) -> None:
-    """Give the slots back. Text can still be submitted to an ended claim."""
-    claims = claims.filter(state=Claim.State.OPEN)
-    image_ids = list(claims.values_list("image_id", flat=True))
-    images = Image.objects.filter(id__in=image_ids)
-    slots.lock(images)
-    claims.filter(image_id__in=image_ids).update(state=Claim.State.ENDED)
-    slots.recount(images)
 
 
 @transaction.atomic

@@ -6,7 +6,8 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from datasets.core import slots
-from datasets.core.captions import clean_text, dedupe_key, revise_caption
+from datasets.core.captions import clean_text, dedupe_key
+from datasets.edits.captions import revise_caption
 from datasets.models import Caption, Image, Origin, User
 from moco_common.errors import MocoError
 

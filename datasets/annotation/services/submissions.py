@@ -9,10 +9,11 @@ from rapidfuzz import fuzz
 from datasets.annotation.selectors.claims import undeleted_captions_of
 from datasets.annotation.selectors.withdrawals import Withdrawal, claim_with_rules, withdrawal
 from datasets.annotation.services.attention import record_pass, refuse_decoy
-from datasets.annotation.services.claims import end_claims, lock_user
+from datasets.annotation.services.claims import lock_user
 from datasets.annotation.services.editing import edit_caption, reject_duplicate
 from datasets.core import slots
 from datasets.core.captions import clean_text, dedupe_key
+from datasets.edits.claims import end_claims
 from datasets.models import Caption, Claim, Image, Origin, User, WorkDay
 from moco_common.errors import Conflict, MocoError
 from worker.db import bulk

@@ -16,9 +16,9 @@ from datasets.browse.serializers import (
     SettingsSerializer,
 )
 from datasets.core.api import NO_CONTENT, Body, DatasetView, ScopedView, validate_request
-from datasets.core.deletion import start_deletion
 from datasets.core.permissions import visible_datasets
 from datasets.core.services import change_settings, create_dataset
+from datasets.deletion.jobs import start_deletion
 from datasets.demo.jobs import start_demo
 from datasets.models import Role
 from worker.api import STARTED, started

@@ -12,19 +12,14 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.browse.filters import ImageFilter, filtered_images, filters_in, unsearchable_splits
-from datasets.browse.matches import first_image_id, next_matches
-from datasets.browse.serializers import (
-    FiltersField,
-    ImageSerializer,
-    image_payload,
-    image_payloads,
-    image_rows,
-)
-from datasets.browse.services import save_upload, search_for
-from datasets.core.api import FILE, Body, DatasetView, IdField, RowView, validate_request
-from datasets.core.deletion import purge_image
+from datasets.core.api import FILE, Body, DatasetView, IdField, ImageView, validate_request
+from datasets.core.serializers import ImageSerializer, image_payload, image_payloads, image_rows
 from datasets.core.storage import RENDITION_SIDES, read_rendition
+from datasets.deletion.services import purge_image
+from datasets.filtering.filters import ImageFilter, filtered_images, filters_in, unsearchable_splits
+from datasets.filtering.matches import first_image_id, next_matches
+from datasets.filtering.ranked_search import save_upload, search_for
+from datasets.filtering.serializers import FiltersField
 from datasets.models import Image, Role
 from moco_common.errors import MocoError
 from worker.api import STARTED, IdCursorPagination, started
@@ -86,10 +81,6 @@ class ImageList(DatasetView, generics.GenericAPIView):
             if is_all or paginator.has_next:
                 return rows
         return page_of(filters.qs)
-
-
-class ImageView(RowView[Image]):
-    rows = Image.objects.select_related("dataset")
 
 
 class ImageDetail(ImageView):

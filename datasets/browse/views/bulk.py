@@ -12,21 +12,20 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from datasets.annotation.services.assignments import assign_images
-from datasets.browse import services
-from datasets.browse.filters import filtered_ids
-from datasets.browse.forms import BULK_FORMS
-from datasets.browse.selections import unpack_ids
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.core.selectors import team_members
 from datasets.core.views import parse_id
+from datasets.curation.forms import BULK_FORMS
 from datasets.curation.jobs import describe_counts, run_bulk_action
-from datasets.curation.services.bulk_actions import Options, action_title, plan
+from datasets.curation.services.bulk_actions import PREVIEW_IMAGES, Options, action_title, plan
+from datasets.filtering import ranked_search
+from datasets.filtering.filters import filtered_ids
+from datasets.filtering.selections import unpack_ids
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 from worker.db.id_lists import fetch_ids, id_list
 from worker.models import Job
 
-PREVIEW_IMAGES = 10_000
 PREVIEW_ROWS = 50
 
 
@@ -97,8 +96,8 @@ def _selection(request: HttpRequest, dataset: Dataset) -> list[int]:
             raise MocoError("Select some images first.")
     elif everything not in ("on", "1", "true", ""):
         ids = unpack_ids(everything)
-    elif services.is_ranked(request.GET):
-        search = services.earlier_search(dataset, current_user(request), request.POST.get("search", ""))
+    elif ranked_search.is_ranked(request.GET):
+        search = ranked_search.earlier_search(dataset, current_user(request), request.POST.get("search", ""))
         ids = search.result.get("images", [])
     else:
         return filtered_ids(dataset, request.GET)

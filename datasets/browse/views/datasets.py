@@ -7,16 +7,7 @@ from django.utils.formats import date_format
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.browse.forms import NewDatasetForm, SettingsForm
-from datasets.browse.selectors import (
-    excluded_count,
-    image_counts,
-    progress_by_split,
-    total_progress,
-    written_by,
-    written_over_time,
-)
-from datasets.core.counts import COUNT_JOB
-from datasets.core.deletion import start_deletion
+from datasets.core.counts import COUNT
 from datasets.core.navigation import next_step, todos
 from datasets.core.permissions import (
     admin_page,
@@ -26,12 +17,20 @@ from datasets.core.permissions import (
     visible_datasets,
     withheld_images,
 )
+from datasets.core.progress import (
+    excluded_count,
+    image_counts,
+    progress_by_split,
+    total_progress,
+    written_by,
+    written_over_time,
+)
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.views import chart_of, post_data
 from datasets.demo.jobs import start_demo
 from datasets.models import Dataset, Role, User
 from moco_common.errors import MocoError
-from worker.models import Job
+from worker.models import Job, jobs_of
 from worker.services import visible_jobs
 
 
@@ -49,7 +48,7 @@ def home(request: HttpRequest) -> HttpResponse:
 
 def _summary(dataset: Dataset, user: User, *, images: int) -> dict[str, Any]:
     """Return what Home and Overview both show of a dataset."""
-    splits = progress_by_split(dataset, kept=True)
+    splits = progress_by_split(dataset, cached=True)
     shown = dataset.images.filter(excluded=False).exclude(id__in=withheld_images(user, dataset))
     return {
         "dataset": dataset,
@@ -71,13 +70,13 @@ def demo(request: HttpRequest) -> HttpResponse:
 @dataset_page()
 @require_safe
 def overview(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    jobs = visible_jobs(request.user).filter(scope=dataset.slug, status__in=Job.ACTIVE)
+    jobs = jobs_of(dataset).filter(status__in=Job.ACTIVE) & visible_jobs(request.user)
     context = {
         **_summary(dataset, current_user(request), images=12),
         "excluded": excluded_count(dataset),
         "counted_at": image_counts.counted_at(dataset),
         "over_time": _chart_over_time(dataset),
-        "jobs": jobs.exclude(queue="interactive").exclude(kind__in=[COUNT_JOB, "fit"]),
+        "jobs": jobs.exclude(queue="interactive").exclude(kind__in=[COUNT.name, "fit"]),
     }
     return render(request, "browse/overview.html", context)
 
@@ -103,10 +102,3 @@ def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         except MocoError as error:
             form.add_error("min_words", str(error))
     return render(request, "browse/settings.html", {"form": form})
-
-
-@dataset_page(Role.ADMIN)
-@require_POST
-def delete(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    confirmation = request.POST.get("confirmation", "")
-    return redirect(start_deletion(dataset=dataset, confirmation=confirmation, user=current_user(request)))

@@ -9,14 +9,15 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from datasets.browse import services
-from datasets.browse.filters import ImageFilter, filtered_ids, filters_in, unsearchable_splits
-from datasets.browse.matches import SORTS, Matches, first_matches, sorted_matches
-from datasets.browse.selections import pack_ids, save_selection
 from datasets.core.permissions import current_user, dataset_page, readable_captions, withheld_images
 from datasets.core.selectors import team_members
 from datasets.core.views import form_page, paginate, parse_id
-from datasets.curation.text_index import best_match
+from datasets.filtering import ranked_search
+from datasets.filtering.filters import ImageFilter, filtered_ids, filters_in, unsearchable_splits
+from datasets.filtering.matches import SORTS, Matches, first_matches, sorted_matches
+from datasets.filtering.ranked_search import SEARCH
+from datasets.filtering.selections import pack_ids, save_selection
+from datasets.filtering.text_index import best_match
 from datasets.models import Caption, Dataset, Image, Role, Split
 from moco_common.errors import MocoError
 
@@ -33,7 +34,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
         if "picture" not in request.FILES:
             raise MocoError("Choose an image to search by.")
-        upload = services.save_upload(dataset=dataset, file=request.FILES["picture"])  # type: ignore[arg-type]
+        upload = ranked_search.save_upload(dataset=dataset, file=request.FILES["picture"])  # type: ignore[arg-type]
         return redirect(f"{request.path}?picture={upload.key}")
 
     filters = ImageFilter(request.GET, dataset.images.all(), only_given=False)
@@ -41,8 +42,8 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     is_whole, withheld = True, set(withheld_images(user, dataset))
     if hidden := unsearchable_splits(dataset, user, query):
         query["except_splits"] = ",".join([*hidden, query.get("except_splits", "")]).rstrip(",")
-    if filters.is_valid() and services.is_ranked(request.GET):
-        search = services.search_for(dataset, user, query)
+    if filters.is_valid() and ranked_search.is_ranked(request.GET):
+        search = ranked_search.search_for(dataset, user, query)
         ids = search.result.get("images", [])
     elif filters.is_valid():
         ids, is_whole = _matches(dataset, query, spare=len(withheld))
@@ -59,7 +60,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "chips": _chips(request, form),
         "sorts": {name: label for name, (label, _) in SORTS.items()},
         "search": search,
-        "like": search and dataset.images.filter(sha256=search.params.get("like", "")).first(),
+        "like": search and dataset.images.filter(sha256=SEARCH.params_of(search).like).first(),
         "page": page,
         "images": _tiles(
             dataset.images.all(), readable_captions(user, dataset), list(page), form.cleaned_data.get("q", "")

@@ -2,7 +2,7 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.cache import patch_cache_control
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from datasets.annotation.services.submissions import add_caption, caption_obstacle
 from datasets.core.navigation import IMAGE_PANELS
@@ -16,10 +16,12 @@ from datasets.core.permissions import (
 from datasets.core.selectors import team_members
 from datasets.core.storage import RENDITION_SIDES, read_rendition
 from datasets.core.views import form_page
-from datasets.curation.services.image_lists import read_labels
+from datasets.discussion import services as discussion
 from datasets.discussion.selectors import thread
+from datasets.edits.image_lists import read_labels
+from datasets.guidelines import services as guidelines
 from datasets.labels.selectors import known_classes, label_changes
-from datasets.models import Image
+from datasets.models import Image, Role
 from moco_common.errors import MocoError
 
 CACHE_SECONDS = 24 * 3600
@@ -83,3 +85,29 @@ def image_file(request: HttpRequest, image_id: int, size: str) -> HttpResponse:
     response = HttpResponse(read_rendition(image.sha256, size), content_type="image/jpeg")
     patch_cache_control(response, private=True, max_age=CACHE_SECONDS)
     return response
+
+
+@require_POST
+def add_comment(request: HttpRequest, image_id: int) -> HttpResponse:
+    user = current_user(request)
+    image = get_visible(user, Image.objects.select_related("dataset"), image_id)
+    try:
+        comment = discussion.add_comment(image=image, user=user, text=request.POST.get("comment", ""))
+    except MocoError as error:
+        return image_response(request, image, comment_error=str(error))
+    if "@" in comment.text and not discussion.mentioned(image, comment.text):
+        messages.warning(request, "The comment is saved, but it mentions nobody of this dataset's team.")
+        return redirect(image)
+    return redirect(f"{image.get_absolute_url()}#thread")
+
+
+@require_POST
+def add_example(request: HttpRequest, image_id: int) -> HttpResponse:
+    image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.ADMIN)
+    typed = {name: request.POST.get(name, "") for name in ("good", "bad", "reason")}
+    try:
+        guidelines.add_example(image=image, **typed)
+    except MocoError as error:
+        return image_response(request, image, example_error=str(error))
+    messages.success(request, "The example is added. People will see it when they next open the editor.")
+    return redirect("guidelines", image.dataset.slug)

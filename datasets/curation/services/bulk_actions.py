@@ -9,8 +9,8 @@ import regex
 from django.db.models import QuerySet
 
 from datasets.core.captions import clean_text
-from datasets.curation.services.changes import Edit
-from datasets.curation.services.image_lists import IMAGE_LISTS
+from datasets.edits.changes import Edit
+from datasets.edits.image_lists import IMAGE_LISTS
 from datasets.models import Caption, Image
 from moco_common.errors import MocoError
 from worker.db.id_lists import id_list
@@ -18,6 +18,7 @@ from worker.db.id_lists import id_list
 Options = dict[str, Any]
 Rewrite = Callable[[str], str]
 
+PREVIEW_IMAGES = 10_000
 PATTERN_SECONDS = 1.0  # what a pattern may take for one caption, and for all beyond their allowance
 ALLOWANCE_SECONDS = 0.0005  # for each caption
 _INVALID = (regex.error, LookupError, ValueError, OverflowError)  # `regex` has no one error for bad input

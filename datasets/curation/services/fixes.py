@@ -16,8 +16,8 @@ from datasets.curation.services.bulk_actions import (
     set_class,
     set_on_images,
 )
-from datasets.curation.services.changes import Edit, apply_edits
 from datasets.curation.services.findings import COPIES, Kind, State, digest, is_leak
+from datasets.edits.changes import Edit, apply_edits
 from datasets.models import Activity, Caption, Finding, Image, Split, User
 from moco_common.errors import MocoError
 from worker.db.id_lists import id_list

@@ -94,7 +94,7 @@ class Command(MocoCommand):
             if role not in CHOICES or not name:
                 self.wrong_usage(f"--column takes ROLE=NAME, where ROLE is one of {', '.join(CHOICES)}.")
             columns[role].append(name)
-        return columns
+        return dict(columns)
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = ["Dry run: nothing was changed."] * self._dry_run

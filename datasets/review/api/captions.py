@@ -12,17 +12,15 @@ from rest_framework.response import Response
 
 from datasets.annotation.services.editing import edit_caption
 from datasets.annotation.services.submissions import add_caption
-from datasets.browse.api.images import ImageView
-from datasets.browse.serializers import CaptionSerializer, caption_payload
-from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, RowView, validate_request
-from datasets.core.captions import history
+from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, ImageView, RowView, validate_request
 from datasets.core.permissions import readable_captions
+from datasets.core.serializers import CaptionSerializer, caption_payload
+from datasets.edits.captions import history
 from datasets.models import Caption, Flag, Role
 from datasets.review.forms import QueueFilterForm
 from datasets.review.risk import Risk
-from datasets.review.selectors import narrowed, open_flags, waiting_captions
+from datasets.review.selectors import QUEUES, narrowed, open_flags, waiting_captions
 from datasets.review.services import answer_flags, approve_all, decide, resolve_flags
-from datasets.review.views.queue import QUEUES
 
 MAX_RISKIEST = 500
 

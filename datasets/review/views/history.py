@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from datasets.annotation.services.editing import edit_caption, may_edit
-from datasets.core.captions import history
 from datasets.core.permissions import current_user, get_visible, readable_captions
+from datasets.edits.captions import history
 from datasets.models import Caption, User
 from datasets.review.forms import CaptionChangeForm
 from moco_common.errors import Conflict, MocoError

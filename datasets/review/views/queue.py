@@ -13,12 +13,11 @@ from datasets.discussion.selectors import thread
 from datasets.models import Caption, Claim, Dataset, Image, Role, User
 from datasets.review.forms import DecisionForm, QueueFilterForm
 from datasets.review.risk import Risk
-from datasets.review.selectors import narrowed, open_flags, waiting_captions
+from datasets.review.selectors import QUEUES, narrowed, open_flags, waiting_captions
 from datasets.review.services import answer_flags, approve_all, decide, resolve_flags
 from moco_common.errors import Conflict, MocoError
 
-IMAGES_A_PAGE = 12
-QUEUES = {"sample": "To review", "all": "Everything unapproved", "late": "Late", "returned": "Returned"}
+IMAGES_PER_PAGE = 12
 
 
 def _tabs(dataset: Dataset, user: User) -> dict[str, object]:
@@ -48,12 +47,12 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     asked, risk = form.asked(), Risk(dataset)
     waiting = narrowed(waiting_captions(dataset, user, queue), author=asked["author"], batch=asked["batch"])
     if asked["order"]:  # By caption, or each risky one would bring its image's sound ones with it.
-        page = paginate(request, risk.riskiest_first(waiting).values_list("id", "image_id"), IMAGES_A_PAGE)
+        page = paginate(request, risk.riskiest_first(waiting).values_list("id", "image_id"), IMAGES_PER_PAGE)
         on_page = waiting.filter(id__in=[pk for pk, _ in page])
         image_ids = list(dict.fromkeys(pk for _, pk in page))
     else:
         in_order = waiting.order_by("image_id").values_list("image_id", flat=True).distinct()
-        image_ids = list(page := paginate(request, in_order, IMAGES_A_PAGE))
+        image_ids = list(page := paginate(request, in_order, IMAGES_PER_PAGE))
         on_page = waiting.filter(image_id__in=image_ids)
     shown = Caption.objects.exclude(status=Caption.Status.DELETED).select_related("author").order_by("id")
     images = Image.objects.prefetch_related(Prefetch("captions", shown)).in_bulk(image_ids)
@@ -93,7 +92,7 @@ def caption_decision(request: HttpRequest, caption_id: int) -> HttpResponse:
 def flagged(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     flags = open_flags(dataset)
     images = dataset.images.filter(id__in=flags.values("image")).order_by("id")
-    page = paginate(request, images, IMAGES_A_PAGE)
+    page = paginate(request, images, IMAGES_PER_PAGE)
     skips = dataset.claims.filter(state=Claim.State.SKIPPED, image__flags=None).exclude(answer="")
     context = {
         "queue": "flagged",

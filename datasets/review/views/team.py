@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from datasets.browse.selectors import progress_by_split, total_progress
 from datasets.core.permissions import current_user, dataset_page, withheld_images
+from datasets.core.progress import progress_by_split, total_progress
 from datasets.core.selectors import past_and_present_members
 from datasets.core.views import chart_of
 from datasets.curation.jobs import describe_counts
@@ -31,7 +31,7 @@ def team_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     context["flagged"] = [stats for stats in people.values() if stats.concerns]
     if people:
         today = timezone.localdate()
-        left, pace = total_progress(progress_by_split(dataset, kept=True)).left, team.recent_pace(today)
+        left, pace = total_progress(progress_by_split(dataset, cached=True)).left, team.recent_pace(today)
         context |= {
             "left": left,
             "pace": pace,

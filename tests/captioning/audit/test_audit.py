@@ -10,8 +10,8 @@ from captioning.audit import views
 from captioning.evaluation.services import start_evaluation
 from captioning.ml.analysis.duplicates import SAME
 from captioning.ml.analysis.pixels import View, pixel_similarity
-from datasets.core.captions import revise_caption
 from datasets.curation.services.findings import FindingDraft, record_findings
+from datasets.edits.captions import revise_caption
 from datasets.models import Caption
 from tests.live import PASSWORD
 from tests.pictures import jpeg, landscape

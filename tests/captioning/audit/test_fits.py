@@ -5,9 +5,9 @@ from captioning.embeddings.content import ContentEncoders
 from captioning.search.clusters import named_clusters
 from datasets.annotation.services.editing import edit_caption
 from datasets.annotation.services.submissions import add_caption
-from datasets.core.captions import revise_caption
 from datasets.curation.jobs import run_bulk_action
-from datasets.curation.services.map_layout import as_points
+from datasets.edits.captions import revise_caption
+from datasets.filtering.map_layout import as_points
 from datasets.models import CaptionFit
 from worker.models import Job
 

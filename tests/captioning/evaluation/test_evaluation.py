@@ -6,10 +6,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from captioning.evaluation.report import ClassReader
-from captioning.evaluation.tables import Table
 from captioning.metrics import tokenize
 from captioning.models import Evaluation, ScoredImage
-from datasets.core.captions import revise_caption
+from datasets.core.tables import Table
+from datasets.edits.captions import revise_caption
 from datasets.labels.wording import Wording
 from datasets.models import Caption
 from tests.tiny_models import TINY_RUN

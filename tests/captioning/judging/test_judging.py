@@ -3,7 +3,7 @@ import pytest
 from captioning.judging import selectors
 from captioning.judging.results import result_of
 from captioning.judging.services import judge, set_open, start_comparison
-from captioning.metrics.agreement import rater_agreement, share_over_images
+from captioning.metrics.agreement import rater_agreement, wilson_interval
 from captioning.models import Evaluation
 from datasets.core.services import change_settings
 from datasets.models import Caption, Origin
@@ -115,8 +115,8 @@ def test_a_captioner_captions_the_sample(demo, tiny_encoders, admin):
 
 
 def test_the_statistics_match_worked_examples():
-    assert share_over_images([[1]] * 8 + [[0]] * 2) == pytest.approx((0.8, 0.4902, 0.9433), abs=1e-4)
-    assert share_over_images([[0, 0]] * 10) == pytest.approx((0, 0, 0.2775), abs=1e-4)
+    assert wilson_interval([[1]] * 8 + [[0]] * 2) == pytest.approx((0.8, 0.4902, 0.9433), abs=1e-4)
+    assert wilson_interval([[0, 0]] * 10) == pytest.approx((0, 0, 0.2775), abs=1e-4)
     # Of 20 ratings, 14 are 0 and 6 are 1, and 4 of the 10 items disagree: 1 - 19 * 4 / (14 * 6).
     ratings = zip([0, 1, 0, 0, 0, 0, 0, 0, 1, 0], [1, 1, 1, 0, 0, 1, 0, 0, 0, 0], strict=True)
     assert rater_agreement(ratings) == pytest.approx((10, 0.6, 1 - 76 / 84))

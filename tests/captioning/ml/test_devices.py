@@ -13,7 +13,7 @@ from captioning.ml.encoders.names import SENTENCE_ENCODER
 from captioning.ml.methods.prefix.model import PrefixModel
 from captioning.ml.model_file import load_model, save_model
 from moco_common.errors import MocoError
-from worker import celery
+from worker import tasks
 
 
 @pytest.fixture
@@ -49,9 +49,9 @@ def test_an_idle_worker_unloads_its_models_from_a_gpu(tiny_encoders, monkeypatch
     loaded = []
     for on_gpu, idle_seconds in [(False, 400), (True, 10), (True, 400)]:
         monkeypatch.setattr(torch.cuda, "is_initialized", lambda on_gpu=on_gpu: on_gpu)
-        monkeypatch.setattr(celery, "_last_job_at", time.monotonic() - idle_seconds)
-        celery.rest_if_idle()
-        loaded.append(load_once.cache_info().currsize)
+        monkeypatch.setattr(tasks, "_last_job_at", time.monotonic() - idle_seconds)
+        tasks.rest_if_idle()
+        loaded.append(len(load_once.cache))
     assert loaded == [1, 1, 0]
 
 

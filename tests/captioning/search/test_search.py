@@ -8,7 +8,7 @@ from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.retrieval import index as neighbours
 from captioning.search import index, keys
 from datasets.core.storage import read_image
-from datasets.curation.services.map_layout import load_points
+from datasets.filtering.map_layout import load_points
 
 THINGS = ["truck", "boat", "tower"]
 

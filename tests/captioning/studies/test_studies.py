@@ -53,7 +53,7 @@ def test_a_study_that_tunes_never_reads_the_test_split(demo, tiny_encoders, moco
 
 
 def test_one_click_queues_a_study(demo, admin, signed_in, monkeypatch):
-    monkeypatch.setattr("worker.services.send_on_commit", lambda job: None)
+    monkeypatch.setattr("worker.sending.send_on_commit", lambda job: None)
     form = {"name": "ablation", "preset": "quick", "seeds": 3}
     study = signed_in(admin).post(reverse("studies", args=["demo"]), form, follow=True).context["study"]
     assert (study.name, study.job.queue, study.job.status) == ("ablation", "training", "queued")

@@ -8,8 +8,8 @@ from captioning.ml.data import Examples
 from captioning.ml.retrieval.gallery import Gallery
 from captioning.models import Learning
 from captioning.suggestions.jobs.refresh import keep_learning
-from captioning.suggestions.services import current_model as judging
 from captioning.suggestions.services import retraining
+from captioning.training.services import current_model as judging
 from datasets.annotation.selectors.sentences import dataset_sentences, similar_captions
 from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim

@@ -14,17 +14,17 @@ from captioning.models import Generation, Learning
 from captioning.search import index
 from captioning.suggestions.jobs.refresh import keep_learning, knowledge_digest
 from captioning.suggestions.services import ordering, retraining
-from captioning.suggestions.services.current_model import current_model
 from captioning.suggestions.services.settings import change_learning
+from captioning.training.services.current_model import current_model
 from captioning.training.services.models import start_training
 from datasets.annotation.selectors.sentences import similar_captions
 from datasets.annotation.serializers import claim_payload
 from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim
-from datasets.core.captions import revise_caption
-from datasets.core.deletion import purge_image
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
+from datasets.deletion.services import purge_image
+from datasets.edits.captions import revise_caption
 from datasets.guidelines.selectors import guidelines_for
 from datasets.guidelines.services import mark_read
 from datasets.models import Caption, Suggestion, Vector
@@ -237,7 +237,7 @@ def test_background_tuning_gives_way_and_ends_with_the_same_weights(demo, monkey
         return demo.trained_models.first()
 
     unbroken, answers = train(False), iter([False, True])
-    monkeypatch.setattr(JobContext, "is_in_the_way", lambda self: next(answers, False))
+    monkeypatch.setattr(JobContext, "should_yield", lambda self: next(answers, False))
     paused = train(True)
     assert "Paused" in paused.job.log and "Resumed at step 2" in paused.job.log
     assert paused.report["sha256"] == unbroken.report["sha256"]

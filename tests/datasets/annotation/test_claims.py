@@ -5,10 +5,11 @@ from django.utils import timezone
 
 from datasets.annotation.selectors.queue import NoWork
 from datasets.annotation.services.assignments import assign_images
-from datasets.annotation.services.claims import end_claims, renew_claims, skip_claim
+from datasets.annotation.services.claims import renew_claims, skip_claim
 from datasets.annotation.services.submissions import amend_claim, submit_claim
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
+from datasets.edits.claims import end_claims
 from datasets.models import Caption, Claim, Origin
 from datasets.review.services import decide, resolve_flags
 from moco_common.errors import Conflict, MocoError

@@ -8,12 +8,13 @@ from django.utils import timezone
 
 from datasets.annotation.selectors.queue import NoWork
 from datasets.annotation.services.assignments import assign_images
-from datasets.annotation.services.claims import end_claims, resumed_claims, skip_claim
+from datasets.annotation.services.claims import resumed_claims, skip_claim
 from datasets.annotation.services.editing import edit_caption
 from datasets.annotation.services.submissions import submit_claim
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.curation.jobs import run_bulk_action
+from datasets.edits.claims import end_claims
 from datasets.models import Caption, Claim, Flag, Origin
 from datasets.review.records import team_stats
 from datasets.review.services import decide, resolve_flags

@@ -10,7 +10,7 @@ SCENES = f"""
 import numpy as np
 from django.contrib.auth.hashers import make_password
 from datasets.curation.services.findings import FindingDraft, record_findings
-from datasets.curation.services.map_layout import as_points, save_layout
+from datasets.filtering.map_layout import as_points, save_layout
 from datasets.demo.scenes import draw_scene
 from datasets.core.storage import store_image
 User.objects.create(username="ada", role="admin", password=make_password({PASSWORD!r}))

@@ -3,10 +3,10 @@ import io
 import pytest
 from PIL import Image as Picture
 
-from datasets.browse.selectors import progress_by_split, total_progress
-from datasets.core.captions import revise_caption
+from datasets.core.progress import progress_by_split, total_progress
+from datasets.edits.captions import revise_caption
 from datasets.models import Assignment, Caption, Dataset
-from datasets.snapshots.services import read_snapshot, take_snapshot
+from datasets.snapshots.services import take_snapshot
 
 pytestmark = pytest.mark.also_on_postgres
 
@@ -27,15 +27,6 @@ def test_progress_counts_what_a_snapshot_holds(dataset, add_image):
     assert {each.name: each.captions for each in splits} == {"train": 7, "test": 1}
     assert {name: each["captions"] for name, each in counts.items()} == {"train": 7, "test": 1}
     assert (total_progress(splits).left, total_progress(splits).percent) == (4, 60)
-
-
-def test_a_snapshot_stays_as_it_was_and_an_equal_one_is_reused(dataset, add_image):
-    caption = add_image("Before.").captions.get()
-    first = take_snapshot(dataset=dataset)
-    assert take_snapshot(dataset=dataset) == first
-    revise_caption(caption=caption, user=None, text="After.")
-    assert take_snapshot(dataset=dataset).number == 2
-    assert [each.text for image in read_snapshot(first) for each in image.captions] == ["Before."]
 
 
 def test_the_api_pages_by_cursor_and_searches(demo, reviewer, signed_in):

@@ -11,10 +11,10 @@ from django.utils import timezone
 
 from captioning.models import Learning
 from captioning.suggestions.services.settings import change_learning
-from datasets.browse.selections import forget_old_pictures, pack_ids, unpack_ids
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.storage import read_image
-from datasets.curation.services.map_layout import as_points, save_layout
+from datasets.filtering.map_layout import as_points, save_layout
+from datasets.filtering.selections import forget_old_pictures, pack_ids, unpack_ids
 from datasets.models import Dataset, Selection
 from moco_common.errors import MocoError
 from tests.pages import fields_of

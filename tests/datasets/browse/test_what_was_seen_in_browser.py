@@ -17,7 +17,7 @@ import numpy as np
 from django.contrib.auth.hashers import make_password
 from datasets.core.storage import store_image
 from datasets.curation.services.findings import CaptionRow, FindingDraft, record_findings
-from datasets.curation.services.map_layout import as_points, save_layout
+from datasets.filtering.map_layout import as_points, save_layout
 from datasets.demo.scenes import draw_scene
 password = make_password({PASSWORD!r})
 for name, role in dict(ada="admin", ann="annotator", newcomer="annotator").items():
@@ -41,7 +41,7 @@ for slug in ("seen", "uploads", "said"):
 """
 REDRAW = """
 import numpy as np
-from datasets.curation.services.map_layout import as_points, save_layout
+from datasets.filtering.map_layout import as_points, save_layout
 dataset = Dataset.objects.get(slug="seen")
 ids = list(dataset.images.order_by("id").values_list("id", flat=True))
 save_layout(dataset=dataset, points=as_points(ids, np.array([[0, 0], [3, 3], [2, 2], [1, 1]])))

@@ -1,11 +1,12 @@
 import pytest
 
 from datasets.annotation.services.claims import claim_next
-from datasets.core.captions import history, revise_caption
 from datasets.core.services import change_settings
 from datasets.curation import jobs
-from datasets.curation.services import bulk_actions, changes
+from datasets.curation.services import bulk_actions
 from datasets.curation.services.bulk_actions import replacer, tidy
+from datasets.edits import changes
+from datasets.edits.captions import history, revise_caption
 from datasets.models import Caption
 from datasets.snapshots.services import read_snapshot, take_snapshot
 from moco_common.errors import MocoError

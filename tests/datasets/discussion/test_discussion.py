@@ -1,13 +1,11 @@
-"""Threads, the inbox and guidelines."""
+"""Threads and the inbox."""
 
 import pytest
 
 from datasets.annotation.services.claims import skip_claim
-from datasets.core.services import change_settings
 from datasets.discussion.selectors import WITHHELD, inbox, thread, unread_count
 from datasets.discussion.services import add_comment, mark_inbox_read
 from datasets.review.services import decide, send_back_work
-from datasets.templatetags.guidelines import markdown
 from tests.api.test_routes import Api
 from worker.models import Job
 
@@ -106,35 +104,3 @@ def test_work_sent_back_at_once_is_one_item(dataset, add_image, write, annotator
         ("A caption was returned to you", "Say more.", f"/captions/{first.pk}/"),
     ]
     assert unread_count(annotator) == 1
-
-
-def test_people_read_the_guidelines_first_and_then_see_what_changed(
-    dataset, add_image, annotator, admin, signed_in
-):
-    change_settings(dataset=dataset, guidelines="Name colours.\n\nCount cars.")
-    api, path = Api(annotator), f"datasets/{dataset.slug}/guidelines/"
-
-    def is_let_in():
-        return "I have read them" not in signed_in(annotator).get(f"/datasets/{dataset.slug}/caption/").text
-
-    assert not is_let_in()
-    api("POST", f"{path}read/", 204, version=(version := api("GET", path)["version"]))
-    assert is_let_in()
-    change_settings(dataset=dataset, guidelines="Name colours.\n\nCount trucks.")
-    assert (api("GET", path)["changes"], is_let_in()) == ([["Count cars.", "Count trucks."]], False)
-    api("POST", f"{path}read/", 409, version=version)
-
-    image = add_image(split="train")
-    Api(admin)("POST", f"images/{image.pk}/examples/", 201, good="Two trucks.", bad="Stuff.")
-    assert [each["good"] for each in api("GET", path)["examples"]] == ["Two trucks."]
-    change_settings(dataset=dataset, blind_splits=["train"])
-    assert api("GET", path)["examples"] == []
-    assert "blind" in Api(admin)("POST", f"images/{image.pk}/examples/", 400, good="More.")["detail"]
-
-
-def test_markdown_is_rendered_and_html_stays_text():
-    html = markdown(
-        "# Rules\n**Do** <script>alert(1)</script> [x](javascript:alert(1)) ![y](http://localhost/y.png)"
-    )
-    assert "<h3>Rules</h3>" in html and "<strong>Do</strong> &lt;script&gt;alert(1)" in html
-    assert not any(each in html for each in ("<script", "<img", 'href="javascript'))

@@ -9,7 +9,7 @@ from PIL import ExifTags
 from PIL import Image as Picture
 from pycocotools.coco import COCO
 
-from datasets.core.captions import revise_caption
+from datasets.edits.captions import revise_caption
 from datasets.exporting.ids import coco_results, images_by_exported_id
 from datasets.formats.location import without_location
 from datasets.models import Caption, Dataset, Image, Suggestion

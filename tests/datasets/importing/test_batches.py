@@ -1,9 +1,9 @@
 import pytest
 
-from datasets.browse.filters import filtered_images
-from datasets.core.captions import revise_caption
 from datasets.core.storage import read_image
 from datasets.discussion.services import add_comment
+from datasets.edits.captions import revise_caption
+from datasets.filtering.filters import filtered_images
 from datasets.guidelines.services import add_example
 from datasets.importing.batches import batch_progress
 from datasets.models import Attribute, Batch, Caption, Dataset, Image, Label

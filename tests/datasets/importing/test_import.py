@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 from PIL.Image import Exif
 
-from datasets.core.captions import revise_caption
+from datasets.edits.captions import revise_caption
 from datasets.importing import importer
 from datasets.importing.writer import Writer
 from datasets.models import Caption, Dataset, Image, Label, Suggestion, WaitingEntry

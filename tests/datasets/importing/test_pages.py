@@ -1,5 +1,3 @@
-import io
-import zipfile
 from uuid import uuid4
 
 import pytest
@@ -8,10 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from datasets.core.captions import revise_caption
-from datasets.core.storage import original_name
-from datasets.models import Caption, Image, Label, UploadedFile
-from datasets.snapshots.services import changes, read_snapshot, take_snapshot
+from datasets.models import Image, UploadedFile
 from tests.datasets.files import as_bytes, captions_in, splits_in, write, zipped
 from tests.live import PASSWORD
 
@@ -68,71 +63,6 @@ def test_only_listed_server_folders_can_be_imported(client, dataset, settings, t
         assert "MOCO_IMPORT_ROOTS" in client.post(url, {"path": tmp_path / path}).text
     assert "leads out" in confirm(client, client.post(url, {"path": tmp_path / "open"}, follow=True)).text
     assert list(captions_in(dataset.slug)) == ["a.jpg"]
-
-
-def test_the_template_is_previewed_without_being_saved(client, dataset, add_image):
-    Label.objects.create(image=add_image(), name="F18")
-    url = reverse("labels", args=[dataset.slug])
-    form = {"template": "See {labels}.", "class": "F18", "article": "a", "name": "Hornet", "plural": ""}
-    assert "See a Hornet." in client.post(url, form, headers={"HX-Request": "true"}).text
-    assert "an F/A-18 Hornet aircraft" in client.get(url).text
-    assert 'value="Hornet"' in client.post(url, form | {"template": "No names"}).text
-    assert "1 caption added" in client.post(url, form | {"action": "captions"}, follow=True).text
-    assert Caption.objects.get().text == "See a Hornet."
-
-
-def test_the_split_form_names_what_is_wrong(client, dataset, add_image):
-    add_image()
-    url, form = reverse("splits", args=[dataset.slug]), {"unit": "counts", "train": 0, "val": 0, "seed": 0}
-    assert "only 1 image" in client.post(url, form | {"test": 2}).text
-    assert "must be whole" in client.post(url, form | {"test": 0.5}).text
-    client.post(url, form | {"test": 1})
-    assert Image.objects.get().split == "test"
-
-
-@pytest.mark.also_on_postgres
-def test_a_diff_names_every_change(client, dataset, add_image):
-    kept, gone = add_image("Typo", "Wrong", "Good"), add_image()
-    client.post(reverse("snapshots", args=[dataset.slug]), {"name": "Before"})
-    for text, change in [
-        ("Typo", {"text": "Fixed"}),
-        ("Wrong", {"status": "deleted"}),
-        ("Good", {"status": "approved"}),
-    ]:
-        revise_caption(caption=Caption.objects.get(text=text), user=None, **change)
-    Image.objects.filter(pk=kept.pk).update(split="test")
-    Image.objects.filter(pk=gone.pk).update(excluded=True)
-    add_image("New")
-    found = changes(dataset.snapshots.get(name="Before"), take_snapshot(dataset=dataset))
-    assert [(each.kind, each.before, each.after) for each in found] == [
-        ("image moved", "unassigned", "test"),
-        ("caption edited", "Typo", "Fixed"),
-        ("status changed", "submitted", "approved: Good"),
-        ("caption removed", "Wrong", ""),
-        ("image removed", "unassigned", ""),
-        ("image added", "", "unassigned"),
-        ("caption added", "", "New"),
-    ]
-    assert "Fixed" in client.get(reverse("snapshot-diff", args=[dataset.slug]), {"old": 1, "new": 2}).text
-
-
-@pytest.mark.also_on_postgres
-def test_a_purge_reaches_snapshots_downloads_and_storage(client, dataset, add_image):
-    kept, secret = add_image("Kept"), add_image("Secret")
-    twin = add_image(sha256=secret.sha256, name="twin.jpg")
-    form = {"format": "coco", "splits": "unassigned", "with_images": "on"}
-    [(job, _)] = client.post(reverse("export", args=[dataset.slug]), form, follow=True).context["exports"]
-    download = reverse("export-download", args=[dataset.slug, job.pk])
-    assert "unassigned/2.jpg" in zipfile.ZipFile(io.BytesIO(client.get(download).getvalue())).namelist()
-    old_file = dataset.snapshots.get().file_name
-
-    assert "also purge twin.jpg" in client.post(reverse("image-purge", args=[secret.pk]), follow=True).text
-    assert default_storage.exists(original_name(secret.sha256))
-    client.post(reverse("image-purge", args=[twin.pk]))
-    assert not default_storage.exists(original_name(secret.sha256)) and not default_storage.exists(old_file)
-    assert [each.id for each in read_snapshot(dataset.snapshots.get())] == [kept.pk]
-    assert "no longer kept" in client.get(download).text
-    assert "2 images purged since" in client.get(reverse("snapshots", args=[dataset.slug])).text
 
 
 @pytest.mark.browser

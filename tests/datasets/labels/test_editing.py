@@ -7,7 +7,7 @@ from captioning.audit.label_checks import label_findings
 from datasets.curation.jobs import run_bulk_action, undo
 from datasets.curation.services.findings import record_findings
 from datasets.curation.services.fixes import fix_finding
-from datasets.curation.services.image_lists import read_labels, read_tags
+from datasets.edits.image_lists import read_labels, read_tags
 from datasets.labels.services import edit_labels
 from moco_common.errors import MocoError
 from tests.datasets.files import captions_in

@@ -1,6 +1,6 @@
 import pytest
 
-from datasets.core.captions import revise_caption
+from datasets.edits.captions import revise_caption
 from datasets.labels.wording import AIRCRAFT_TEMPLATE, ClassName, Wording, get_wording, save_wording
 from datasets.models import Caption, Dataset, Suggestion
 from moco_common.english import article_for, plural_of

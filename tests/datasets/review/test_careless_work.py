@@ -5,14 +5,14 @@ from django.utils import timezone
 
 from datasets.annotation.serializers import claim_payload
 from datasets.annotation.services.submissions import amend_claim, submit_claim
-from datasets.browse.selectors import image_counts, progress_by_split, total_progress
 from datasets.core import counts
-from datasets.core.deletion import purge_image
+from datasets.core.progress import image_counts, progress_by_split, total_progress
 from datasets.core.services import change_settings
 from datasets.curation.jobs import undo
 from datasets.curation.services.findings import CaptionRow
 from datasets.curation.statistics import Statistics
 from datasets.curation.text_checks import alike_captions
+from datasets.deletion.services import purge_image
 from datasets.models import Caption, CaptionFit, Claim, Origin
 from datasets.review.records import team_stats
 from datasets.review.services import decide, send_back_work
@@ -189,8 +189,11 @@ def test_a_large_dataset_answers_from_its_last_count(dataset, suggested, write, 
     def captions(**options):
         return total_progress(progress_by_split(dataset, **options)).captions
 
-    assert captions(kept=True) == 0
+    assert captions(cached=True) == 0
     write("One.")
-    assert (captions(kept=True), captions()) == (0, 1)
+    assert (captions(cached=True), captions()) == (0, 1)
     dataset.stored_counts.update(counted_at=timezone.now() - 2 * counts.FRESH)
-    assert [captions(kept=True), captions(kept=True)] == [0, 1]  # The first starts the job that counts again.
+    assert [captions(cached=True), captions(cached=True)] == [
+        0,
+        1,
+    ]  # The first starts the job that counts again.

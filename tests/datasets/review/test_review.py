@@ -2,9 +2,9 @@ import pytest
 
 from datasets.annotation.selectors.queue import NoWork
 from datasets.annotation.services.submissions import submit_claim
-from datasets.core.captions import history
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
+from datasets.edits.captions import history
 from datasets.models import Caption, Origin
 from datasets.review.records import team_stats
 from datasets.review.selectors import waiting_captions

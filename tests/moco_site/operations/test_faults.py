@@ -225,12 +225,13 @@ def test_work_goes_on_through_redis_and_postgresql_outages(postgres, redis, mach
 
 SLOW_WORKER = """
 import django, sys; django.setup()
-from worker.celery import app, run_worker
-from worker.registry import job_kind
+from worker.tasks import run_worker
+from worker.celery import app
+from worker.kinds import JobKind, NoParams
 app.conf.broker_transport_options["visibility_timeout"] = 1
 app.conf.task_acks_late = True  # the worst case: Redis takes a running job's message for lost
-@job_kind("slow")
-def slow(job):
+@JobKind("slow", NoParams, role="admin").handler
+def slow(job, params):
     print("ran", flush=True)
     sys.stdin.readline()
 run_worker(queue="default")
@@ -242,7 +243,7 @@ def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
 
     server = machine("server", REDIS_URL=redis.url)
     server.python(
-        "from worker.services import send_on_commit\n"
+        "from worker.sending import send_on_commit\n"
         "job = Job.objects.create(kind='slow', queue='default')\n"
         "send_on_commit(job); send_on_commit(job)"
     )
@@ -272,7 +273,7 @@ def test_a_job_that_outlasts_the_visibility_timeout_runs_once(redis, machine):
 def test_a_worker_goes_on_after_redis_was_down_as_its_job_ended(redis, machine):
     server = machine("server", REDIS_URL=redis.url)
     send = (
-        "from worker.services import send_on_commit\n"
+        "from worker.sending import send_on_commit\n"
         "send_on_commit(Job.objects.create(kind='slow', queue='default'))"
     )
     server.python(send)

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
-from datasets.core.counts import kept_above
+from datasets.core.counts import cached_count
 from datasets.models import Dataset, Split, User
 
 MAX_CHART_POINTS = 30
@@ -32,20 +32,23 @@ class Progress:
         return 100 * self.filled // self.wanted if self.wanted else 0
 
 
-@kept_above(images=20_000)
+@cached_count(above_images=20_000)
 def image_counts(dataset: Dataset) -> list[list[Any]]:
     """Return rows of a split, whether excluded, a number of captions, and how many images are like that."""
     rows = dataset.images.values_list("split", "excluded", "caption_count").annotate(Count("id")).order_by()
     return [list(row) for row in rows]
 
 
-def progress_by_split(dataset: Dataset, *, kept: bool = False) -> list[Progress]:
-    """With `kept`, a large dataset answers at once, from its last count."""
-    target, found = dataset.captions_per_image, defaultdict(list)
-    for split, excluded, captions, images in image_counts(dataset) if kept else image_counts.exact(dataset):
+def progress_by_split(dataset: Dataset, *, cached: bool = False) -> list[Progress]:
+    """With `cached`, a large dataset answers at once, from its last count."""
+    target = dataset.captions_per_image
+    counts = image_counts(dataset) if cached else image_counts.exact(dataset)
+    found = defaultdict(list)
+    for split, excluded, captions, images in counts:
         if not excluded:
-            row = 1, captions > 0, captions, min(captions, target), target
-            found[split].append([images * each for each in row])
+            captioned = images if captions else 0
+            filled = images * min(captions, target)
+            found[split].append([images, captioned, images * captions, filled, images * target])
     return [
         Progress(name, *map(sum, zip(*found[name], strict=True))) for name in Split.values if name in found
     ]

@@ -8,15 +8,15 @@ import zipfile
 import pytest
 from django.core.files.storage import default_storage
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from captioning.ml.methods.vocabulary import WordVocabulary
 from captioning.models import TrainedModel
 from captioning.training.services.models import delete_model
 from datasets.annotation.services.claims import claim_next
 from datasets.core import storage
-from datasets.core.deletion import purge_image, start_deletion
 from datasets.core.storage import original_name, read_image, read_rendition
+from datasets.deletion.jobs import start_deletion
+from datasets.deletion.services import purge_image
 from datasets.exporting.contents import Options
 from datasets.exporting.jobs import start_export
 from datasets.importing.importer import Importer
@@ -190,17 +190,6 @@ def test_a_purge_reaches_a_snapshot_that_was_being_taken(dataset, add_image, mon
     snapshots.take_snapshot(dataset=dataset)
     threads[0].join()
     assert [each.id for each in snapshots.read_snapshot(dataset.snapshots.get())] == [kept.pk]
-
-
-def test_a_snapshot_reads_no_captions_of_other_datasets(dataset, add_image):
-    add_image("Ours.")
-    add_image("Theirs.", dataset=Dataset.objects.create(slug="other"))
-    add_image("Ours too.")
-    with CaptureQueriesContext(connection) as queries:
-        list(snapshots.current_images(dataset))
-    with connection.cursor() as cursor:
-        cursor.execute(next(each["sql"] for each in queries if "datasets_caption" in each["sql"]))
-        assert len(cursor.fetchall()) == 2
 
 
 def test_a_purge_takes_back_the_captions_that_other_images_borrowed(add_image):

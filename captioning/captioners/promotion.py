@@ -1,49 +1,19 @@
-"""Which trained model `auto` uses. A new one has to beat the current one on validation images."""
+"""A new model becomes the current one only if it beats that one on validation images."""
 
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.metrics import score_captions
-from captioning.models import Learning, TrainedModel, Verdict
-from captioning.models.trained import finished_models
+from captioning.models import TrainedModel, Verdict
 from captioning.training.data import training_and_validation
-from datasets.models import Dataset, Split, User
+from captioning.training.services.current_model import current_model, unevaluated_models
+from datasets.models import Dataset, Split
 from datasets.snapshots.services import read_snapshot
-from moco_common.errors import MocoError
 from worker.context import JobContext
 
 MIN_COMPARED_IMAGES = 2  # CIDEr is 0 on one
 
 
-def current_model(dataset: Dataset) -> TrainedModel | None:
-    """Return the model that `auto` uses: the dataset's own, or else that of the dataset it starts from."""
-    for owner in filter(None, (dataset.pk, Learning.of(dataset).start_from_id)):
-        if verdict := Verdict.objects.filter(dataset=owner, promoted=True).select_related("model").first():
-            return verdict.model
-    return None
-
-
-def usable_models(dataset: Dataset) -> list[TrainedModel]:
-    return [model for model in finished_models(dataset) if not model.config.is_oracle]
-
-
-def choose_model(*, dataset: Dataset, model: TrainedModel | None, user: User) -> None:
-    """An admin's choice, which is also how to roll back. Models that exist by now do not overturn it."""
-    if model and model not in usable_models(dataset):
-        raise MocoError(f"{model} cannot write suggestions for this dataset.")
-    for passed_over in _unevaluated(dataset):
-        if passed_over != model:
-            dataset.verdicts.create(model=passed_over, promoted=False, reason="An admin chose otherwise.")
-    dataset.verdicts.create(model=model, promoted=True, reason="An admin chose it.", user=user)
-
-
-def _unevaluated(dataset: Dataset) -> list[TrainedModel]:
-    judged = set(dataset.verdicts.values_list("model", flat=True))
-    return [
-        model for model in reversed(usable_models(dataset)) if model.snapshot_id and model.pk not in judged
-    ]
-
-
 def evaluate_new_models(dataset: Dataset, job: JobContext) -> None:
-    for model in _unevaluated(dataset):
+    for model in unevaluated_models(dataset):
         current = current_model(dataset)
         promoted, reason = _compare(model, current, job) if current else (True, "There was no current model.")
         with job.writing():

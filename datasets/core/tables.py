@@ -1,18 +1,16 @@
-"""Score tables, for a page and as CSV, Markdown and LaTeX."""
+"""The one writer of tables, as CSV, Markdown and LaTeX."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.http import Http404, HttpResponse
 from django.utils.http import content_disposition_header
 
-from captioning.metrics import METRICS
 from datasets.formats.tables import as_text_cell
 
-METRIC_LABELS = {name: name.replace("Bleu_", "BLEU-").replace("ROUGE_L", "ROUGE-L") for name in METRICS}
 _LATEX_COMMANDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -21,6 +19,7 @@ _LATEX_COMMANDS = {
     ">": "textgreater",
     "|": "textbar",
 }
+
 
 Value = str | int | float | None
 
@@ -67,10 +66,6 @@ class Table:
             f"\\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}\n\\hline\n{line(self.header)}\\hline\n"
         )
         return start + "".join(map(line, self.texts(3, "--"))) + "\\hline\n\\end{tabular}\n"
-
-
-def metrics_in(all_scores: Sequence[dict[str, float]]) -> list[str]:
-    return [name for name in METRICS if any(name in scores for scores in all_scores)]
 
 
 def download(table: Table, name: str, suffix: str) -> HttpResponse:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from datasets.browse.filters import ImageFilter, filtered_ids, filtered_images, valid_filters
-from datasets.curation.text_index import first_images_with_text
+from datasets.filtering.filters import ImageFilter, filtered_ids, filtered_images, valid_filters
+from datasets.filtering.text_index import first_images_with_text
 from datasets.models import Dataset, Image
 from worker.db.id_lists import id_list
 from worker.db.prepared import Prepared

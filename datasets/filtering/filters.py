@@ -10,10 +10,10 @@ from django.core.validators import RegexValidator
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Left, Length, Replace
 
-from datasets.browse.selections import unpack_ids
 from datasets.core.permissions import hidden_splits
-from datasets.curation.services.map_layout import inside, load_points
-from datasets.curation.text_index import images_with_text
+from datasets.filtering.map_layout import inside, load_points
+from datasets.filtering.selections import unpack_ids
+from datasets.filtering.text_index import images_with_text
 from datasets.models import Attribute, Caption, Dataset, Finding, Image, Label, Origin, Selection, Split, User
 from moco_common.errors import MocoError
 from worker.db.id_lists import fetch_ids, fetch_raw_ids, id_list

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from django.http import QueryDict
 
-from datasets.browse import matches
-from datasets.browse.filters import filtered_ids
 from datasets.browse.views import grid as grid_view
-from datasets.core.captions import revise_caption
-from datasets.curation import text_index
-from datasets.curation.services.map_layout import as_points, save_layout
+from datasets.edits.captions import revise_caption
+from datasets.filtering import matches, text_index
+from datasets.filtering.filters import filtered_ids
+from datasets.filtering.map_layout import as_points, save_layout
 from datasets.models import Caption
 from tests.live import Server
 
@@ -96,7 +95,7 @@ def test_the_index_is_whole_after_a_restore(server, sqlite_template, tmp_path):
     old.moco("backup", tmp_path / "backup.zip")
     server.moco("restore", tmp_path / "backup.zip")
     assert server.python(
-        "from datasets.curation.text_index import images_with_text as search\n"
+        "from datasets.filtering.text_index import images_with_text as search\n"
         "print([Image.objects.filter(id__in=search(words)).count() for words in ('坦克', 'cafe', 'lorry')])"
     ) == [1, 1, 0]
 

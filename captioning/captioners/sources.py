@@ -6,7 +6,7 @@ from captioning.captioners.trained import TrainedCaptioner
 from captioning.embeddings.weights import MissingWeights, has_local_weights
 from captioning.ml.retrieval.candidates import Source
 from captioning.models import Learning
-from captioning.suggestions.services.current_model import current_model
+from captioning.training.services.current_model import current_model
 from datasets.labels.wording import get_wording
 from datasets.models import Dataset, Label, Snapshot
 from worker.context import JobContext

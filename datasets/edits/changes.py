@@ -10,9 +10,9 @@ from django.db import connection, transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from datasets.annotation.services.claims import end_claims
 from datasets.core import slots
-from datasets.curation.services.image_lists import IMAGE_LISTS
+from datasets.edits.claims import end_claims
+from datasets.edits.image_lists import IMAGE_LISTS
 from datasets.models import Activity, Caption, CaptionFit, Change, Claim, Finding, Image, Revision, User
 from moco_common.errors import MocoError
 from worker.db.bulk import insert_rows, update_rows

@@ -1,0 +1,121 @@
+"""Images and captions as the API gives them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from rest_framework import serializers
+
+from datasets.core.api import Body, FiniteFloatField
+from datasets.core.attributes import as_fields
+from datasets.core.permissions import readable_captions
+from datasets.models import Caption, Dataset, Image, Suggestion, User
+from datasets.models.images import rendition_url
+from worker.db.id_lists import id_list
+
+
+class CaptionSerializer(serializers.ModelSerializer):
+    author = serializers.CharField(allow_null=True, read_only=True)
+
+    class Meta:
+        model = Caption
+        fields = ["id", "image", "text", "status", "origin", "author", "version"]
+
+
+def caption_payload(caption: Caption) -> dict[str, Any]:
+    """Return a caption's JSON, as CaptionSerializer describes it. A serializer would double the cost."""
+    related = {"image": caption.image_id, "author": caption.author and caption.author.username}
+    fields = CaptionSerializer.Meta.fields
+    return {name: related[name] if name in related else getattr(caption, name) for name in fields}
+
+
+class ImageLabelSerializer(Body):
+    name = serializers.CharField()
+    box = serializers.ListField(
+        child=FiniteFloatField(),
+        min_length=4,
+        max_length=4,
+        allow_null=True,
+        default=None,
+        help_text="xmin, ymin, xmax and ymax, in upright pixels.",
+    )
+
+
+class StoredSuggestionSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Suggestion
+        fields = ["text", "model", "confidence"]
+
+
+class ImageSerializer(serializers.ModelSerializer):
+    url = serializers.CharField(read_only=True, help_text="For a browser. A token uses `images/{id}/file/`.")
+    captions = CaptionSerializer(many=True, read_only=True)
+    excluded = serializers.BooleanField(required=False)
+    labels = ImageLabelSerializer(many=True, required=False)
+    tags = serializers.ListField(child=serializers.CharField(), required=False)
+    metadata = serializers.DictField(child=serializers.CharField(), required=False)
+    suggestions = StoredSuggestionSerializer(many=True, required=False)
+
+    class Meta:
+        model = Image
+        fields = [
+            "id",
+            "name",
+            "split",
+            "width",
+            "height",
+            "url",
+            "captions",
+            "excluded",
+            "labels",
+            "tags",
+            "metadata",
+            "suggestions",
+        ]
+
+
+def image_rows(images: QuerySet[Image]) -> QuerySet[Image, Any]:
+    """Return what `image_payloads` needs of each image. Model instances would slow a list by a third."""
+    return images.values("id", "name", "split", "width", "height", "sha256")
+
+
+def image_payloads(
+    rows: Sequence[dict[str, Any]], dataset: Dataset, user: User, *, details: bool
+) -> list[dict[str, Any]]:
+    """Fill `image_rows` out to the JSON that ImageSerializer describes, with as much as the user may read."""
+    payloads = {row["id"]: row for row in rows}
+    for pk, payload in payloads.items():
+        payload |= {"url": rendition_url(pk, payload.pop("sha256"), "view"), "captions": []}
+    live = readable_captions(user, dataset).filter(image_id__in=id_list(payloads), status__in=Caption.LIVE)
+    fields = CaptionSerializer.Meta.fields
+    columns = ["author__username" if name == "author" else name for name in fields]
+    for values in live.order_by("id").values_list(*columns):
+        caption = dict(zip(fields, values, strict=True))
+        payloads[caption["image"]]["captions"].append(caption)
+    if details:
+        images = dataset.images.filter(id__in=id_list(payloads))
+        for image in images.prefetch_related("labels", "attributes", "suggestions"):
+            payloads[image.pk] |= _details(image, user)
+    return list(payloads.values())
+
+
+def image_payload(image: Image, user: User) -> dict[str, Any]:
+    """Return one image's JSON, with its details."""
+    row: Any = get_object_or_404(image_rows(Image.objects.all()), pk=image.pk)
+    return image_payloads([row], image.dataset, user, details=True)[0]
+
+
+def _details(image: Image, user: User) -> dict[str, Any]:
+    is_blind = image.split in image.dataset.blind_splits and not user.is_admin
+    metadata = as_fields((each.name, each.value) for each in image.attributes.all())
+    labels = sorted(image.labels.all(), key=lambda label: label.pk)
+    return {
+        "excluded": image.excluded,
+        "labels": [{"name": label.name, "box": label.box} for label in labels],
+        "tags": metadata.pop("tags", []),
+        "metadata": metadata,
+        "suggestions": []
+        if is_blind
+        else StoredSuggestionSerializer(image.suggestions.all(), many=True).data,
+    }
