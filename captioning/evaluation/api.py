@@ -7,25 +7,27 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from captioning.evaluation.options import EvaluationOptions
 from captioning.evaluation.selectors import paired_scores
 from captioning.evaluation.services import EVALUATE, delete_evaluation, start_evaluation, uploaded_results
-from captioning.metrics import METRICS, paired_test
-from captioning.metrics.scoring import metric_names
+from captioning.metrics import paired_test
 from captioning.models import Evaluation, ScoredImage
-from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, OneOrMany, RowView, validate_request
-from datasets.models import Split
-from datasets.snapshots.services import get_snapshot
-from moco_common.errors import MocoError
+from datasets.core.api import (
+    NO_CONTENT,
+    Body,
+    DatasetView,
+    IdField,
+    OptionsBody,
+    RowView,
+    validate_request,
+)
+from datasets.core.options import read_options
 from worker.api import STARTED, NewestFirstPagination, started
 
 
-class NewEvaluationSerializer(Body):
-    model = serializers.CharField(default="", help_text="A captioner's name or a model's id.")
+class NewEvaluationSerializer(OptionsBody):
+    declared = EvaluationOptions
     file = serializers.FileField(required=False, help_text="In place of `model`: a COCO results file.")
-    name = serializers.CharField(default="", max_length=200, help_text="What to call the file's model.")
-    split = serializers.ChoiceField(Split.values, default=Split.TEST.value)
-    snapshot = IdField(required=False, help_text="By default, the dataset as it is now.")
-    metrics = OneOrMany(child=serializers.CharField(), default=list(METRICS))
 
 
 class EvaluationSerializer(serializers.ModelSerializer):
@@ -96,14 +98,9 @@ class Evaluations(DatasetView):
     def post(self, request: Request, slug: str) -> Response:
         """Score a model, or a results file, on a split."""
         values = validate_request(NewEvaluationSerializer, request)
-        file, name = values.pop("file", None), values.pop("name")
-        if bool(file) == bool(values["model"]):
-            raise MocoError("Give either a model or a results file.")
-        values["metrics"] = metric_names(values["metrics"])
-        if "snapshot" in values:
-            values["snapshot"] = get_snapshot(self.dataset, values["snapshot"])
-        results = uploaded_results(file, name) if file else None
-        job = start_evaluation(dataset=self.dataset, results=results, user=self.user, **values)
+        options = read_options(EvaluationOptions, values)
+        results = uploaded_results(values["file"]) if "file" in values else None
+        job = start_evaluation(dataset=self.dataset, options=options, results=results, user=self.user)
         return started(job, EVALUATE.params_of(job).evaluation)
 
 

@@ -1,29 +1,29 @@
 """The base class of `moco evaluate` and `moco score`."""
 
+from dataclasses import replace
 from typing import Any
 
 from captioning.evaluation.columns import metrics_in
-from captioning.metrics import METRICS, metric_names
+from captioning.evaluation.options import EvaluationOptions
+from captioning.metrics import metric_names
+from datasets.core.options import read_options
 from moco_common.errors import MocoError
 from worker.commands import MocoCommand
 
 
 class ScoringCommand(MocoCommand):
-    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
-        parser = super().create_parser(prog_name, subcommand, **kwargs)
-        parser.add_argument("--metrics", default=",".join(METRICS), help="default: %(default)s")
-        return parser
-
-    def metrics(self, options: dict[str, Any]) -> list[str]:
+    def evaluation_options(self, flags: dict[str, Any]) -> EvaluationOptions:
+        options = read_options(EvaluationOptions, flags)
         try:
-            return metric_names(options["metrics"].split(","))
+            return replace(options, metrics=tuple(metric_names(options.metrics)))
         except MocoError as error:
             self.wrong_usage(str(error))
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = [f"{result['images']:,} images; 95% intervals in brackets"]
         for name in metrics_in([result["scores"]]):  # PostgreSQL reorders a JSON object's keys
-            score, (low, high) = result["scores"][name], result["intervals"][name]
+            score = result["scores"][name]
+            low, high = result["intervals"][name]
             lines.append(f"{name:<8} {score:.6f}  [{low:.3f}, {high:.3f}]")
         lines += [f"{name:<8} unavailable. {reason}" for name, reason in result["unavailable"].items()]
         if parts := result.get("spice_parts"):
@@ -31,7 +31,7 @@ class ScoringCommand(MocoCommand):
                 "SPICE by kind: " + ", ".join(f"{name} {score:.3f}" for name, score in parts.items())
             )
         if fit := result.get("image_fit"):
-            flattered = ", which also ranked these captions" * fit["ranked_by_it"]
+            flattered = ", which also ranked these captions" if fit["ranked_by_it"] else ""
             lines.append(f"Image fit: {fit['score']:.3f}, by {fit['model']}{flattered}")
         if result.get("class_accuracy") is not None:
             lines.append(f"Class accuracy: {result['class_accuracy']:.1%}")

@@ -1,11 +1,9 @@
 from django import forms
 
-from datasets.models import Split
+from captioning.evaluation.options import EvaluationOptions
+from datasets.core.forms import OptionsForm
 
 
-class StartForm(forms.Form):
-    split = forms.ChoiceField(choices=Split.choices)
-    snapshot = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)
-    model = forms.CharField(required=False)
-    name = forms.CharField(required=False, max_length=200)
+class StartForm(OptionsForm[EvaluationOptions]):
+    declared = EvaluationOptions
     file = forms.FileField(required=False)

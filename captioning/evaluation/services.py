@@ -1,6 +1,5 @@
 """Starting and deleting evaluations."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -11,9 +10,11 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 
 from captioning.captioners.registry import find_captioner
-from captioning.metrics import CORE_METRICS, METRICS, read_results
+from captioning.evaluation.options import EvaluationOptions
+from captioning.metrics import CORE_METRICS, metric_names, read_results
 from captioning.models import Evaluation
-from datasets.models import Dataset, Role, Snapshot, Split, User
+from datasets.models import Dataset, Role, User
+from datasets.snapshots.services import get_snapshot
 from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.kinds import JobKind
@@ -33,31 +34,35 @@ EVALUATE = JobKind("evaluate", EvaluationParams, role=Role.ADMIN, queue="models"
 def start_evaluation(
     *,
     dataset: Dataset,
-    model: str = "",
+    options: EvaluationOptions,
     results: tuple[str, bytes] | None = None,
-    split: str = Split.TEST,
-    snapshot: Snapshot | None = None,
-    metrics: Sequence[str] = METRICS,
     user: User | None = None,
     foreground: bool = False,
 ) -> Job:
-    """Give `model`, or `results`: a name for an outside model, and its COCO results file."""
+    """Score `options.model`, or else `results`, which is a COCO results file's name and content."""
+    if bool(results) == bool(options.model):
+        raise MocoError("Give either a model or a results file.")
+    split = options.split
+    metrics = metric_names([*options.metrics, *CORE_METRICS])
+    snapshot = None if options.snapshot is None else get_snapshot(dataset, options.snapshot)
     if not (snapshot or dataset.has_captions_in(split)):
         raise MocoError(
             f"The {split} split has no captions to score against. Put captioned images in it first."
         )
     evaluation = Evaluation(dataset=dataset, split=split, snapshot=snapshot)
     if results:
-        evaluation.source, evaluation.label = Evaluation.Source.FILE, _free_label(dataset, split, results[0])
+        evaluation.source = Evaluation.Source.FILE
+        evaluation.label = _free_label(dataset, split, options.name or PurePath(results[0]).stem)
     else:
-        choice = find_captioner(dataset, model)
-        evaluation.captioner, evaluation.label, evaluation.oracle = choice.name, choice.label, choice.oracle
+        choice = find_captioner(dataset, options.model)
+        evaluation.captioner = choice.name
+        evaluation.label = choice.label
+        evaluation.oracle = choice.oracle
     evaluation.save()
     if results:
         default_storage.save(results_name(evaluation), ContentFile(results[1]))
-    chosen = [name for name in METRICS if name in (*metrics, *CORE_METRICS)]
     job = EVALUATE.start(
-        EvaluationParams(evaluation.pk, chosen),
+        EvaluationParams(evaluation.pk, metrics),
         title=f"Evaluate {evaluation.label} on {split}",
         dataset=dataset,
         user=user,
@@ -68,12 +73,12 @@ def start_evaluation(
     return job
 
 
-def uploaded_results(file: File, name: str = "") -> tuple[str, bytes]:
+def uploaded_results(file: File) -> tuple[str, bytes]:
     """Check a COCO results file, and return it as `start_evaluation` takes it."""
     if file.size > settings.MOCO_MAX_ANNOTATION_BYTES:
         raise MocoError(f"{file.name} is over the limit of {settings.MOCO_MAX_ANNOTATION_BYTES:,} bytes.")
     read_results(content := file.read(), name=str(file.name))  # refuses a wrong file now, not in the job
-    return name or PurePath(str(file.name)).stem, content
+    return str(file.name), content
 
 
 def _free_label(dataset: Dataset, split: str, name: str) -> str:

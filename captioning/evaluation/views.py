@@ -24,7 +24,6 @@ from datasets.core.tables import Table, Value, download
 from datasets.core.views import paginate, parse_id
 from datasets.exporting.ids import coco_results
 from datasets.models import Attribute, Dataset, Label, Role, Split
-from datasets.snapshots.services import get_snapshot
 from moco_common.errors import MocoError
 from worker.models import Job
 
@@ -68,8 +67,10 @@ def _table(metrics: list[str], rows: list[Row], with_classes: bool) -> Table:
         result, note = row.evaluation.result, row.evaluation.unranked_because
         line: list[Value] = [row.evaluation.label + (f" ({note})" if note else "")]
         line += [*map(result["scores"].get, metrics), *result["intervals"]["CIDEr"], result["images"]]
-        lines.append(line + [result.get("class_accuracy")] * with_classes)
-    return Table(header + ["Class accuracy"] * with_classes, lines)
+        if with_classes:
+            line.append(result.get("class_accuracy"))
+        lines.append(line)
+    return Table([*header, "Class accuracy"] if with_classes else header, lines)
 
 
 def _start(request: HttpRequest, dataset: Dataset) -> Job:
@@ -77,17 +78,17 @@ def _start(request: HttpRequest, dataset: Dataset) -> Job:
     if not form.is_valid():
         field, errors = next(iter(form.errors.items()))
         raise MocoError(f"{field.capitalize()}: {errors[0]}")
-    values, results = form.cleaned_data, None
-    if file := values["file"]:
-        results = services.uploaded_results(file, values["name"])
+    file = form.cleaned_data["file"]
+    results = services.uploaded_results(file) if file else None
     return services.start_evaluation(
-        dataset=dataset,
-        model=values["model"],
-        results=results,
-        split=values["split"],
-        snapshot=get_snapshot(dataset, values["snapshot"]) if values["snapshot"] else None,
-        user=current_user(request),
+        dataset=dataset, options=form.options(), results=results, user=current_user(request)
     )
+
+
+def _blank_form(dataset: Dataset, id_prefix: str) -> StartForm:
+    form = StartForm(auto_id=f"{id_prefix}-%s")
+    form.offer_snapshots(dataset)
+    return form
 
 
 @dataset_page(Role.ADMIN)
@@ -113,6 +114,8 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     context = {
         "split": split,
         "splits": Split.values,
+        "model_form": _blank_form(dataset, "model"),
+        "file_form": _blank_form(dataset, "file"),
         "choices": list_captioners(dataset),
         "chosen": request.GET.get("model", ""),
         "boards": [each[0] for each in boards.values()],

@@ -15,6 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from datasets.core.options import Option, options_in
 from datasets.core.permissions import Row, current_user, get_dataset, get_visible, require_role
 from datasets.models import Dataset, Image, Role, User
 from moco_common.errors import MocoError
@@ -116,6 +117,43 @@ class FiniteFloatField(serializers.FloatField):
         if not math.isfinite(number := super().to_internal_value(data)):
             self.fail("invalid")
         return number
+
+
+class OptionsBody(Body):
+    """A request with a field for each option of the dataclass `declared`. `read_options` takes its values."""
+
+    declared: type
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        options = {option.public_name: _field_for(option) for option in options_in(self.declared)}
+        return super().get_fields() | options
+
+
+def _field_for(option: Option) -> serializers.Field:
+    if not option.is_tuple:
+        nullable = option.default is None
+        return _value_field(option, default=option.default, allow_null=nullable, help_text=option.description)
+    return OneOrMany(
+        child=_value_field(option),
+        min_length=option.length,
+        max_length=option.length,
+        required=False,
+        help_text=option.description,
+    )
+
+
+def _value_field(option: Option, **common: Any) -> serializers.Field:
+    if option.type is bool:
+        return serializers.BooleanField(**common)
+    if option.choices:
+        return serializers.ChoiceField(list(option.choices), **common)
+    if option.type is str:
+        return serializers.CharField(allow_blank=not option.is_tuple, max_length=option.max_length, **common)
+    if option.minimum is not None:
+        common["min_value"] = option.minimum
+    if option.maximum is not None:
+        common["max_value"] = option.maximum
+    return FiniteFloatField(**common) if option.type is float else serializers.IntegerField(**common)
 
 
 def validate_request(

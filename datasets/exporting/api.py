@@ -3,28 +3,26 @@
 from django.http import FileResponse
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.core.api import FILE, Body, DatasetJobView, DatasetView, IdField, OneOrMany, validate_request
-from datasets.exporting.contents import Options
+from datasets.core.api import (
+    FILE,
+    DatasetJobView,
+    DatasetView,
+    OptionsBody,
+    validate_request,
+)
+from datasets.core.options import read_options
 from datasets.exporting.jobs import EXPORT, downloads, start_export, zip_response
-from datasets.exporting.writers import LAYOUTS
-from datasets.models import Split
+from datasets.exporting.options import ExportParams
 from moco_common.errors import MocoError
 from worker.api import STARTED, JobSerializer, NewestFirstPagination, started
 from worker.models import Job
 
 
-class NewExportSerializer(Body):
-    format = serializers.ChoiceField(list(LAYOUTS), default="coco")
-    snapshot = IdField(default=None, allow_null=True, help_text="By default, one is taken now.")
-    split = OneOrMany(child=serializers.ChoiceField(Split.values), default=list, help_text="By default, all.")
-    approved_only = serializers.BooleanField(default=False)
-    with_images = serializers.BooleanField(default=False)
-    strip_location = serializers.BooleanField(default=False)
-    model = serializers.CharField(default="", help_text="For `coco-results`: whose suggestions to write.")
+class NewExportSerializer(OptionsBody):
+    declared = ExportParams
 
 
 class Exports(DatasetView):
@@ -38,10 +36,8 @@ class Exports(DatasetView):
     @extend_schema(request=NewExportSerializer, responses=STARTED)
     def post(self, request: Request, slug: str) -> Response:
         """Write a zip, with the options of `moco export`."""
-        values = validate_request(NewExportSerializer, request)
-        snapshot, splits = values.pop("snapshot"), tuple(sorted(set(values.pop("split"))))
-        options = Options(splits=splits, **values)
-        return started(start_export(dataset=self.dataset, options=options, snapshot=snapshot, user=self.user))
+        params = read_options(ExportParams, validate_request(NewExportSerializer, request))
+        return started(start_export(dataset=self.dataset, params=params, user=self.user))
 
 
 class ExportDownload(DatasetJobView):

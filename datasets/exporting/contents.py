@@ -2,35 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from datasets.exporting.ids import exported_id, high_ids, kept_id
+from datasets.exporting.options import Options
 from datasets.formats.records import Box, ExportedCaption, ExportedImage
 from datasets.models import Caption, Snapshot
 from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
 
 HEIC_SUFFIXES, CONVERTED = (".heic", ".heif"), ".jpg"
-
-
-@dataclass(frozen=True)
-class Options:
-    format: str = "coco"
-    splits: tuple[str, ...] = ()  # none means all
-    approved_only: bool = False
-    with_images: bool = False
-    strip_location: bool = False
-    model: str = ""  # whose suggestions a results export holds; none means each image's first
-
-    @property
-    def holds_labels(self) -> bool:
-        """Say whether the export holds labels, instead of captions."""
-        return self.format in ("coco-instances", "yolo")
-
-    @property
-    def converts_heic(self) -> bool:
-        """Say whether HEIC images leave as JPEG, because the format's loaders cannot open them."""
-        return self.format in ("imagefolder", "parquet", "yolo")
 
 
 class Contents:

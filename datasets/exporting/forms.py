@@ -2,19 +2,21 @@ from typing import Any
 
 from django import forms
 
-from datasets.exporting.writers import LAYOUTS
+from datasets.core.forms import OptionsForm
+from datasets.exporting.options import ExportParams
 from datasets.models import Dataset, Split
 
 
-class ExportForm(forms.Form):
-    format = forms.ChoiceField(choices=[(name, layout.title) for name, layout in LAYOUTS.items()])
-    splits = forms.MultipleChoiceField(choices=Split.choices, error_messages={"required": "Choose a split."})
-    snapshot = forms.TypedChoiceField(label="Version", coerce=int, empty_value=None, required=False)
-    approved_only = forms.BooleanField(label="Approved captions only", required=False)
-    with_images = forms.BooleanField(label="Include the images", required=False)
-    strip_location = forms.BooleanField(label="Remove location metadata from the images", required=False)
+class ExportForm(OptionsForm[ExportParams]):
+    declared = ExportParams
 
     def __init__(self, dataset: Dataset, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        snapshots = [(each.number, str(each)) for each in dataset.snapshots.all()]
-        self.fields["snapshot"].choices = [("", "As it is now"), *snapshots]  # type: ignore[attr-defined]
+        self.offer_snapshots(dataset)
+
+    def clean_splits(self) -> list[str]:
+        """The page ticks every split at first, where the option means all by naming none."""
+        splits = self.cleaned_data["splits"]
+        if not splits:
+            raise forms.ValidationError("Choose a split.")
+        return [] if set(splits) == set(Split.values) else splits

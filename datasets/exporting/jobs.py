@@ -4,7 +4,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ from django.urls import reverse
 from datasets.core.selectors import dataset_of
 from datasets.core.storage import open_stream
 from datasets.exporting.card import dataset_card
-from datasets.exporting.contents import Contents, Options
+from datasets.exporting.contents import Contents
 from datasets.exporting.croissant import croissant
 from datasets.exporting.destinations import Opener, into_path, into_zip
+from datasets.exporting.options import ExportParams
 from datasets.exporting.writers import LAYOUTS, image_bytes
 from datasets.formats.records import ExportedImage
 from datasets.formats.scanner import GENERATOR, MANIFEST
@@ -35,28 +36,15 @@ from worker.models import Job
 DOWNLOADS_KEPT = 10
 
 
-@dataclass(frozen=True)
-class ExportParams:
-    options: Options
-    snapshot: int | None
-    out: str  # a path, or "" for a download
-
-
 EXPORT = JobKind("export", ExportParams, role=Role.ADMIN)
 
 
 def start_export(
-    *,
-    dataset: Dataset,
-    options: Options,
-    snapshot: int | None = None,
-    out: str = "",
-    user: User | None = None,
-    foreground: bool = False,
+    *, dataset: Dataset, params: ExportParams, user: User | None = None, foreground: bool = False
 ) -> Job:
-    """Start an export job. Without `snapshot` it takes a new one, and without `out` it makes a download."""
-    if snapshot is not None:
-        get_snapshot(dataset, snapshot)
+    if params.snapshot is not None:
+        get_snapshot(dataset, params.snapshot)
+    options = replace(params.options, splits=tuple(sorted(set(params.options.splits))))
     if LAYOUTS[options.format].needs_images:
         options = replace(options, with_images=True)
     if options.format == "coco-results" and (options.with_images or options.approved_only):
@@ -66,11 +54,11 @@ def start_export(
     if options.model and options.format != "coco-results":
         raise MocoError("A model can be named only for the coco-results format.")
     return EXPORT.start(
-        ExportParams(options, snapshot, out),
+        replace(params, options=options),
         title=f"Export {dataset.name} as {LAYOUTS[options.format].title}",
         dataset=dataset,
         user=user,
-        link="" if out else reverse("export", args=[dataset.slug]),
+        link="" if params.out else reverse("export", args=[dataset.slug]),
         foreground=foreground,
     )
 
@@ -122,7 +110,9 @@ def _require_content(contents: Contents) -> None:
     if not contents.counts and options.format != "coco-results":
         where = f" in {' or '.join(options.splits)}" if options.splits else ""
         lacking = {"coco-instances": "labels", "yolo": "boxes"}.get(options.format, "captions")
-        raise MocoError(f"There are no {'approved ' * options.approved_only}{lacking}{where} to export.")
+        if options.approved_only:
+            lacking = f"approved {lacking}"
+        raise MocoError(f"There are no {lacking}{where} to export.")
 
 
 def _write_download(job: JobContext, contents: Contents) -> dict[str, Any]:
@@ -140,7 +130,9 @@ def _write_download(job: JobContext, contents: Contents) -> dict[str, Any]:
 
 
 def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
-    options, snapshot, layout = contents.options, contents.snapshot, LAYOUTS[contents.options.format]
+    options = contents.options
+    snapshot = contents.snapshot
+    layout = LAYOUTS[options.format]
     total = sum(counts["images"] for counts in contents.counts.values())
     listed: list[dict[str, Any]] = []
 
@@ -150,10 +142,12 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
             yield image
 
     def add(name: str, pieces: Iterable[str | bytes]) -> None:
-        digest, size = hashlib.sha256(), 0
+        digest = hashlib.sha256()
+        size = 0
         with opener(name) as file:
             for piece in pieces:
-                digest.update(data := piece.encode() if isinstance(piece, str) else piece)
+                data = piece.encode() if isinstance(piece, str) else piece
+                digest.update(data)
                 size += file.write(data)
         listed.append({"path": name, "bytes": size, "sha256": digest.hexdigest()})
 
@@ -174,7 +168,7 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
         "files": listed,
     }
     add(MANIFEST, [json.dumps(manifest, indent=1).encode() + b"\n"])
-    return [str(each["path"]) for each in listed]
+    return [str(file["path"]) for file in listed]
 
 
 def zip_response(dataset: Dataset, job_id: int) -> FileResponse:

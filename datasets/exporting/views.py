@@ -5,8 +5,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import post_data
-from datasets.exporting.contents import Options
+from datasets.core.views import post_data, refusal_on
 from datasets.exporting.forms import ExportForm
 from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export, zip_response
 from datasets.exporting.writers import LAYOUTS
@@ -15,14 +14,12 @@ from datasets.models import Dataset, Role, Split
 
 @dataset_page(Role.ADMIN)
 def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    initial = {"format": "coco", "splits": Split.values, "snapshot": request.GET.get("snapshot")}
+    initial = {"splits": Split.values, "snapshot": request.GET.get("snapshot")}
     form = ExportForm(dataset, post_data(request), initial=initial)
     if form.is_valid():
-        chosen = dict(form.cleaned_data)
-        snapshot, splits = chosen.pop("snapshot"), set(chosen.pop("splits"))
-        options = Options(splits=() if splits == set(Split.values) else tuple(sorted(splits)), **chosen)
-        start_export(dataset=dataset, options=options, snapshot=snapshot, user=current_user(request))
-        return redirect("export", dataset.slug)
+        with refusal_on(form):
+            start_export(dataset=dataset, params=form.options(), user=current_user(request))
+            return redirect("export", dataset.slug)
     captioned = dataset.images.filter(excluded=False, caption_count__gt=0).order_by().values("split")
     counts = {row["split"]: row for row in captioned.annotate(images=Count("id"), texts=Sum("caption_count"))}
     jobs = downloads(dataset).defer("log")[:DOWNLOADS_KEPT]

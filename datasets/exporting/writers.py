@@ -13,7 +13,8 @@ from typing import IO, Any, NamedTuple
 from django.conf import settings
 
 from datasets.core.storage import read_image
-from datasets.exporting.contents import Contents, Options
+from datasets.exporting.contents import Contents
+from datasets.exporting.options import Options
 from datasets.formats import coco, conversations, json_records, karpathy, parquet, sidecars, tables, yolo
 from datasets.formats.location import without_location
 from datasets.formats.records import ExportedImage

@@ -1,7 +1,7 @@
 """The API routes for uploads, imports with their reports, batches, and entries that wait for images."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -18,18 +18,16 @@ from datasets.core.api import (
     Body,
     DatasetJobView,
     DatasetView,
-    FiniteFloatField,
-    OneOrMany,
+    OptionsBody,
     RowView,
     validate_request,
 )
-from datasets.formats.columns import CHOICES
-from datasets.formats.detection import FORMATS
-from datasets.formats.video import DEFAULT_INTERVAL
+from datasets.core.options import read_options
 from datasets.importing.jobs import report_of, start_batch_undo, start_import
 from datasets.importing.kinds import IMPORT
+from datasets.importing.options import ImportParams
 from datasets.importing.services import clear_waiting, discard_upload, receive_files, waiting_uploads
-from datasets.models import Batch, Split, WaitingEntry
+from datasets.models import Batch, WaitingEntry
 from moco_common.errors import MocoError
 from worker.api import (
     STARTED,
@@ -56,31 +54,12 @@ class FilesSerializer(Body):
     )
 
 
-class NewImportSerializer(FilesSerializer):
+class NewImportSerializer(FilesSerializer, OptionsBody):
+    declared = ImportParams
     upload = serializers.UUIDField(required=False, help_text="Takes the files that were sent to this upload.")
     path = serializers.CharField(
         required=False, help_text="A folder or zip on the server, in MOCO_IMPORT_ROOTS."
     )
-    split = serializers.ChoiceField(Split.values, default="")
-    format = serializers.ChoiceField(list(FORMATS), default="")
-    column = OneOrMany(
-        child=serializers.RegexField(f"^({'|'.join(CHOICES)})=."),
-        default=list,
-        help_text=f"ROLE=NAME, where ROLE is one of {', '.join(CHOICES)}.",
-    )
-    encoding = serializers.CharField(default="")
-    every = FiniteFloatField(default=DEFAULT_INTERVAL, help_text="Seconds between the frames of a clip.")
-    batch = serializers.CharField(default="", help_text="What to call this import.")
-    tag = OneOrMany(child=serializers.CharField(), default=list)
-    test_percent = serializers.IntegerField(
-        min_value=0,
-        max_value=100,
-        default=0,
-        help_text="The share of new images to set aside as a blind test split.",
-    )
-    replace_labels = serializers.BooleanField(default=False)
-    strict = serializers.BooleanField(default=False)
-    dry_run = serializers.BooleanField(default=False)
 
 
 class StartedImportSerializer(StartedSerializer):
@@ -159,22 +138,12 @@ class Imports(DatasetView):
         if bool(files or "upload" in values) == ("path" in values):
             raise MocoError("Send files or the id of an upload, or else name a path on the server.")
         upload = None if "path" in values else values.get("upload") or uuid4()
+        source = {"upload": str(upload)} if upload else {"path": values["path"], "within_roots": True}
+        params = read_options(ImportParams, values, **source)
+        params.options.column_roles()  # refuses a wrong column before any file is stored
         if upload and files:
             receive_files(dataset=self.dataset, upload=upload, files=files)
-        columns = defaultdict(list)
-        for role, _, name in (each.partition("=") for each in values["column"]):
-            columns[role].append(name)
-        same = ("split", "encoding", "every", "replace_labels", "strict", "dry_run")
-        renamed = {"format_name": values["format"], "batch_name": values["batch"], "tags": values["tag"]}
-        job = start_import(
-            slug=slug,
-            path=values.get("path", ""),
-            upload=str(upload or ""),
-            within_roots=not upload,
-            options={**{name: values[name] for name in same}, **renamed, "columns": {"": dict(columns)}},
-            test_percent=values["test_percent"],
-            user=self.user,
-        )
+        job = start_import(slug=slug, params=params, user=self.user)
         return Response({"job": job.pk, "id": job.pk, "upload": upload}, status=202)
 
 

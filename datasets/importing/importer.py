@@ -2,8 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 from django.conf import settings
 from django.core.files.storage import default_storage
@@ -16,8 +15,8 @@ from datasets.formats.records import Limits, SourceFile
 from datasets.formats.scanner import Scanner
 from datasets.formats.sources import READ_ERRORS, Source, over_limit
 from datasets.formats.values import split_of_folders
-from datasets.formats.video import DEFAULT_INTERVAL
 from datasets.importing.frames import Frames
+from datasets.importing.options import Options
 from datasets.importing.plan import (
     NameResolver,
     Plan,
@@ -39,20 +38,6 @@ BATCH_IMAGES, BATCH_FILES = 1000, 250
 BATCH_ROWS = 5000
 _SAMPLES = 8
 _MISSING_NAMED = 200
-
-
-@dataclass
-class Options:
-    split: str = ""
-    format_name: str = ""
-    columns: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)
-    dry_run: bool = False
-    encoding: str = ""  # of text and zip names that are not Unicode
-    strict: bool = False  # any problem fails the import before it adds anything
-    every: float = DEFAULT_INTERVAL  # seconds between the frames that are taken from a clip
-    batch_name: str = ""
-    tags: Sequence[str] = ()
-    replace_labels: bool = False
 
 
 def configured_limits() -> Limits:
@@ -102,7 +87,12 @@ class Importer:
 
         options = self.options
         scanner = Scanner(
-            configured_limits(), options.format_name, options.columns, known_names, progress, options.encoding
+            configured_limits(),
+            options.format_name,
+            options.column_roles(),
+            known_names,
+            progress,
+            options.encoding,
         )
         scan = scanner.scan(source, images)
         self.report.problems, self.report.recognised = scan.problems, scan.recognised

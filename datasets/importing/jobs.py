@@ -11,59 +11,52 @@ from django.urls import reverse
 from datasets.core.captions import one_line
 from datasets.formats.sources import Source, is_within, open_source
 from datasets.formats.values import MAX_FIELD_LENGTH
-from datasets.formats.video import DEFAULT_INTERVAL
 from datasets.importing import services
 from datasets.importing.batches import undo_batch
 from datasets.importing.frames import Frames
-from datasets.importing.importer import Importer, Options, configured_limits
-from datasets.importing.kinds import IMPORT, UNDO_BATCH, ImportParams, UndoBatchParams
+from datasets.importing.importer import Importer, configured_limits
+from datasets.importing.kinds import IMPORT, UNDO_BATCH, UndoBatchParams
+from datasets.importing.options import ImportParams, Options
 from datasets.importing.report import Report, problem_line
 from datasets.models import Batch, Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
-from datasets.splits.services import split_dataset
+from datasets.splits.services import set_aside_for_test
 from moco_common.errors import MocoError
-from moco_common.text import encoding_name, storable
+from moco_common.text import encoding_name
 from worker.context import JobContext
 from worker.db.connection import refresh_statistics
 from worker.models import Job
 
-MIN_INTERVAL, MAX_INTERVAL = 0.01, 86_400
+MIN_INTERVAL = 0.01
+MAX_INTERVAL = 86_400
 
 
 def start_import(
-    *,
-    slug: str,
-    path: str = "",
-    images: str = "",
-    upload: str = "",
-    within_roots: bool = False,
-    options: dict[str, Any] | None = None,
-    test_percent: int = 0,
-    preview: Job | None = None,
-    user: User | None = None,
-    foreground: bool = False,
+    *, slug: str, params: ImportParams, user: User | None = None, foreground: bool = False
 ) -> Job:
-    """Import a `path` on the worker's disk, or a browser's `upload`. `options` are the fields of Options."""
+    """Import a path on the worker's disk, or a browser's upload. The dataset need not exist yet."""
+    dataset = Dataset(slug=slug, name=slug)
     try:
-        Dataset(slug=slug, name=slug).clean_fields()
+        dataset.clean_fields()
     except ValidationError:
         raise MocoError(f"{slug!r} cannot name a dataset: use up to 80 letters, digits, - and _.") from None
-    if within_roots and not is_within(Path(path), settings.MOCO_IMPORT_ROOTS):
-        raise MocoError(f"{path} is not inside a folder that MOCO_IMPORT_ROOTS lists.")
-    options = dict(options or {})
-    if options.get("encoding"):
-        options["encoding"] = encoding_name(options["encoding"])
-    if not MIN_INTERVAL <= options.get("every", DEFAULT_INTERVAL) <= MAX_INTERVAL:
+    if params.within_roots and not is_within(Path(params.path), settings.MOCO_IMPORT_ROOTS):
+        raise MocoError(f"{params.path} is not inside a folder that MOCO_IMPORT_ROOTS lists.")
+    params = replace(params, options=_cleaned(params.options))
+    verb = "Preview" if params.options.dry_run else "Import"
+    title = f"{verb} {Path(params.path).name or 'uploaded files'}".encode(errors="replace").decode()
+    return IMPORT.start(params, dataset=dataset, title=title, user=user, foreground=foreground)
+
+
+def _cleaned(options: Options) -> Options:
+    options.column_roles()  # refuses a wrong column now, not in the job
+    if not MIN_INTERVAL <= options.every <= MAX_INTERVAL:
         raise MocoError(f"Frames can be taken every {MIN_INTERVAL:g} to {MAX_INTERVAL:,} seconds.")
-    options["tags"] = [tag for each in options.get("tags", ()) if (tag := one_line(storable(each)))]
-    options["batch_name"] = one_line(storable(options.get("batch_name", "")))
-    if max(map(len, [*options["tags"], options["batch_name"]])) > MAX_FIELD_LENGTH:
+    tags = tuple(filter(None, map(one_line, options.tags)))
+    batch_name = one_line(options.batch_name)
+    if any(len(text) > MAX_FIELD_LENGTH for text in (*tags, batch_name)):
         raise MocoError(f"A tag or a batch's name has at most {MAX_FIELD_LENGTH} characters.")
-    params = ImportParams(
-        Options(**options), path, images, upload, within_roots, test_percent, preview.pk if preview else None
-    )
-    verb = "Preview" if options.get("dry_run") else "Import"
-    title = f"{verb} {Path(path).name or 'uploaded files'}".encode(errors="replace").decode()
-    return IMPORT.start(params, dataset=Dataset(slug=slug), title=title, user=user, foreground=foreground)
+    encoding = encoding_name(options.encoding) if options.encoding else ""
+    return replace(options, tags=tags, batch_name=batch_name, encoding=encoding)
 
 
 def report_of(job: Job) -> dict[str, Any]:
@@ -84,7 +77,8 @@ def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
     job.set_link(reverse("import-report", args=[slug, job.id]))
     if "last_image" not in job.state:
         job.save_state(last_image=Image.objects.aggregate(last=Max("id"))["last"] or 0)
-    work = Importer(job, slug, options, frames := Frames())
+    frames = Frames()
+    work = Importer(job, slug, options, frames)
     with ExitStack() as stack:
         if params.upload:
             source = services.open_upload(slug, params.upload, configured_limits(), stack, options.encoding)
@@ -109,9 +103,8 @@ def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
         return report.as_result()
     refresh_statistics(Image, Caption, Label, Suggestion)
     new = work.dataset.images.filter(pk__gt=job.state["last_image"])
-    if (percent := params.test_percent) and new.filter(split=Split.UNASSIGNED).exists():
-        shares = {Split.UNASSIGNED.value: 100 - percent, Split.TEST.value: percent}
-        placed = split_dataset(dataset=work.dataset, ratios=shares, only=new, only_unassigned=True)
+    if params.test_percent and new.filter(split=Split.UNASSIGNED).exists():
+        placed = set_aside_for_test(dataset=work.dataset, images=new, percent=params.test_percent)
         report.notes.append(f"{placed.moved:,} of the new images were set aside as a blind test split.")
     if job.row.attempt > 1:
         report.notes.append(
@@ -140,8 +133,8 @@ def _open(params: ImportParams, path: str, stack: ExitStack) -> Source:
 def start_batch_undo(*, batch: Batch, user: User) -> Job:
     if Job.objects.filter(pk=batch.job_id, status__in=Job.ACTIVE).exists():
         raise MocoError("This batch is still being imported. Cancel its job or wait for it first.")
-    slug = batch.dataset.slug
-    title, link = f"Undo the import of {batch.name}", reverse("import", args=[slug])
+    title = f"Undo the import of {batch.name}"
+    link = reverse("import", args=[batch.dataset.slug])
     return UNDO_BATCH.start(
         UndoBatchParams(batch.pk),
         title=title,

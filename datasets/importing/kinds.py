@@ -2,20 +2,9 @@
 
 from dataclasses import dataclass
 
-from datasets.importing.importer import Options
+from datasets.importing.options import ImportParams
 from datasets.models import Role
 from worker.kinds import JobKind
-
-
-@dataclass(frozen=True)
-class ImportParams:
-    options: Options
-    path: str = ""  # on the worker's disk
-    images: str = ""  # where the images are, if not in `path`
-    upload: str = ""  # in place of `path`
-    within_roots: bool = False  # whether `path` must lie in MOCO_IMPORT_ROOTS
-    test_percent: int = 0
-    preview: int | None = None  # the job of the dry run that this import follows
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Importing in the browser: send files or name a server folder, look at the preview, then confirm."""
 
 import json
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
@@ -14,45 +15,32 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import paginate, parse_id, post_data
+from datasets.core.views import paginate, parse_id, post_data, refusal_on
 from datasets.formats.columns import CHOICES
 from datasets.formats.sources import is_junk
 from datasets.importing import services
 from datasets.importing.batches import batch_progress
 from datasets.importing.forms import ImportOptionsForm
-from datasets.importing.importer import Options
 from datasets.importing.jobs import import_that_followed, report_of, start_batch_undo, start_import
 from datasets.importing.kinds import IMPORT, UNDO_BATCH
+from datasets.importing.options import ImportParams, Options
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 
 
 @dataset_page(Role.ADMIN)
 def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    if "discard" in request.POST:
-        services.discard_upload(dataset=dataset, upload=_upload_id(request))
-        messages.success(request, "The upload is discarded.")
-        return redirect("import", dataset.slug)
-    if "undo" in request.POST:
-        batch = get_object_or_404(dataset.batches, pk=parse_id(request.POST["undo"]))
-        start_batch_undo(batch=batch, user=current_user(request))
-        return redirect("import", dataset.slug)
-    if "clear" in request.POST:
-        count = services.clear_waiting(dataset=dataset, last_id=parse_id(request.POST["clear"]))
-        messages.success(request, f"Entries that no longer wait: {count:,}.")
-        return redirect("import", dataset.slug)
     if request.method == "POST":
-        preview = {"dry_run": True}
-        job = start_import(
-            slug=dataset.slug, options=preview, user=current_user(request), **_chosen_source(request)
-        )
+        params = ImportParams(Options(dry_run=True), **_chosen_source(request))
+        job = start_import(slug=dataset.slug, params=params, user=current_user(request))
         return redirect("import-report", dataset.slug, job.pk)
+    page = paginate(request, dataset.waiting.order_by("id"), 50)
     imports = IMPORT.of(dataset)
     context = {
         "upload": uuid4(),
         "server_folders": _server_folders(),
-        "page": (page := paginate(request, dataset.waiting.order_by("id"), 50)),
-        "awaited": [{"file": each.file, **json.loads(each.entry)} for each in page],
+        "page": page,
+        "awaited": [{"file": row.file, **json.loads(row.entry)} for row in page],
         "last_waiting": dataset.waiting.aggregate(last=Max("id"))["last"],
         "batches": batch_progress(dataset),
         "undoing": UNDO_BATCH.latest(dataset),
@@ -60,6 +48,30 @@ def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "imports": imports.filter(params__options__dry_run=False).defer("log", "result", "state")[:10],
     }
     return render(request, "importing/import.html", context)
+
+
+@require_POST
+@dataset_page(Role.ADMIN)
+def discard_upload(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    services.discard_upload(dataset=dataset, upload=_upload_id(request))
+    messages.success(request, "The upload is discarded.")
+    return redirect("import", dataset.slug)
+
+
+@require_POST
+@dataset_page(Role.ADMIN)
+def undo_batch(request: HttpRequest, dataset: Dataset, batch_id: int) -> HttpResponse:
+    batch = get_object_or_404(dataset.batches, pk=batch_id)
+    start_batch_undo(batch=batch, user=current_user(request))
+    return redirect("import", dataset.slug)
+
+
+@require_POST
+@dataset_page(Role.ADMIN)
+def clear_waiting(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    count = services.clear_waiting(dataset=dataset, last_id=parse_id(request.POST.get("last", "")))
+    messages.success(request, f"Entries that no longer wait: {count:,}.")
+    return redirect("import", dataset.slug)
 
 
 def _chosen_source(request: HttpRequest) -> dict[str, Any]:
@@ -100,43 +112,24 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     job = get_object_or_404(IMPORT.of(dataset), pk=job_id)
     report = report_of(job)
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
-    earlier = job.params["options"]
-    initial = {
-        **earlier,
-        "test_percent": job.params["test_percent"],
-        "tags": ", ".join(earlier.get("tags", ())),
-    }
-    form = ImportOptionsForm(post_data(request), initial=initial)
-    if not any(found["format"] == "Video" for found in report.get("recognised", [])):
-        del form.fields["every"]
-    if not (report.get("label_conflicts") or earlier.get("replace_labels")):
-        del form.fields["replace_labels"]
-    is_preview = earlier.get("dry_run")
+    earlier = IMPORT.params_of(job)
+    form = _options_form(request, earlier, report)
+    is_preview = earlier.options.dry_run
     imported = import_that_followed(job) if is_preview else None
     if imported and request.method == "POST":
         return redirect("import-report", dataset.slug, imported.pk)
-    upload = job.params.get("upload")
-    is_open = is_preview and not imported and (not upload or dataset.uploads.filter(upload=upload).exists())
+    has_files = not earlier.upload or dataset.uploads.filter(upload=earlier.upload).exists()
+    is_open = is_preview and not imported and has_files
     if form.is_valid() and is_open:
-        options, chosen = form.cleaned_data, _changed_columns(request, tables)
-        test_percent = options.pop("test_percent") or 0
+        changed_columns = _changed_columns(request, tables)
+        chosen = form.options(columns={**earlier.options.column_roles(), **changed_columns})
         # A change to what is read is previewed too, so that nobody imports what they have not seen.
-        before, after = (Options(**each) for each in (earlier, options))
-        again = (
-            bool(chosen)
-            or "again" in request.POST
-            or (before.encoding, before.every) != (after.encoding, after.every)
-        )
-        options |= {"columns": earlier.get("columns", {}) | chosen, "dry_run": again}
-        following = start_import(
-            slug=dataset.slug,
-            **{key: job.params[key] for key in ("path", "images", "upload", "within_roots")},
-            options=options,
-            test_percent=test_percent,
-            preview=job,
-            user=current_user(request),
-        )
-        return redirect("import-report", dataset.slug, following.pk)
+        reads_otherwise = bool(changed_columns) or _reading(chosen.options) != _reading(earlier.options)
+        options = replace(chosen.options, dry_run=reads_otherwise or "again" in request.POST)
+        params = replace(earlier, options=options, test_percent=chosen.test_percent, preview=job.pk)
+        with refusal_on(form):
+            following = start_import(slug=dataset.slug, params=params, user=current_user(request))
+            return redirect("import-report", dataset.slug, following.pk)
     context = {
         "job": job,
         "report": report,
@@ -148,6 +141,21 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
         "page": paginate(request, report.get("problems", []), 100),
     }
     return render(request, "importing/report.html", context)
+
+
+def _options_form(request: HttpRequest, earlier: ImportParams, report: dict[str, Any]) -> ImportOptionsForm:
+    """Return the form as the preview was made, without the options that its files give no use for."""
+    initial = {**asdict(earlier.options), "test_percent": earlier.test_percent}
+    form = ImportOptionsForm(post_data(request), initial=initial)
+    if not any(found["format"] == "Video" for found in report.get("recognised", [])):
+        del form.fields["every"]
+    if not (report.get("label_conflicts") or earlier.options.replace_labels):
+        del form.fields["replace_labels"]
+    return form
+
+
+def _reading(options: Options) -> tuple[str, str, float]:
+    return options.format_name, options.encoding, options.every
 
 
 def _columns_of(table: dict[str, Any]) -> list[tuple[str, str]]:

@@ -3,7 +3,8 @@
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from django.db import transaction
@@ -13,6 +14,7 @@ from datasets.core import slots
 from datasets.core.attributes import attribute_names, images_by_value
 from datasets.curation.services.findings import near_duplicate_groups
 from datasets.models import Attribute, Dataset, Image, Label, Split
+from datasets.splits.options import SplitOptions
 from moco_common.errors import MocoError
 
 SPLITS = (Split.TRAIN.value, Split.VAL.value, Split.TEST.value)
@@ -25,45 +27,50 @@ class SplitResult(NamedTuple):
     notes: list[str]
 
 
-def split_dataset(
-    *,
+def split_dataset(*, dataset: Dataset, options: SplitOptions) -> SplitResult:
+    """Assign the images to splits. Those that the counts leave over become unassigned."""
+    if bool(options.ratios) == bool(options.counts):
+        raise MocoError("Give either ratios or counts.")
+    return _deal(dataset, options, partial(_wanted, options))
+
+
+def set_aside_for_test(*, dataset: Dataset, images: QuerySet[Image], percent: int) -> SplitResult:
+    """Move a share of those of the images that are unassigned to the test split."""
+    ratios = {Split.UNASSIGNED.value: 100 - percent, Split.TEST.value: percent}
+    return _deal(dataset, SplitOptions(only_unassigned=True), partial(counts_for, ratios), only=images)
+
+
+def _deal(
     dataset: Dataset,
-    ratios: Mapping[str, float] | None = None,
-    counts: Mapping[str, float] | None = None,
-    seed: int = 0,
-    keep_folders: bool = False,
-    group_by: str = "",
-    mix_clips: bool = False,
-    only_unassigned: bool = False,
+    options: SplitOptions,
+    sizes_for: Callable[[int], dict[str, int]],
     only: QuerySet[Image] | None = None,
 ) -> SplitResult:
-    """Assign all images, or `only` some, to splits. Those that `counts` leave over become unassigned.
-
-    Images with the same value of the attribute `group_by` stay together, and so do a clip's frames.
-    """
+    """Deal out all images, or `only` some. `sizes_for` gives each split's size for a number of images."""
     # Ordered here, as databases sort names differently and a seed must give one result everywhere.
     rows = sorted(dataset.images.filter(excluded=False).values_list("name", "id", "sha256", "split"))
     current = {pk: split for _, pk, _, split in rows}
     free = set(current) if only is None else set(only.values_list("id", flat=True)) & set(current)
-    if only_unassigned:
+    if options.only_unassigned:
         free = {pk for pk in free if current[pk] == Split.UNASSIGNED}
     if not free:
         raise MocoError(f"{dataset.name} has no images to split.")
-    wanted = _wanted(ratios, counts, len(free))
+    wanted = sizes_for(len(free))
     classes = defaultdict(set)
     for image_id, name in Label.objects.filter(image__dataset=dataset).values_list("image_id", "name"):
         classes[image_id].add(name)
 
-    together = _together(dataset, rows, keep_folders)
-    if not mix_clips:
+    together = _together(dataset, rows, options.keep_folders)
+    if not options.mix_clips:
         together += images_by_value(dataset, Attribute.CLIP).values()
-    if group_by:
+    if group_by := options.group_by:
         if not (by_value := images_by_value(dataset, group_by)):
             known = ", ".join(attribute_names(dataset)) or "none"
             raise MocoError(f"No image has metadata called {group_by}. The dataset's names are: {known}.")
         together += by_value.values()
 
-    placed, groups = {}, []
+    placed = {}
+    groups = []
     for members in join_groups(list(current), together):
         moving = [pk for pk in members if pk in free]
         if settled := {current[pk] for pk in members if pk not in free} - {Split.UNASSIGNED}:
@@ -71,7 +78,9 @@ def split_dataset(
         elif moving:
             groups.append(Group(moving, frozenset(name for pk in moving for name in classes[pk])))
     followers = Counter(placed.values())
-    placed |= allocate(groups, {split: count - followers[split] for split, count in wanted.items()}, seed)
+    placed |= allocate(
+        groups, {split: count - followers[split] for split, count in wanted.items()}, options.seed
+    )
 
     moves = {pk: split for pk, split in placed.items() if split != current[pk]}
     _move(moves)
@@ -89,18 +98,16 @@ def split_counts(dataset: Dataset) -> dict[str, int]:
     return {split: found.get(split, 0) for split in Split.values if split in SPLITS or split in found}
 
 
-def _wanted(
-    ratios: Mapping[str, float] | None, counts: Mapping[str, float] | None, total: int
-) -> dict[str, int]:
-    numbers = list((ratios or counts or {}).values())
+def _wanted(options: SplitOptions, total: int) -> dict[str, int]:
+    numbers = options.ratios or options.counts
     if not all(0 <= number < 1e15 for number in numbers) or not math.fsum(numbers):
         raise MocoError("The sizes of the splits must not be negative, and one must be above zero.")
-    if ratios:
-        return counts_for(ratios, total)
-    assert counts is not None
+    sizes = dict(zip(SPLITS, numbers, strict=True))
+    if options.ratios:
+        return counts_for(sizes, total)
     if any(count % 1 for count in numbers):
         raise MocoError("Numbers of images must be whole.")
-    whole = {split: int(count) for split, count in counts.items()}
+    whole = {split: int(count) for split, count in sizes.items()}
     if (asked := sum(whole.values())) > total:
         raise MocoError(f"The counts add up to {asked:,}, but there are only {total:,} images to split.")
     return {**whole, Split.UNASSIGNED.value: total - asked}

@@ -6,21 +6,19 @@ from datasets.core.permissions import dataset_page
 from datasets.core.views import post_data, refusal_on
 from datasets.models import Dataset, Role, Split
 from datasets.splits.forms import SplitForm
-from datasets.splits.services import SPLITS, class_counts, split_counts, split_dataset
+from datasets.splits.services import class_counts, split_counts, split_dataset
 
 
 @dataset_page(Role.ADMIN)
 def splits_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     counts = split_counts(dataset)
-    total, unassigned = sum(counts.values()), counts.get(Split.UNASSIGNED, 0)
+    total = sum(counts.values())
+    unassigned = counts.get(Split.UNASSIGNED, 0)
     initial = {"only_unassigned": 0 < unassigned < total}
     form = SplitForm(dataset, post_data(request), initial=initial)
     if form.is_valid():
-        chosen = form.cleaned_data
-        unit = chosen.pop("unit")  # "ratios" or "counts"
-        chosen[unit] = {split: chosen.pop(split) for split in SPLITS}
         with refusal_on(form):
-            notes = split_dataset(dataset=dataset, **chosen).notes
+            notes = split_dataset(dataset=dataset, options=form.options()).notes
             messages.success(request, " ".join(["The images are split.", *notes]))
             return redirect("splits", dataset.slug)
     context = {

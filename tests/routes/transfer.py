@@ -12,8 +12,15 @@ def finished(kind, **params):
     return arguments
 
 
+def batch(world):
+    return [world.dataset.slug, world.dataset.batches.create(name="A batch", job_id=0).pk]
+
+
 ROUTES = [
     Route("import", "admin", slug, FORM),
+    Route("import-discard", "admin", slug, POST),
+    Route("import-clear", "admin", slug, POST),
+    Route("batch-undo", "admin", batch, POST),
     Route("import-upload", "admin", lambda world: [world.dataset.slug, uuid4()], POST),
     Route("import-report", "admin", finished("import", options={}, test_percent=0), FORM),
     Route("labels", "admin", slug, FORM),
@@ -23,5 +30,5 @@ ROUTES = [
     Route("snapshot-diff", "admin", slug),
     Route("image-purge", "admin", image, POST),
     Route("export", "admin", slug, FORM),
-    Route("export-download", "admin", finished("export", out="")),
+    Route("export-download", "admin", finished("export", options={}, out="")),
 ]

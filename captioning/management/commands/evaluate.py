@@ -2,10 +2,10 @@ from argparse import ArgumentParser
 from typing import Any
 
 from captioning.evaluation.command import ScoringCommand
+from captioning.evaluation.options import EvaluationOptions
 from captioning.evaluation.services import start_evaluation
+from datasets.core.options import add_flags
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.models import Split
-from datasets.snapshots.services import get_snapshot
 
 
 class Command(ScoringCommand):
@@ -14,18 +14,9 @@ class Command(ScoringCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("dataset")
-        parser.add_argument("--model", required=True, help="a captioner's name or a model's id")
-        parser.add_argument("--split", choices=Split.values, default=Split.TEST.value)
-        parser.add_argument("--snapshot", type=int, help="default: the dataset as it is now")
+        add_flags(parser, EvaluationOptions, required=["model"], without=["name"])
 
     def run(self, **options: Any) -> dict[str, Any]:
-        dataset, number = get_dataset_by_slug(options["dataset"]), options["snapshot"]
-        job = start_evaluation(
-            dataset=dataset,
-            model=options["model"],
-            split=options["split"],
-            snapshot=None if number is None else get_snapshot(dataset, number),
-            metrics=self.metrics(options),
-            foreground=self.foreground,
-        )
-        return self.finish(job)
+        dataset = get_dataset_by_slug(options["dataset"])
+        chosen = self.evaluation_options(options)
+        return self.finish(start_evaluation(dataset=dataset, options=chosen, foreground=self.foreground))

@@ -3,10 +3,12 @@ from pathlib import Path
 from typing import Any
 
 from captioning.evaluation.command import ScoringCommand
+from captioning.evaluation.options import EvaluationOptions
 from captioning.evaluation.report import few_images_warning, java_options, summary
 from captioning.evaluation.services import start_evaluation
 from captioning.metrics import SCORER_VERSION, align_results, read_references, read_results, score_captions
-from datasets.models import Dataset, Split
+from datasets.core.options import add_flags
+from datasets.models import Dataset
 from moco_common.errors import MocoError
 from worker.db.connection import migrate_if_needed
 
@@ -18,25 +20,25 @@ class Command(ScoringCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("results", type=Path)
         parser.add_argument("references", help="a COCO captions file, or a dataset to join its leaderboard")
-        parser.add_argument("--split", choices=Split.values, default=Split.TEST.value, help="of the dataset")
-        parser.add_argument("--name", help="on the leaderboard; default: the file's name")
+        add_flags(parser, EvaluationOptions, without=["model"])
 
     def run(self, **options: Any) -> dict[str, Any]:
-        metrics, path, references = self.metrics(options), options["results"], Path(options["references"])
+        chosen = self.evaluation_options(options)
+        path = options["results"]
+        references = Path(options["references"])
         content = path.read_bytes()
         results = read_results(content, name=path.name)
         if not references.is_file():
+            dataset = _dataset(options["references"])
             job = start_evaluation(
-                dataset=_dataset(options["references"]),
-                results=(options["name"] or path.stem, content),
-                split=options["split"],
-                metrics=metrics,
-                foreground=True,
+                dataset=dataset, options=chosen, results=(path.name, content), foreground=True
             )
             return self.finish(job)
         aligned = align_results(results, read_references(references.read_bytes(), name=references.name))
         return {
-            **summary(score_captions(aligned.candidates, aligned.references, metrics, java=java_options())),
+            **summary(
+                score_captions(aligned.candidates, aligned.references, chosen.metrics, java=java_options())
+            ),
             "images": len(aligned.image_ids),
             "warnings": aligned.warnings + few_images_warning(len(aligned.image_ids)),
             "image_ids": {"missing": aligned.missing, "extra": aligned.extra, "repeated": aligned.repeated},

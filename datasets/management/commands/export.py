@@ -2,11 +2,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from datasets.core.options import add_flags, read_options
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.exporting.contents import Options
 from datasets.exporting.jobs import start_export
-from datasets.exporting.writers import LAYOUTS
-from datasets.models import Split
+from datasets.exporting.options import ExportParams
 from worker.commands import MocoCommand
 
 
@@ -17,31 +16,13 @@ class Command(MocoCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("dataset")
         parser.add_argument("out", type=Path, help="a folder, or a name that ends in .zip")
-        parser.add_argument("--format", choices=list(LAYOUTS), default="coco")
-        parser.add_argument("--snapshot", type=int, metavar="N", help="by default, one is taken now")
-        parser.add_argument(
-            "--split", action="append", choices=Split.values, help="only this one; repeatable"
-        )
-        parser.add_argument("--approved-only", action="store_true")
-        parser.add_argument("--with-images", action="store_true")
-        parser.add_argument(
-            "--strip-location", action="store_true", help="remove GPS and other image metadata"
-        )
-        parser.add_argument("--model", default="", help="for coco-results: whose suggestions to write")
+        add_flags(parser, ExportParams)
 
     def run(self, **options: Any) -> dict[str, Any]:
         self._out = options["out"].resolve()
-        keys = ("format", "approved_only", "with_images", "strip_location", "model")
-        splits = tuple(sorted(set(options["split"] or ())))
-        chosen = Options(splits=splits, **{key: options[key] for key in keys})
-        job = start_export(
-            dataset=get_dataset_by_slug(options["dataset"]),
-            options=chosen,
-            snapshot=options["snapshot"],
-            out=str(self._out),
-            foreground=self.foreground,
-        )
-        return self.finish(job)
+        dataset = get_dataset_by_slug(options["dataset"])
+        params = read_options(ExportParams, options, out=str(self._out))
+        return self.finish(start_export(dataset=dataset, params=params, foreground=self.foreground))
 
     def describe(self, result: dict[str, Any]) -> str:
         lines = [f"Exported snapshot {result['snapshot']} to {self._out}"]

@@ -1,20 +1,11 @@
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from argparse import ArgumentParser
 from typing import Any
 
+from datasets.core.options import add_flags, read_options
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.splits.services import SPLITS, split_dataset
+from datasets.splits.options import SplitOptions
+from datasets.splits.services import split_dataset
 from worker.commands import MocoCommand
-
-
-def _sizes(number: Callable[[str], float]) -> Callable[[str], dict[str, float]]:
-    def parse(text: str) -> dict[str, float]:
-        try:
-            return dict(zip(SPLITS, map(number, text.split(",")), strict=True))
-        except ValueError:
-            raise ArgumentTypeError("give three numbers, for train, val and test, such as 80,10,10") from None
-
-    return parse
 
 
 class Command(MocoCommand):
@@ -22,25 +13,13 @@ class Command(MocoCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("dataset")
-        sizes = parser.add_mutually_exclusive_group(required=True)
-        sizes.add_argument("--ratios", type=_sizes(float), metavar="80,10,10")
-        sizes.add_argument(
-            "--counts", type=_sizes(int), metavar="13088,0,1000", help="the rest are unassigned"
-        )
-        parser.add_argument("--seed", type=int, default=0)
-        parser.add_argument("--keep-folders", action="store_true", help="put each folder in one split")
-        parser.add_argument(
-            "--group-by", default="", metavar="NAME", help="put images that share this metadata in one split"
-        )
-        parser.add_argument(
-            "--mix-clips", action="store_true", help="let a clip's frames go to different splits"
-        )
-        parser.add_argument("--only-unassigned", action="store_true", help="leave images that have a split")
+        add_flags(parser, SplitOptions)
 
     def run(self, **options: Any) -> dict[str, Any]:
-        keys = ("ratios", "counts", "seed", "keep_folders", "group_by", "mix_clips", "only_unassigned")
-        chosen = {key: options[key] for key in keys}
-        return split_dataset(dataset=get_dataset_by_slug(options["dataset"]), **chosen)._asdict()
+        if bool(options["ratios"]) == bool(options["counts"]):
+            self.wrong_usage("Give either --ratios or --counts.")
+        dataset = get_dataset_by_slug(options["dataset"])
+        return split_dataset(dataset=dataset, options=read_options(SplitOptions, options))._asdict()
 
     def describe(self, result: dict[str, Any]) -> str:
         return "\n".join(

@@ -7,6 +7,7 @@ from PIL import Image, ImageFilter, ImageOps
 from playwright.sync_api import expect
 
 from captioning.audit import views
+from captioning.evaluation.options import EvaluationOptions
 from captioning.evaluation.services import start_evaluation
 from captioning.ml.analysis.duplicates import SAME
 from captioning.ml.analysis.pixels import View, pixel_similarity
@@ -146,7 +147,9 @@ def test_an_evaluation_warns_of_a_copy_in_train_even_if_it_moved_after_the_audit
     assert audit("split_leak") == []
     bulk(twins[1], action="move", split="test")
     results = json.dumps([{"image_id": "test", "caption": "A field."}]).encode()
-    start_evaluation(dataset=dataset, results=("mine", results), metrics=["CIDEr"])
+    start_evaluation(
+        dataset=dataset, options=EvaluationOptions(metrics=("CIDEr",)), results=("mine", results)
+    )
     warnings = dataset.evaluations.get(label="mine").result["warnings"]
     assert "Images with a near-identical copy among the training images: 1 (test)." in warnings
 

@@ -17,8 +17,8 @@ from datasets.core import storage
 from datasets.core.storage import original_name, read_image, read_rendition
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
-from datasets.exporting.contents import Options
 from datasets.exporting.jobs import start_export
+from datasets.exporting.options import ExportParams, Options
 from datasets.importing.importer import Importer
 from datasets.models import Caption, Dataset, Image, Vector
 from datasets.snapshots import services as snapshots
@@ -215,7 +215,7 @@ def test_a_purge_takes_borrowed_captions_out_of_claims(dataset, add_image, annot
 
 def test_an_export_downloads_whole_from_either_storage(files, add_image, dataset, admin, signed_in):
     add_image("A field.")
-    job = start_export(dataset=dataset, options=Options(with_images=True), user=admin)
+    job = start_export(dataset=dataset, params=ExportParams(Options(with_images=True)), user=admin)
     response = signed_in(admin).get(f"/datasets/{dataset.slug}/export/{job.pk}.zip")
     data = b"".join(response.streaming_content)
     assert len(data) == int(response["Content-Length"])

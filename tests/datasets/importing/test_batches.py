@@ -21,7 +21,7 @@ FLIGHTS = "file_name,caption,flight\n" + "".join(f"{n}.jpg,A field,{n // 2}\n" f
 @pytest.fixture
 def undo(admin, signed_in):
     def run(name):
-        signed_in(admin).post("/datasets/d/import/", {"undo": Batch.objects.get(name=name).pk})
+        signed_in(admin).post(f"/datasets/d/batches/{Batch.objects.get(name=name).pk}/undo/")
         run_job((job := Job.objects.filter(kind="undo-batch").first()).pk)
         job.refresh_from_db()
         assert not job.error, job.log
@@ -126,5 +126,5 @@ def test_awaited_images_are_listed_and_cleared(load, admin, signed_in):
     page = (client := signed_in(admin)).get("/datasets/d/import/")
     assert b"later.jpg" in page.content
     load({"b.csv": "image,caption\nunseen.jpg,Came since"})
-    client.post("/datasets/d/import/", {"clear": page.context["last_waiting"]})
+    client.post("/datasets/d/import/waiting/clear/", {"last": page.context["last_waiting"]})
     assert "unseen.jpg" in Dataset.objects.get().waiting.get().entry

@@ -100,7 +100,7 @@ def test_an_abandoned_upload_is_listed_and_can_be_discarded(client, dataset):
     page, address = preview(client, dataset, {"left.jpg": 1}), reverse("import", args=[dataset.slug])
     row = UploadedFile.objects.get()
     assert "left.jpg" in client.get(address).text
-    assert "left.jpg" not in client.post(address, {"upload": row.upload, "discard": "on"}, follow=True).text
+    assert "left.jpg" not in client.post(f"{address}discard/", {"upload": row.upload}, follow=True).text
     assert not default_storage.exists(row.stored_as)
     assert "imported or discarded" in confirm(client, page).text and not Image.objects.exists()
 

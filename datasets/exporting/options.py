@@ -1,0 +1,60 @@
+"""What a person can choose about an export, on the page, through the API and in `moco export`."""
+
+from dataclasses import dataclass
+
+from datasets.core.options import option
+from datasets.models import Split
+
+# Each has a layout in `writers.py`.
+FORMATS = (
+    "coco",
+    "karpathy",
+    "imagefolder",
+    "parquet",
+    "llava",
+    "csv",
+    "sidecars",
+    "coco-instances",
+    "yolo",
+    "coco-results",
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is written. An export's manifest records these."""
+
+    format: str = option("coco", "Format", "By default, coco.", choices={name: name for name in FORMATS})
+    splits: tuple[str, ...] = option(
+        (), "Splits", "A split to export. By default, all.", name="split", choices=dict(Split.choices)
+    )
+    approved_only: bool = option(False, "Approved captions only")
+    with_images: bool = option(False, "Include the images")
+    strip_location: bool = option(False, "Remove location metadata from the images")
+    model: str = option(
+        "", "Model", "For COCO results: whose suggestions to write. By default, each image's first."
+    )
+
+    @property
+    def holds_labels(self) -> bool:
+        """Say whether the export holds labels, instead of captions."""
+        return self.format in ("coco-instances", "yolo")
+
+    @property
+    def converts_heic(self) -> bool:
+        """Say whether HEIC images leave as JPEG, because the format's loaders cannot open them."""
+        return self.format in ("imagefolder", "parquet", "yolo")
+
+
+@dataclass(frozen=True)
+class ExportParams:
+    options: Options
+    snapshot: int | None = option(
+        None,
+        "Version",
+        "The number of a snapshot. By default, one is taken now.",
+        minimum=1,
+        maximum=2**31 - 1,
+        metavar="N",
+    )
+    out: str = ""  # a path, or "" for a download
