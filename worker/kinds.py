@@ -113,7 +113,7 @@ class JobKind(Generic[Params]):
         if not is_due():
             return
         # These come every minute or so, and would bury every other job.
-        earlier.exclude(status__in=Job.ACTIVE).delete()
+        self.all().filter(scope=dataset.slug).exclude(status__in=Job.ACTIVE).delete()
         self.start(params, dataset=dataset, title=title, link=link, background=True)
 
     def all(self) -> QuerySet[Job]:

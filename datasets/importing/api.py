@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 from uuid import UUID, uuid4
 
@@ -134,13 +135,15 @@ class Imports(DatasetView):
     def post(self, request: Request, slug: str) -> Response:
         """Import the `file` parts of a multipart request, an `upload`, or a `path` on the server."""
         values = validate_request(NewImportSerializer, request)
+        params = read_options(ImportParams, values)
+        params.options.column_roles()  # refuses a wrong column before any file is stored
         files = _named_files(values)
         if bool(files or "upload" in values) == ("path" in values):
             raise MocoError("Send files or the id of an upload, or else name a path on the server.")
         upload = None if "path" in values else values.get("upload") or uuid4()
-        source = {"upload": str(upload)} if upload else {"path": values["path"], "within_roots": True}
-        params = read_options(ImportParams, values, **source)
-        params.options.column_roles()  # refuses a wrong column before any file is stored
+        params = replace(
+            params, path=values.get("path", ""), upload=str(upload or ""), within_roots=not upload
+        )
         if upload and files:
             receive_files(dataset=self.dataset, upload=upload, files=files)
         job = start_import(slug=slug, params=params, user=self.user)

@@ -96,7 +96,7 @@ def test_a_failed_import_keeps_its_report_and_a_batch_can_be_undone(api, dataset
         ("splits/", {"ratios": [80, 20]}, "ratios: Ensure this field has at least 3"),
         ("splits/", {}, "either ratios or counts"),
         ("imports/", {"path": "/somewhere"}, "MOCO_IMPORT_ROOTS"),
-        ("imports/", {"column": "colour=a"}, "column.0:"),
+        ("imports/", {"column": "colour=a"}, "ROLE=NAME"),
         ("models/", {"method": "clipcap", "settings": {"encoder": "a\0"}}, "null character"),
         ("bulk/", {"action": "exclude"}, "either images or filters"),
         ("bulk/", {"action": "exclude", "filters": {"splits": "val"}}, "no filter 'splits'"),
