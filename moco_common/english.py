@@ -1,7 +1,9 @@
 """Plain knowledge of English words: articles, plurals, and spellings of a class that mean the same."""
 
 import re
+from os.path import commonprefix
 
+import inflection
 import regex
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
@@ -11,22 +13,17 @@ _VOWEL_SOUND = re.compile(
     r"(?!eu|ewe|one\b|once|uni(?![nmd])|u[bfkrst][aeiou])[aeiouàâäéèêîïôö]|hour|honest|honou?r|heir"
     r"|8|1[18](?:\d{3})*(?!\d)"
 )
-_IRREGULAR = {
-    "person": "people",
-    "man": "men",
-    "woman": "women",
-    "child": "children",
-    "mouse": "mice",
-    "goose": "geese",
-    "foot": "feet",
-    "tooth": "teeth",
-    "knife": "knives",
+# Everyday classes that `inflection` gets wrong.
+_EXCEPTIONS = {
+    **{word: word for word in ("bison", "broccoli", "cattle", "deer", "dice", "moose", "salmon")},
+    **{word: f"{word}s" for word in ("blouse", "cafe", "caiman", "german", "pita", "safe", "stadium")},
+    **{word: f"{word}es" for word in ("atlas", "cactus", "canvas", "gas", "iris", "lens", "walrus")},
     "leaf": "leaves",
-    "shelf": "shelves",
-    "wolf": "wolves",
-    **{word: word for word in ("sheep", "deer", "fish", "aircraft", "broccoli")},
+    "loaf": "loaves",
+    "tooth": "teeth",
 }
-_PLURAL = re.compile(r"[a-z]{2,}(?:[^su\W\d](?<!i)s|skis)$|\bskis$")
+_LAST_WORD = regex.compile(r"\p{Latin}{2,}$")
+_PLURAL = re.compile(r"(?:[a-z]{2,}[^sui\W\d]s|\b(?:skis|people|children|men|women))$")
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
 FUNCTION_WORDS = frozenset(
     """a about along also an and are around as at be been between both by can each for from has have here in
@@ -50,14 +47,18 @@ def article_for(name: str) -> str:
 
 
 def plural_of(name: str) -> str:
-    start, space, last = name.rpartition(" ")
-    if last in _IRREGULAR:
-        return start + space + _IRREGULAR[last]
-    if _is_plural(name) or not name[-1:].islower():
+    """Return the name with its last word in the plural. A name such as F-16 stays as it is."""
+    match = _LAST_WORD.search(name)
+    if match is None or _is_plural(name) or name.lower().endswith("craft"):
         return name
-    if re.search("[^aeiou]y$", name):
-        return name[:-1] + "ies"
-    return name + ("es" if name.endswith(("s", "x", "z", "ch", "sh")) else "s")
+    word = match[0].lower()
+    plural = _EXCEPTIONS.get(word) or inflection.pluralize(word)
+    # The letters that stay keep their case. An abbreviation gets a small "s", as in SUVs.
+    kept = len(commonprefix([word, plural]))  # noqa: RUF071  (letters are what is meant)
+    ending = plural[kept:]
+    if match[0].isupper() and (len(word) > 3 or ending != "s"):
+        ending = ending.upper()
+    return name[: match.start() + kept] + ending
 
 
 def number_word(count: int) -> str:
@@ -65,7 +66,10 @@ def number_word(count: int) -> str:
 
 
 def _is_plural(name: str) -> bool:
-    return name.islower() and bool(_PLURAL.search(name))
+    match = _LAST_WORD.search(name)
+    if match is None or match[0].lower() in _EXCEPTIONS:
+        return False
+    return bool(_PLURAL.search(name.lower()))
 
 
 def content_words(text: str) -> set[str]:

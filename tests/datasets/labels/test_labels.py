@@ -121,3 +121,27 @@ def test_an_article_and_a_plural_follow_every_correction_of_a_name():
     chosen = rename(wording, name="ox", article="the", plural="oxen")
     assert chosen.name_of("awker") == ("the", "ox", "oxen")
     assert rename(chosen, name="yak").name_of("awker") == ("the", "yak", "yaks")
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "two"),
+    [
+        ("Man", "a Man", "Men"),
+        ("Person", "a Person", "People"),
+        ("Kitchen Knife", "a Kitchen Knife", "Kitchen Knives"),
+        ("KNIFE", "a KNIFE", "KNIVES"),
+        ("tomato", "a tomato", "tomatoes"),
+        ("Leaf", "a Leaf", "Leaves"),
+        ("Blouse", "a Blouse", "Blouses"),
+        ("Lens", "a Lens", "Lenses"),
+        ("Hovercraft", "a Hovercraft", "Hovercraft"),
+        ("SUV", "an SUV", "SUVs"),
+        ("F-16", "an F-16", "F-16"),
+        ("Jeans", "Jeans", "Jeans"),
+        ("People", "People", "People"),
+    ],
+)
+def test_a_class_name_is_inflected_whatever_its_case(name, one, two):
+    wording = Wording(False, "With {labels}.", counting=True)
+    assert wording.caption([name]) == f"With {one}."
+    assert wording.caption([name, name]) == f"With two {two}."
