@@ -88,11 +88,10 @@ def as_table(rows: list[dict[str, Any]]) -> Table:
 
 
 def row_label(row: dict[str, Any]) -> str:
-    return row["label"] + " (oracle)" * row["oracle"]
+    return f"{row['label']} (oracle)" if row["oracle"] else row["label"]
 
 
 def as_markdown(rows: list[dict[str, Any]]) -> str:
     headings, cells = as_cells(rows)
-    lines = [["", *headings], ["---"] * (len(headings) + 1)]
-    lines += [[row_label(row), *texts] for row, texts in zip(rows, cells, strict=True)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    lines = [[row_label(row), *texts] for row, texts in zip(rows, cells, strict=True)]
+    return Table(["", *headings], lines).markdown().rstrip()

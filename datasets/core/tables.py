@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.http import Http404, HttpResponse
@@ -26,8 +26,8 @@ Value = str | int | float | None
 
 @dataclass(frozen=True)
 class Table:
-    header: list[str]
-    rows: list[list[Value]]
+    header: Sequence[str]
+    rows: Sequence[Sequence[Value]]
 
     def texts(self, digits: int, missing: str) -> list[list[str]]:
         def text(value: Value) -> str:
@@ -60,7 +60,9 @@ class Table:
         def line(cells: Iterable[str]) -> str:
             text = " & ".join(re.sub(r"[\\~^<>|&%$#_{}]", escaped, cell) for cell in cells)
             # At the start of a line, these two would belong to the line break before it.
-            return "{}" * text.startswith(("[", "*")) + text + " \\\\\n"
+            if text.startswith(("[", "*")):
+                text = "{}" + text
+            return text + " \\\\\n"
 
         start = (
             f"\\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}\n\\hline\n{line(self.header)}\\hline\n"

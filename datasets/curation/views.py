@@ -1,8 +1,7 @@
 """The activity log, and the statistics page, on which every bar and word links to its images."""
 
-import csv
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
@@ -15,10 +14,10 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.permissions import current_user, dataset_page, get_visible
+from datasets.core.tables import Table, download
 from datasets.core.views import chart_of, paginate, parse_id
 from datasets.curation.jobs import BULK, UNDO, describe_counts, describe_spared, undo
 from datasets.curation.statistics import SplitRow, Statistics
-from datasets.formats.tables import as_text_cell
 from datasets.models import Activity, Change, Dataset, Role, Split
 from worker.models import Job
 from worker.services import visible_jobs
@@ -99,23 +98,20 @@ def _cloud(figures: Statistics, link: Link) -> list[dict[str, Any]]:
 
 def _download(figures: Statistics, charts: list[dict[str, Any]], name: str) -> HttpResponse:
     """Return the numbers behind one figure as CSV. `name` is its title as a slug."""
-    tables: dict[str, list[Sequence[object]]] = {
-        slugify(chart["title"]): [
-            ["Series", chart["x"], chart["y"]],
-            *([one["name"], point["x"], point["y"]] for one in chart["series"] for point in one["points"]),
-        ]
-        for chart in charts
-    }
-    tables["image-sizes"] = [["Width", "Height", "Images"], *figures.sizes(None)]
-    tables["word-cloud"] = [["Word", "Uses"], *figures.commonest_words(None)]
-    tables["splits"] = [SplitRow._fields, *figures.splits()]
+    tables = {slugify(chart["title"]): _chart_table(chart) for chart in charts}
+    tables["image-sizes"] = Table(["Width", "Height", "Images"], figures.sizes(None))
+    tables["word-cloud"] = Table(["Word", "Uses"], figures.commonest_words(None))
+    tables["splits"] = Table(SplitRow._fields, figures.splits())
     if name not in tables:
         raise Http404
-    disposition = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    response = HttpResponse("\ufeff", content_type="text/csv; charset=utf-8", headers=disposition)
-    rows = ([as_text_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in tables[name])
-    csv.writer(response).writerows(rows)
-    return response
+    return download(tables[name], name, "csv")
+
+
+def _chart_table(chart: dict[str, Any]) -> Table:
+    rows = [
+        [series["name"], point["x"], point["y"]] for series in chart["series"] for point in series["points"]
+    ]
+    return Table(["Series", chart["x"], chart["y"]], rows)
 
 
 def _charts(figures: Statistics, link: Link) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import re
 import string
 import textwrap
 
+from datasets.core.tables import Table
 from datasets.exporting.contents import Contents
 from datasets.exporting.writers import Layout
 from datasets.models import Origin, Split
@@ -14,6 +15,7 @@ def dataset_card(contents: Contents, layout: Layout) -> str:
     snapshot, options, dataset = contents.snapshot, contents.options, contents.snapshot.dataset
     splits = [split for split in Split.values if split in contents.counts]
     unit = "labels" if options.holds_labels else "captions"
+    sizes = [[split, contents.counts[split]["images"], contents.counts[split][unit]] for split in splits]
     lines = ["---", f"task_categories: [{'object-detection' if options.holds_labels else 'image-to-text'}]"]
     if re.fullmatch(r"[A-Za-z][\w.-]*", dataset.licence, re.ASCII):
         lines.append(f"license: {dataset.licence.lower()}")
@@ -29,15 +31,12 @@ def dataset_card(contents: Contents, layout: Layout) -> str:
         f"{snapshot.created_at.date().isoformat()} (`{snapshot.content_hash[:12]}`). "
         "`manifest.json` has each file's SHA-256, and `croissant.json` describes the files.",
         "",
-        f"| Split | Images | {unit.capitalize()} |",
-        "|---|---:|---:|",
-        *(f"| {s} | {contents.counts[s]['images']} | {contents.counts[s][unit]} |" for s in splits),
-        "",
+        Table(["Split", "Images", unit.capitalize()], sizes).markdown(),
     ]
     if contents.origins:
         names = dict(Origin.choices)
-        rows = [f"| {names.get(name, name)} | {count} |" for name, count in sorted(contents.origins.items())]
-        lines += ["| Origin | Captions |", "|---|---:|", *rows, ""]
+        origins = [[names.get(name, name), count] for name, count in sorted(contents.origins.items())]
+        lines.append(Table(["Origin", "Captions"], origins).markdown())
     lines += [f"- {fact}" for fact in _facts(contents)]
     if layout.loading:
         files = {split: layout.hub_files.format(split) for split in splits}
