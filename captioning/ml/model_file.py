@@ -15,6 +15,8 @@ from captioning.ml.training.checkpoints import read_tensors, write_tensors
 from moco_common.errors import MocoError
 from moco_common.images import load_image
 
+__all__ = ["MocoError", "Model", "load_model", "save_model"]
+
 
 @dataclass(frozen=True)
 class Model:
@@ -44,7 +46,11 @@ def save_model(path: Path, network: CaptionModel, learned: Examples) -> None:
 
 
 def load_model(path: str | Path, device: str = "") -> Model:
-    """Read a model file onto the named device, or onto the best one available."""
+    """Read a model file onto the named device, or onto the best one available.
+
+    Raise MocoError if the file is missing, damaged or from a newer release, or if the device or the model's
+    pretrained weights cannot be used.
+    """
     description = read_metadata(Path(path))
     config, chosen = description.config, pick_device(device)
     groups, _ = read_tensors(Path(path))

@@ -18,6 +18,18 @@ from django.urls import URLResolver, get_resolver
 
 from moco_site import APPS
 
+# Django gives these to every command. They are hidden from the help, and no release promises them.
+DJANGO_FLAGS = {
+    "--force-color",
+    "--no-color",
+    "--pythonpath",
+    "--settings",
+    "--traceback",
+    "--verbosity",
+    "--version",
+    "--skip-checks",
+}
+
 
 def commands():
     for name, app in get_commands().items():
@@ -34,6 +46,8 @@ def arguments(command, parser):
     count = sum(action.required for action in positional)
     yield f"{command} requires {count} arguments and the flags {required}"
     for action in parser._actions:
+        if DJANGO_FLAGS.intersection(action.option_strings):
+            continue
         for name in action.option_strings or [f"argument {positional.index(action) + 1}"]:
             yield f"{command} {name}" + ("" if action.nargs == 0 else " VALUE")
             for choice in action.choices or ():
@@ -68,6 +82,7 @@ def python_names():
     for name, value in vars(model_file).items():
         if not name.startswith("_") and getattr(value, "__module__", "") == model_file.__name__:
             yield from members(f"python {model_file.__name__}.{name}", value)
+    yield from (f"python {model_file.__name__}.{name}" for name in getattr(model_file, "__all__", ()))
 
 
 def members(name, value):
