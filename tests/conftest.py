@@ -1,11 +1,9 @@
 import io
 import itertools
 import json
-import os
 import shutil
 import uuid
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from django.core.management import call_command
@@ -24,13 +22,6 @@ from tests.services import seaweedfs
 from worker.runner import run_job
 
 pytest_plugins = ["tests.chromium", "tests.editor_site", "tests.photos", "tests.options", "tests.tiny_models"]
-
-
-@pytest.fixture
-def real_data():
-    if not os.environ.get("MOCO_TEST_DATA"):
-        pytest.skip("MOCO_TEST_DATA is not set")
-    return Path(os.environ["MOCO_TEST_DATA"])
 
 
 @pytest.fixture
