@@ -36,7 +36,7 @@ class EvaluationSerializer(serializers.ModelSerializer):
     finished = serializers.BooleanField(source="is_finished")
     scores = serializers.DictField(source="result.scores", child=serializers.FloatField(), default=dict)
     intervals = serializers.DictField(source="result.intervals", default=dict, help_text="At 95%.")
-    unranked_because = serializers.SerializerMethodField(help_text="Why the leaderboard gives it no rank.")
+    unranked_because = serializers.SerializerMethodField(help_text="Why it has no rank.")
 
     class Meta:
         model = Evaluation

@@ -86,7 +86,7 @@ def _score(
         try:
             written.append(_write(baseline, snapshot, images, job))
         except MocoError as error:
-            job.log(f"Retrieval is left off the leaderboard: {error}")
+            job.log(f"Retrieval is left out of the ranking: {error}")
     rounds = [] if board.filter(source=Evaluation.Source.PEOPLE) else leave_one_out(references)
 
     job.progress(0, 0, "Scoring")

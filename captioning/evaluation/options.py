@@ -13,7 +13,7 @@ class EvaluationOptions:
     model: str = option("", "Model", "A captioner's name or a model's id.")
     name: str = option(
         "",
-        "Name on the leaderboard",
+        "Name in the ranking",
         "What to call a results file's model. By default, the file's name.",
         max_length=200,
     )

@@ -9,7 +9,7 @@ from datasets.core.selectors import get_dataset_by_slug
 
 
 class Command(ScoringCommand):
-    help = "Score a model on a split, and put it on the leaderboard."
+    help = "Score a model on a split, and add it to the Evaluation page."
     can_queue = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:

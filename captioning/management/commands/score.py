@@ -19,7 +19,9 @@ class Command(ScoringCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("results", type=Path)
-        parser.add_argument("references", help="a COCO captions file, or a dataset to join its leaderboard")
+        parser.add_argument(
+            "references", help="a COCO captions file, or a dataset, whose Evaluation page then shows it"
+        )
         add_flags(parser, EvaluationOptions, without=["model"])
 
     def run(self, **options: Any) -> dict[str, Any]:
