@@ -23,7 +23,8 @@ def revise_caption(
     image = Image.objects.filter(pk=caption.image_id)
     slots.lock(image)
     caption = Caption.objects.get(pk=caption.pk)
-    text, status = text or caption.text, status or caption.status
+    text = text or caption.text
+    status = status or caption.status
     if (text, status) == (caption.text, caption.status) and note in ("", caption.note):
         return caption  # which makes a request that is sent twice harmless
     if expected_version not in (None, caption.version):
@@ -37,8 +38,11 @@ def revise_caption(
     if text != caption.text:
         CaptionFit.objects.filter(caption=caption).delete()  # It measured the old text.
     caption.version += 1
-    caption.text, caption.status, caption.note = text, status, note
-    caption.changed_by, caption.changed_at = user, timezone.now()
+    caption.text = text
+    caption.status = status
+    caption.note = note
+    caption.changed_by = user
+    caption.changed_at = timezone.now()
     caption.save()
     slots.recount(image)
     return caption

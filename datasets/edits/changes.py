@@ -54,15 +54,18 @@ def undo_activity(
     The others are counted in `spared`, and a later undo tries them again. So is a deleted caption whose
     slot someone has filled since.
     """
-    row, waiting = Activity.objects.filter(pk=activity.pk), activity.changes.filter(undone=False)
+    row = Activity.objects.filter(pk=activity.pk)
+    waiting = activity.changes.filter(undone=False)
     if row.filter(undone_at__isnull=False).exists() and not waiting.exists():
         raise MocoError("This was already undone.")
-    last = restored = 0
+    last_id = 0
+    restored = 0
     while True:
         with writing():
             row.update(spared=F("spared"))  # which makes a second undoer wait
-            if changes := list(waiting.filter(id__gt=last).order_by("id")[:BATCH]):
-                last, restored = changes[-1].pk, restored + _restore(activity, changes, user)
+            if changes := list(waiting.filter(id__gt=last_id).order_by("id")[:BATCH]):
+                last_id = changes[-1].pk
+                restored += _restore(activity, changes, user)
                 continue
             spared = waiting.count()
             was_interrupted = activity.undone_at is None and activity.changes.filter(undone=True).exists()
@@ -77,22 +80,22 @@ def undo_activity(
 
 
 def _restore(activity: Activity, changes: list[Change], user: User | None) -> int:
-    if deletions := [each for each in changes if each.after.get("status") == Caption.Status.DELETED]:
-        slots.lock(Image.objects.filter(id__in=[each.image_id for each in changes]))
-        replaced = _without_a_slot(activity, [each.caption_id for each in deletions])
-        changes = [each for each in changes if each.caption_id not in replaced]
+    if deletions := [change for change in changes if change.after.get("status") == Caption.Status.DELETED]:
+        slots.lock(Image.objects.filter(id__in=[change.image_id for change in changes]))
+        replaced = _without_a_slot(activity, [change.caption_id for change in deletions])
+        changes = [change for change in changes if change.caption_id not in replaced]
     # What `before` holds and `after` lacks, such as the text of a deleted caption, must be unchanged too.
     edits = [
         Edit(
-            each.image_id,
-            each.caption_id,
-            each.before | each.after,
-            {key: each.before[key] for key in each.after},
+            change.image_id,
+            change.caption_id,
+            change.before | change.after,
+            {key: change.before[key] for key in change.after},
         )
-        for each in changes
+        for change in changes
     ]
     made = {edit[:2] for edit in write_edits(edits, user)}
-    restored = [each.pk for each in changes if (each.image_id, each.caption_id) in made]
+    restored = [change.pk for change in changes if (change.image_id, change.caption_id) in made]
     return Change.objects.filter(id__in=restored).update(undone=True)
 
 
@@ -110,7 +113,8 @@ def _without_a_slot(activity: Activity, caption_ids: Collection[int | None]) -> 
         "image", "author"
     ):
         authors[image_id].append(author_id)
-    dataset, found = activity.dataset, set()
+    dataset = activity.dataset
+    found = set()
     for pk, image_id, author_id in candidates.order_by("id").values_list("id", "image", "author"):
         is_repeat = dataset.distinct_authors and author_id and author_id in authors[image_id]
         if is_repeat or len(authors[image_id]) >= dataset.captions_per_image:
@@ -178,7 +182,9 @@ def _write_captions(edits: list[Edit], images: QuerySet[Image], user: User | Non
     existing = set(images.values_list("id", flat=True))  # a merged image may have been purged since
     stored_time = connection.ops.adapt_datetimefield_value
     stamp = {"changed_by_id": user and user.pk, "changed_at": stored_time(timezone.now())}
-    made, earlier, later = [], [], []
+    made = []
+    earlier = []
+    later = []
     for edit in edits:
         row = rows.get(edit.caption_id)
         if row is None or not _matches(row, edit.before) or (row | edit.after)["image_id"] not in existing:

@@ -25,7 +25,7 @@ def read_labels(image_ids: Iterable[int]) -> Lists:
 def write_labels(labels: Mapping[int, list[Any]]) -> None:
     Label.objects.filter(image__in=list(labels)).delete()
     insert_rows(
-        Label, ["image_id", *LABEL_FIELDS], [(pk, *each) for pk, own in labels.items() for each in own]
+        Label, ["image_id", *LABEL_FIELDS], [(pk, *label) for pk, own in labels.items() for label in own]
     )
     labels_changed.send(Label, image_ids=list(labels))
 

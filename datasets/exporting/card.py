@@ -15,7 +15,7 @@ def dataset_card(contents: Contents, layout: Layout) -> str:
     snapshot, options, dataset = contents.snapshot, contents.options, contents.snapshot.dataset
     splits = [split for split in Split.values if split in contents.counts]
     unit = "labels" if options.holds_labels else "captions"
-    sizes = [[split, contents.counts[split]["images"], contents.counts[split][unit]] for split in splits]
+    sizes = [(split, contents.counts[split]["images"], contents.counts[split][unit]) for split in splits]
     lines = ["---", f"task_categories: [{'object-detection' if options.holds_labels else 'image-to-text'}]"]
     if re.fullmatch(r"[A-Za-z][\w.-]*", dataset.licence, re.ASCII):
         lines.append(f"license: {dataset.licence.lower()}")
@@ -35,7 +35,7 @@ def dataset_card(contents: Contents, layout: Layout) -> str:
     ]
     if contents.origins:
         names = dict(Origin.choices)
-        origins = [[names.get(name, name), count] for name, count in sorted(contents.origins.items())]
+        origins = [(names.get(name, name), count) for name, count in sorted(contents.origins.items())]
         lines.append(Table(["Origin", "Captions"], origins).markdown())
     lines += [f"- {fact}" for fact in _facts(contents)]
     if layout.loading:
