@@ -37,12 +37,14 @@ def _requeue(jobs: QuerySet[Job], *, crashed: bool) -> None:
         if job.cancel_requested:
             job.status = Job.Status.CANCELLED
         elif job.foreground:
-            job.status, job.error = Job.Status.FAILED, "The command that ran this job was stopped."
+            job.status = Job.Status.FAILED
+            job.error = "The command that ran this job was stopped."
         elif job.crashes >= MAX_CRASHES:
             job.status = Job.Status.FAILED
             job.error = f"Its worker died {job.crashes} times. The usual cause is too little memory."
         else:
-            job.status, job.sent_at = Job.Status.QUEUED, timezone.now()
+            job.status = Job.Status.QUEUED
+            job.sent_at = timezone.now()
         job.finished_at = None if job.is_active else timezone.now()
         job.save()
         job.parts.all().delete()

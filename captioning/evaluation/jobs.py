@@ -69,7 +69,8 @@ def _score(
     evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], metrics: list[str], job: JobContext
 ) -> None:
     """A score means little alone, so people and retrieval join a board that lacks them."""
-    dataset, references = evaluation.dataset, _references(images)
+    dataset = evaluation.dataset
+    references = _references(images)
     content = json.dumps([SCORER_VERSION, [image.id for image in images], references])
     evaluation.references_hash = hashlib.sha256(content.encode()).hexdigest()
     evaluation.scorer_version = SCORER_VERSION
@@ -90,16 +91,23 @@ def _score(
     rounds = [] if board.filter(source=Evaluation.Source.PEOPLE) else leave_one_out(references)
 
     job.progress(0, 0, "Scoring")
-    sets = [CaptionSet(each.captions, _references(each.images)) for each in written]
+    sets = [CaptionSet(predictions.captions, _references(predictions.images)) for predictions in written]
     results = score_together(sets + rounds, metrics, java=java_options())
     rows = []
-    for each, scores in zip(written, results, strict=False):
-        report = full_report(each.evaluation, snapshot, each.images, each.captions, scores, each.captioner)
-        report["warnings"] += each.warnings
-        report["image_fit"] = _image_fit(each, job)
-        each.evaluation.result = {**report, "missing": len(images) - len(each.images)}
-        rows += _scored_images(each, scores)
-    finished = [each.evaluation for each in written]
+    for predictions, scores in zip(written, results, strict=False):
+        report = full_report(
+            predictions.evaluation,
+            snapshot,
+            predictions.images,
+            predictions.captions,
+            scores,
+            predictions.captioner,
+        )
+        report["warnings"] += predictions.warnings
+        report["image_fit"] = _image_fit(predictions, job)
+        predictions.evaluation.result = {**report, "missing": len(images) - len(predictions.images)}
+        rows += _scored_images(predictions, scores)
+    finished = [predictions.evaluation for predictions in written]
     if rounds:
         human = {**summary(mean_scores(results[len(sets) :])), "images": len(rounds[0].candidates)}
         finished.append(
@@ -116,7 +124,8 @@ def _write(
     evaluation: Evaluation, snapshot: Snapshot, images: list[FrozenImage], job: JobContext
 ) -> Predictions:
     captioner = find_captioner(evaluation.dataset, evaluation.captioner).load(snapshot, job)
-    evaluation.decoding, evaluation.seed = captioner.decoding, captioner.seed
+    evaluation.decoding = captioner.decoding
+    evaluation.seed = captioner.seed
     evaluation.oracle |= reads_labels(evaluation)
     captions = [ranked[0].text if ranked else "" for ranked in captioner.caption(images, job)]
     empty = sum(not caption.strip() for caption in captions)
@@ -140,7 +149,8 @@ def _image_fit(written: Predictions, job: JobContext) -> dict[str, Any] | None:
 
 
 def _scored_images(written: Predictions, scores: Scores) -> list[ScoredImage]:
-    references, ciders = _references(written.images), scores.per_image["CIDEr"]
+    references = _references(written.images)
+    ciders = scores.per_image["CIDEr"]
     return [
         ScoredImage(
             evaluation=written.evaluation,

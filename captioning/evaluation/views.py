@@ -42,21 +42,22 @@ class Row:
 def ranked_rows(evaluations: list[Evaluation]) -> tuple[list[str], list[Row]]:
     """From newest first. A captioner shows once, every results file shows, and ranks go by CIDEr."""
     latest: dict[object, Evaluation] = {}
-    for each in evaluations:
-        is_file = each.source == Evaluation.Source.FILE
-        latest.setdefault(each.pk if is_file else (each.source, each.captioner), each)
+    for evaluation in evaluations:
+        is_file = evaluation.source == Evaluation.Source.FILE
+        latest.setdefault(evaluation.pk if is_file else (evaluation.source, evaluation.captioner), evaluation)
     shown = sorted(
         latest.values(), key=lambda each: (bool(each.unranked_because), -each.result["scores"]["CIDEr"])
     )
-    metrics = metrics_in([each.result["scores"] for each in shown])
+    metrics = metrics_in([evaluation.result["scores"] for evaluation in shown])
     return metrics, [
-        Row(each, None if each.unranked_because else place, score_cells(each, metrics))
-        for place, each in enumerate(shown, start=1)
+        Row(evaluation, None if evaluation.unranked_because else place, score_cells(evaluation, metrics))
+        for place, evaluation in enumerate(shown, start=1)
     ]
 
 
 def score_cells(evaluation: Evaluation, metrics: list[str]) -> list[Any]:
-    scores, intervals = evaluation.result["scores"], evaluation.result["intervals"]
+    scores = evaluation.result["scores"]
+    intervals = evaluation.result["intervals"]
     return [(scores[name], intervals[name]) if name in scores else None for name in metrics]
 
 
@@ -64,7 +65,8 @@ def _table(metrics: list[str], rows: list[Row], with_classes: bool) -> Table:
     header = ["Model", *map(METRIC_LABELS.__getitem__, metrics), "CIDEr low", "CIDEr high", "Images"]
     lines = []
     for row in rows:
-        result, note = row.evaluation.result, row.evaluation.unranked_because
+        result = row.evaluation.result
+        note = row.evaluation.unranked_because
         line: list[Value] = [row.evaluation.label + (f" ({note})" if note else "")]
         line += [*map(result["scores"].get, metrics), *result["intervals"]["CIDEr"], result["images"]]
         if with_classes:
@@ -104,7 +106,7 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         boards.setdefault(evaluation.references_hash, []).append(evaluation)
     board = boards.get(request.GET.get("references", "")) or next(iter(boards.values()), [])
     metrics, rows = ranked_rows(board)
-    with_classes = any(each.result.get("class_accuracy") is not None for each in board)
+    with_classes = any(evaluation.result.get("class_accuracy") is not None for evaluation in board)
     if "download" in request.GET:
         return download(
             _table(metrics, rows, with_classes), f"{dataset.slug}-{split}", request.GET["download"]
@@ -118,14 +120,14 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "file_form": _blank_form(dataset, "file"),
         "choices": list_captioners(dataset),
         "chosen": request.GET.get("model", ""),
-        "boards": [each[0] for each in boards.values()],
+        "boards": [evaluations[0] for evaluations in boards.values()],
         "newest": board[0] if board else None,
         "metrics": [METRIC_LABELS[name] for name in metrics],
         "rows": rows,
         "comparable": [row.evaluation for row in rows if row.evaluation.source != Evaluation.Source.PEOPLE],
         "with_classes": with_classes,
-        "with_fit": any(each.result.get("image_fit") for each in board),
-        "lacks_baseline": all(each.captioner != BASELINE for each in board),
+        "with_fit": any(evaluation.result.get("image_fit") for evaluation in board),
+        "lacks_baseline": all(evaluation.captioner != BASELINE for evaluation in board),
         "unavailable": board[0].result["unavailable"] if board else {},
         "judged": judged and {"comparison": judged, "result": result_of(judged)},
         "unfinished": dataset.evaluations.filter(references_hash="").select_related("job"),
@@ -139,7 +141,7 @@ def _evaluation(request: HttpRequest, evaluation_id: int) -> Evaluation:
 
 
 def _label_table(evaluation: Evaluation, metrics: list[str]) -> Table:
-    extra = ["class_accuracy"] * (evaluation.result.get("class_accuracy") is not None)
+    extra = [] if evaluation.result.get("class_accuracy") is None else ["class_accuracy"]
     rows = [
         [row["label"], row["images"], *map(row["scores"].get, metrics), *map(row.get, extra)]
         for key in ("by_label", "by_metadata")
@@ -170,7 +172,8 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     images = evaluation.images.select_related("image").defer("statistics").order_by(order, "id")
     if label := request.GET.get("label"):
         name, _, value = label.partition("=")
-        labelled, tagged = Label.objects.filter(name=label), Attribute.objects.filter(name=name, value=value)
+        labelled = Label.objects.filter(name=label)
+        tagged = Attribute.objects.filter(name=name, value=value)
         images = images.filter(Q(image__in=labelled.values("image")) | Q(image__in=tagged.values("image")))
     without = evaluation.result.get("scores_without_learned")
     context |= {

@@ -26,8 +26,9 @@ def prepare(job: JobContext, params: ComparisonParams) -> dict[str, int]:
 
 
 def _make_pairs(comparison: Comparison, job: JobContext) -> None:
-    snapshot, chance = take_snapshot(dataset=comparison.dataset), random.Random(comparison.pk)
-    names = [each["name"] for each in comparison.captioners]
+    snapshot = take_snapshot(dataset=comparison.dataset)
+    chance = random.Random(comparison.pk)
+    names = [captioner["name"] for captioner in comparison.captioners]
     images = list(read_snapshot(snapshot, [comparison.split]))
     written: dict[str, dict[int, str]] = {
         name: _from_file(name) for name in names if name.startswith(FILE_PREFIX)
@@ -35,18 +36,19 @@ def _make_pairs(comparison: Comparison, job: JobContext) -> None:
     authors = {}
     if HUMAN in names:
         human = (
-            (image.id, [each for each in image.captions if each.origin not in MACHINE_WRITTEN])
+            (image.id, [caption for caption in image.captions if caption.origin not in MACHINE_WRITTEN])
             for image in images
         )
         references = {pk: chance.choice(own) for pk, own in human if own}
-        written[HUMAN] = {pk: each.text for pk, each in references.items()}
-        authors = {pk: each.author_id for pk, each in references.items()}
+        written[HUMAN] = {pk: caption.text for pk, caption in references.items()}
+        authors = {pk: caption.author_id for pk, caption in references.items()}
     images = [image for image in images if all(image.id in texts for texts in written.values())]
-    sample, warnings = chance.sample(images, min(len(images), comparison.sample_size)), []
-    for each in comparison.captioners:
-        if sample and each["name"] not in written:
-            written[each["name"]], notes = _from_captioner(each["name"], snapshot, sample, job)
-            warnings += [f"{each['label']}: {note}" for note in notes]
+    sample = chance.sample(images, min(len(images), comparison.sample_size))
+    warnings = []
+    for captioner in comparison.captioners:
+        if sample and captioner["name"] not in written:
+            written[captioner["name"]], notes = _from_captioner(captioner["name"], snapshot, sample, job)
+            warnings += [f"{captioner['label']}: {note}" for note in notes]
     complete = [
         image for image in sample if all(texts.get(image.id, "").strip() for texts in written.values())
     ]

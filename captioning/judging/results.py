@@ -56,22 +56,24 @@ class Result:
             "False high",
         ]
         header += ["Wins", "Ties", "Losses", "Images", "Alpha of choices", "Alpha of false marks"]
-        alphas = [each and each.alpha for each in (self.choice_agreement, self.false_agreement)]
+        alphas = [
+            agreement and agreement.alpha for agreement in (self.choice_agreement, self.false_agreement)
+        ]
         rows: list[list[Value]] = [
             [
-                each.label,
-                *(each.win_rate or [None] * 3),
-                *(each.false_share or [None] * 3),
-                *(each.wins, each.ties, each.losses, each.images),
+                standing.label,
+                *(standing.win_rate or [None] * 3),
+                *(standing.false_share or [None] * 3),
+                *(standing.wins, standing.ties, standing.losses, standing.images),
                 *alphas,
             ]
-            for each in self.standings
+            for standing in self.standings
         ]
         return Table(header, rows)
 
 
 def result_of(comparison: Comparison) -> Result:
-    labels = [each["label"] for each in comparison.captioners]
+    labels = [captioner["label"] for captioner in comparison.captioners]
     # Each of these maps an image's id to what its judgements say.
     points: list[dict[int, list[float]]] = [defaultdict(list) for _ in labels]
     against: dict[tuple[int, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -80,7 +82,8 @@ def result_of(comparison: Comparison) -> Result:
     choices: dict[int, list[str]] = defaultdict(list)
     judgements = list(Judgement.objects.filter(pair__comparison=comparison).select_related("pair"))
     for judgement in judgements:
-        pair, won = judgement.pair, POINTS[judgement.winner]
+        pair = judgement.pair
+        won = POINTS[judgement.winner]
         choices[pair.pk].append(judgement.winner)
         against[pair.first, pair.second][pair.image_id].append(won)
         points[pair.first][pair.image_id].append(won)
@@ -90,7 +93,7 @@ def result_of(comparison: Comparison) -> Result:
     is_false = [[[count > 0 for count in by_user.values()] for by_user in own.values()] for own in marks]
     standings = []
     for captioner, own, verdicts in zip(comparison.captioners, points, is_false, strict=True):
-        outcomes = Counter(each for won in own.values() for each in won)
+        outcomes = Counter(outcome for won in own.values() for outcome in won)
         shares = wilson_interval(own.values()), wilson_interval(verdicts)
         counts = outcomes[1.0], outcomes[0.5], outcomes[0.0], len(own)
         standings.append(Standing(captioner["name"], captioner["label"], *shares, *counts))
@@ -102,7 +105,7 @@ def result_of(comparison: Comparison) -> Result:
         ],
         judgements=len(judgements),
         wanted=comparison.pairs.count() * comparison.raters,
-        raters=len({each.user_id for each in judgements}),
+        raters=len({judgement.user_id for judgement in judgements}),
         choice_agreement=rater_agreement(choices.values()),
-        false_agreement=rater_agreement(each for own in is_false for each in own),
+        false_agreement=rater_agreement(marks for own in is_false for marks in own),
     )

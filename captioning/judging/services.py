@@ -13,8 +13,10 @@ from worker.kinds import JobKind
 from worker.models import Job
 
 MAX_CAPTIONERS = 6
-DEFAULT_IMAGES, MAX_IMAGES = 100, 500
-DEFAULT_RATERS, MAX_RATERS = 2, 10
+DEFAULT_IMAGES = 100
+MAX_IMAGES = 500
+DEFAULT_RATERS = 2
+MAX_RATERS = 10
 CHOICES = ("left", "right", "tie")
 
 
@@ -37,7 +39,8 @@ def start_comparison(
     user: User | None = None,
 ) -> Job:
     """Start the job that has each of `captioners` caption a sample of the split."""
-    labels, names = comparable_captioners(dataset), list(dict.fromkeys(captioners))
+    labels = comparable_captioners(dataset)
+    names = list(dict.fromkeys(captioners))
     if unknown := [name for name in names if name not in labels]:
         raise MocoError(f"There is no captioner {unknown[0]!r}. Choose from: {', '.join(labels)}.")
     if not 2 <= len(names) <= MAX_CAPTIONERS:

@@ -65,7 +65,8 @@ def judge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         try:
             if (sent := pairs.first()) is None:
                 raise MocoError("That pair is gone, so your choice was not counted.")
-            choice, false = request.POST.get("choice", ""), request.POST.getlist("false")
+            choice = request.POST.get("choice", "")
+            false = request.POST.getlist("false")
             services.judge(pair=sent, user=user, choice=choice, false=false)
         except MocoError as error:
             messages.warning(request, str(error))

@@ -82,7 +82,7 @@ def make_entry(
 def save_entries(*, entries: Iterable[KnowledgeEntry]) -> int:
     """Returns how many were saved. An entry of a higher origin stays as it is."""
     origins = dict(KnowledgeEntry.objects.values_list("key", "origin"))
-    saved = {each.key: each for each in entries if each.origin >= origins.get(each.key, 0)}
+    saved = {entry.key: entry for entry in entries if entry.origin >= origins.get(entry.key, 0)}
     KnowledgeEntry.objects.bulk_create(
         saved.values(),
         batch_size=_BATCH,
@@ -161,7 +161,8 @@ def _add_entries(rows: list[Row], entries: dict[str, KnowledgeEntry]) -> None:
     for line, row in rows:
         cells = [as_text(cell).strip("\x1a") for cell in row]
         if not header and _columns(cells).keys() >= {"label", "text"}:
-            header, columns = cells, _columns(cells)
+            header = cells
+            columns = _columns(cells)
         if not header or cells == header or not any(cells):
             continue
         if any(cells[len(header) :]):

@@ -61,7 +61,8 @@ def knowledge_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_POST
 @dataset_page(Role.ADMIN)
 def fill_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    link, source = reverse("knowledge", args=[dataset.slug]), request.POST.get("source")
+    link = reverse("knowledge", args=[dataset.slug])
+    source = request.POST.get("source")
     if file := next(iter(request.FILES.getlist("file")), None):
         entries, warning = read_entries(file.name or "The file", file.read(MAX_BYTES + 1))
         saved = save_entries(entries=only_changed(entries))
@@ -88,5 +89,5 @@ def label_knowledge(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     labels = request.GET.getlist("label")[:MAX_LABELS_SHOWN]
     fields = "label", "sentences", "source", "licence"
     return JsonResponse(
-        {"entries": [{name: getattr(each, name) for name in fields} for each in entries_for(labels)]}
+        {"entries": [{name: getattr(entry, name) for name in fields} for entry in entries_for(labels)]}
     )

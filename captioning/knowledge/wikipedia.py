@@ -78,7 +78,7 @@ def fill_from_wikipedia(job: JobContext, params: WikipediaParams) -> dict[str, i
 def _titles_by_label(dataset: Dataset, cnn_labels: bool) -> dict[str, list[str]]:
     wording = get_wording(dataset)
     own = Label.objects.filter(image__dataset=dataset).order_by("name").values_list("name", flat=True)
-    names = {each.label: each.synonyms for each in synsets()} if cnn_labels else {}
+    names = {synset.label: synset.synonyms for synset in synsets()} if cnn_labels else {}
     names |= {
         name: [wording.name_of(name).name.replace("_", " ")] for name in own.distinct() if len(name) <= 200
     }
@@ -113,16 +113,20 @@ class _Client:
         more: dict[str, Any] | None = {}
         while more is not None:
             answer = self._ask({**_QUERY, "titles": "|".join(titles), **more})
-            query, more = answer["query"], answer.get("continue")
+            query = answer["query"]
+            more = answer.get("continue")
             renamed |= {
-                each["from"]: each for key in ("normalized", "redirects") for each in query.get(key, [])
+                renaming["from"]: renaming
+                for key in ("normalized", "redirects")
+                for renaming in query.get(key, [])
             }
             for page in query.get("pages", []):
                 found.setdefault(page["title"], {}).update(page)
         return [_page(title, renamed, found) for title in titles]
 
     def _ask(self, query: dict[str, Any]) -> dict[str, Any]:
-        address, headers = settings.MOCO_WIKIPEDIA_API, {"User-Agent": self.agent}
+        address = settings.MOCO_WIKIPEDIA_API
+        headers = {"User-Agent": self.agent}
         self.job.sleep_until(self.free_at)
         try:
             status, body = http.send(
@@ -139,7 +143,8 @@ class _Client:
 
 
 def _page(title: str, renamed: dict[str, dict], found: dict[str, dict]) -> WikipediaPage:
-    seen, name = set(), title
+    seen = set()
+    name = title
     while name in renamed and name not in seen:
         seen.add(name)
         if renamed[name].get("tofragment"):  # The article's opening is about something wider.
@@ -147,5 +152,7 @@ def _page(title: str, renamed: dict[str, dict], found: dict[str, dict]) -> Wikip
         name = renamed[name]["to"]
     page = found.get(name, {})
     text = "" if "disambiguation" in page.get("pageprops", {}) else page.get("extract", "")
-    sentences = [each for each in split_sentences(text)[:SENTENCES] if len(each) <= LONGEST_SENTENCE]
+    sentences = [
+        sentence for sentence in split_sentences(text)[:SENTENCES] if len(sentence) <= LONGEST_SENTENCE
+    ]
     return WikipediaPage(title=title, sentences=sentences, url=page.get("fullurl", "")[:2000])

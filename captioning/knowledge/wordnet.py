@@ -8,20 +8,21 @@ from captioning.models import KnowledgeEntry
 from worker.context import JobContext
 from worker.kinds import NoParams
 
-SOURCE, LICENCE = "WordNet 3.0, Princeton University", "WordNet 3.0 licence"
+SOURCE = "WordNet 3.0, Princeton University"
+LICENCE = "WordNet 3.0 licence"
 
 
 @WORDNET.handler
 def fill_from_wordnet(job: JobContext, params: NoParams) -> dict[str, int]:
     entries = [
         make_entry(
-            each.label,
-            [f"{each.synonyms[0][0].upper()}{each.synonyms[0][1:]}: {each.definition}."],
+            synset.label,
+            [f"{synset.synonyms[0][0].upper()}{synset.synonyms[0][1:]}: {synset.definition}."],
             SOURCE,
             LICENCE,
             KnowledgeEntry.Origin.WORDNET,
         )
-        for each in synsets()
+        for synset in synsets()
     ]
     with job.writing():
         saved = save_entries(entries=entries)

@@ -30,7 +30,8 @@ def wilson_interval(outcomes: Iterable[Sequence[float]]) -> Share | None:
     means = [sum(own) / len(own) for own in outcomes if own]
     if not (count := len(means)):
         return None
-    share, pull = sum(means) / count, Z_95**2 / count
+    share = sum(means) / count
+    pull = Z_95**2 / count
     centre = (share + pull / 2) / (1 + pull)
     reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
     return Share(share, max(0.0, centre - reach), min(1.0, centre + reach))
@@ -48,6 +49,7 @@ def rater_agreement(ratings: Iterable[Sequence[Hashable]]) -> Agreement | None:
     def matches(counts: Counter[Hashable]) -> float:
         return sum(count * (count - 1) for count in counts.values()) / (counts.total() - 1)
 
-    observed, by_chance = sum(map(matches, items)) / overall.total(), matches(overall) / overall.total()
+    observed = sum(map(matches, items)) / overall.total()
+    by_chance = matches(overall) / overall.total()
     alpha = (observed - by_chance) / (1 - by_chance) if len(overall) > 1 else None
     return Agreement(len(items), observed, alpha)

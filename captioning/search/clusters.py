@@ -44,7 +44,8 @@ def named_clusters(points: np.ndarray) -> list[dict[str, Any]]:
 
 def _words_by_image(ids: list[int]) -> dict[int, set[str]]:
     """Read each image's classes and captions, or its suggestions if it has neither."""
-    words, images = defaultdict(set), id_list(ids)
+    words = defaultdict(set)
+    images = id_list(ids)
     for pk, name in Label.objects.filter(image__in=images).values_list("image", "name"):
         words[pk].add(name.lower())
     captions = Caption.objects.filter(image__in=images, status__in=Caption.LIVE)

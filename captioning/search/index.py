@@ -63,7 +63,8 @@ class SearchIndex:
         )
         if not len(ids):
             raise MocoError(f"{self.dataset.name} has no images to search.")
-        self.ids, self._has_vectors = ids, set[str]()
+        self.ids = ids
+        self._has_vectors = set[str]()
 
     def can_take_in(self, image_count: int) -> bool:
         """Say whether a change to this many images is small enough for `read_ids` to deal with."""
@@ -127,7 +128,8 @@ class SearchIndex:
             spaces.append((self._pretrained_share, encode_texts([text], encoders.image_text)[0]))
         if self._map:
             spaces.append((1 - self._pretrained_share, self._map.texts(encode_texts([text])[0])))
-        query, start = [], 0
+        query = []
+        start = 0
         for share, vector in spaces:
             # Each space's scores get the same spread before they are blended.
             scores = self._sample[:, start : (start := start + len(vector))] @ vector
@@ -142,16 +144,18 @@ class SearchIndex:
                 + encoders.missing
             )
         job.progress(0, 0, "Learning from the captions")
-        share, fitted, encode = 1.0, None, partial(text_vectors, job=job)
+        share = 1.0
+        fitted = None
+        encode = partial(text_vectors, job=job)
         if not encoders.image_text or len(captions) >= MIN_COMPARED:
             hash_of = hashes_of(np.array(list(captions)))
-            hashes, texts = list(hash_of.values()), [captions[pk] for pk in hash_of]
-            features, share = encoders.features(hashes, job), 0.0
+            hashes = list(hash_of.values())
+            texts = [captions[pk] for pk in hash_of]
+            features = encoders.features(hashes, job)
+            share = 0.0
             if encoders.image_text:
-                joint, encode_joint = (
-                    encoders.joint_images(hashes, job),
-                    partial(encoders.joint_texts, job=job),
-                )
+                joint = encoders.joint_images(hashes, job)
+                encode_joint = partial(encoders.joint_texts, job=job)
                 share = pretrained_share(features, joint.astype(np.float32), texts, encode, encode_joint)
             if share < 1:
                 fitted = KernelRidgeMap(features, texts, encode)
@@ -161,8 +165,11 @@ class SearchIndex:
             return np.hstack(pretrained + ([fitted.images(encoders.features(hashes, job))] if fitted else []))
 
         if fitted or self._map or self._descriptions is None:  # The pretrained keys alone never change.
-            self._descriptions, self._sample = ImageKeys(keys_of), np.empty((0, 0))
-        self._captions, self._map, self._pretrained_share = captions, fitted, share
+            self._descriptions = ImageKeys(keys_of)
+            self._sample = np.empty((0, 0))
+        self._captions = captions
+        self._map = fitted
+        self._pretrained_share = share
 
     def _training_captions(self) -> dict[int, list[str]]:
         captioned = self.dataset.images.filter(excluded=False, caption_count__gt=0).exclude(split=Split.TEST)

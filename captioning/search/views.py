@@ -22,10 +22,12 @@ def map_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
         start_map(dataset=dataset, user=user)
         return redirect(request.path)
-    points, colour = load_points(dataset), request.GET.get("colour", "split")
+    points = load_points(dataset)
+    colour = request.GET.get("colour", "split")
     colours = {"split": "split", "captions": "captions"}
     colours |= {f"metadata:{name}": name for name in attribute_names(dataset)}
-    series, missing = [], 0
+    series = []
+    missing = 0
     for name, ids in _groups(dataset, colour if colour in colours else "split"):
         own = points[np.isin(points["id"], ids)]
         missing += len(ids) - len(own)
@@ -50,9 +52,12 @@ def _groups(dataset: Dataset, colour: str) -> list[tuple[str, np.ndarray]]:
     if colour == "split":
         return [(split, fetch_ids(included.filter(split=split))) for split in Split.values]
     if colour == "captions":
-        captioned, others = included.filter(caption_count__gt=0), included.filter(caption_count=0)
+        captioned = included.filter(caption_count__gt=0)
+        others = included.filter(caption_count=0)
         return [("captioned", fetch_ids(captioned)), ("no captions", fetch_ids(others))]
-    by_value, left, groups = images_by_value(dataset, colour.partition(":")[2]), fetch_ids(included), []
+    by_value = images_by_value(dataset, colour.partition(":")[2])
+    left = fetch_ids(included)
+    groups = []
     for value in sorted(by_value, key=lambda value: -len(by_value[value]))[: COLOURS - 1]:
         groups.append((value, np.intersect1d(left, by_value[value])))
         left = np.setdiff1d(left, by_value[value])

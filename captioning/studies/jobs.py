@@ -102,7 +102,7 @@ def run_study(job: JobContext, params: StudyParams) -> dict[str, Any]:
             total = len(variants) * study.seeds
             stage = f"Run {number} of {total} ({variant.label}, seed {seed})"
             models.append(_finished_run(study, _draft(study, variant, seed), split, images, job, stage))
-        warnings += [each for each in models[0].report["warnings"] if each not in warnings]
+        warnings += [warning for warning in models[0].report["warnings"] if warning not in warnings]
         written = [model.study_captions[split] for model in models]
         trained.append(
             Entry(variant.label, written, [model.pk for model in models], models[0].config.is_oracle)
@@ -150,7 +150,8 @@ def _finished_run(
     )
     if not model.ready:
         job.log(stage)
-        model.for_study, model.job = True, job.row
+        model.for_study = True
+        model.job = job.row
         with job.writing():
             model.save()
         fit_model(model, job, stage)

@@ -32,7 +32,9 @@ def score_entries(entries: Sequence[Entry], references: list[list[str]]) -> dict
     index = ReferenceIndex(references)
     sets = [CaptionSet(run, references, index) for entry in entries for run in entry.runs]
     results = score_together(sets, METRICS, java=java_options())
-    rows, start, first = [], 0, None
+    rows = []
+    start = 0
+    first = None
     for entry in entries:
         by_seed = results[start : (start := start + len(entry.runs))]
         mean = mean_scores(by_seed)
@@ -44,7 +46,7 @@ def score_entries(entries: Sequence[Entry], references: list[list[str]]) -> dict
                 "models": entry.models,
                 "scores": mean.scores,
                 "intervals": {name: list(ends) for name, ends in bootstrap_intervals(mean).items()},
-                "cider_by_seed": [each.scores["CIDEr"] for each in by_seed],
+                "cider_by_seed": [seed_result.scores["CIDEr"] for seed_result in by_seed],
                 "cider_against_first": asdict(paired_test(cider, first)["CIDEr"]) if first else None,
             }
         )
@@ -58,7 +60,8 @@ def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     headings = [METRIC_LABELS[name] for name in names]
     cells = []
     for row in rows:
-        by_seed, against = row["cider_by_seed"], row["cider_against_first"]
+        by_seed = row["cider_by_seed"]
+        against = row["cider_against_first"]
         cells.append(
             [
                 *(f"{row['scores'][name]:.3f}" for name in names),
@@ -72,7 +75,8 @@ def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
 
 def as_table(rows: list[dict[str, Any]]) -> Table:
     """One number a cell, for downloads."""
-    names, against = metrics_in([rows[0]["scores"]]), ("difference", "low", "high", "p_value")
+    names = metrics_in([rows[0]["scores"]])
+    against = ("difference", "low", "high", "p_value")
     header = ["Row", *map(METRIC_LABELS.__getitem__, names), "CIDEr low", "CIDEr high"]
     header += [f"CIDEr against {rows[0]['label']}", "Difference low", "Difference high", "p"]
     lines = [

@@ -133,7 +133,8 @@ class Bulk(DatasetView):
     def post(self, request: Request, slug: str) -> Response:
         """Change images or their captions in one step that can be undone. Over 1,000 images take a job."""
         values = validate_request(BulkSerializer, request)
-        action, ids = values["action"], chosen_ids(self.dataset, values)
+        action = values["action"]
+        ids = chosen_ids(self.dataset, values)
         options = _options(action, values["options"])
         if values["dry_run"]:
             edits = EditSerializer(

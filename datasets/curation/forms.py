@@ -12,7 +12,7 @@ from datasets.models import Split
 class ReplaceForm(forms.Form):
     find = forms.CharField(max_length=500, strip=False)
     replacement = forms.CharField(max_length=2000, strip=False, required=False)
-    mode = forms.ChoiceField(choices=[(each, each) for each in ("plain", "word", "regex")])
+    mode = forms.ChoiceField(choices=[(name, name) for name in ("plain", "word", "regex")])
     match_case = forms.BooleanField(required=False)
 
 

@@ -51,13 +51,14 @@ class Statistics:
             "image_id", "image__split", "author__username", "text", "origin", WORD_COUNT
         )
         for image_id, split, author, text, origin, length in rows.iterator():
-            words, own = WORD.findall(text.lower()), self.texts[split]
+            words = WORD.findall(text.lower())
+            own = self.texts[split]
             own.lengths[length] += 1
             own.words.update(words)
             own.distinct.add(" ".join(words))
             if origin not in (Origin.ACCEPTED, Origin.EDITED):  # These agree because one model began them.
                 self._written[image_id].append((author, set(words) - FUNCTION_WORDS))
-        self.words: Counter[str] = sum((each.words for each in self.texts.values()), Counter())
+        self.words: Counter[str] = sum((texts.words for texts in self.texts.values()), Counter())
 
     def commonest_words(self, count: int | None) -> list[tuple[str, int]]:
         return [(word, uses) for word, uses in self.words.most_common() if word not in FUNCTION_WORDS][:count]
@@ -76,11 +77,11 @@ class Statistics:
     def splits(self) -> list[SplitRow]:
         images: Counter[str] = Counter()
         captions: Counter[str] = Counter()
-        for split, each, count in (
+        for split, per_image, count in (
             self.images.values_list("split", "caption_count").annotate(Count("id")).order_by()
         ):
             images[split] += count
-            captions[split] += each * count
+            captions[split] += per_image * count
         learned = self.texts[Split.TRAIN].words + self.texts[Split.UNASSIGNED].words
         rows = []
         for split in filter(images.__contains__, Split.values):
@@ -111,5 +112,7 @@ class Statistics:
                 ]
                 if others:
                     overlaps[author].append(sum(others) / len(others))
-        rows = [Agreement(author, len(each), sum(each) / len(each)) for author, each in overlaps.items()]
+        rows = [
+            Agreement(author, len(shares), sum(shares) / len(shares)) for author, shares in overlaps.items()
+        ]
         return sorted(rows, key=lambda row: row.overlap)

@@ -45,7 +45,11 @@ def activity_log(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         dataset.activities.order_by("id").values_list("created_at", flat=True).last() or dataset.created_at
     )
     unfinished = jobs.exclude(status=Job.Status.DONE).exclude(finished_at__lt=since).defer("params")
-    context = {"page": page, "rows": [(each, describe_counts(each)) for each in page], "jobs": unfinished}
+    context = {
+        "page": page,
+        "rows": [(activity, describe_counts(activity)) for activity in page],
+        "jobs": unfinished,
+    }
     return render(request, "curation/activity.html", context)
 
 
@@ -73,7 +77,7 @@ def statistics_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return f"{grid}?{urlencode({**filters, 'status': 'included'})}"
 
     figures = Statistics(dataset)
-    charts = [each for each in _charts(figures, link) if any(one["points"] for one in each["series"])]
+    charts = [chart for chart in _charts(figures, link) if any(one["points"] for one in chart["series"])]
     if name := request.GET.get("download"):
         return _download(figures, charts, name)
     splits = figures.splits()
@@ -118,7 +122,10 @@ def _charts(figures: Statistics, link: Link) -> list[dict[str, Any]]:
     words = [
         {"x": word, "y": uses, "url": link(q=f'"{word}"')} for word, uses in figures.commonest_words(MAX_BARS)
     ]
-    counts = [{"x": each, "y": images, "url": link(count=each)} for each, images in figures.caption_counts()]
+    counts = [
+        {"x": captions, "y": images, "url": link(count=captions)}
+        for captions, images in figures.caption_counts()
+    ]
     labels = [
         {"x": name, "y": images, "url": link(label=name)} for name, images in figures.labels(MAX_LABELS)
     ]
@@ -150,15 +157,19 @@ def _sizes(figures: Statistics, link: Link) -> dict[str, Any]:
 def _lengths(figures: Statistics, link: Link) -> dict[str, Any]:
     """In percent, so that splits of different sizes can be compared."""
     counted = {split: figures.texts[split].lengths for split in Split.values if figures.texts[split].lengths}
-    lengths = sorted({length for each in counted.values() for length in each})
+    lengths = sorted({length for by_length in counted.values() for length in by_length})
     series = [
         {
             "name": split,
             "points": [
-                {"x": length, "y": 100 * each[length] / each.total(), "url": link(words=length, split=split)}
+                {
+                    "x": length,
+                    "y": 100 * by_length[length] / by_length.total(),
+                    "url": link(words=length, split=split),
+                }
                 for length in lengths
             ],
         }
-        for split, each in counted.items()
+        for split, by_length in counted.items()
     ]
     return chart_of("column", "Caption lengths", "Words", "% of captions", []) | {"series": series}

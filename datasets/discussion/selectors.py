@@ -121,7 +121,8 @@ def unread_count(user: User) -> int:
 
 def inbox(user: User) -> list[InboxItem]:
     """Return the user's items, newest first. Returned work and flags stay only until they are dealt with."""
-    items, since = [], _read_at(user)
+    items = []
+    since = _read_at(user)
 
     def add(title: str, text: str, place: Image | str, url: str, time: datetime) -> None:
         where = place if isinstance(place, str) else f"{place.dataset.name}, {place.name}"
@@ -143,7 +144,8 @@ def inbox(user: User) -> list[InboxItem]:
         )
     batches = {row["newest"]: row for row in _returned_to(user).order_by("-returned_at")[:MAX_ITEMS]}
     for caption in Caption.objects.filter(id__in=batches).select_related("image__dataset"):
-        count, time = batches[caption.pk]["count"], batches[caption.pk]["returned_at"]
+        count = batches[caption.pk]["count"]
+        time = batches[caption.pk]["returned_at"]
         if count == 1:
             url = reverse("caption", args=[caption.pk])
             add("A caption was returned to you", caption.note, caption.image, url, time)

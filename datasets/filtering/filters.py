@@ -82,7 +82,7 @@ class ImageFilter(django_filters.FilterSet):
     ) -> None:
         """Without `only_given`, the form has every field. Copying them would take a third of a request."""
         if only_given and data is not None:
-            self.base_filters = {name: each for name, each in self.base_filters.items() if name in data}
+            self.base_filters = {name: filter_ for name, filter_ in self.base_filters.items() if name in data}
         super().__init__(data, queryset, **kwargs)
 
     def in_pieces(self) -> tuple[Images, list[QuerySet], str]:
@@ -134,7 +134,7 @@ class ImageFilter(django_filters.FilterSet):
         """Keep the images that have one caption with the requested status, author and origin together."""
         asked = self.form.cleaned_data
         statuses = [asked["status"]] if asked.get("status") in Caption.Status.values else Caption.LIVE
-        if name != next((each for each in ("author", "origin") if asked.get(each)), "status"):
+        if name != next((key for key in ("author", "origin") if asked.get(key)), "status"):
             return images  # one of them asks for all three, so that the captions are read once
         captions = Caption.objects.filter(status__in=statuses)
         if asked.get("author"):

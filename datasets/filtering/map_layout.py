@@ -36,7 +36,8 @@ def load_points(dataset: Dataset) -> np.ndarray:
 
 def inside(points: np.ndarray, corners: list[tuple[int, int]]) -> np.ndarray:
     """Return the ids of the points inside the polygon `corners`, by the even-odd rule."""
-    x, y = points["x"].astype(float), points["y"].astype(float)
+    x = points["x"].astype(float)
+    y = points["y"].astype(float)
     odd = np.zeros(len(points), bool)
     for (x1, y1), (x2, y2) in zip(corners, [*corners[1:], corners[0]], strict=True):
         if y1 != y2:

@@ -59,7 +59,8 @@ def next_matches(filters: ImageFilter, start: int, wanted: int, limit: int) -> t
     elif related:
         rows = related[0].filter(image_id__gte=start).order_by("image_id")
         proposed = list(rows.values_list("image_id", flat=True).distinct()[:limit])
-        is_all, related = len(proposed) < limit, related[1:]
+        is_all = len(proposed) < limit
+        related = related[1:]
     else:
         return images, True
     images = images.filter(id__in=id_list(proposed))

@@ -17,7 +17,8 @@ from django.dispatch import receiver
 from worker.db.id_lists import fetch_raw_ids
 
 MIN_PREFIX_LENGTH = 3
-PROBED_IMAGES, SCANNED_IMAGES = 400, 8000
+PROBED_IMAGES = 400
+SCANNED_IMAGES = 8000
 
 # The migration has these too, in SQL.
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
@@ -84,11 +85,12 @@ def first_images_with_text(query: str, start: int, wanted: int, limit: int) -> t
         ids = _sorted_ids(RawSQL(sql, [*every.params, start, limit]))
         return ids, len(ids) < limit
     # PostgreSQL's index gives all matches at once. For a common word, reading captions in order is quicker.
-    phrases, needed = _phrases(query), math.ceil(wanted * PROBED_IMAGES / SCANNED_IMAGES)
+    phrases = _phrases(query)
+    needed = math.ceil(wanted * PROBED_IMAGES / SCANNED_IMAGES)
     is_common = phrases and len(_scan(phrases, start, PROBED_IMAGES, needed)) == needed
     if is_common and len(ids := _scan(phrases, start, SCANNED_IMAGES, wanted)) == wanted:
         return ids, False
-    ids = [each for each in _sorted_ids(every) if each >= start]
+    ids = [pk for pk in _sorted_ids(every) if pk >= start]
     return ids[:limit], len(ids) <= limit
 
 

@@ -18,7 +18,8 @@ from moco_common.text import storable
 
 @dataset_page(Role.ADMIN)
 def labels_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    wording, error = get_wording(dataset), ""
+    wording = get_wording(dataset)
+    error = ""
     if request.method == "POST":
         try:
             wording = _posted_wording(request, wording)
@@ -62,7 +63,8 @@ def save_labels(request: HttpRequest, image_id: int) -> JsonResponse:
     user = current_user(request)
     image = get_visible(user, Image.objects.select_related("dataset"), image_id, min_role=Role.REVIEWER)
     try:
-        shown, wanted = request.POST.get("shown", ""), request.POST.get("labels", "")
+        shown = request.POST.get("shown", "")
+        wanted = request.POST.get("labels", "")
         if edit_labels(image=image, user=user, shown=shown, wanted=wanted):
             messages.success(request, "The labels are saved.")
     except MocoError as error:

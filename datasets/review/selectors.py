@@ -28,7 +28,8 @@ def _queue(dataset: Dataset, queue: str) -> QuerySet[Caption]:
 
 def is_reworked(prefix: str = "") -> Q:
     """Match a returned caption that its author has changed, and not one whose return was undone."""
-    versions, author = Revision.objects.filter(caption=OuterRef(f"{prefix}id")), f"{prefix}author"
+    versions = Revision.objects.filter(caption=OuterRef(f"{prefix}id"))
+    author = f"{prefix}author"
     changed_last = Q(**{f"{prefix}changed_by": F(author)})
     changed_earlier = Q(Exists(versions.filter(version__gt=1, changed_by=OuterRef(author))))
     return Q(Exists(versions.filter(status=Caption.Status.RETURNED))) & (changed_last | changed_earlier)

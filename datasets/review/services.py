@@ -65,7 +65,8 @@ def resolve_flags(*, image: Image, exclude: bool, user: User | None = None, answ
     With `user`, the flaggers get a reply in the image's thread: `answer`, or else a set sentence.
     If someone has already decided otherwise, that stands: the answer is saved, and Conflict is raised.
     """
-    row, flags = Image.objects.filter(pk=image.pk), image.flags.filter(resolved_at=None)
+    row = Image.objects.filter(pk=image.pk)
+    flags = image.flags.filter(resolved_at=None)
     with transaction.atomic():
         slots.lock(row)
         is_open = flags.exists()

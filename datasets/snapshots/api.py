@@ -59,7 +59,8 @@ class Diff(DatasetView):
     def get(self, request: Request, slug: str) -> Response:
         """What changed between two snapshots."""
         numbers = validate_request(SnapshotPairSerializer, request)
-        counts, listed = Counter[str](), list[dict[str, Any]]()
+        counts = Counter[str]()
+        listed = list[dict[str, Any]]()
         for change in changes(*(get_snapshot(self.dataset, numbers[side]) for side in ("old", "new"))):
             counts[change.kind] += 1
             if len(listed) < CHANGES_KEPT:

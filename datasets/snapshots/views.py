@@ -24,7 +24,7 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect("snapshots", dataset.slug)
     snapshots = list(dataset.snapshots.select_related("created_by"))
     page = paginate(request, snapshots, 30)
-    rows = [(each, sum(map(Counter, each.counts.values()), Counter[str]())) for each in page]
+    rows = [(snapshot, sum(map(Counter, snapshot.counts.values()), Counter[str]())) for snapshot in page]
     context = {"snapshots": snapshots, "page": page, "rows": rows}
     return render(request, "snapshots/snapshots.html", context)
 
@@ -32,8 +32,10 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_safe
 @dataset_page(Role.ADMIN)
 def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    old, new = _chosen(request, dataset, "old"), _chosen(request, dataset, "new")
-    kind, counts = request.GET.get("kind", ""), Counter[str]()
+    old = _chosen(request, dataset, "old")
+    new = _chosen(request, dataset, "new")
+    kind = request.GET.get("kind", "")
+    counts = Counter[str]()
     kept: list[Change] = []
     for change in changes(old, new):
         counts[change.kind] += 1
@@ -43,7 +45,7 @@ def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "old": old,
         "new": new,
         "kind": kind,
-        "counts": [(each, counts[each]) for each in KINDS if counts[each]],
+        "counts": [(name, counts[name]) for name in KINDS if counts[name]],
         "total": counts.total(),
         "is_cut": len(kept) < (counts[kind] if kind else counts.total()),
         "page": paginate(request, kept, 100),

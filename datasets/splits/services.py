@@ -114,7 +114,8 @@ def _wanted(options: SplitOptions, total: int) -> dict[str, int]:
 
 
 def _together(dataset: Dataset, rows: list[tuple], keep_folders: bool) -> list[Iterable[int]]:
-    by_hash, by_folder = defaultdict(list), defaultdict(list)
+    by_hash = defaultdict(list)
+    by_folder = defaultdict(list)
     for name, pk, sha256, _ in rows:
         by_hash[sha256].append(pk)
         if keep_folders and "/" in name:
@@ -192,11 +193,13 @@ def allocate(groups: Sequence[Group], counts: Mapping[str, int], seed: int) -> d
     random.Random(seed).shuffle(shuffled)
     # A group counts under its rarest class, which is the one most at risk of missing a split.
     shuffled.sort(key=lambda group: min(((frequency[name], name) for name in group.classes), default=(0, "")))
-    room, placed = dict(counts), {}
+    room = dict(counts)
+    placed = {}
     # Single images go last, and fill whatever room the larger groups leave.
     for stage in ([g for g in shuffled if len(g.members) > 1], [g for g in shuffled if len(g.members) == 1]):
         open_room = {split: left for split, left in room.items() if left > 0}
-        total, owed = sum(open_room.values()), dict.fromkeys(open_room, 0.0)
+        total = sum(open_room.values())
+        owed = dict.fromkeys(open_room, 0.0)
         for group in stage:
             size = len(group.members)
             for split, left in open_room.items():

@@ -148,7 +148,7 @@ def restore_backup(path: Path) -> dict[str, Any]:
     archive, manifest = _open_backup(path, f"{path} is not a MOCO Studio backup, or is cut short.")
     with archive, named_lock("migrate"):
         executor = MigrationExecutor(connection)
-        targets = [tuple(each) for each in manifest["migrations"]]
+        targets = [tuple(migration) for migration in manifest["migrations"]]
         if manifest["format_version"] > FORMAT_VERSION or set(targets) - executor.loader.graph.nodes.keys():
             raise MocoError(
                 f"This backup is from a newer MOCO Studio ({manifest['release']}). Upgrade first."
@@ -196,7 +196,8 @@ def _restore_files(archive: zipfile.ZipFile) -> int:
 
 @transaction.atomic
 def _restore_tables(archive: zipfile.ZipFile, then: Any) -> int:
-    models, rows = stored_models(then), 0
+    models = stored_models(then)
+    rows = 0
     for model in models:
         model._base_manager.all().delete()  # at most the jobs of commands that failed here
     for model in models:
@@ -238,9 +239,11 @@ def _as_text(value: object) -> str:
 
 def load_table(model: type[models.Model], lines: Iterator[bytes]) -> int:
     """Insert the dumped rows and return their number. Saving models would reset their creation times."""
-    names, count = json.loads(next(lines)), 0
+    names = json.loads(next(lines))
+    count = 0
     by_name = {field.attname: field for field in model._meta.concrete_fields}
-    fields, database = [by_name[name] for name in names], connections["default"]
+    fields = [by_name[name] for name in names]
+    database = connections["default"]
     while batch := list(islice(lines, 2000)):
         rows = (zip(fields, json.loads(line), strict=True) for line in batch)
         values = [[f.get_db_prep_save(f.to_python(v), database) for f, v in row] for row in rows]

@@ -55,7 +55,8 @@ class ImageList(DatasetView, generics.GenericAPIView):
         """A dataset's images with their submitted and approved captions."""
         hidden = unsearchable_splits(self.dataset, self.user, request.query_params)
         images = self.dataset.images.exclude(split__in=hidden) if hidden else self.dataset.images.all()
-        paginator, details = self.pagination_class(), request.query_params.get(DETAILS.name) == "true"
+        paginator = self.pagination_class()
+        details = request.query_params.get(DETAILS.name) == "true"
         rows = self._page(images, paginator)
         return paginator.get_paginated_response(
             image_payloads(rows, self.dataset, self.user, details=details)

@@ -34,7 +34,8 @@ PREVIEW_ROWS = 50
 def bulk_action(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if action := request.POST.get("preview"):
         return render(request, "browse/_preview.html", _preview(request, dataset, action))
-    action, ids = request.POST.get("action", ""), _selection(request, dataset)
+    action = request.POST.get("action", "")
+    ids = _selection(request, dataset)
     if action == "assign":
         _assign(request, dataset, ids)
     else:
@@ -65,7 +66,8 @@ def _preview(request: HttpRequest, dataset: Dataset, action: str) -> dict[str, A
     try:
         if action not in ("replace", "tidy"):
             raise MocoError("Only changes of text have a preview.")
-        ids, options = _selection(request, dataset), _options(request, action)
+        ids = _selection(request, dataset)
+        options = _options(request, action)
         edits = plan(action, options, ids[:PREVIEW_IMAGES])
         shown = list(islice(edits, PREVIEW_ROWS))
         count = len(shown) + sum(1 for _ in edits)

@@ -21,7 +21,8 @@ from datasets.filtering.text_index import best_match
 from datasets.models import Caption, Dataset, Image, Role, Split
 from moco_common.errors import MocoError
 
-PAGE_SIZE, MAX_PAGE = 60, 10**7
+PAGE_SIZE = 60
+MAX_PAGE = 10**7
 # Charts and the map link to these. They have no control of their own, only a chip that removes them.
 MAP_FILTERS = ("lasso", "selection")
 LINKED_FILTERS = ("words", "width", "height", "except_splits", "batch", *MAP_FILTERS)
@@ -38,8 +39,11 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect(f"{request.path}?picture={upload.key}")
 
     filters = ImageFilter(request.GET, dataset.images.all(), only_given=False)
-    search, ids, query = None, list[int](), dict[str, Any](request.GET.items())
-    is_whole, withheld = True, set(withheld_images(user, dataset))
+    search = None
+    ids = list[int]()
+    query = dict[str, Any](request.GET.items())
+    is_whole = True
+    withheld = set(withheld_images(user, dataset))
     if hidden := unsearchable_splits(dataset, user, query):
         query["except_splits"] = ",".join([*hidden, query.get("except_splits", "")]).rstrip(",")
     if filters.is_valid() and ranked_search.is_ranked(request.GET):

@@ -171,7 +171,8 @@ class Riskiest(QueueView):
     @extend_schema(parameters=[RiskQuerySerializer], responses=RiskiestSerializer)
     def get(self, request: Request, slug: str) -> Response:
         """The captions of a review queue that are most likely to be bad, riskiest first."""
-        query, risk = validate_request(RiskQuerySerializer, request), Risk(self.dataset)
+        query = validate_request(RiskQuerySerializer, request)
+        risk = Risk(self.dataset)
         captions = list(risk.riskiest_first(self.waiting(query))[: query["limit"]])
         risk.explain(captions)
         return Response(RiskiestSerializer({"results": captions}).data)
@@ -187,7 +188,8 @@ class Review(QueueView):
     def post(self, request: Request, slug: str) -> Response:
         """Approve several captions."""
         versions = {
-            each["id"]: each["version"] for each in validate_request(ApprovalSerializer, request)["captions"]
+            caption["id"]: caption["version"]
+            for caption in validate_request(ApprovalSerializer, request)["captions"]
         }
         approved, changed = approve_all(dataset=self.dataset, user=self.user, versions=versions)
         return Response({"approved": approved, "changed": changed})

@@ -42,10 +42,8 @@ def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
             caption.refresh_from_db()
             conflict = error.details if isinstance(error, Conflict) else {}
             text = conflict.get("yours", request.POST.get("text", caption.text))
-            context, status = (
-                {"error": str(error), "conflict": conflict, "text": text},
-                409 if conflict else 400,
-            )
+            context = {"error": str(error), "conflict": conflict, "text": text}
+            status = 409 if conflict else 400
     context |= {
         "dataset": caption.image.dataset,
         "tab": "images",

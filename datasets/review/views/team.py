@@ -31,7 +31,8 @@ def team_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     context["flagged"] = [stats for stats in people.values() if stats.concerns]
     if people:
         today = timezone.localdate()
-        left, pace = total_progress(progress_by_split(dataset, cached=True)).left, team.recent_pace(today)
+        left = total_progress(progress_by_split(dataset, cached=True)).left
+        pace = team.recent_pace(today)
         context |= {
             "left": left,
             "pace": pace,
@@ -67,7 +68,8 @@ def person_page(request: HttpRequest, dataset: Dataset, user_id: int) -> HttpRes
 
 
 def _person_response(request: HttpRequest, dataset: Dataset, person: User) -> HttpResponse:
-    user, (team, people) = current_user(request), team_stats(dataset)
+    user = current_user(request)
+    (team, people) = team_stats(dataset)
     stats = people.get(person.username, WorkStats(person))
     claims = dataset.claims.filter(user=person, state=Claim.State.SUBMITTED, is_rework=False)
     latest = claims.exclude(image__in=withheld_images(user, dataset)).order_by("-id")[:LATEST_SHOWN]
