@@ -50,11 +50,15 @@ def store_fits(fits: Sequence[CaptionFit], job: JobContext) -> None:
 
 def unscored_captions(dataset: Dataset) -> QuerySet[Caption]:
     """Return the team's latest captions whose current version has no fit yet."""
+    return latest_captions(dataset).exclude(fit__version=F("version"))
+
+
+def latest_captions(dataset: Dataset) -> QuerySet[Caption]:
+    """Return the latest captions of everyone who has worked in the dataset lately."""
     people = dataset.work_days.filter(day__gte=timezone.localdate() - RECENT).values_list("user", flat=True)
     answered = dataset.claims.exclude(caption=None).order_by("-id").values_list("caption", flat=True)
     ids = [pk for user in set(people) for pk in answered.filter(user=user)[:LATEST_CLAIMS]]
-    latest = Caption.objects.filter(id__in=id_list(ids)).exclude(status=Caption.Status.DELETED)
-    return latest.exclude(fit__version=F("version"))
+    return Caption.objects.filter(id__in=id_list(ids)).exclude(status=Caption.Status.DELETED)
 
 
 def _reference_images(dataset: Dataset) -> list[int]:

@@ -9,6 +9,7 @@ import numpy as np
 from django.urls import reverse
 
 from captioning.audit import caption_checks
+from captioning.audit.details import doubtful_details
 from captioning.audit.fits import store_fits
 from captioning.audit.label_checks import label_findings
 from captioning.embeddings.content import ContentEncoders
@@ -93,7 +94,9 @@ def audit(job: JobContext, params: NoParams) -> dict[str, Any]:
         *text_checks.alike_captions(captions),
         *typos(dataset, captions),
         *text_checks.length_outliers(dataset, captions),
+        *text_checks.avoided_phrases(dataset, captions),
         *text_checks.few_captions(dataset),
+        *doubtful_details(live),
     ]
     if names := class_names_by_image(ids):
         row_of = {sha256: row for row, sha256 in enumerate(hashes)}

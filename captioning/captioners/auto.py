@@ -1,6 +1,8 @@
-"""The `auto` captioner: one ranker chooses among the captions of similar images and those of the models."""
+"""The `auto` captioner. Sources propose sentences, rules strike some out, a checker judges the rest against
+the picture, and a ranker chooses among those that pass.
+"""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,32 +10,33 @@ from typing import NamedTuple
 import numpy as np
 
 from captioning.captioners.base import Captioner
-from captioning.captioners.generations import Samples, cached_samples, samples_of
+from captioning.captioners.generations import cached_samples, samples_of
+from captioning.captioners.known_images import KnownImages
+from captioning.captioners.outcomes import confidence_shifts
 from captioning.captioners.promotion import evaluate_new_models
 from captioning.captioners.registry import CaptionerSpec, register
+from captioning.captioners.rules import TeamRules
 from captioning.captioners.sources import load_sources
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import text_vectors
 from captioning.ml.data import Examples
-from captioning.ml.encoders.joint_space import MAX_FITTED_IMAGES
-from captioning.ml.encoders.vectors import evenly_spaced
-from captioning.ml.retrieval.candidates import Pool, PoolBuilder, Source
-from captioning.ml.retrieval.gallery import Gallery
-from captioning.ml.retrieval.ranker import MIN_PREFILL_CONFIDENCE, Ranker
+from captioning.ml.retrieval.candidates import Pool, PoolBuilder, Rule, Source, Written
+from captioning.ml.retrieval.confidence import sigmoid, truth_log_odds
+from captioning.ml.retrieval.doubts import cut_ending, find_doubts
+from captioning.ml.retrieval.ranker import Ranker
 from captioning.models import Learning
-from captioning.training.data import MIN_IMAGES
+from datasets.core.spelling import is_word
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft
-from datasets.curation.text_checks import typo_check
 from datasets.models import Dataset, Flag, Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS
+from datasets.models.suggestions import PASSING_CONFIDENCE
 from datasets.snapshots.services import FrozenImage, current_images, read_snapshot
 from worker.context import JobContext
 from worker.db.id_lists import id_list
 
-REFIT_GROWTH = 1.25
-CALIBRATION_IMAGES = 100
-_BATCH = 200
-_LOAD_BATCH = 10_000
+CALIBRATION_IMAGES = 60
+UNCHECKED_BATCH_SIZE = 200
+BORROWED = "retrieval"  # the source's name on a borrowed sentence
 
 
 class Prediction(NamedTuple):
@@ -44,72 +47,30 @@ class Prediction(NamedTuple):
 
 
 class AutoCaptioner(Captioner):
-    """It knows no captions until `learn` is called, and ranks by its prior until `calibrate` is."""
+    """It borrows no captions until `known` has learned some, and ranks by its prior until `calibrate`."""
 
     name = "auto"
 
     def __init__(self, dataset: Dataset, job: JobContext) -> None:
         evaluate_new_models(dataset, job)
-        self.dataset, self.encoders = dataset, ContentEncoders.available(job)
-        self.sources, missing = load_sources(dataset, job)
-        self.warnings = [
-            f"`auto` did without a model. {why}" for why in (*missing, self.encoders.missing) if why
-        ]
-        self.known: dict[int, FrozenImage] = {}
-        self.gallery: Gallery | None = None
-        self.fitted_size = 0
-        self.ranker, self.encoders_used = Ranker(), self.encoders.names
-        self._ids_of: dict[str, set[int]] = defaultdict(set)
-        self._is_clean = typo_check(dataset, set())
-        self.model_hashes = {sha256 for each in self.sources.values() for sha256 in each.learned_hashes}
-        self.seed = next((each.seed for each in self.sources.values() if each.seed is not None), None)
-        self.runs_alone = any(each.runs_alone for each in self.sources.values())
-        self.save_every = 40 if Source.VLM in self.sources else Captioner.save_every
+        self.dataset = dataset
+        self.encoders = ContentEncoders.available(job)
+        self.sources, self.checker, missing = load_sources(dataset, job)
+        self.known = KnownImages(dataset, self.encoders)
+        self.ranker = Ranker()
+        self.rules = TeamRules(dataset)
+        self.shifts = confidence_shifts(dataset)
 
-    def learn(self, images: Iterable[FrozenImage], job: JobContext, forget: Iterable[int] = ()) -> None:
-        """Take in new or changed images outside `val` and `test`, refitting only after much change."""
-        images, touched = list(images), {}
-        for pk in (*forget, *(image.id for image in images)):
-            if old := self.known.pop(pk, None):
-                self._ids_of[old.sha256].remove(pk)
-                touched[old.sha256] = True
-        for image in images:
-            if image.captions and image.split in LEARNING_SPLITS:
-                self.known[image.id] = image
-                self._ids_of[image.sha256].add(image.id)
-                touched[image.sha256] = True
-        hashes = [sha256 for sha256, ids in self._ids_of.items() if ids]
-        if len(hashes) < MIN_IMAGES:
-            self.gallery, self.fitted_size = None, 0
-        elif not self.fitted_size / REFIT_GROWTH < len(hashes) < self.fitted_size * REFIT_GROWTH:
-            self._refit(hashes, job)
-        elif self.gallery:
-            for sha256 in filter(self.gallery.__contains__, touched):
-                self.gallery.set_captions(sha256, self._captions_of(sha256))
-            self._add([sha256 for sha256 in touched if sha256 not in self.gallery], job)
-
-    def held_out(self, validation: Iterable[FrozenImage]) -> list[FrozenImage]:
-        """Choose captioned images that no model has learned from. It takes `validation` only if it must."""
-        chosen: list[FrozenImage] = []
-        for images in (self.known.values(), validation if self.model_hashes else ()):
-            unseen = {image.sha256: image for image in images if image.captions}
-            chosen += [unseen[sha256] for sha256 in sorted(unseen.keys() - self.model_hashes)]
-            if len(chosen) >= CALIBRATION_IMAGES:
-                break
-        return chosen[:CALIBRATION_IMAGES] if self.gallery else []
-
-    def calibrate(self, images: Sequence[FrozenImage], job: JobContext) -> None:
-        """Fit the ranker on images from `held_out`."""
-        if self.gallery and images:
-            pools = [pool for pool, _ in self.pools(images, job)]
-            captions = [[caption.text for caption in image.captions] for image in images]
-            self.ranker = Ranker.fit(pools, captions, self.gallery.references, partial(text_vectors, job=job))
-
-    def is_quick(self, images: Sequence[FrozenImage]) -> list[bool]:
-        """Say for each image whether the slow source has already written its candidates."""
-        slow = self.sources.get(Source.VLM)
-        cached = cached_samples(slow, images) if slow else {}
-        return [not slow or image.id in cached for image in images]
+        causes = [*missing, self.encoders.missing]
+        self.warnings = [f"`auto` did without a model. {cause}" for cause in causes if cause]
+        self.encoders_used = self.encoders.names
+        models = self.sources.values()
+        self.model_hashes = {sha256 for model in models for sha256 in model.learned_hashes}
+        self.seed = next((model.seed for model in models if model.seed is not None), None)
+        self.runs_alone = any(model.runs_alone for model in models)
+        self.batch_size = self.checker.batch_size if self.checker else UNCHECKED_BATCH_SIZE
+        if self.checker or Source.VLM in self.sources:
+            self.save_every = max(40, self.checker.batch_size if self.checker else 0)
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         return [prediction.suggestions for prediction in self.predict(images, job)]
@@ -120,129 +81,199 @@ class AutoCaptioner(Captioner):
         """With `avoid_own`, an image's suggestions favour what its captions have not said."""
         predictions = []
         for image, (pool, written) in zip(images, self.pools(images, job), strict=True):
-            own = [caption.text for caption in image.captions if avoid_own]
-            places = self.ranker.choose(pool, MAX_SUGGESTIONS, list(text_vectors(own, job=job)))
-            confidences, neighbours = self.ranker.confidences(pool).tolist(), self._neighbours(pool)
-            suggestions = []
-            for place in places:
-                text, source, confidence = pool.texts[place], pool.sources[place], confidences[place]
-                is_borrowed = source == Source.NEIGHBOURS
-                name = "retrieval" if is_borrowed else self.sources[source].name
-                origin = self._image_with(text, neighbours) if is_borrowed else None
-                suggestions.append(
-                    SuggestionDraft(
-                        text, name, confidence, True, confidence >= MIN_PREFILL_CONFIDENCE, origin
-                    )
-                )
-            samples = written.get(Source.VLM, [])
-            share = bool(samples) * (self.ranker.generated_share if neighbours else 1.0)
-            predictions.append(
-                Prediction(
-                    suggestions,
-                    [(pk, round(weight * (1 - share), 5)) for pk, weight in neighbours],
-                    [
-                        (text, round(share * samples.count(text) / len(samples), 5))
-                        for text in dict.fromkeys(samples)
-                    ],
-                )
-            )
+            said = [caption.text for caption in image.captions] if avoid_own else []
+            suggestions = self._suggestions(image, pool, text_vectors(said, job=job))
+            neighbours, samples = self._completion_sources(image, pool, written)
+            predictions.append(Prediction(suggestions, neighbours, samples))
             job.progress(len(predictions), len(images), "Ranking captions")
-        return self._hide_origins(predictions)
+        return self._hide_lenders(predictions)
 
-    def pools(
-        self, images: Sequence[FrozenImage], job: JobContext
-    ) -> Iterator[tuple[Pool, dict[Source, list[str]]]]:
-        """Yield each image's shortlist, and all that each source wrote for it."""
-        has_joint = bool(self.encoders.image_text)
-        encode_joint = partial(self.encoders.joint_texts, job=job) if has_joint else None
-        builder = PoolBuilder(self.gallery, partial(text_vectors, job=job), encode_joint, self._is_clean)
-        for start in range(0, len(images), _BATCH):
-            batch = images[start : start + _BATCH]
+    def pools(self, images: Sequence[FrozenImage], job: JobContext) -> Iterator[tuple[Pool, Written]]:
+        """Yield each image's checked shortlist, and all that each model wrote for it."""
+        builder = PoolBuilder(self.known.gallery, partial(text_vectors, job=job), self.known.is_clean)
+        # A batch is checked straight after it is written, while the model still has its images in mind.
+        for start in range(0, len(images), self.batch_size):
+            batch = images[start : start + self.batch_size]
             with job.as_part(start, len(batch), len(images)):
-                samples = {source: self._samples(source, batch, job) for source in self.sources}
-            written = [
-                {source: [each.text for each in own.get(image.id, [])] for source, own in samples.items()}
-                for image in batch
-            ]
-            hashes = [image.sha256 for image in batch]
-            features = self.encoders.features(hashes, job) if self.gallery else np.zeros((len(batch), 0))
-            joint = self.encoders.joint_images(hashes, job) if has_joint else None
-            examples = Examples(hashes, features, [[] for _ in batch])
-            yield from zip(builder.pools(examples, joint, written), written, strict=True)
+                written = self._write(batch, job)
+                pools = builder.pools(self._examples(batch, job), written, list(map(self._rule_for, batch)))
+                self._measure_pretrained_fit(batch, pools, job)
+                self._check(batch, pools, job)
+            yield from zip(pools, written, strict=True)
 
-    def _samples(self, source: Source, images: Sequence[FrozenImage], job: JobContext) -> Samples:
-        if source != Source.LABELS:
-            return samples_of(self.sources[source], images, job)
-        # With captions to learn from, the labels of held-out images stay unread, so that scores are honest.
-        images = [image for image in images if image.split in LEARNING_SPLITS or not self.gallery]
-        return dict(
-            zip((image.id for image in images), self.sources[source].caption(images, job), strict=True)
+    def held_out(self, validation: Iterable[FrozenImage]) -> list[FrozenImage]:
+        """Choose captioned images that no model has learned from. It takes `validation` only if it must."""
+        if not self.known.gallery:
+            return []
+        chosen = self._unseen(self.known.by_id.values())
+        if len(chosen) < CALIBRATION_IMAGES and self.model_hashes:
+            chosen += self._unseen(validation)
+        return chosen[:CALIBRATION_IMAGES]
+
+    def calibrate(self, images: Sequence[FrozenImage], job: JobContext) -> None:
+        """Fit the ranker on images from `held_out`."""
+        if self.known.gallery and images:
+            pools = [pool for pool, _ in self.pools(images, job)]
+            captions = [[caption.text for caption in image.captions] for image in images]
+            self.ranker = Ranker.fit(pools, captions, self.known.gallery.references)
+
+    def is_written(self, images: Sequence[FrozenImage]) -> list[bool]:
+        """Say for each image whether the slow source has already written its candidates."""
+        slow = self.sources.get(Source.VLM)
+        cached = cached_samples(slow, images) if slow else {}
+        return [not slow or image.id in cached for image in images]
+
+    # Gathering and judging
+
+    def _write(self, images: Sequence[FrozenImage], job: JobContext) -> list[Written]:
+        written: dict[int, dict[Source, list[str]]] = {image.id: {} for image in images}
+        for source, model in self.sources.items():
+            if source == Source.LABELS:
+                labelled = [image for image in images if self._labels_of(image)]
+                samples = dict(
+                    zip((image.id for image in labelled), model.caption(labelled, job), strict=True)
+                )
+            else:
+                samples = samples_of(model, images, job)
+            for pk, own in samples.items():
+                written[pk][source] = [sample.text for sample in own]
+        return [written[image.id] for image in images]
+
+    def _labels_of(self, image: FrozenImage) -> set[str]:
+        """With captions to learn from, held-out images' labels stay unread, so that scores are honest."""
+        is_readable = image.split in LEARNING_SPLITS or not self.known.gallery
+        return {label.name for label in image.labels} if is_readable else set()
+
+    def _rule_for(self, image: FrozenImage) -> Rule:
+        return partial(self.rules.apply, labels=self._labels_of(image))
+
+    def _examples(self, images: Sequence[FrozenImage], job: JobContext) -> Examples:
+        hashes = [image.sha256 for image in images]
+        features = self.encoders.features(hashes, job) if self.known.gallery else np.zeros((len(images), 0))
+        return Examples(hashes, features, [[] for _ in images])
+
+    def _measure_pretrained_fit(
+        self, images: Sequence[FrozenImage], pools: list[Pool], job: JobContext
+    ) -> None:
+        texts = list(dict.fromkeys(text for pool in pools for text in pool.texts))
+        if not (self.encoders.image_text and texts):
+            return
+        image_vectors = self.encoders.joint_images([image.sha256 for image in images], job)
+        vector_of = dict(zip(texts, self.encoders.joint_texts(texts, job), strict=True))
+        for pool, image_vector in zip(pools, image_vectors, strict=True):
+            pool.pretrained_fit = np.array([vector_of[text] @ image_vector for text in pool.texts])
+
+    def _check(self, images: Sequence[FrozenImage], pools: list[Pool], job: JobContext) -> None:
+        if self.checker:
+            checks = self.checker.check(images, [pool.texts for pool in pools], job)
+            for pool, own in zip(pools, checks, strict=True):
+                pool.checks = own
+
+    def _unseen(self, images: Iterable[FrozenImage]) -> list[FrozenImage]:
+        by_hash = {image.sha256: image for image in images if image.captions}
+        return [by_hash[sha256] for sha256 in sorted(by_hash.keys() - self.model_hashes)]
+
+    # Choosing
+
+    def _suggestions(self, image: FrozenImage, pool: Pool, said: np.ndarray) -> list[SuggestionDraft]:
+        """Return the best of a pool. `said` holds the vectors of sentences that they should not repeat."""
+        if not pool.offers:
+            return []
+        names = [self._name_of(offer.source) for offer in pool.offers]
+        log_odds = truth_log_odds(pool, self.ranker.is_unfamiliar(pool))
+        shifts = np.array([self.shifts.get(name, 0.0) for name in names])
+        confidences = sigmoid(log_odds + shifts)
+        has_passed = confidences >= PASSING_CONFIDENCE
+        nearby = [
+            [caption.text for caption in near.captions] for near, _ in self.known.nearest(pool.neighbours)
+        ]
+
+        suggestions = []
+        for place in self.ranker.choose(pool, confidences, has_passed, MAX_SUGGESTIONS, list(said)):
+            offer = pool.offers[place]
+            is_borrowed = offer.source == Source.NEIGHBOURS
+            doubts = find_doubts(pool, place, confidences[place], nearby, self._rule_for(image), is_word)
+            suggestion = SuggestionDraft(
+                text=offer.text,
+                model=names[place],
+                confidence=float(confidences[place]),
+                automatic=True,
+                prefill=bool(has_passed[place]),
+                borrowed_from=self.known.lender_of(offer.original, pool.neighbours) if is_borrowed else None,
+                log_odds=float(log_odds[place]),
+                doubts=[doubt._asdict() for doubt in doubts],
+                ending=cut_ending(pool, place, confidences),
+            )
+            suggestions.append(suggestion)
+        return suggestions
+
+    def _name_of(self, source: Source) -> str:
+        return BORROWED if source == Source.NEIGHBOURS else self.sources[source].name
+
+    def _completion_sources(
+        self, image: FrozenImage, pool: Pool, written: Written
+    ) -> tuple[list[tuple[int, float]], list[tuple[str, float]]]:
+        """Return the weighted neighbours and samples that the grey text draws on."""
+        labels = self._labels_of(image)
+        neighbours = [
+            (near.id, weight)
+            for near, weight in self.known.nearest(pool.neighbours)
+            if not (
+                labels and any(self.rules.classes.names_another(own.text, labels) for own in near.captions)
+            )
+        ]
+        reworded = (self.rules.reword(text, labels) for text in written.get(Source.VLM, ()))
+        samples = Counter(text for text in reworded if text)
+        sample_share = 0.0
+        if samples:
+            sample_share = self.ranker.generated_share if neighbours else 1.0
+        neighbour_total = sum(weight for _, weight in neighbours)
+        return (
+            [(pk, round((1 - sample_share) * weight / neighbour_total, 5)) for pk, weight in neighbours],
+            [(text, round(sample_share * count / samples.total(), 5)) for text, count in samples.items()],
         )
 
-    def _refit(self, hashes: list[str], job: JobContext) -> None:
-        self.gallery = None  # freed before its successor is made
-        sample = self._examples([hashes[row] for row in evenly_spaced(len(hashes), MAX_FITTED_IMAGES)], job)
-        self.gallery, self.fitted_size = Gallery(sample, partial(text_vectors, job=job)), len(hashes)
-        self._is_clean = typo_check(self.dataset, set(sample.texts))
-        self._add(hashes, job)
-
-    def _add(self, hashes: list[str], job: JobContext) -> None:
-        assert self.gallery
-        for start in range(0, len(hashes), _LOAD_BATCH):
-            self.gallery.add(self._examples(hashes[start : start + _LOAD_BATCH], job))
-
-    def _examples(self, hashes: list[str], job: JobContext) -> Examples:
-        return Examples(hashes, self.encoders.features(hashes, job), list(map(self._captions_of, hashes)))
-
-    def _captions_of(self, sha256: str) -> list[str]:
-        return [caption.text for pk in sorted(self._ids_of[sha256]) for caption in self.known[pk].captions]
-
-    def _hide_origins(self, predictions: list[Prediction]) -> list[Prediction]:
+    def _hide_lenders(self, predictions: list[Prediction]) -> list[Prediction]:
         """Keep `borrowed_from` only for images that any annotator of the dataset may see with a caption."""
-        origins = {each.borrowed_from or 0 for prediction in predictions for each in prediction.suggestions}
-        images = self.dataset.images.filter(pk__in=id_list(origins)).exclude(
-            split__in=self.dataset.blind_splits
-        )
+        lenders = {draft.borrowed_from or 0 for prediction in predictions for draft in prediction.suggestions}
+        images = self.dataset.images.filter(pk__in=id_list(lenders))
+        images = images.exclude(split__in=self.dataset.blind_splits)
         flagged = Flag.objects.filter(resolved_at=None).values("image")
         shown = set(images.exclude(pk__in=flagged).values_list("id", flat=True))
         for prediction in predictions:
             prediction.suggestions[:] = [
-                each if each.borrowed_from in shown else each._replace(borrowed_from=None)
-                for each in prediction.suggestions
+                draft if draft.borrowed_from in shown else draft._replace(borrowed_from=None)
+                for draft in prediction.suggestions
             ]
         return predictions
-
-    def _neighbours(self, pool: Pool) -> list[tuple[int, float]]:
-        near, hashes = pool.neighbours.top(), self.gallery.hashes if self.gallery else []
-        ids = [min(self._ids_of[hashes[row]]) for row in near.rows]
-        return list(zip(ids, near.weights.tolist(), strict=True))
-
-    def _image_with(self, text: str, neighbours: list[tuple[int, float]]) -> int | None:
-        """Return the id of the nearest image that has this caption."""
-        for pk, _ in neighbours:
-            if any(caption.text == text for caption in self.known[pk].captions):
-                return pk
-        return None
 
 
 def fitted_auto(dataset: Dataset, images: Iterable[FrozenImage], job: JobContext) -> AutoCaptioner:
     """Return an `auto` that has learned from `images`, and from the dataset that this one starts from."""
-    images, auto = list(images), AutoCaptioner(dataset, job)
+    images = list(images)
     other = Learning.of(dataset).start_from
-    auto.learn([*images, *(current_images(other) if other else ())], job)
+    auto = AutoCaptioner(dataset, job)
+    auto.known.learn([*images, *(current_images(other) if other else ())], job)
     auto.calibrate(auto.held_out(image for image in images if image.split == Split.VAL), job)
-    auto.learned_hashes = {*(image.sha256 for image in auto.known.values()), *auto.model_hashes}
-    auto.learned_captions = [caption.text for image in auto.known.values() for caption in image.captions]
-    trained = (each.name for each in auto.sources.values() if each.name.isdecimal())
-    auto.decoding = {
-        "current model": next(map(int, trained), "none"),
-        "sources": ", ".join(
-            ["neighbours"] * bool(auto.gallery) + [each.name for each in auto.sources.values()]
-        ),
-        "encoders": ", ".join(auto.encoders.names),
-        **({"starter": "labels"} if Source.LABELS in auto.sources and not auto.gallery else {}),
-    }
+
+    learned = auto.known.by_id.values()
+    auto.learned_hashes = {image.sha256 for image in learned} | auto.model_hashes
+    auto.learned_captions = [caption.text for image in learned for caption in image.captions]
+    auto.decoding = _description(auto)
     return auto
+
+
+def _description(auto: AutoCaptioner) -> dict[str, object]:
+    names = [model.name for model in auto.sources.values()]
+    description: dict[str, object] = {
+        "current model": next((int(name) for name in names if name.isdecimal()), "none"),
+        "sources": ", ".join(["neighbours", *names] if auto.known.gallery else names),
+        "checker": auto.checker.model_name if auto.checker else "none",
+        "encoders": ", ".join(auto.encoders.names),
+    }
+    if Source.LABELS in auto.sources and not auto.known.gallery:
+        description["starter"] = "labels"
+    return description
 
 
 def load_auto(snapshot: Snapshot, job: JobContext) -> AutoCaptioner:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from captioning.ml.data import Candidate
-from captioning.ml.retrieval.candidates import has_loop
+from captioning.ml.sentences import has_loop, is_bare_list, mend_articles, quotes_text
 from datasets.core.suggestions import SuggestionDraft
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
@@ -37,5 +37,12 @@ class Captioner:
 
 
 def usable(candidates: Sequence[Candidate], name: str) -> list[SuggestionDraft]:
-    """Turn a language model's samples into suggestions, without the empty ones and those that loop."""
-    return [SuggestionDraft(text, name, chance) for text, chance in candidates if text and not has_loop(text)]
+    """Turn a small model's samples into suggestions, without loops, bare lists and the words of signs.
+
+    It makes those words up far more often than it reads them.
+    """
+    return [
+        SuggestionDraft(mend_articles(text), name, confidence)
+        for text, confidence in candidates
+        if text and not (has_loop(text) or is_bare_list(text) or quotes_text(text))
+    ]

@@ -49,7 +49,7 @@ class EndpointCaptioner(Captioner):
         dataset = snapshot.dataset
         self.learning = Learning.of(dataset)
         if not self.learning.endpoint_url:
-            raise MocoError("The endpoint is off. Set its address on the dataset's Learning page.")
+            raise MocoError("The endpoint is off. Set its address on the dataset's Suggestions page.")
         self.url = (
             self.learning.endpoint_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         )
@@ -135,7 +135,7 @@ def _suggestion(answer: bytes) -> SuggestionDraft:
     if finish_reason == "length":
         raise _Refused(
             "The endpoint ran out of tokens before it ended its answer, as a thinking model may. Raise "
-            "max_tokens in its options on the Learning page, or turn its thinking off there."
+            "max_tokens in its options on the Suggestions page, or turn its thinking off there."
         )
     if finish_reason == "content_filter" or choice["message"].get("refusal"):
         raise _Refused("The endpoint declined to describe the image.")

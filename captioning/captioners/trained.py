@@ -21,6 +21,8 @@ _BATCH = 256
 
 class TrainedCaptioner(Captioner):
     def __init__(self, row: TrainedModel, snapshot: Snapshot, job: JobContext) -> None:
+        from captioning.ml.devices import images_at_once
+
         job.progress(0, 0, "Loading the model")
         model = load_stored(row.file_name)
         self.name, self.network, self.config = str(row.pk), model.network, model.description.config
@@ -29,7 +31,7 @@ class TrainedCaptioner(Captioner):
         self.learned_hashes = frozenset(model.description.learned_hashes)
         self.learned_captions = model.description.learned_captions
         self.is_vlm, self._key = isinstance(self.config, VlmConfig), str(row.key)
-        self.save_every = 4 if self.is_vlm else _BATCH
+        self.save_every = images_at_once(self.network.device) if self.is_vlm else _BATCH
 
     def version(self, image: FrozenImage) -> object:
         return self._key

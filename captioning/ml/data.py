@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -17,6 +17,29 @@ Ranked = TypeVar("Ranked", bound=tuple)  # its first field is its text
 class Candidate(NamedTuple):
     text: str
     confidence: float  # 0 to 1; comparable within one model only
+
+
+class CheckedWord(NamedTuple):
+    """How a content word looks to a model that describes the image, and has read the words before it."""
+
+    start: int
+    end: int
+    log_probability: float
+    entropy: float  # of the choice that the model had there
+    alternatives: list[str]  # the words that it thought likeliest
+
+
+class Check(NamedTuple):
+    """What a checker made of one sentence about one image."""
+
+    log_odds: float  # of Yes against No, when it is asked whether the image shows that
+    words: list[CheckedWord]
+    phrase_log_odds: list[float]  # the same question, for each phrase alone
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Check":
+        log_odds, words, phrase_log_odds = stored
+        return cls(log_odds, [CheckedWord(*word) for word in words], phrase_log_odds)
 
 
 @dataclass(frozen=True)

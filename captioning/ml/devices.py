@@ -1,8 +1,10 @@
 """Where models run, and in what precision."""
 
 import shutil
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from typing import TypeVar
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -11,17 +13,29 @@ from captioning.ml.int8 import uses_int8
 from moco_common.errors import MocoError
 
 UNUSABLE = "cannot be used"
+FIRST_WITH_BFLOAT16 = 8  # the compute capability of Ampere cards
+SMALL_BATCH = 4
+LARGEST_BATCH = 256
+BYTES_AN_IMAGE = 250_000_000  # with room to spare, since several workers can share a card
+
+Result = TypeVar("Result")
 
 
 def pick_device(name: str = "") -> torch.device:
     """Return the named device, or else the first of CUDA, MPS and the CPU that can compute."""
     if name and (fault := device_fault(name)):
         raise MocoError(f"The device {name!r} cannot be used: {fault}")
-    return torch.device(name or next((each for each in _accelerators() if not device_fault(each)), "cpu"))
+    usable = (accelerator for accelerator in _accelerators() if not device_fault(accelerator))
+    device = torch.device(name or next(usable, "cpu"))
+    if device.type == "cuda":
+        # cuDNN plans its attention anew for each shape, and ours changes with every token.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    return device
 
 
 def _accelerators() -> list[str]:
-    return ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    return [name for name, is_present in present.items() if is_present]
 
 
 @cache
@@ -61,10 +75,38 @@ def describe_device(name: str = "") -> str:
 def fast_dtype(device: torch.device) -> torch.dtype:
     """The 16-bit type that this hardware computes natively, or float32 where it has none."""
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= FIRST_WITH_BFLOAT16 else torch.float16
     if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32
+
+
+def weights_dtype(device: torch.device) -> torch.dtype:
+    """The type to keep a large frozen model in. A CPU rounds its integers from float32."""
+    return torch.float32 if device.type == "cpu" else fast_dtype(device)
+
+
+def images_at_once(device: torch.device) -> int:
+    """How many images a vision-language model should take in one batch."""
+    if device.type != "cuda":
+        return SMALL_BATCH
+    memory = torch.cuda.get_device_properties(device).total_memory
+    return max(SMALL_BATCH, min(LARGEST_BATCH, memory // BYTES_AN_IMAGE))
+
+
+def within_memory(work: Callable[[slice], list[Result]], count: int) -> list[Result]:
+    """Call `work` on all of `count` rows, or on ever smaller slices for as long as it runs out of memory."""
+    results: list[Result] = []
+    size = count
+    while len(results) < count:
+        try:
+            results += work(slice(len(results), len(results) + size))
+        except (RuntimeError, MemoryError) as error:
+            if size == 1 or not is_out_of_memory(error):
+                raise
+            size = (size + 1) // 2
+    return results
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:

@@ -27,10 +27,10 @@ class Int8Linear(nn.Module):
     layer computes in floats while gradients are on, as for a heat map.
     """
 
-    def __init__(self, linear: nn.Linear, sample: Tensor, share: float) -> None:
+    def __init__(self, linear: nn.Linear, sample: Tensor, share: float, keep_floats: bool = True) -> None:
         """`sample` holds typical inputs (token, width), and `share` is how much to smooth them."""
         super().__init__()
-        self.linear = linear
+        self.linear = linear if keep_floats else None
         weight, centre = linear.weight.float(), sample.median(dim=0).values
         spread = (sample - centre).abs().amax(dim=0).clamp(min=1e-4)
         smoothing = spread**share / weight.abs().amax(dim=0).clamp(min=1e-4) ** (1 - share)
@@ -44,7 +44,7 @@ class Int8Linear(nn.Module):
         self.packed = torch.ops.onednn.qlinear_prepack((weight / self.scales[:, None]).round().char(), None)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() and self.linear:
             return self.linear(inputs)
         rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.shape[-1]), self.gain)  # (token, width)
         steps = torch.maximum(rows.amax(dim=1, keepdim=True), -rows.amin(dim=1, keepdim=True))
@@ -70,13 +70,21 @@ class Int8Linear(nn.Module):
 
 @torch.no_grad()
 def quantize(
-    network: nn.Module, calibrate: Callable[[], object], smoothing: float = ENCODER_SMOOTHING
+    network: nn.Module,
+    calibrate: Callable[[], object],
+    smoothing: float = ENCODER_SMOOTHING,
+    *,
+    keep_floats: bool = True,
 ) -> None:
-    """Replace each linear layer of `network` that `calibrate` runs, fitting it to the inputs that it gets."""
+    """Replace each linear layer of `network` that `calibrate` runs, fitting it to the inputs that it gets.
+
+    Without `keep_floats` the network takes a fifth of the memory, and has no gradients.
+    """
     replacements: dict[nn.Module, Int8Linear] = {}
 
     def fit(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
-        replacements[layer] = Int8Linear(layer, inputs[0].reshape(-1, layer.in_features), smoothing)
+        sample = inputs[0].reshape(-1, layer.in_features)
+        replacements[layer] = Int8Linear(layer, sample, smoothing, keep_floats)
 
     with ExitStack() as hooks:
         for layer in network.modules():

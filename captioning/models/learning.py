@@ -73,3 +73,14 @@ class Generation(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["image", "captioner"], name="one_generation_a_captioner")
         ]
+
+
+class CachedCheck(models.Model):
+    """What the checker made of one sentence about an image. The sentence itself is not kept."""
+
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+", db_index=False)
+    key = models.CharField(max_length=64)  # a digest of the checker, the image's file and the sentence
+    result = models.JSONField()  # the fields of a Check
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["image", "key"], name="one_check_a_sentence")]

@@ -3,10 +3,28 @@ from typing import Any, cast
 from django import forms
 from django.conf import settings
 
+from captioning.captioners.registry import list_captioners
 from captioning.ml.methods.vlm.config import PROMPT
 from captioning.models import Learning
 from datasets.core.forms import ChangesOnlyMixin
-from datasets.models import Dataset
+from datasets.models import Dataset, Split
+
+
+class PrecaptionForm(forms.Form):
+    model = forms.ChoiceField()
+    split = forms.ChoiceField(
+        label="Images",
+        required=False,
+        choices=[
+            ("", "Those that still need captions"),
+            *((name, f"All in {name}") for name in Split.values),
+        ],
+    )
+
+    def __init__(self, *args: Any, dataset: Dataset, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        choices = [(spec.name, spec.label) for spec in list_captioners(dataset) if not spec.oracle]
+        cast(forms.ChoiceField, self.fields["model"]).choices = choices
 
 
 class LearningForm(ChangesOnlyMixin, forms.ModelForm):
@@ -65,7 +83,7 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
         }
         help_texts = {
             "refresh": "New images get suggestions, and new captions count within a minute.",
-            "retrain": "A new model takes over only if it wins on validation images.",
+            "retrain": "The first one takes over at once, and a later one if it wins on validation images.",
             "start_from": "Suggestions use its captions too, and its model until this dataset has one.",
             "vlm_model": "Any chat-style transformers vision model: its name, or a folder on the worker.",
             "vlm_prompt": "An image's labels are added. A tuned model keeps the prompt it learned with.",

@@ -1,16 +1,64 @@
-"""How the team has used the suggestions so far."""
+"""What is suggesting now, and how the team has used the suggestions so far."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import mean, median
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from captioning.captioners.outcomes import team_answers
+from captioning.models import Learning
+from captioning.suggestions.services.live import captioned_images
+from captioning.training.data import MIN_IMAGES
+from captioning.training.services.current_model import current_model
 from datasets.core.captions import dedupe_key
-from datasets.models import Claim, Dataset
-from datasets.models.suggestions import source_name
+from datasets.models import Claim, Dataset, Label
+from datasets.models.suggestions import source_name, verdict
 
 LATEST_CAPTIONS = 2000
+
+
+def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
+    """Say what `auto` is set to write with, borrow from and check with, as pairs of a heading and a text."""
+    learning = Learning.of(dataset)
+    model = current_model(dataset)
+    writers = [f"the trained model {model}"] if model else []
+    if not (model and model.method == "vlm"):
+        if learning.endpoint_url:
+            writers.append(f"{learning.endpoint_model} at the endpoint")
+        elif learning.vlm_name:
+            writers.append(f"{learning.vlm_name}, untuned")
+    if Label.objects.filter(image__dataset=dataset).exists():
+        writers.append("the template for an image's labels")
+    lenders = captioned_images(dataset).count()
+    sources = [
+        ("Writes", "; ".join(writers) or "no model"),
+        (
+            "Borrows from",
+            f"{lenders:,} captioned images"
+            if lenders >= MIN_IMAGES
+            else f"none, until {MIN_IMAGES} images have captions",
+        ),
+        ("Checks", learning.vlm_name or "no model, so no suggestion is checked against its image"),
+    ]
+    if not learning.refresh:
+        sources.append(("Paused", "suggestions are not kept up to date, so only Pre-caption makes new ones"))
+    return sources
+
+
+class VerdictRecord(NamedTuple):
+    verdict: str
+    offered: int
+    kept: int
+
+
+def verdict_records(dataset: Dataset) -> list[VerdictRecord]:
+    """Count the suggestions that started in the box and those that were kept, by their verdict."""
+    kept_by_verdict = defaultdict(list)
+    for offer, outcome in sorted(team_answers(dataset), key=lambda answer: -answer.offer["confidence"]):
+        kept_by_verdict[verdict(offer["confidence"], offer["log_odds"])].append(outcome.was_kept)
+    return [VerdictRecord(words, len(kept), sum(kept)) for words, kept in kept_by_verdict.items()]
 
 
 @dataclass

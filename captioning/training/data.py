@@ -1,20 +1,26 @@
 """Turns a snapshot's images into the training and validation data that models take."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from captioning.embeddings.services import image_vectors, load_picture
 from captioning.ml.data import Examples
-from datasets.models import Snapshot, Split
+from datasets.models import Image, Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS
-from datasets.snapshots.services import FrozenImage, read_snapshot
+from datasets.snapshots.services import FrozenImage, frozen_images, read_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.db.id_lists import id_list
 
 MIN_IMAGES = 5
 MAX_VALIDATION_IMAGES = 500
 
 CaptionsByHash = dict[str, list[str]]
+
+
+def frozen(ids: Collection[int]) -> list[FrozenImage]:
+    """Return images as they are now, in the form that captioners take."""
+    return list(frozen_images(Image.objects.filter(pk__in=id_list(ids))))
 
 
 def captions_by_hash(images: Iterable[FrozenImage]) -> CaptionsByHash:

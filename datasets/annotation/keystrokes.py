@@ -1,11 +1,12 @@
 """Counts the keystrokes that the editor needs to produce a known caption."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rapidfuzz.distance import Prefix
 
 from datasets.annotation.completion import Phrases, Predicted, continuation
+from datasets.core.suggestions import SuggestionDraft
 
 CHOOSING_KEYS = 2  # Alt and a digit
 
@@ -15,17 +16,37 @@ def plain_keys(caption: str) -> int:
     return len(caption) + 1
 
 
-def fewest_keys(
-    caption: str,
-    suggestions: Sequence[str],
-    sources: list[Phrases],
-    *,
-    prefill: str = "",
-    predicted: Predicted | None = None,
-) -> int:
-    """Return the fewest keys that give `caption`, when the box starts with `prefill`.
+def texts_within_reach(suggestions: Sequence[SuggestionDraft]) -> dict[str, int]:
+    """Map each text that the suggestions can put in the box to the keys that this takes, with no typing."""
+    in_box = next((suggestion for suggestion in suggestions if suggestion.prefill), None)
+    keys = {"": 1 if in_box else 0}  # Esc
+    for suggestion in suggestions:
+        choosing = 0 if suggestion is in_box else CHOOSING_KEYS
+        for text, mending in _mended_forms(suggestion):
+            keys[text] = min(choosing + mending, keys.get(text, choosing + mending))
+    return keys
 
-    The keys are characters, Backspace, Esc, Tab, → and Enter.
+
+def _mended_forms(suggestion: SuggestionDraft) -> Iterator[tuple[str, int]]:
+    """Yield the suggestion, and what its ending or one mended doubt makes of it, with the keys for that."""
+    text = suggestion.text
+    yield text, 0
+    if suggestion.ending:
+        yield text.rstrip(" .") + suggestion.ending, 1  # →
+    for selecting, doubt in enumerate(suggestion.doubts, start=1):  # ↓ for each
+        for alternative in doubt["alternatives"]:
+            yield text[: doubt["start"]] + alternative + text[doubt["end"] :], selecting + 1
+        if doubt["clause"]:
+            start, end = doubt["clause"]
+            yield text[:start] + text[end:], selecting + 1
+
+
+def fewest_keys(
+    caption: str, starts: Mapping[str, int], sources: list[Phrases], predicted: Predicted | None = None
+) -> int:
+    """Return the fewest keys that give `caption`, going on from any of `starts`, each at its cost in keys.
+
+    The keys from there on are characters, Backspace, Tab, → and Enter.
     """
     goal = caption + " "  # a space at the end is dropped on submitting
 
@@ -33,8 +54,8 @@ def fewest_keys(
         right = Prefix.similarity(text, goal)
         return keys + len(text) - right, right
 
-    waiting = [(1 if prefill else 0, 0)]  # keys so far, and how much of the caption is in the box
-    waiting += [after_backspacing(text, CHOOSING_KEYS * (text != prefill)) for text in suggestions]
+    # Each item is the keys so far, and how much of the caption is in the box.
+    waiting = [after_backspacing(text, keys) for text, keys in starts.items()]
     heapq.heapify(waiting)
     seen = set()
     while True:

@@ -6,6 +6,8 @@ from rest_framework import serializers
 
 from datasets.annotation.selectors.claims import labels_of, undeleted_captions_of
 from datasets.annotation.selectors.sentences import similar_captions
+from datasets.annotation.services.attention import with_decoy
+from datasets.core.suggestions import offer_payload, prefilled
 from datasets.models import Claim
 
 
@@ -15,8 +17,8 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
     image.dataset = claim.dataset  # This saves a query.
     others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits
-    suggestions = [] if is_blind else _with_decoy(claim)
-    good = (each["text"] for each in suggestions if each.get("prefill", True) and not each["taken"])
+    offers = [] if is_blind else with_decoy(claim)
+    in_box = prefilled(offers)
     readable = [other for other in others if not is_blind or other.author_id == claim.user_id]
     return {
         "id": claim.pk,
@@ -31,19 +33,12 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
             "labels": [{"name": label.name, "box": label.box} for label in labels],
         },
         "blind": is_blind,
-        "suggestions": suggestions,
-        "prefill": next(good, None),
+        "suggestions": [offer_payload(offer) for offer in offers],
+        "prefill": in_box["text"] if in_box else None,
         "similar_captions": similar_captions(image) if with_completion and not is_blind else [],
         "other_captions": [other.text for other in readable if other.pk != claim.caption_id],
         "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
     }
-
-
-def _with_decoy(claim: Claim) -> list[dict[str, Any]]:
-    """In an attention check, the decoy comes first, and looks like the best real suggestion."""
-    if claim.attention != Claim.Attention.SET or not claim.suggestions:
-        return claim.suggestions
-    return [claim.suggestions[0] | {"text": claim.decoy, "taken": False, "prefill": True}, *claim.suggestions]
 
 
 class LabelSerializer(serializers.Serializer):
@@ -61,10 +56,27 @@ class ClaimedImageSerializer(serializers.Serializer):
     labels = LabelSerializer(many=True)
 
 
+class DoubtSerializer(serializers.Serializer):
+    start = serializers.IntegerField(help_text="Where the phrase starts in `text`, in Unicode code points.")
+    end = serializers.IntegerField()
+    alternatives = serializers.ListField(
+        child=serializers.CharField(), help_text="Each can replace the phrase."
+    )
+    clause = serializers.ListField(
+        child=serializers.IntegerField(),
+        allow_null=True,
+        help_text="The start and end of what can be dropped.",
+    )
+
+
 class SuggestionSerializer(serializers.Serializer):
     text = serializers.CharField()
     model = serializers.CharField()
-    confidence = serializers.FloatField(allow_null=True)
+    source = serializers.CharField(help_text="`model` in plain words.")  # type: ignore[assignment]
+    confidence = serializers.FloatField(allow_null=True, help_text="For `auto`, the chance that it is true.")
+    verdict = serializers.CharField(help_text="That chance in plain words, or “not checked”.")
+    doubts = DoubtSerializer(many=True, help_text="The one or two least sure phrases, if any.")
+    ending = serializers.CharField(allow_blank=True, help_text="Less sure words, to put for its full stop.")
     taken = serializers.BooleanField(help_text="Another slot of this image began from it.")
     prefill = serializers.BooleanField(required=False, help_text="It is good enough to stand in the box.")
     source_url = serializers.CharField(

@@ -7,12 +7,14 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.annotation.selectors.queue import next_returned_caption
-from datasets.annotation.selectors.sentences import dataset_sentences
+from datasets.annotation.selectors.sentences import dataset_sentences, usual_words
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.spelling import glossary_words, misspellings, preferred_terms
 from datasets.core.views import parse_id
+from datasets.core.wording_rules import listed_phrases
 from datasets.guidelines.selectors import guidelines_for
 from datasets.guidelines.views import guidelines_response
+from datasets.labels.wording import written_names
 from datasets.models import Dataset
 
 EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add theirs; each takes the slug
@@ -38,7 +40,10 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "minWords": dataset.min_words,
         "maxWords": dataset.max_words,
         "maxLength": settings.MOCO_MAX_CAPTION_LENGTH,
+        "usualWords": usual_words(dataset),
         "glossary": glossary,
+        "avoidedPhrases": listed_phrases(dataset.avoided_phrases),
+        "classNames": written_names(dataset),
         "blur": dataset.blur_images,
         "hasReturnedWork": next_returned_caption(dataset, user) is not None,
     }

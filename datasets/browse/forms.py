@@ -54,6 +54,7 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "check_every",
             "guidelines",
             "glossary",
+            "avoided_phrases",
             "min_words",
             "max_words",
             "check_spelling",
@@ -67,6 +68,7 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "distinct_authors": "An image's captions must come from different people",
             "claim_minutes": "Minutes before an idle claim runs out",
             "review_percent": "Share of captions to review (%)",
+            "avoided_phrases": "Phrases to avoid",
             "min_words": "Fewest words",
             "max_words": "Most words",
             "check_spelling": "Check English spelling while people type",
@@ -81,10 +83,12 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "authors": "One on each line.",
             "collection_method": "How the images were gathered and captioned.",
             "glossary": "One term a line. After a colon, list the words it replaces: “truck: lorry, HGV”.",
+            "avoided_phrases": "One on each line, such as “an aerial view of”. Suggestions leave them out.",
         }
         widgets = {
             "description": forms.Textarea({"rows": 2}),
             "guidelines": forms.Textarea({"rows": 9}),
             "glossary": forms.Textarea({"rows": 4}),
+            "avoided_phrases": forms.Textarea({"rows": 3}),
             **{name: forms.Textarea({"rows": 2}) for name in ("authors", "citation", "collection_method")},
         }

@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import combinations, pairwise
 
-import regex
 from django.template.defaultfilters import pluralize
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from datasets.core import spelling
 from datasets.core.captions import dedupe_key
+from datasets.core.wording_rules import count_words, listed_phrases, whole_phrase
 from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 from datasets.models import Dataset, Split
 from moco_common.english import content_words
 
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 MIN_ALIKE = 3  # Two people often agree by chance.
 ALIKE_SHARE = 0.7  # of two captions' content words
 OWN_WORD_USES = 5  # different captions that make an unknown word one of the dataset's own
@@ -55,8 +54,7 @@ def alike_captions(captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
 
 def length_outliers(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
     for caption in captions:
-        # Where there are no spaces, a word is about two characters.
-        words = len(_UNSPACED.sub(" ", caption.text).split()) + len(_UNSPACED.findall(caption.text)) // 2
+        words = count_words(caption.text)
         if words < dataset.min_words:
             score, limit = dataset.min_words / max(words, 0.5), f"at least {dataset.min_words}"
         elif words > dataset.max_words:
@@ -65,6 +63,14 @@ def length_outliers(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterato
             continue
         message = f"The caption has {words:,} word{pluralize(words)}; the dataset asks for {limit}."
         yield FindingDraft(Kind.CAPTION_LENGTH, [caption.image_id], score, message, [caption])
+
+
+def avoided_phrases(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
+    patterns = {phrase: whole_phrase(phrase) for phrase in listed_phrases(dataset.avoided_phrases)}
+    for caption in captions:
+        if found := [f"“{phrase}”" for phrase, pattern in patterns.items() if pattern.search(caption.text)]:
+            message = f"The caption says {' and '.join(found)}, which the dataset avoids."
+            yield FindingDraft(Kind.AVOIDED_PHRASE, [caption.image_id], len(found), message, [caption])
 
 
 def few_captions(dataset: Dataset) -> Iterator[FindingDraft]:

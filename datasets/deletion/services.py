@@ -52,7 +52,7 @@ def _remove_from_claims(image: Image) -> None:
     """Remove the suggestions that were borrowed from the image from the copies that claims keep."""
     checks = image.dataset.claims.filter(decoy_from=image.pk)
     checks.filter(attention=Claim.Attention.SET).update(attention="")
-    checks.update(decoy="")
+    checks.update(decoy="", decoy_marks={})
     source = reverse("image-file", args=[image.pk, "thumb"])
     claims = image.dataset.claims.filter(suggestions__icontains=source)
     for pk, offered in list(claims.values_list("id", "suggestions")):

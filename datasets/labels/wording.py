@@ -123,6 +123,13 @@ def get_wording(dataset: Dataset) -> Wording:
     return Wording(is_aircraft, template, stored.counting, edited)
 
 
+def written_names(dataset: Dataset) -> dict[str, str]:
+    """Map each of the dataset's class names to the way that captions write it."""
+    wording = get_wording(dataset)
+    names = Label.objects.filter(image__dataset=dataset).order_by().values_list("name", flat=True).distinct()
+    return {name: wording.name_of(name).name for name in names}
+
+
 def save_wording(*, dataset: Dataset, wording: Wording) -> None:
     values = {"template": wording.template, "counting": wording.counting, "names": wording.edited}
     LabelWording.objects.update_or_create(dataset=dataset, defaults=values)

@@ -88,6 +88,7 @@ class Dataset(models.Model):
 
     guidelines = models.TextField(blank=True)
     glossary = models.TextField(blank=True)
+    avoided_phrases = models.TextField(blank=True, db_default="", default="")  # one on each line
     min_words = models.PositiveSmallIntegerField(default=4)
     max_words = models.PositiveSmallIntegerField(default=40)
     check_spelling = models.BooleanField(default=True)

@@ -4,10 +4,32 @@ from django.db import models
 
 from datasets.models.images import Image
 
+# The confidence of `auto` is the chance that a sentence is true.
+PASSING_CONFIDENCE = 0.7  # from here on it may start in the editor's box
+HIGH_CONFIDENCE = 0.9
+
+_SOURCES = {
+    "vlm": "written by the vision model",
+    "retrieval": "from a similar image",
+    "labels": "from the labels",
+    "endpoint": "written by the model server",
+    "detector": "from the object detector",
+    "blip": "written by the captioning model",
+}
+
 
 def source_name(model: str) -> str:
-    """Return a captioner's name as pages show it. A trained model is named by its number."""
-    return f"model {model}" if model.isdecimal() else model
+    """Say in plain words where a suggestion comes from. A team's own model keeps its own name."""
+    return f"written by trained model {model}" if model.isdecimal() else _SOURCES.get(model, model)
+
+
+def verdict(confidence: float | None, log_odds: float | None) -> str:
+    """Put the confidence of `auto` into words. Other captioners' says nothing about truth."""
+    if confidence is None or log_odds is None:
+        return "not checked"
+    if confidence >= HIGH_CONFIDENCE:
+        return "usually true"
+    return "often true" if confidence >= PASSING_CONFIDENCE else "may be wrong"
 
 
 class Suggestion(models.Model):
@@ -19,6 +41,10 @@ class Suggestion(models.Model):
     automatic = models.BooleanField(default=False)  # made by `auto`, and so replaced when it learns more
     prefill = models.BooleanField(default=True, db_default=True)  # good enough to stand in the editor's box
     borrowed_from = models.BigIntegerField(null=True)  # the id of the image whose caption it is
+    # Only `auto` fills in these three.
+    log_odds = models.FloatField(null=True)  # of being true, before the team's record adjusts them
+    doubts = models.JSONField(default=list, db_default=[])  # the least sure phrases, as the API gives them
+    ending = models.TextField(blank=True, default="", db_default="")  # less sure words that could follow
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -27,6 +53,10 @@ class Suggestion(models.Model):
     @property
     def source(self) -> str:
         return source_name(self.model)
+
+    @property
+    def verdict(self) -> str:
+        return verdict(self.confidence, self.log_odds)
 
 
 class Neighbourhood(models.Model):

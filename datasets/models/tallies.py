@@ -34,7 +34,12 @@ class CaptionFit(models.Model):
     """How well a version of a caption describes its image: 1 is typical, and 0 is like another image's."""
 
     POOR = 0.35
+    DOUBTFUL = 0.4  # of `confidence`
 
     caption = models.OneToOneField(Caption, models.CASCADE, primary_key=True, related_name="fit")
     version = models.PositiveIntegerField()
     score = models.FloatField(null=True)  # None if the model cannot tell this dataset's captions apart
+    confidence = models.FloatField(
+        null=True
+    )  # the checker's, that its text is true; None until it is checked
+    doubts = models.JSONField(default=list, db_default=[])  # the start and end of its least sure phrases

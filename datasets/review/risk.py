@@ -22,6 +22,7 @@ class Risk:
         hasty = max(HASTY_SECONDS, (team.median_seconds or 0) / 4)
         self._signs = {
             "poor fit": (Q(fit__score__lt=CaptionFit.POOR), 0.0),  # The fit's own term weighs this.
+            "doubtful detail": (Q(fit__confidence__lt=CaptionFit.DOUBTFUL), 1.0),
             "flagged author": (Q(author__in=flagged), 0.8),
             "very fast": (Q(seconds__lt=hasty), 0.5),
             "suggestion unchanged": (Q(origin=Origin.ACCEPTED), 0.3),

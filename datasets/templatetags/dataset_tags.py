@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -28,6 +29,20 @@ def word_diff(old: str, new: str) -> str:
         if came:
             parts.append(format_html("<ins>{}</ins>", came))
     return format_html_join(" ", "{}", ((part,) for part in parts))
+
+
+@register.simple_tag
+def with_doubts(text: str, spans: Sequence[Sequence[int]]) -> str:
+    """Render a caption, underlining the phrases that the checker is least sure of."""
+    parts: list[str] = []
+    done = 0
+    for start, end in spans:
+        parts.append(text[done:start])
+        parts.append(
+            format_html('<mark class="doubt" title="The model doubts this">{}</mark>', text[start:end])
+        )
+        done = end
+    return format_html_join("", "{}", ((part,) for part in [*parts, text[done:]]))
 
 
 @register.simple_tag

@@ -2,6 +2,7 @@
 import { csrfToken } from "../site/dom.js";
 
 const CLOSE_SHARE = 0.8;
+const BRIEF_SHARE = 0.65; // of the usual length
 const segmenter = Intl.Segmenter && new Intl.Segmenter(undefined, { granularity: "word" });
 const corrections = new Map();
 
@@ -46,6 +47,12 @@ export function check(text, claim, config) {
       if (fixed !== text) found.push({ message: `Write “${term}”, not “${word}”.`, fixed });
     }
   }
+  for (const phrase of config.avoidedPhrases) {
+    if (replaced(text, phrase, "\0") === text) continue;
+    // Only an opening can be cut and leave a sentence.
+    const rest = text.toLowerCase().startsWith(`${phrase.toLowerCase()} `) && text.slice(phrase.length).trim();
+    found.push({ message: `Avoid “${phrase}”.`, fixed: rest && rest[0].toUpperCase() + rest.slice(1) });
+  }
   for (const word of new Set(words(text.toLowerCase()))) {
     if (!corrections.has(word)) continue;
     const better = corrections.get(word);
@@ -53,6 +60,9 @@ export function check(text, claim, config) {
     found.push({ message, fixed: better && replaced(text, word, better) });
   }
   if (count && count < config.minWords) found.push({ message: `Short: aim for ${config.minWords} words or more.` });
+  else if (count && count < BRIEF_SHARE * config.usualWords) {
+    found.push({ message: `This team's captions usually have about ${config.usualWords} words. Is there more to say?` });
+  }
   if (count > config.maxWords) found.push({ message: `Long: aim for ${config.maxWords} words or fewer.` });
   return found;
 }

@@ -5,6 +5,7 @@ import { isComposing } from "./keys.js";
 import { LiveWords } from "./live.js";
 import { request } from "./server.js";
 
+const FULL_STOP = /[ .]+$/;
 const LEARN_MS = 30_000;
 const UNREAD_MS = 250; // For this long after a key, nobody has yet read the grey text and decided to take it.
 
@@ -47,7 +48,7 @@ export class Ghost {
     // Grey text stays as it is until the text changes, so a key takes what the person saw.
     if (typed !== null && typed === this.#shownFor && this.#pieces.length) return;
     if (typed !== this.#shownFor) [this.#shownFor, this.#shownAt] = [typed, performance.now()];
-    this.#pieces = typed === null ? [] : continuation(typed, this.#sources(), this.live.predicted);
+    this.#pieces = typed === null ? [] : (this.#ending(typed) ?? continuation(typed, this.#sources(), this.live.predicted));
     if (typed !== null) this.live.ask(splitTyped(typed)[0].join(" "));
     if (!this.#pieces.join("").trim()) this.#pieces = [];
     const words = this.#pieces.map((piece, index) => element("i", { onclick: () => this.#take(index + 1) }, piece));
@@ -62,8 +63,14 @@ export class Ghost {
     this.update();
   }
 
+  // The less sure words that were cut from the suggestion in the box.
+  #ending(typed) {
+    return this.#claim.suggestions.find(({ text }) => text === typed)?.ending?.match(/\s*\S+\s*/g) ?? null;
+  }
+
   #sources() {
-    this.#local ??= localPhrases(this.#claim.similar_captions ?? [], this.#claim.suggestions.map(({ text }) => text));
+    const whole = this.#claim.suggestions.map(({ text, ending }) => (ending ? text.replace(FULL_STOP, "") + ending : text));
+    this.#local ??= localPhrases(this.#claim.similar_captions ?? [], whole);
     return [this.#local, this.#shared];
   }
 
@@ -77,6 +84,8 @@ export class Ghost {
   }
 
   #take(count) {
+    const { value } = this.box;
+    if (this.#ending(value)) this.box.setSelectionRange(value.replace(FULL_STOP, "").length, value.length);
     document.execCommand("insertText", false, this.#pieces.slice(0, count).join(""));
   }
 

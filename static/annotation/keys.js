@@ -9,13 +9,16 @@ const PLAIN_KEYS = [
   ["Enter", "Submit, and go to the next image"],
   ["Tab", "Take the next word of the grey text. Shift+Tab leaves the box"],
   ["→", "Take all of the grey text"],
+  ["↓", "Select the next underlined phrase, which the model is least sure of"],
+  ["1 to 5", "With that phrase selected, take one of its alternatives"],
+  ["Delete or 0", "With that phrase selected, drop its clause"],
   ["Esc", "Clear the text (Ctrl+Z brings it back)"],
   ["?", `These keys. Once you have typed, ${MODIFIER}+/`],
 ];
 const CHORDS = [
   ["1 to 5", "Take that suggestion", Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`Digit${n}`, ["take", n - 1]]))],
   ["G", "Get new suggestions from a few words", { KeyG: ["steer"] }],
-  ["A", "Apply the first spelling or glossary fix", { KeyA: ["fix"] }],
+  ["A", "Apply the first fix of spelling or wording", { KeyA: ["fix"] }],
   ["S", "Skip the image", { KeyS: ["skip"] }],
   ["F", "Flag the image for a reviewer", { KeyF: ["flag"] }],
   ["B", "Go back to my last captions", { KeyB: ["recent"] }],

@@ -1,13 +1,14 @@
 // The text box with its suggestions and checks, for one task at a time.
 import { element } from "../site/dom.js";
 import { check, learnSpelling, words } from "./checks.js";
+import { Doubts } from "./doubts.js";
 import { Ghost } from "./ghost.js";
 import { MODIFIER } from "./keys.js";
 import { showKnowledge } from "./knowledge.js";
+import { showLabels } from "./labels.js";
 
 const SPELLING_PAUSE_MS = 400;
 const IDLE_SECONDS = 60; // a longer pause is a break, not work
-const inWords = (confidence) => (confidence >= 0.8 ? "likely right" : confidence >= 0.5 ? "may be right" : "doubtful");
 const byId = (id) => document.getElementById(id);
 
 export class Writing {
@@ -18,7 +19,7 @@ export class Writing {
   #spellingTimer = 0;
 
   constructor(config, onEdit) {
-    Object.assign(this, { config, onEdit, ghost: new Ghost(this.box, config) });
+    Object.assign(this, { config, onEdit, ghost: new Ghost(this.box, config), doubts: new Doubts(this.box) });
     this.box.addEventListener("beforeinput", (event) => {
       const replacesAll = this.box.selectionEnd - this.box.selectionStart === this.box.value.length;
       if (this.task && replacesAll && !event.inputType.startsWith("history")) this.task.startedFrom = "";
@@ -45,6 +46,7 @@ export class Writing {
     this.#checkSpellingSoon();
     this.focus();
     this.ghost.setClaim(task?.claim);
+    showLabels(task?.claim.image.labels ?? [], this.config.classNames, this.box);
     showKnowledge(this.config.knowledgeUrl, task?.claim);
     byId("steer").disabled = Boolean(task?.claim.blind);
   }
@@ -96,9 +98,8 @@ export class Writing {
 
   showSuggestions() {
     const { suggestions = [], blind = false } = this.task?.claim ?? {};
-    const items = suggestions.slice(0, 5).map(({ text, model, confidence, taken, source_url: sourceUrl }, index) => {
-      const source = /^\d+$/.test(model) ? `model ${model}` : model;
-      const details = [source, confidence != null && inWords(confidence), taken && "used by another slot"];
+    const items = suggestions.slice(0, 5).map(({ text, source, verdict, taken, source_url: sourceUrl }, index) => {
+      const details = [source, verdict, taken && "used by another slot"];
       return element("button", { class: "choice", onclick: () => this.take(index) },
         element("kbd", {}, `${MODIFIER}+${index + 1}`),
         element("span", {}, element("bdi", {}, text), " ", element("small", {}, details.filter(Boolean).join(" · "))),
@@ -115,6 +116,7 @@ export class Writing {
     byId("suggestions").querySelectorAll("button").forEach((button, index) => {
       button.setAttribute("aria-current", this.task.claim.suggestions[index].text === this.task.startedFrom);
     });
+    this.doubts.show(this.task?.claim.suggestions.find(({ text }) => text === this.task.startedFrom));
   }
 
   #edited() {

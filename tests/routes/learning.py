@@ -1,6 +1,7 @@
 from tests.routes import FORM, POST, Route, slug
 
 ROUTES = [
+    Route("suggestions", "reviewer", slug),
     Route("learning", "admin", slug, FORM),
     Route("current-model", "admin", slug, POST),
     Route("effort", "reviewer", slug),

@@ -1,6 +1,8 @@
 """Frozen encoders that turn images into vectors."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from captioning.ml import calibration
-from captioning.ml.devices import autocast, fast_dtype
+from captioning.ml.devices import autocast, fast_dtype, within_memory
 from captioning.ml.encoders.imagenet import class_names
 from captioning.ml.encoders.names import TIMM_PREFIX
 from captioning.ml.encoders.pretrained import loading, pretrained_model
@@ -28,11 +30,12 @@ def square(image: Image.Image, side: int) -> np.ndarray:
 
 
 def normalized_square(
-    image: Image.Image, side: int, mean: Sequence[float], deviation: Sequence[float]
+    image: Image.Image, side: int, mean: Sequence[float], deviation: Sequence[float], device: torch.device
 ) -> Tensor:
-    """Resize to (colour, side, side), and standardise each colour."""
-    values = torch.from_numpy(square(image, side)) / 255
-    return ((values - torch.tensor(mean)) / torch.tensor(deviation)).permute(2, 0, 1)
+    """Resize to (colour, side, side), and standardise each colour. Only the bytes travel to the device."""
+    values = torch.from_numpy(square(image, side)).to(device) / 255
+    centred = values - torch.tensor(mean, device=device)
+    return (centred / torch.tensor(deviation, device=device)).permute(2, 0, 1)
 
 
 class ImageEncoder:
@@ -54,12 +57,23 @@ class ImageEncoder:
     @torch.no_grad()
     def encode_images(self, images: Sequence[Image.Image]) -> np.ndarray:
         """Return float16 features (image, width), the form that is cached."""
-        pixels = torch.stack([self.pixels(image) for image in images]).to(self.device)
+        pixels = self._pixels_on_device(images)  # (image, colour, row, column)
         if self._is_quantized:
             batches = pixels.split(max(1, CPU_BATCH_PIXELS // pixels[0, 0].numel()))
             return torch.cat([self.features(batch) for batch in batches]).half().numpy()
-        with autocast(self.device, fast_dtype(self.device)):
-            return self.features(pixels).half().cpu().numpy()
+
+        def encode(rows: slice) -> list[np.ndarray]:
+            with autocast(self.device, fast_dtype(self.device)):
+                return list(self.features(pixels[rows]).half().cpu().numpy())
+
+        return np.stack(within_memory(encode, len(pixels)))
+
+    def _pixels_on_device(self, images: Sequence[Image.Image]) -> Tensor:
+        if self.device.type == "cpu":
+            return torch.stack([self.pixels(image) for image in images])
+        # One core resizes far fewer images than an accelerator encodes.
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            return torch.stack([pixels.to(self.device) for pixels in threads.map(self.pixels, images)])
 
     @cached_property
     def _is_quantized(self) -> bool:
@@ -83,7 +97,7 @@ class Dinov2Encoder(ImageEncoder):
         self.int8_layers = self.model.encoder
 
     def pixels(self, image: Image.Image) -> Tensor:
-        return normalized_square(image, self.SIDE, self.MEAN, self.DEVIATION)
+        return normalized_square(image, self.SIDE, self.MEAN, self.DEVIATION, self.device)
 
     def features(self, pixels: Tensor) -> Tensor:
         tokens = self.model(pixel_values=pixels).last_hidden_state.float()

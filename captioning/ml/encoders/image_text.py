@@ -31,7 +31,9 @@ class ImageTextEncoder(ImageEncoder, TextEncoder):
 
     def pixels(self, image: Image.Image) -> Tensor:
         side = self.model.config.vision_config.image_size
-        return normalized_square(image, side, self.processor.image_mean, self.processor.image_std)
+        return normalized_square(
+            image, side, self.processor.image_mean, self.processor.image_std, self.device
+        )
 
     def features(self, pixels: Tensor) -> Tensor:
         output = self.model.get_image_features(pixel_values=pixels, return_dict=True)

@@ -10,4 +10,4 @@ CONTENT_ENCODER = DINOV2  # joined with the image-text model for suggestions, de
 TRAINING_ENCODER = DINOV2  # the default of the presets
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SIGLIP2 = "google/siglip2-base-patch16-224"  # the default of MOCO_IMAGE_TEXT_MODEL
-SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"  # the default of MOCO_VLM
+SMOLVLM = "HuggingFaceTB/SmolVLM-500M-Instruct"  # the default of MOCO_VLM

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+import torch
 from safetensors import SafetensorError
 
 from captioning.ml.devices import is_out_of_memory
 from moco_common.errors import MocoError
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 @contextmanager
@@ -54,6 +57,13 @@ def pretrained_model(kind: Any, name: str, **options: Any) -> Any:
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise MocoError(f"{name} lacks {len(missing)} of the weights it needs, such as {missing[0]}.")
     return model.eval().requires_grad_(False)
+
+
+def move_weights(module: Module, device: torch.device, dtype: torch.dtype) -> Module:
+    """Move a module, and convert its weights. Buffers keep their type, since positions need all 32 bits."""
+    for weight in module.parameters():
+        weight.data = weight.data.to(device, dtype)
+    return module.to(device)
 
 
 def pretrained_tokenizer(name: str) -> Any:

@@ -6,9 +6,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from captioning.ml.devices import fast_dtype
+from captioning.ml.devices import fast_dtype, weights_dtype
 from captioning.ml.encoders.image import ImageEncoder, normalized_square
-from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model
+from captioning.ml.encoders.pretrained import from_pretrained, move_weights, pretrained_model
 from moco_common.errors import MocoError
 
 # Their language model takes a fixed number of image tokens as plain inputs, so the tokens can be cached.
@@ -22,10 +22,15 @@ class VlmEncoder(ImageEncoder):
     def __init__(self, name: str, device: torch.device) -> None:
         from transformers import AttentionInterface, AutoImageProcessor, AutoModelForImageTextToText
 
-        whole = pretrained_model(AutoModelForImageTextToText, name).model
-        self.device, self.processor = device, from_pretrained(AutoImageProcessor, name)
-        self.vision, self.connector = whole.vision_model.to(device), whole.connector.to(device)
+        # In the type that it was saved in, the half that we drop is never read from the disk.
+        whole = pretrained_model(AutoModelForImageTextToText, name, dtype="auto").model
+        self.device = device
+        self.processor = from_pretrained(AutoImageProcessor, name)
+        self.vision = move_weights(whole.vision_model, device, weights_dtype(device))
+        self.connector = move_weights(whole.connector, device, weights_dtype(device))
         self.int8_layers = self.vision.encoder
+        # The patches come transposed, and every layer would copy them before it could normalise them.
+        self.vision.embeddings.register_forward_hook(lambda module, inputs, patches: patches.contiguous())
         if device.type == "cpu" and fast_dtype(device) == torch.bfloat16:
             AttentionInterface.register("bfloat16_products", _bfloat16_attention)
             self.vision.config._attn_implementation = "bfloat16_products"
@@ -33,7 +38,9 @@ class VlmEncoder(ImageEncoder):
     def pixels(self, image: Image.Image) -> Tensor:
         # One tile. Splitting an image into several would multiply the time for little gain in a caption.
         side = self.vision.config.image_size
-        return normalized_square(image, side, self.processor.image_mean, self.processor.image_std)
+        return normalized_square(
+            image, side, self.processor.image_mean, self.processor.image_std, self.device
+        )
 
     def features(self, pixels: Tensor) -> Tensor:
         return self.connector(self.vision(pixel_values=pixels).last_hidden_state).flatten(1)

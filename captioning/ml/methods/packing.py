@@ -45,6 +45,14 @@ class PackedSample:
         return sum(map(len, self.tree.targets))
 
 
+class Layout(NamedTuple):
+    """Trees as a decoder's inputs. Node n is in column n - 1."""
+
+    tokens: Tensor  # (image, column)
+    positions: Tensor  # (image, column)
+    attention_mask: Tensor  # (image, column, place), counting the prefix's places first
+
+
 class Predictions(NamedTuple):
     logits: Tensor  # of the next token, one row for each node of each tree
     nodes: Tensor  # for each target: its row of `logits`,
@@ -76,38 +84,48 @@ def pack(vectors: np.ndarray, captions: Sequence[list[list[int]]], end: int) -> 
     ]
 
 
+def lay_out(trees: Sequence[Tree], start: int, device: torch.device) -> Layout:
+    """Arrange each tree in a row, behind a prefix of `start` places."""
+    width = max(len(tree.tokens) for tree in trees)
+    tokens = np.zeros((len(trees), width), dtype=np.int64)
+    positions = np.full((len(trees), width), start - 1)
+    attention_mask = np.zeros((len(trees), width, start + width), dtype=bool)
+    attention_mask[:, :, :start] = True  # Nothing sees padding, and nothing reads it.
+    for row, tree in enumerate(trees):
+        tokens[row, : len(tree.tokens)] = tree.tokens
+        for path in tree.paths:
+            columns = np.array(path[1:], dtype=int) - 1
+            positions[row, columns] = start + np.arange(len(columns))
+            attention_mask[row, columns[:, None], start + columns] = np.tri(len(columns), dtype=bool)
+    return Layout(*(torch.as_tensor(array, device=device) for array in (tokens, positions, attention_mask)))
+
+
 def predict(decoder: Decoder, prefixes: Tensor, trees: Sequence[Tree]) -> Predictions:
     """Run the decoder on prefixes (image, prefix, width), each followed by its tree of captions."""
     count, start, _ = prefixes.shape
-    length = start + max(len(tree.tokens) for tree in trees)
-    tokens = np.zeros((count, length - start), dtype=np.int64)
-    positions = np.tile(np.arange(length).clip(max=start - 1), (count, 1))
+    device = prefixes.device
+    layout = lay_out(trees, start, device)
+    length = layout.attention_mask.shape[-1]
+
+    inputs = torch.cat([prefixes.float(), decoder.embed(layout.tokens)], dim=1)  # (image, place, width)
+    prefix_positions = torch.arange(start, device=device).expand(count, -1)
+    positions = torch.cat([prefix_positions, layout.positions], dim=1)
+    causal = torch.ones(count, start, length, dtype=torch.bool, device=device).tril()
+    attention_mask = torch.cat([causal, layout.attention_mask], dim=1)
+    states = decoder(inputs, positions, attention_mask)
+
     is_node = np.zeros((count, length), dtype=bool)
-    attention_mask = np.zeros((count, length, length), dtype=bool)
-    attention_mask[:, :, :start] = np.tri(
-        length, start, dtype=bool
-    )  # Nothing sees padding, and nothing reads it.
     nodes: list[int] = []
     earlier = 0
     for row, tree in enumerate(trees):
-        tokens[row, : len(tree.tokens)] = tree.tokens
         is_node[row, start - 1 : start + len(tree.tokens)] = True
-        for path in tree.paths:
-            places = np.array(path) + start - 1
-            positions[row, places] = np.arange(len(path)) + start - 1
-            attention_mask[row, places[:, None], places] = np.tri(len(path), dtype=bool)
-            nodes += [earlier + node for node in path]
+        nodes += [earlier + node for path in tree.paths for node in path]
         earlier += len(tree.tokens) + 1
-
-    def tensor(values: object) -> Tensor:
-        return torch.as_tensor(values, device=prefixes.device)
-
-    inputs = torch.cat([prefixes.float(), decoder.embed(tensor(tokens))], dim=1)
-    states = decoder(inputs, tensor(positions), tensor(attention_mask))[tensor(is_node)]
     targets = [caption for tree in trees for caption in tree.targets]
+    captions = np.repeat(np.arange(len(targets)), [len(caption) for caption in targets])
     return Predictions(
-        decoder.logits(states),
-        tensor(nodes),
-        tensor(np.concatenate(targets)),
-        tensor(np.repeat(np.arange(len(targets)), [len(caption) for caption in targets])),
+        decoder.logits(states[torch.as_tensor(is_node, device=device)]),
+        torch.as_tensor(nodes, device=device),
+        torch.as_tensor(np.concatenate(targets), device=device),
+        torch.as_tensor(captions, device=device),
     )

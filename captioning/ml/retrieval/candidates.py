@@ -1,22 +1,25 @@
 """Gathers an image's candidate captions from every source, and measures the features that rank them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from captioning.metrics import ReferenceIndex, tokenize
-from captioning.ml.data import Examples
+from captioning.metrics import ReferenceIndex
+from captioning.ml.data import Check, Examples
 from captioning.ml.encoders.vectors import TextEncoding, l2_normalize
 from captioning.ml.retrieval.gallery import Gallery, Neighbours
+from captioning.ml.sentences import without_ending
 from moco_common.english import FUNCTION_WORDS
 
-# The image-text model takes a tenth of a second for a sentence, so only each source's best few reach it.
+# Judging a sentence takes a CPU a fifth of a second, so only each source's best few get that far.
 SHORTLIST = 4
-MIN_POOL = 6
+LONE_SHORTLIST = 6  # when no other source has a candidate
 REWORDING = 0.93  # the cosine above which two sentences say the same
 FIT_WEIGHT = 0.5  # of the cosine in the fitted space, beside an agreement that is 1 at best
+NO_NEIGHBOURS = Neighbours(np.zeros(0, int), np.zeros(0))
 
 
 class Source(StrEnum):
@@ -26,140 +29,174 @@ class Source(StrEnum):
     LABELS = "labels"
 
 
-FEATURES = (
-    "neighbours agree, borrowed",  # the CIDEr that it would score against the neighbours' captions
-    "neighbours agree, generated",  # apart, since a borrowed caption is among those captions itself
-    "samples agree",  # the same, against the vision-language model's other samples
-    "pretrained fit",  # the cosine with the image in the image-text model's space
-    "fitted fit",  # the same, in the space that is fitted to the dataset
-    "closeness, borrowed",  # the cosine of the image's nearest neighbour
-    *(f"from {source}" for source in Source if source != Source.NEIGHBOURS),
-)
-
-Generated = Mapping[Source, Sequence[str]]
+Written = Mapping[Source, Sequence[str]]  # all that each model wrote for an image, with repeats
+Rule = Callable[[str], str | None]  # gives a sentence as the team would have it, or None to strike it out
 
 
-@dataclass(frozen=True)
+class Offer(NamedTuple):
+    text: str
+    source: Source
+    original: str  # as its source had it, before any rule or cut
+
+
+@dataclass
 class Pool:
-    """One image's shortlist."""
+    """One image's shortlist. Each array has a value or a row for each offer."""
 
-    texts: list[str]
-    sources: list[Source]
-    features: np.ndarray  # (text, feature)
-    vectors: np.ndarray  # (text, width), from the sentence encoder
     neighbours: Neighbours
+    offers: list[Offer] = field(default_factory=list)
+    vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # from the sentence encoder
+    # The CIDEr that it would score against the neighbours' captions, and against the model's other samples.
+    neighbours_agree: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    samples_agree: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    # Its cosine with the image in the space that is fitted to the dataset, and in the image-text model's.
+    fitted_fit: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    pretrained_fit: np.ndarray | None = None
+    checks: list[Check] | None = None
 
+    @property
+    def texts(self) -> list[str]:
+        return [offer.text for offer in self.offers]
 
-def has_loop(text: str) -> bool:
-    """Say whether a generated sentence repeats itself, as small models do."""
-    words = tokenize(text)
-    runs = [tuple(words[at : at + 4]) for at in range(len(words) - 3)]
-    stutters = any(words[at] == words[at + 1] == words[at + 2] for at in range(len(words) - 2))
-    return stutters or len(runs) - len(set(runs)) > 1
+    def is_from(self, source: Source) -> np.ndarray:
+        return np.array([offer.source == source for offer in self.offers], dtype=bool)
+
+    def take(self, places: Sequence[int]) -> "Pool":
+        """Return the pool of some offers, before the image-text model or the checker has seen them."""
+        rows = list(places)
+        return Pool(
+            self.neighbours,
+            [self.offers[row] for row in rows],
+            self.vectors[rows],
+            self.neighbours_agree[rows],
+            self.samples_agree[rows],
+            self.fitted_fit[rows],
+        )
 
 
 class PoolBuilder:
-    """`encode` is the sentence encoder, and `encode_joint` the image-text model's, if there is one."""
+    """`encode` is the sentence encoder, and `is_clean` says whether a sentence is free of typos."""
 
     def __init__(
-        self,
-        gallery: Gallery | None,
-        encode: TextEncoding,
-        encode_joint: TextEncoding | None,
-        is_clean: Callable[[str], bool] = lambda text: True,
+        self, gallery: Gallery | None, encode: TextEncoding, is_clean: Callable[[str], bool]
     ) -> None:
-        self.gallery, self.encode, self.encode_joint, self.is_clean = gallery, encode, encode_joint, is_clean
+        self.gallery = gallery
+        self.encode = encode
+        self.is_clean = is_clean
         # With no captions to count words in, only words such as "the" are taken to be common.
         self.references = gallery.references if gallery else ReferenceIndex([[" ".join(FUNCTION_WORDS)]] * 2)
 
-    def pools(
-        self, images: Examples, joint: np.ndarray | None, generated: Sequence[Generated]
-    ) -> Iterator[Pool]:
-        """Yield each image's pool. `joint` (image, width) is the images in the image-text model's space."""
-        gallery, nobody = self.gallery, Neighbours(np.zeros(0, int), np.zeros(0))
-        neighbours = list(gallery.neighbours(images)) if gallery else [nobody] * len(images)
-        weighted = [gallery.weighted_captions(near) if gallery else ([], near.weights) for near in neighbours]
-        offers = [self._offers(*pair) for pair in zip(neighbours, generated, strict=True)]
-        everything = [
-            *(texts for texts, _ in weighted),
-            *(texts for own in generated for texts in own.values()),
+    def pools(self, images: Examples, written: Sequence[Written], rules: Sequence[Rule]) -> list[Pool]:
+        """Return each image's shortlist, from its neighbours' captions and what the models wrote for it."""
+        # Gather every sentence that the rules allow.
+        neighbours = list(self.gallery.neighbours(images)) if self.gallery else [NO_NEIGHBOURS] * len(images)
+        pools = [
+            Pool(near, self._offers(near, own, rule))
+            for near, own, rule in zip(neighbours, written, rules, strict=True)
         ]
-        number = {
-            text: n for n, text in enumerate(dict.fromkeys(each for texts in everything for each in texts))
-        }
-        terms = self.references.cider_terms(list(number) or ["none"])
-        offered = list(dict.fromkeys(text for offer in offers for text in offer))
-        vector_of = dict(zip(offered, l2_normalize(self.encode(offered)), strict=True)) if offered else {}
-        mapped = gallery.text_space(images) if gallery else None
 
-        def agreement(texts: Sequence[str], references: Sequence[str], weights: np.ndarray) -> np.ndarray:
-            ours, theirs = (
-                np.array([number[text] for text in each], dtype=int) for each in (texts, references)
-            )
-            return terms.weighted_cider(ours, theirs, weights) if references else np.zeros(len(texts))
+        # Measure them with what is cheap.
+        self._measure_agreement(pools, written)
+        self._measure_fitted_fit(pools, images)
 
-        for row, (offer, near) in enumerate(zip(offers, neighbours, strict=True)):
-            texts, sources = list(offer), np.array(list(offer.values()))
-            if not texts:
-                yield Pool([], [], np.zeros((0, len(FEATURES))), np.zeros((0, 0)), near)
-                continue
-            vectors, is_borrowed = np.array([vector_of[text] for text in texts]), sources == Source.NEIGHBOURS
-            by_neighbours = agreement(texts, *weighted[row])
-            samples = generated[row].get(Source.VLM, ())
-            by_samples = agreement(texts, samples, np.ones(len(samples)))
-            for place, text in enumerate(texts):
-                if text in samples:
-                    by_samples[place] -= agreement([text], [text], np.ones(1))[0]
-            by_samples /= max(len(samples) - 1, 1)
-            fitted = np.zeros(len(texts))
-            if gallery and mapped is not None:
-                fitted = gallery.space.texts(vectors) @ mapped[row]
-            merit = (
-                _scaled(by_neighbours, sources)
-                + FIT_WEIGHT * fitted
-                + ~is_borrowed * _scaled(by_samples, sources)
-            )
-            kept = _shortlist(merit, sources, vectors)
-            pretrained = np.zeros(len(texts))
-            if self.encode_joint and joint is not None:
-                pretrained[kept] = self.encode_joint([texts[place] for place in kept]) @ joint[row]
-            columns = [
-                by_neighbours * is_borrowed,
-                by_neighbours * ~is_borrowed,
-                by_samples,
-                pretrained,
-                fitted,
-                near.closeness * is_borrowed,
-                *(sources == source for source in Source if source != Source.NEIGHBOURS),
-            ]
-            texts = [texts[place] for place in kept]
-            yield Pool(
-                texts, [offer[text] for text in texts], np.column_stack(columns)[kept], vectors[kept], near
-            )
+        # Keep each source's best few.
+        return [pool.take(_shortlist(pool)) for pool in pools]
 
-    def _offers(self, near: Neighbours, generated: Generated) -> dict[str, Source]:
+    def _offers(self, near: Neighbours, written: Written, rule: Rule) -> list[Offer]:
         borrowed = self.gallery.weighted_captions(near.top())[0] if self.gallery else []
-        offers = dict.fromkeys(borrowed, Source.NEIGHBOURS)
-        offers |= {text: source for source, texts in generated.items() for text in texts}
+        offers: dict[str, Offer] = {}
+        for source, originals in {Source.NEIGHBOURS: borrowed, **written}.items():
+            for original in dict.fromkeys(originals):
+                # The team wrote the template, so its rules are already in it.
+                text = original if source == Source.LABELS else rule(original)
+                if text:
+                    offers[text] = Offer(text, source, original)
+        # A model's mistakes gather at the end of its sentences.
+        for offer in list(offers.values()):
+            start = without_ending(offer.text) if offer.source == Source.VLM else None
+            if start and rule(start):
+                offers.setdefault(start, offer._replace(text=start))
+        clean = [offer for offer in offers.values() if self.is_clean(offer.text)]
         # In a language that the spelling check does not know, every sentence has a "typo".
-        return {text: source for text, source in offers.items() if self.is_clean(text)} or offers
+        return clean or list(offers.values())
+
+    def _measure_agreement(self, pools: Sequence[Pool], written: Sequence[Written]) -> None:
+        nearby = [self._weighted_captions(pool.neighbours) for pool in pools]
+        samples = [own.get(Source.VLM, ()) for own in written]
+        groups = [*(pool.texts for pool in pools), *(texts for texts, _ in nearby), *samples]
+        agreement = _Agreement(self.references, [text for group in groups for text in group])
+        for pool, (captions, weights), own in zip(pools, nearby, samples, strict=True):
+            pool.neighbours_agree = agreement.weighted(pool.texts, captions, weights)
+            pool.samples_agree = agreement.with_other_samples(pool.offers, own)
+
+    def _weighted_captions(self, near: Neighbours) -> tuple[list[str], np.ndarray]:
+        return self.gallery.weighted_captions(near) if self.gallery else ([], np.zeros(0))
+
+    def _measure_fitted_fit(self, pools: Sequence[Pool], images: Examples) -> None:
+        texts = list(dict.fromkeys(text for pool in pools for text in pool.texts))
+        if not texts:
+            return
+        vector_of = dict(zip(texts, l2_normalize(self.encode(texts)), strict=True))
+        mapped_images = self.gallery.text_space(images) if self.gallery else np.zeros((len(pools), 0))
+        for pool, image in zip(pools, mapped_images, strict=True):
+            if not pool.offers:
+                continue
+            pool.vectors = np.array([vector_of[text] for text in pool.texts])
+            pool.fitted_fit = np.zeros(len(pool.offers))
+            if self.gallery:
+                pool.fitted_fit = self.gallery.space.texts(pool.vectors) @ image
 
 
-def _scaled(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """Divide each value by the largest from its source."""
-    return values / np.where(sources[:, None] == sources, values, 0).max(axis=1).clip(1e-9)
+class _Agreement:
+    """CIDEr between any of some texts, each of which is tokenised only once."""
+
+    def __init__(self, references: ReferenceIndex, texts: Sequence[str]) -> None:
+        self._rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        self._terms = references.cider_terms(list(self._rows) or ["none"])
+
+    def weighted(self, texts: Sequence[str], references: Sequence[str], weights: np.ndarray) -> np.ndarray:
+        if not texts or not references:
+            return np.zeros(len(texts))
+        text_rows = np.array([self._rows[text] for text in texts])
+        reference_rows = np.array([self._rows[text] for text in references])
+        return self._terms.weighted_cider(text_rows, reference_rows, weights)
+
+    def with_other_samples(self, offers: Sequence[Offer], samples: Sequence[str]) -> np.ndarray:
+        """Return each offer's mean CIDEr against the samples, leaving out the one that it was made from."""
+        totals = self.weighted([offer.text for offer in offers], samples, np.ones(len(samples)))
+        for place, offer in enumerate(offers):
+            if offer.source == Source.VLM:
+                totals[place] -= self.weighted([offer.text], [offer.original], np.ones(1))[0]
+        return totals / max(len(samples) - 1, 1)
 
 
-def _shortlist(merit: np.ndarray, sources: np.ndarray, vectors: np.ndarray) -> list[int]:
-    """Return the places of each source's best candidates, without rewordings of a better one."""
-    names = np.unique(sources)
+def _shortlist(pool: Pool) -> list[int]:
+    """Return the places of each source's best offers, without rewordings, and of their shorter forms."""
+    sources = sorted({offer.source for offer in pool.offers})
+    size = SHORTLIST if len(sources) > 1 else LONE_SHORTLIST
+    place_of = {text: place for place, text in enumerate(pool.texts)}
     kept: list[int] = []
-    for source in names:
-        own: list[int] = []
-        for place in np.argsort(-merit, kind="stable"):
-            if sources[place] == source and (vectors[own] @ vectors[place]).max(initial=0) < REWORDING:
-                own.append(int(place))
-                if len(own) == (SHORTLIST if len(names) > 1 else MIN_POOL):
-                    break
-        kept += own
-    return kept
+    for source in sources:
+        chosen: list[int] = []
+        for place in _by_merit(pool, source):
+            likeness = (pool.vectors[chosen] @ pool.vectors[place]).max(initial=0)
+            if likeness < REWORDING and len(chosen) < size:
+                chosen.append(place)
+        kept += chosen
+        if source == Source.VLM:
+            starts = (without_ending(pool.offers[place].text) for place in chosen)
+            kept += [place_of[start] for start in starts if start in place_of]
+    return list(dict.fromkeys(kept))
+
+
+def _by_merit(pool: Pool, source: Source) -> list[int]:
+    """Return the places of one source's offers, with the most promising first."""
+    places = np.flatnonzero(pool.is_from(source))
+    merit = _share_of_best(pool.neighbours_agree[places]) + FIT_WEIGHT * pool.fitted_fit[places]
+    if source != Source.NEIGHBOURS:
+        merit += _share_of_best(pool.samples_agree[places])
+    return places[np.argsort(-merit, kind="stable")].tolist()
+
+
+def _share_of_best(values: np.ndarray) -> np.ndarray:
+    return values / max(values.max(), 1e-9)

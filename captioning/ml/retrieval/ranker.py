@@ -1,7 +1,7 @@
-"""The ranker that chooses among an image's candidate captions, and says how sure it is.
+"""The ranker that chooses among an image's candidate captions: truth first, and then the team's style.
 
-Both of its models are linear in the same features. They start from weights that trust the vision-language
-model, and move away from them as far as a dataset's held-out captions give reason to.
+Style is linear in a few features. Its weights start by trusting the vision-language model, and move away
+from that as far as a dataset's held-out captions give reason to.
 """
 
 from collections.abc import Sequence
@@ -10,106 +10,118 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from captioning.metrics import ReferenceIndex
-from captioning.ml.encoders.vectors import TextEncoding, l2_normalize
+from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.retrieval.candidates import Pool, Source
 
-# In the order of `candidates.FEATURES`.
-SCORE_PRIOR = np.array([0.3, 0.5, 0.3, 5.0, 0.5, 0.0, 0.2, 0.0, 2.0])
-CONFIDENCE_PRIOR = np.array([0.5, 0.5, 0.5, 30.0, 2.0, 2.0, 1.0, 0.5, 6.0])
-CONFIDENCE_BIAS = -2.0
-TYPICAL_PRETRAINED_FIT = 0.12  # stands in for that feature without an image-text model
-SPREADS = np.array([0.5, 0.5, 0.5, 0.03, 0.2, 0.3, 0.5, 0.5, 0.5])  # the features' usual deviations
-PRIOR_WEIGHT = 15.0  # as that many candidates
+# Each feature's weight before any fitting, and its usual deviation.
+STYLE_PRIOR = {
+    "neighbours agree, borrowed": (0.3, 0.5),
+    "neighbours agree, generated": (
+        0.5,
+        0.5,
+    ),  # apart, since a borrowed caption is among those captions itself
+    "samples agree": (0.1, 0.5),
+    "pretrained fit": (5.0, 0.03),
+    "fitted fit": (0.5, 0.2),
+    "closeness, borrowed": (0.0, 0.3),  # the cosine of the image's nearest neighbour
+    "from vlm": (0.2, 0.5),
+    "from trained": (0.0, 0.5),
+    "from labels": (2.0, 0.5),
+}
+PRIOR_WEIGHTS, SPREADS = np.array(list(STYLE_PRIOR.values())).T
+PRIOR_STRENGTH = 15.0  # as that many candidates
 
-# Confidence is the chance that a caption's mean cosine with people's captions of the image reaches this.
-AGREEING_COSINE = 0.45
-MIN_PREFILL_CONFIDENCE = 0.35
-REPEAT_COSINE, REPEAT_COST = 0.6, 3.0  # a likeness to what is already said above the first costs the second
+# Style is in units of CIDEr. These say what truth and detail are worth beside it.
+TRUTH_WEIGHT = 1.0  # for a confidence of 1
+WORD_WEIGHT = 0.03  # for each word up to ENOUGH_WORDS, since vagueness is the cheap way to be true
+ENOUGH_WORDS = 12
+# A likeness to what is already said, above this cosine, has this cost.
+REPEAT_COSINE = 0.6
+REPEAT_COST = 3.0
 
 
 @dataclass(frozen=True)
 class Ranker:
-    score_weights: np.ndarray = field(default_factory=SCORE_PRIOR.copy)
-    confidence_weights: np.ndarray = field(
-        default_factory=lambda: np.append(CONFIDENCE_PRIOR, CONFIDENCE_BIAS)
-    )
+    weights: np.ndarray = field(default_factory=PRIOR_WEIGHTS.copy)
     generated_share: float = 0.7  # of images whose best candidate is not a borrowed one
     min_closeness: float = -1.0  # an image further than this from its neighbours is unlike the fitted ones
 
     @classmethod
-    def fit(
-        cls, pools: Sequence[Pool], captions: Sequence[list[str]], index: ReferenceIndex, encode: TextEncoding
-    ) -> "Ranker":
+    def fit(cls, pools: Sequence[Pool], captions: Sequence[list[str]], index: ReferenceIndex) -> "Ranker":
         """Fit on the pools of images that no source has learned from, and on people's captions of them."""
-        pairs = [(pool, own) for pool, own in zip(pools, captions, strict=True) if pool.texts]
-        if not pairs:
+        captions = [own for pool, own in zip(pools, captions, strict=True) if pool.offers]
+        pools = [pool for pool in pools if pool.offers]
+        if not pools:
             return cls()
-        ciders = [
-            index.cider_matrix([*pool.texts, *own])[: len(pool.texts), len(pool.texts) :].mean(axis=1)
-            for pool, own in pairs
-        ]
-        # Only differences within an image decide its order.
-        inputs = np.concatenate([pool.features - pool.features.mean(axis=0) for pool, _ in pairs])
-        targets = np.concatenate([each - each.mean() for each in ciders])
-        penalty = np.diag(PRIOR_WEIGHT * SPREADS**2)
-        scores = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ targets + penalty @ SCORE_PRIOR)
-        agrees = np.concatenate(
-            [agreement(pool.vectors, encode(own)) >= AGREEING_COSINE for pool, own in pairs]
-        )
-        confidences = _fit_logistic(np.concatenate([_confidence_inputs(pool) for pool, _ in pairs]), agrees)
-        wins = [pool.sources[(pool.features @ scores).argmax()] != Source.NEIGHBOURS for pool, _ in pairs]
-        low, middle = np.percentile([pool.neighbours.closeness for pool, _ in pairs], [3, 50])
-        generated_share = (sum(wins) + 5 * cls.generated_share) / (len(wins) + 5)
-        return cls(scores, confidences, generated_share, float(low - (middle - low) / 4))
 
-    def confidences(self, pool: Pool) -> np.ndarray:
-        """Return each candidate's chance of agreeing with what people would write."""
-        chances = _sigmoid(_confidence_inputs(pool) @ self.confidence_weights)
-        if pool.neighbours.closeness < self.min_closeness:
-            # The fit saw no such image, so it says nothing about borrowing for one.
-            chances[np.array(pool.sources) == Source.NEIGHBOURS] *= MIN_PREFILL_CONFIDENCE
-        return chances
+        # Ridge regression toward the prior. Only differences within an image decide its order.
+        features = [style_features(pool) for pool in pools]
+        ciders = [_ciders(pool.texts, own, index) for pool, own in zip(pools, captions, strict=True)]
+        inputs = np.concatenate([rows - rows.mean(axis=0) for rows in features])
+        targets = np.concatenate([values - values.mean() for values in ciders])
+        penalty = np.diag(PRIOR_STRENGTH * SPREADS**2)
+        weights = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ targets + penalty @ PRIOR_WEIGHTS)
 
-    def choose(self, pool: Pool, count: int, said: Sequence[np.ndarray] = ()) -> list[int]:
-        """Return the places of the best candidates. Each avoids repeating the earlier ones and `said`.
+        winners = [pool.offers[(rows @ weights).argmax()] for pool, rows in zip(pools, features, strict=True)]
+        generated = sum(winner.source != Source.NEIGHBOURS for winner in winners)
+        generated_share = (generated + 5 * cls.generated_share) / (len(pools) + 5)
+        low, middle = np.percentile([pool.neighbours.closeness for pool in pools], [3, 50])
+        return cls(weights, generated_share, float(low - (middle - low) / 4))
 
-        `said` holds the sentence vectors of the captions that the image already has.
+    def is_unfamiliar(self, pool: Pool) -> bool:
+        """Say whether an image is less like its neighbours than nearly all that the ranker was fitted on."""
+        return pool.neighbours.closeness < self.min_closeness
+
+    def choose(
+        self,
+        pool: Pool,
+        confidences: np.ndarray,
+        has_passed: np.ndarray,
+        count: int,
+        said: Sequence[np.ndarray] = (),
+    ) -> list[int]:
+        """Return the places of the best candidates, with all that have passed before any that has not.
+
+        Each avoids repeating the earlier ones, and the captions whose sentence vectors are in `said`.
         """
-        scores, vectors = pool.features @ self.score_weights, list(said)
+        words = np.array([min(len(text.split()), ENOUGH_WORDS) for text in pool.texts])
+        scores = style_features(pool) @ self.weights + TRUTH_WEIGHT * confidences + WORD_WEIGHT * words
+        avoided = list(said)
+        remaining = list(range(len(scores)))
         chosen: list[int] = []
-        while len(chosen) < min(count, len(scores)):
-            likeness = (pool.vectors @ l2_normalize(np.array(vectors)).T).max(axis=1) if vectors else 0
-            worth = scores - REPEAT_COST * np.maximum(likeness - REPEAT_COSINE, 0)
-            worth[chosen] = -np.inf
-            chosen.append(int(worth.argmax()))
-            vectors.append(pool.vectors[chosen[-1]])
+        while remaining and len(chosen) < count:
+            worth = scores - _repeat_costs(pool.vectors, avoided)
+            eligible = [place for place in remaining if has_passed[place]] or remaining
+            best = eligible[worth[eligible].argmax()]
+            chosen.append(best)
+            remaining.remove(best)
+            avoided.append(pool.vectors[best])
         return chosen
 
 
-def agreement(vectors: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """Return the mean cosine of each of `vectors` with the `references`, all from the sentence encoder."""
-    return vectors @ l2_normalize(references).mean(axis=0)
+def style_features(pool: Pool) -> np.ndarray:
+    """Return (candidate, feature), in the order of STYLE_PRIOR."""
+    is_borrowed = pool.is_from(Source.NEIGHBOURS)
+    columns = {
+        "neighbours agree, borrowed": np.where(is_borrowed, pool.neighbours_agree, 0),
+        "neighbours agree, generated": np.where(is_borrowed, 0, pool.neighbours_agree),
+        "samples agree": pool.samples_agree,
+        "pretrained fit": np.zeros(len(is_borrowed)) if pool.pretrained_fit is None else pool.pretrained_fit,
+        "fitted fit": pool.fitted_fit,
+        "closeness, borrowed": np.where(is_borrowed, pool.neighbours.closeness, 0),
+        "from vlm": pool.is_from(Source.VLM),
+        "from trained": pool.is_from(Source.TRAINED),
+        "from labels": pool.is_from(Source.LABELS),
+    }
+    return np.column_stack([columns[name] for name in STYLE_PRIOR])
 
 
-def _confidence_inputs(pool: Pool) -> np.ndarray:
-    inputs = np.column_stack([pool.features, np.ones(len(pool.texts))])
-    inputs[:, 3] -= TYPICAL_PRETRAINED_FIT * inputs[:, 3].any()
-    return inputs
+def _ciders(texts: list[str], references: list[str], index: ReferenceIndex) -> np.ndarray:
+    return index.cider_matrix([*texts, *references])[: len(texts), len(texts) :].mean(axis=1)
 
 
-def _sigmoid(values: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(values / 2)
-
-
-def _fit_logistic(inputs: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """Logistic regression that is pulled toward the prior, which scikit-learn's cannot be."""
-    from scipy.optimize import minimize
-
-    prior, spreads = Ranker().confidence_weights, np.append(SPREADS, 0.5)
-
-    def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = inputs @ (prior + change / spreads)
-        value = (np.logaddexp(0, logits) - outcomes * logits).sum() + PRIOR_WEIGHT / 8 * change @ change
-        return value, (_sigmoid(logits) - outcomes) @ inputs / spreads + PRIOR_WEIGHT / 4 * change
-
-    return prior + minimize(loss, np.zeros(len(prior)), jac=True).x / spreads
+def _repeat_costs(vectors: np.ndarray, avoided: list[np.ndarray]) -> np.ndarray:
+    if not avoided:
+        return np.zeros(len(vectors))
+    likeness = (vectors @ l2_normalize(np.array(avoided)).T).max(axis=1)
+    return REPEAT_COST * np.maximum(likeness - REPEAT_COSINE, 0)

@@ -9,7 +9,7 @@ from django.urls import reverse
 from captioning.captioners.auto import AutoCaptioner, load_auto
 from captioning.suggestions.jobs.next_words import live_model, word_predictor
 from datasets.annotation.completion import Phrases, local_phrases
-from datasets.annotation.keystrokes import fewest_keys, plain_keys
+from datasets.annotation.keystrokes import fewest_keys, plain_keys, texts_within_reach
 from datasets.annotation.selectors.sentences import LATEST_CAPTIONS, caption_weights, most_common_sentences
 from datasets.core.captions import one_line
 from datasets.core.selectors import dataset_of
@@ -41,7 +41,7 @@ def start_replay(*, dataset: Dataset, split: str, user: User | None = None, fore
         title=f"Replay the {split} captions of {dataset.name}",
         dataset=dataset,
         user=user,
-        link=reverse("effort", args=[dataset.slug]),
+        link=reverse("suggestions", args=[dataset.slug]) + "#replay",
         foreground=foreground,
     )
 
@@ -56,24 +56,26 @@ def replay_split(job: JobContext, params: ReplayParams) -> dict[str, Any]:
 
 def replay(auto: AutoCaptioner, images: Sequence[FrozenImage], job: JobContext) -> dict[str, Any]:
     """Count the keys for each caption, typed as its image's first, without and with the model's live help."""
-    texts = {pk: [caption.text for caption in image.captions] for pk, image in auto.known.items()}
+    texts = {pk: [caption.text for caption in image.captions] for pk, image in auto.known.by_id.items()}
     own = set(auto.dataset.images.values_list("id", flat=True))
-    newest = sorted((each for pk in own & texts.keys() for each in auto.known[pk].captions), reverse=True)
+    newest = sorted(
+        (each for pk in own & texts.keys() for each in auto.known.by_id[pk].captions), reverse=True
+    )
     shared = Phrases(most_common_sentences(caption.text for caption in newest[:LATEST_CAPTIONS]))
     model = live_model(auto.dataset)
     keys = live_keys = plain = captions = accepted = 0
     for done, (image, prediction) in enumerate(zip(images, auto.predict(images, job), strict=True)):
         job.progress(done, len(images), "Replaying captions")
-        suggestions = [each.text for each in prediction.suggestions]
-        prefill = next((each.text for each in prediction.suggestions if each.prefill), "")
+        suggestions = [suggestion.text for suggestion in prediction.suggestions]
+        starts = texts_within_reach(prediction.suggestions)
         similar = [*prediction.samples, *caption_weights(prediction.neighbours, texts)]
         sources = [local_phrases(similar, suggestions), shared]
         goals = [one_line(caption.text) for caption in image.captions]
         predicted = word_predictor(model, image.sha256, job).along(goals) if model else {}
         for text in goals:
-            keys += fewest_keys(text, suggestions, sources, prefill=prefill)
+            keys += fewest_keys(text, starts, sources)
             if model:
-                live_keys += fewest_keys(text, suggestions, sources, prefill=prefill, predicted=predicted)
+                live_keys += fewest_keys(text, starts, sources, predicted)
             plain += plain_keys(text)
             captions += 1
             accepted += text in suggestions

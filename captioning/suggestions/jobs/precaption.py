@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from captioning.captioners.base import WRITING_STAGE, Captioner
 from captioning.captioners.registry import DEFAULT_CAPTIONER, find_captioner
+from captioning.captioners.rules import TeamRules
 from datasets.core.selectors import dataset_of
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Dataset, Role, Snapshot, User
@@ -47,7 +48,7 @@ def start_precaption(
         title=f"Pre-caption {dataset.name} with {choice.label}",
         dataset=dataset,
         user=user,
-        link=reverse("precaption", args=[dataset.slug]),
+        link=reverse("suggestions", args=[dataset.slug]) + "#precaption",
         foreground=foreground,
         once=not foreground,
     )
@@ -75,7 +76,7 @@ def precaption(job: JobContext, params: PrecaptionParams) -> dict[str, int]:
         job,
         [image.id for image in images],
         size=min(captioner.save_every, MAX_IMAGES_PER_PART),
-        work=_captioning(captioner, images, job),
+        work=_captioning(captioner, dataset, images, job),
         kind="precaption",
         params={"snapshot": snapshot.pk, "model": params.model},
         stage=WRITING_STAGE,
@@ -94,15 +95,19 @@ def precaption(job: JobContext, params: PrecaptionParams) -> dict[str, int]:
 @part_kind("precaption")
 def _get_ready_to_help(job: JobContext, snapshot: int, model: str) -> PartWork:
     frozen = Snapshot.objects.get(pk=snapshot)
-    return _captioning(find_captioner(frozen.dataset, model).load(frozen, job), read_snapshot(frozen), job)
+    captioner = find_captioner(frozen.dataset, model).load(frozen, job)
+    return _captioning(captioner, frozen.dataset, read_snapshot(frozen), job)
 
 
-def _captioning(captioner: Captioner, images: Iterable[FrozenImage], job: JobContext) -> PartWork:
+def _captioning(
+    captioner: Captioner, dataset: Dataset, images: Iterable[FrozenImage], job: JobContext
+) -> PartWork:
     """Return a function that pairs image ids with their suggestions, leaving out those that get none."""
     by_id = {image.id: image for image in images}
+    rules = TeamRules(dataset)
 
     def caption(ids: list[int]) -> list[tuple[int, list[SuggestionDraft]]]:
-        pairs = zip(ids, captioner.caption([by_id[pk] for pk in ids], job), strict=True)
-        return [(pk, ranked) for pk, ranked in pairs if ranked]
+        written = zip(ids, captioner.caption([by_id[pk] for pk in ids], job), strict=True)
+        return [(pk, allowed) for pk, ranked in written if (allowed := rules.allowed(ranked, by_id[pk]))]
 
     return caption

@@ -10,6 +10,7 @@ import json
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from django.db.models import Count, Exists, Max, OuterRef, Sum
@@ -26,13 +27,13 @@ from captioning.suggestions.services.live import (
     ENCODING_BATCH_SIZE,
     LiveAuto,
     captioned_images,
-    frozen,
     live_auto,
     source_dataset_ids,
 )
 from captioning.suggestions.services.ordering import images_ahead, open_images, sort_queue
 from captioning.suggestions.services.retraining import retrain_if_grown
 from captioning.suggestions.services.storing import save_predictions
+from captioning.training.data import frozen
 from datasets.core.selectors import dataset_of
 from datasets.models import Caption, Dataset, Label, Neighbourhood, Revision, Role
 from datasets.models.dataset import QueueOrder
@@ -45,6 +46,7 @@ from worker.registry import periodic
 RUN_SECONDS = 40  # so that the next run, with newer captions and other datasets, is never far off
 CACHED_BATCH_SIZE = 50  # images in one step, when no model has to write for them
 UNCACHED_BATCH_SIZE = 4
+RECHECKED_AHEAD = 3  # of each person. A new caption can bring new candidates, which take time to check.
 
 
 LEARN = JobKind("learn", NoParams, role=Role.ADMIN, queue="models")
@@ -87,7 +89,7 @@ def keep_learning() -> None:
             dataset=dataset,
             title=f"Refresh the suggestions of {dataset.name}",
             is_due=partial(_is_due, dataset),
-            link=reverse("precaption", args=[dataset.slug]),
+            link=reverse("suggestions", args=[dataset.slug]),
         )
 
 
@@ -130,6 +132,7 @@ class _Refresh:
                 Learning.change(dataset, missing_weights=list(self.live.auto.warnings))
             # Read before the changes are, so that one that comes in between is taken in by the next run.
             self._knowledge = knowledge_digest(dataset)
+            self.live.read_team_record()
             self.live.take_in_changes(job)
 
     def step(self) -> bool:
@@ -144,7 +147,9 @@ class _Refresh:
         """Return the images ahead of people that are not up to date, those with no suggestions first."""
         ahead = images_ahead(self.dataset, self.wanted)
         known = dict(Neighbourhood.objects.filter(image__in=ahead).values_list("image", "knowledge"))
-        return sorted((pk for pk in ahead if known.get(pk) != self._version(live)), key=known.__contains__)
+        near = images_ahead(self.dataset, self.wanted, RECHECKED_AHEAD) if live.auto.checker else ahead
+        outdated = [pk for pk in near if pk in known and known[pk] != self._version(live)]
+        return [pk for pk in ahead if pk not in known] + outdated
 
     def _version(self, live: LiveAuto) -> str:
         return _digest(self._knowledge, live.stage, live.auto.warnings)
@@ -187,7 +192,7 @@ class _Refresh:
         if any(source.name == "endpoint" for source in live.auto.sources.values()):
             return False
         waiting = self.wanted.filter(neighbourhood=None)
-        if not (live.auto.gallery or live.auto.sources):
+        if not (live.auto.known.gallery or live.auto.sources):
             return False
         ids = list(waiting.order_by("queue_position", "id").values_list("id", flat=True)[:CACHED_BATCH_SIZE])
         if ids and self._is_idle():
@@ -203,20 +208,21 @@ class _Refresh:
     def _suggest(self, live: LiveAuto, ids: Sequence[int]) -> bool:
         by_id = {image.id: image for image in frozen(ids[:CACHED_BATCH_SIZE])}
         images = [by_id[pk] for pk in ids if pk in by_id]
-        if not images or not (live.auto.gallery or live.auto.sources):
+        if not images or not (live.auto.known.gallery or live.auto.sources):
             return False
-        quick = live.auto.is_quick(images)
-        if not quick[0]:
-            # The very first go one at a time, since someone may be looking at them.
-            images = images[: 1 if self.refreshed < 2 else UNCACHED_BATCH_SIZE]
+        is_written = live.auto.is_written(images)
+        if is_written[0]:
+            images = list(compress(images, is_written))[: live.auto.batch_size]
+        elif self.refreshed < 2:
+            images = images[:1]  # The very first go one at a time, since someone may be looking at them.
         else:
-            images = [image for image, is_quick in zip(images, quick, strict=True) if is_quick]
+            images = images[: live.auto.batch_size if live.auto.checker else UNCACHED_BATCH_SIZE]
         predictions = live.auto.predict(images, self.job, avoid_own=True)
+        by_image = {
+            image.id: prediction._replace(suggestions=live.auto.rules.allowed(prediction.suggestions, image))
+            for image, prediction in zip(images, predictions, strict=True)
+        }
         with self.job.writing():
-            save_predictions(
-                self.dataset,
-                dict(zip((image.id for image in images), predictions, strict=True)),
-                self._version(live),
-            )
+            save_predictions(self.dataset, by_image, self._version(live))
         self.refreshed += len(images)
         return True

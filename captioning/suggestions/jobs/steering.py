@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
+from captioning.captioners.rules import TeamRules
 from captioning.captioners.sources import load_sources
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.embeddings.services import encode_texts, image_vectors, text_vectors
 from captioning.ml.encoders.names import CONTENT_ENCODER
 from captioning.ml.retrieval.steering import CaptionFinder, rank_by_words
-from captioning.suggestions.services.live import frozen
-from captioning.training.data import as_examples, captions_by_hash
+from captioning.training.data import as_examples, captions_by_hash, frozen
 from datasets.core.captions import dedupe_key
-from datasets.core.suggestions import MAX_SUGGESTIONS
+from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, as_offer, offer_payload
 from datasets.models import Claim, Dataset, Role
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import current_images
@@ -68,7 +68,7 @@ def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> CaptionFi
 def _steerable(dataset: Dataset, job: JobContext) -> list[TrainedCaptioner | VlmCaptioner]:
     return [
         source
-        for source in load_sources(dataset, job)[0].values()
+        for source in load_sources(dataset, job).writers.values()
         if isinstance(source, VlmCaptioner)
         or (isinstance(source, TrainedCaptioner) and source.config.method.startswith(("vlm", "mae")))
     ]
@@ -98,18 +98,11 @@ def steer(job: JobContext, params: SteeringParams) -> dict[str, Any]:
         dedupe_key(each)
         for each in claim.image.captions.exclude(status="deleted").values_list("text", flat=True)
     }
-    suggestions = [
-        {
-            "text": found,
-            "model": written.get(found, "retrieval"),
-            "confidence": None,
-            "taken": False,
-        }
-        for found in ranked
-        if dedupe_key(found) not in has
-    ][:MAX_SUGGESTIONS]
+    drafts = [SuggestionDraft(found, written.get(found, "retrieval"), prefill=False) for found in ranked]
+    allowed = TeamRules(claim.dataset).allowed(drafts, image)
+    offers = [as_offer(draft) for draft in allowed if dedupe_key(draft.text) not in has][:MAX_SUGGESTIONS]
     with job.writing():
         # Kept on the claim, so that a caption made from one records its source. The first offer stays first.
         earlier = claim.suggestions[: KEPT_ON_CLAIM - MAX_SUGGESTIONS]
-        Claim.objects.filter(pk=claim.pk).update(suggestions=earlier + suggestions)
-    return {"suggestions": suggestions}
+        Claim.objects.filter(pk=claim.pk).update(suggestions=earlier + offers)
+    return {"suggestions": [offer_payload(offer) for offer in offers]}

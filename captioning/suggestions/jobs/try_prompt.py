@@ -5,7 +5,7 @@ from typing import Any
 
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.models import Learning
-from captioning.suggestions.services.live import frozen
+from captioning.training.data import frozen
 from datasets.core.selectors import dataset_of
 from datasets.models import Dataset, Role, Snapshot, User
 from moco_common.errors import MocoError

@@ -1,17 +1,18 @@
 """Keeps an `auto` in the worker's memory and in step with its dataset, so that a new caption costs little."""
 
-from collections.abc import Collection
-
 from cachetools import LRUCache
 from django.db.models import Max, QuerySet
 
 from captioning.captioners.auto import AutoCaptioner
+from captioning.captioners.outcomes import confidence_shifts
+from captioning.captioners.rules import TeamRules
 from captioning.captioners.sources import sources_digest
 from captioning.embeddings.services import cached_keys, image_vectors
 from captioning.models import Learning
+from captioning.training.data import frozen
 from datasets.models import Dataset, Image, Revision, Split
 from datasets.models.dataset import LEARNING_SPLITS
-from datasets.snapshots.services import FrozenImage, frozen_images
+from datasets.snapshots.services import frozen_images
 from moco_common.caches import bounded_cache
 from worker.context import JobContext
 from worker.db.id_lists import id_list
@@ -40,15 +41,12 @@ def last_revision() -> int:
     return Revision.objects.aggregate(last=Max("id"))["last"] or 0
 
 
-def frozen(ids: Collection[int]) -> list[FrozenImage]:
-    return list(frozen_images(Image.objects.filter(pk__in=id_list(ids))))
-
-
 class LiveAuto:
     """Each method does a few seconds' work at most, so that the job can see to people in between."""
 
     def __init__(self, dataset: Dataset, job: JobContext) -> None:
-        self.dataset, self.auto = dataset, AutoCaptioner(dataset, job)
+        self.dataset = dataset
+        self.auto = AutoCaptioner(dataset, job)
         self.sources = sources_digest(dataset)
         self.unencoded: list[str] = []  # the hashes of captioned images that wait for their vectors
         self.encoded_images: object = None  # a summary of the dataset's images, when all last had vectors
@@ -64,7 +62,12 @@ class LiveAuto:
     @property
     def stage(self) -> tuple[int, int, bool]:
         """Changes when it has learned more from the same captions."""
-        return self.auto.fitted_size, self._calibrated_at, bool(self.unencoded)
+        return self.auto.known.fitted_size, self._calibrated_at, bool(self.unencoded)
+
+    def read_team_record(self) -> None:
+        """Take in the classes that the labels now have, and what people did with the latest suggestions."""
+        self.auto.rules = TeamRules(self.dataset)
+        self.auto.shifts = confidence_shifts(self.dataset)
 
     def take_in_changes(self, job: JobContext) -> None:
         """Learn what has changed since the last call, encoding a few of the images that have no vectors."""
@@ -83,7 +86,7 @@ class LiveAuto:
         ready.update(unencoded[:ENCODING_BATCH_SIZE])
         taken, gone = [pk for pk in hashes if hashes[pk] in ready], self._counts.keys() - counts.keys()
         if taken or gone:
-            self.auto.learn(frozen(taken), job, forget=gone)
+            self.auto.known.learn(frozen(taken), job, forget=gone)
             self._counts |= {pk: counts[pk] for pk in taken}
             for pk in gone:
                 del self._counts[pk]
@@ -91,17 +94,19 @@ class LiveAuto:
 
     def calibrate_further(self, job: JobContext) -> bool:
         """Take a step toward a ranker that fits the gallery. Returns whether there was one to take."""
-        if self._calibrated_at == self.auto.fitted_size:
+        if self._calibrated_at == self.auto.known.fitted_size:
             return False
         validation = self.dataset.images.filter(excluded=False, split=Split.VAL, caption_count__gt=0)
         images = self.auto.held_out(frozen_images(validation))
         waiting = [image for image in images if image.id not in self._prepared][:CALIBRATION_BATCH_SIZE]
-        if waiting and (self.auto.encoders.image_text or not all(self.auto.is_quick(images))):
+        if waiting and (
+            self.auto.checker or self.auto.encoders.image_text or not all(self.auto.is_written(images))
+        ):
             list(self.auto.pools(waiting, job))  # This fills the caches.
             self._prepared.update(image.id for image in waiting)
         else:
             self.auto.calibrate(images, job)
-            self._calibrated_at = self.auto.fitted_size
+            self._calibrated_at = self.auto.known.fitted_size
         return True
 
 

@@ -25,7 +25,7 @@ def open_images(dataset: Dataset) -> QuerySet[Image]:
     return dataset.images.filter(excluded=False, caption_count__lt=dataset.captions_per_image)
 
 
-def images_ahead(dataset: Dataset, images: QuerySet[Image]) -> list[int]:
+def images_ahead(dataset: Dataset, images: QuerySet[Image], most: int | None = None) -> list[int]:
     """Return the ids of those `images` that people hold or will reach next, soonest first."""
     claims = dataset.claims.filter(state=Claim.State.OPEN, is_rework=False).order_by("id")
     held = list(claims.values_list("user", "image__queue_position", "image"))
@@ -35,7 +35,7 @@ def images_ahead(dataset: Dataset, images: QuerySet[Image]) -> list[int]:
         later = Q(queue_position__gt=position) | Q(queue_position=position, id__gt=pk)
         queues += [free.filter(assignments__user=user), free.filter(later, assignments=None)]
     in_hand = set(images.filter(pk__in=[pk for *_, pk in held]).values_list("id", flat=True))
-    coming = zip_longest(*(list(queue[:AHEAD_OF_PEOPLE]) for queue in queues))
+    coming = zip_longest(*(list(queue[:AHEAD_OF_PEOPLE][:most]) for queue in queues))
     return list(dict.fromkeys([*(pk for *_, pk in held if pk in in_hand), *filter(None, chain(*coming))]))
 
 

@@ -41,7 +41,7 @@ def existing_model(model_id: int) -> TrainedModel:
 
 
 def dataset_defaults(dataset: Dataset, method: str) -> dict[str, str]:
-    """Return the settings that a method takes from the dataset's Learning page."""
+    """Return the settings that a method takes from the dataset's Suggestions page."""
     learning = Learning.of(dataset)
     if method != "vlm" or not learning.vlm_name:
         return {}

@@ -26,9 +26,7 @@ def undeleted_captions_of(image: int) -> QuerySet[Caption]:
 
 @Prepared
 def suggestions_for(image: int) -> QuerySet[Suggestion]:
-    return Suggestion.objects.filter(image=image).only(
-        "text", "model", "confidence", "prefill", "borrowed_from"
-    )
+    return Suggestion.objects.filter(image=image).defer("created_at")
 
 
 @Prepared

@@ -2,14 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import median_low
 
 from django.db.models import QuerySet
 
-from datasets.models import Caption, Dataset, Image, Neighbourhood
+from datasets.core.wording_rules import count_words
+from datasets.models import Caption, Dataset, Image, Neighbourhood, Origin
 from datasets.models.dataset import LEARNING_SPLITS
 
 LATEST_CAPTIONS = 20_000
 MAX_SENTENCES = 5000
+MEASURED_CAPTIONS = 500
+MIN_MEASURED_CAPTIONS = 20
 
 
 def _training_captions() -> QuerySet[Caption]:
@@ -28,6 +32,14 @@ def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str,
     newer = newer.exclude(image__split__in=dataset.blind_splits)
     rows = list(newer.values_list("id", "text")[:LATEST_CAPTIONS])
     return most_common_sentences(text for _, text in rows), rows[0][0] if rows else after
+
+
+def usual_words(dataset: Dataset) -> int:
+    """Return the median length of the team's latest captions, or 0 while there are too few to say."""
+    captions = _training_captions().filter(image__dataset=dataset).exclude(origin=Origin.TEMPLATE)
+    texts = captions.order_by("-id").values_list("text", flat=True)[:MEASURED_CAPTIONS]
+    lengths = [count_words(text) for text in texts]
+    return median_low(lengths) if len(lengths) >= MIN_MEASURED_CAPTIONS else 0
 
 
 def caption_weights(

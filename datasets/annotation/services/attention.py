@@ -1,16 +1,18 @@
 """Attention checks: now and then, the prefilled suggestion is a caption of an unlike image."""
 
 import random
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Q
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
-from rapidfuzz import fuzz
 
 from datasets.annotation.selectors.claims import labels_of, undeleted_captions_of
 from datasets.core import slots
-from datasets.core.captions import dedupe_key
+from datasets.core.suggestions import Offer, prefilled
 from datasets.models import Caption, Claim, Dataset, Image, Neighbourhood, Suggestion, WorkDay
 from datasets.models.dataset import LEARNING_SPLITS
 from moco_common.english import content_words
@@ -20,7 +22,9 @@ CANDIDATE_IMAGES = 40
 MIN_WORDS = 3  # A shorter sentence can be true of almost any image.
 STEM_LENGTH = 4
 MAX_SHARED = 0.2  # of the words of all that is written about the other image
-ACCEPTED_SIMILARITY = 90  # of 100, so that adding a comma does not pass
+# A text has taken the decoy in if this share of the decoy's words are in it, or of its own are the decoy's.
+ACCEPTED_SHARE = 0.6
+MIN_ACCEPTED_WORDS = 2
 FAILED = (
     "That was an attention check: the suggestion described another image. "
     "It was not saved, and reviewers can see that you accepted it. "
@@ -28,13 +32,33 @@ FAILED = (
 )
 
 
+class _Sentence(NamedTuple):
+    image_id: int
+    text: str
+    marks: dict[str, Any] | None = None  # those that it has as a suggestion that may start in the box
+
+
 def set_check_if_due(claim: Claim) -> None:
     """Make a new claim an attention check, if one is due and a plainly wrong caption can be found."""
-    is_prefilled = any(each["prefill"] and not each["taken"] for each in claim.suggestions)
-    if claim.dataset.check_every and is_prefilled and _is_due(claim) and (found := _decoy_for(claim)):
-        claim.attention, (claim.decoy_from, claim.decoy) = Claim.Attention.SET, found
-        values = {"attention": claim.attention, "decoy": claim.decoy, "decoy_from": claim.decoy_from}
-        Claim.objects.filter(pk=claim.pk).update(**values)
+    if not (claim.dataset.check_every and prefilled(claim.suggestions) and _is_due(claim)):
+        return
+    if decoy := _decoy_for(claim):
+        claim.attention = Claim.Attention.SET
+        claim.decoy = decoy.text
+        claim.decoy_from = decoy.image_id
+        claim.decoy_marks = decoy.marks or {}
+        claim.save(update_fields=["attention", "decoy", "decoy_from", "decoy_marks"])
+
+
+def with_decoy(claim: Claim) -> list[Offer]:
+    """Return a claim's offers. In an attention check, the decoy stands in for the one in the box."""
+    real = prefilled(claim.suggestions)
+    if claim.attention != Claim.Attention.SET or not real:
+        return claim.suggestions
+    decoy = real | {"text": claim.decoy, "doubts": [], "ending": ""} | claim.decoy_marks
+    if real.get("source_url"):
+        decoy["source_url"] = reverse("image-file", args=[claim.decoy_from, "thumb"])
+    return [decoy if offer is real else offer for offer in claim.suggestions]
 
 
 def _is_due(claim: Claim) -> bool:
@@ -52,8 +76,8 @@ def _stems(*texts: str) -> set[str]:
     return {word[:STEM_LENGTH] for text in texts for word in content_words(text)}
 
 
-def _decoy_for(claim: Claim) -> tuple[int, str] | None:
-    """Return another image's id, and a sentence about it that shares no word with this one's texts."""
+def _decoy_for(claim: Claim) -> _Sentence | None:
+    """Return a sentence about another image that shares no word with this one's texts."""
     near = Neighbourhood.objects.filter(image=claim.image_id).values_list("weights", "samples").first()
     neighbours, samples = near or ([], [])
     known = _stems(
@@ -63,15 +87,18 @@ def _decoy_for(claim: Claim) -> tuple[int, str] | None:
         *(text for text, _ in samples),
     )
     choices = []
-    for pk, texts in _random_images(claim.dataset, [claim.image_id, *(pk for pk, _ in neighbours)]).items():
-        theirs = _stems(*texts)
-        if (shared := len(theirs & known) / max(1, len(theirs))) <= MAX_SHARED:
-            usable = [text for text in texts if len(own := _stems(text)) >= MIN_WORDS and not own & known]
-            choices += [(shared, random.random(), pk, text) for text in usable]
-    return min(choices)[2:] if choices else None
+    for sentences in _random_images(claim.dataset, [claim.image_id, *(pk for pk, _ in neighbours)]).values():
+        theirs = _stems(*(sentence.text for sentence in sentences))
+        shared = len(theirs & known) / max(1, len(theirs))
+        for sentence in sentences:
+            own = _stems(sentence.text)
+            if shared <= MAX_SHARED and len(own) >= MIN_WORDS and not own & known:
+                # Another image's own suggestion is best, since it has a real one's underlines and ending.
+                choices.append(((sentence.marks is None, shared, random.random()), sentence))
+    return min(choices, key=lambda choice: choice[0])[1] if choices else None
 
 
-def _random_images(dataset: Dataset, except_ids: list[int]) -> dict[int, list[str]]:
+def _random_images(dataset: Dataset, except_ids: list[int]) -> dict[int, list[_Sentence]]:
     """Map the ids of some images that anyone may read about to their captions and suggestions."""
     ids = dataset.images.order_by("id").values_list("id", flat=True)
     start = random.randint(ids.first() or 0, ids.last() or 0)
@@ -79,20 +106,30 @@ def _random_images(dataset: Dataset, except_ids: list[int]) -> dict[int, list[st
     readable = readable.exclude(id__in=except_ids)
     chosen = [*readable.filter(id__gte=start)[:CANDIDATE_IMAGES]]
     chosen += readable.filter(id__lt=start)[: CANDIDATE_IMAGES - len(chosen)]
-    found: dict[int, list[str]] = {}
+    found = defaultdict(list)
     captions = Caption.objects.filter(image__in=chosen, status__in=Caption.LIVE)
-    for rows in captions, Suggestion.objects.filter(image__in=chosen):
-        for pk, text in rows.values_list("image_id", "text"):
-            found.setdefault(pk, []).append(text)
+    for pk, text in captions.values_list("image_id", "text"):
+        found[pk].append(_Sentence(pk, text))
+    for suggestion in Suggestion.objects.filter(image__in=chosen):
+        marks = {"doubts": suggestion.doubts, "ending": suggestion.ending} if suggestion.prefill else None
+        found[suggestion.image_id].append(_Sentence(suggestion.image_id, suggestion.text, marks))
     return found
 
 
+def _takes_in(text: str, decoy: str) -> bool:
+    """Say whether a text still says what the decoy did, whatever was added to it or dropped from it."""
+    written = _stems(text)
+    planted = _stems(decoy)
+    kept = len(written & planted)
+    return kept >= MIN_ACCEPTED_WORDS and kept >= ACCEPTED_SHARE * min(len(written), len(planted))
+
+
 def refuse_decoy(claim: Claim, text: str) -> None:
-    """If the text is the claim's decoy, record the failure, free the slot and raise Conflict.
+    """If the text takes in the claim's decoy, record the failure, free the slot and raise Conflict.
 
     Call it outside a transaction, which the error would roll back.
     """
-    if not claim.decoy or fuzz.ratio(dedupe_key(text), dedupe_key(claim.decoy)) < ACCEPTED_SIMILARITY:
+    if not claim.decoy or not _takes_in(text, claim.decoy):
         return
     image, row = Image.objects.filter(pk=claim.image_id), Claim.objects.filter(pk=claim.pk)
     with transaction.atomic():

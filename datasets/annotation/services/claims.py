@@ -7,7 +7,6 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet
-from django.urls import reverse
 from django.utils import timezone
 
 from datasets.annotation.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
@@ -17,6 +16,7 @@ from datasets.annotation.services.attention import set_check_if_due
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
 from datasets.core.selectors import team_members
+from datasets.core.suggestions import as_offer
 from datasets.discussion.services import add_comment
 from datasets.edits.captions import revise_caption
 from datasets.edits.claims import end_claims
@@ -95,19 +95,12 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
             taken.add(dedupe_key(caption.suggestion_text))
         for claim in open_claims_on(image=image.pk):
             taken.update(dedupe_key(each["text"]) for each in claim.suggestions[:1])
-    offer = [
-        {
-            "text": each.text,
-            "model": each.model,
-            "confidence": each.confidence,
-            "taken": key in taken,
-            "prefill": each.prefill,
-            "source_url": each.borrowed_from and reverse("image-file", args=[each.borrowed_from, "thumb"]),
-        }
-        for each in suggestions
-        if (key := dedupe_key(each.text)) not in written
+    offers = [
+        as_offer(suggestion, taken=key in taken)
+        for suggestion in suggestions
+        if (key := dedupe_key(suggestion.text)) not in written
     ]
-    return sorted(offer, key=lambda each: each["taken"])
+    return sorted(offers, key=lambda offer: offer["taken"])
 
 
 def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:

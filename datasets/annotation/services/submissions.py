@@ -13,6 +13,7 @@ from datasets.annotation.services.claims import lock_user
 from datasets.annotation.services.editing import edit_caption, reject_duplicate
 from datasets.core import slots
 from datasets.core.captions import clean_text, dedupe_key
+from datasets.core.suggestions import as_offer
 from datasets.edits.claims import end_claims
 from datasets.models import Caption, Claim, Image, Origin, User, WorkDay
 from moco_common.errors import Conflict, MocoError
@@ -108,10 +109,8 @@ def add_caption(*, image: Image, user: User, text: str) -> Caption:
     slots.take(image.pk)
     # The image's page shows its suggestions, so a caption that repeats one counts as accepted.
     shown = image.suggestions.all() if user.is_admin or image.split not in dataset.blind_splits else []
-    offer = [
-        {"text": each.text, "model": each.model, "confidence": each.confidence, "taken": False}
-        for each in shown
-    ]
+    # None of them started in the box, so what becomes of them says nothing about confidence.
+    offer = [as_offer(suggestion) | {"prefill": False} for suggestion in shown]
     claim = Claim.objects.create(dataset=dataset, image=image, user=user, expires_at=timezone.now())
     claim.suggestions = offer
     caption, _ = submit_claim(claim=claim, text=text)

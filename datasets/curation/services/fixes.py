@@ -23,7 +23,14 @@ from moco_common.errors import MocoError
 from worker.db.id_lists import id_list
 
 _KEEP_PRIORITY = [Split.TEST, Split.VAL, Split.TRAIN, Split.UNASSIGNED]
-_SENT_BACK = (Kind.CAPTION_MISMATCH, Kind.CAPTION_OUTLIER, Kind.ALIKE_CAPTIONS, Kind.CAPTION_LENGTH)
+_SENT_BACK = (
+    Kind.CAPTION_MISMATCH,
+    Kind.CAPTION_OUTLIER,
+    Kind.ALIKE_CAPTIONS,
+    Kind.CAPTION_LENGTH,
+    Kind.DOUBTFUL_DETAIL,
+    Kind.AVOIDED_PHRASE,
+)
 
 
 def best_first(images: Sequence[Image]) -> list[Image]:

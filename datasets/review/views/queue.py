@@ -1,7 +1,7 @@
 import re
 
 from django.contrib import messages
-from django.db.models import Prefetch
+from django.db.models import Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -54,7 +54,9 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         in_order = waiting.order_by("image_id").values_list("image_id", flat=True).distinct()
         image_ids = list(page := paginate(request, in_order, IMAGES_PER_PAGE))
         on_page = waiting.filter(image_id__in=image_ids)
-    shown = Caption.objects.exclude(status=Caption.Status.DELETED).select_related("author").order_by("id")
+    shown = (
+        Caption.objects.exclude(status=Caption.Status.DELETED).select_related("author", "fit").order_by("id")
+    )
     images = Image.objects.prefetch_related(Prefetch("captions", shown)).in_bulk(image_ids)
     risk.explain([caption for image in images.values() for caption in image.captions.all()])
     context = {
@@ -63,7 +65,7 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "page": page,
         "images": [images[pk] for pk in image_ids if pk in images],
         "waiting": set(on_page.values_list("id", flat=True)),
-        "lacks_fits": asked["order"] and on_page.filter(fit=None).exists(),
+        "lacks_fits": asked["order"] and on_page.filter(Q(fit=None) | Q(fit__version=0)).exists(),
     }
     return render(request, "review/queue.html", _tabs(dataset, user) | context)
 

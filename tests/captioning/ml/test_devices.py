@@ -74,6 +74,16 @@ def test_a_run_goes_on_after_running_out_of_memory(where, make_trainer, monkeypa
     assert (history.pieces, history.step, len(history.epochs)) == (2, history.steps, trainer.schedule.epochs)
 
 
+def test_a_batch_is_halved_until_it_fits():
+    def work(rows):
+        numbers = list(range(10))[rows]
+        if len(numbers) > 3:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return numbers
+
+    assert devices.within_memory(work, 10) == list(range(10))
+
+
 def test_a_model_that_does_not_fit_is_not_called_damaged(make_trainer, data, tmp_path, monkeypatch):
     def too_large(*arguments):
         raise torch.OutOfMemoryError("CUDA out of memory")

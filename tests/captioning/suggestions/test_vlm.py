@@ -44,7 +44,7 @@ def sampled(monkeypatch):
     prompts, sample = [], VlmCaptioner.sample
 
     def counted(self, images, *more):
-        prompts.extend(map(self.prompt_for, images))
+        prompts.extend(brief.with_facts(brief.prompt) for brief in map(self.brief_for, images))
         return sample(self, images, *more)
 
     monkeypatch.setattr(VlmCaptioner, "sample", counted)

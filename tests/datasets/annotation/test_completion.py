@@ -1,7 +1,8 @@
 import pytest
 
 from datasets.annotation.completion import Phrases, continuation, local_phrases
-from datasets.annotation.keystrokes import fewest_keys, plain_keys
+from datasets.annotation.keystrokes import fewest_keys, plain_keys, texts_within_reach
+from datasets.core.suggestions import SuggestionDraft
 
 TEAM = Phrases([("A red truck on a road.", 50), ("A river with boats.", 30), ("一只狗在公园里", 10)])
 
@@ -39,15 +40,34 @@ def test_similar_images_outweigh_the_dataset():
     ],
 )
 def test_the_ideal_typist_pays_for_every_key(caption, suggestions, keys):
-    assert fewest_keys(caption, suggestions, [TEAM], prefill="".join(suggestions[:1])) == keys
+    starts = texts_within_reach([SuggestionDraft(text, "vlm") for text in suggestions])
+    assert fewest_keys(caption, starts, [TEAM]) == keys
+
+
+@pytest.mark.parametrize(
+    ("caption", "keys"),
+    [
+        ("Six geese on a pond.", 3),  # ↓, 1, Enter
+        ("Two geese.", 4),  # ↓, ↓, Delete, Enter
+        ("Two geese on a pond with reeds.", 2),  # →, Enter
+    ],
+)
+def test_the_ideal_typist_mends_a_doubt_with_its_keys(caption, keys):
+    doubts = [
+        {"start": 0, "end": 9, "alternatives": ["Six geese"], "clause": None},
+        {"start": 15, "end": 19, "alternatives": [], "clause": [9, 19]},
+    ]
+    suggestion = SuggestionDraft("Two geese on a pond.", "vlm", doubts=doubts, ending=" with reeds.")
+    assert fewest_keys(caption, texts_within_reach([suggestion]), [Phrases()]) == keys
 
 
 def test_with_no_help_nothing_is_saved():
-    assert fewest_keys("Two geese.", [], [Phrases()]) == plain_keys("Two geese.") == 11
+    assert fewest_keys("Two geese.", texts_within_reach([]), [Phrases()]) == plain_keys("Two geese.") == 11
 
 
 def test_a_suggestion_that_is_only_listed_costs_its_keys():
-    assert fewest_keys("Two geese.", ["Two geese."], [TEAM]) == 3  # Alt, 1, Enter
+    starts = texts_within_reach([SuggestionDraft("Two geese.", "vlm", prefill=False)])
+    assert fewest_keys("Two geese.", starts, [TEAM]) == 3  # Alt, 1, Enter
 
 
 def test_a_models_next_word_is_weighed_with_the_phrases():
@@ -55,4 +75,4 @@ def test_a_models_next_word_is_weighed_with_the_phrases():
     assert next(continuation("A ", [TEAM], predicted)) == "Zebra "
     assert next(continuation("A zo", [TEAM], predicted)) == "o "
     assert next(continuation("A r", [TEAM], predicted)) == "ed "
-    assert fewest_keys("A Zebra", [], [TEAM], predicted=predicted) == 3  # Tab, Tab, Enter
+    assert fewest_keys("A Zebra", texts_within_reach([]), [TEAM], predicted=predicted) == 3  # Tab, Tab, Enter

@@ -13,7 +13,7 @@ from datasets.curation.services.findings import CaptionRow
 from datasets.curation.statistics import Statistics
 from datasets.curation.text_checks import alike_captions
 from datasets.deletion.services import purge_image
-from datasets.models import Caption, CaptionFit, Claim, Origin
+from datasets.models import Caption, CaptionFit, Claim, Origin, Suggestion
 from datasets.review.records import team_stats
 from datasets.review.services import decide, send_back_work
 from moco_common.errors import Conflict, MocoError
@@ -53,6 +53,28 @@ def test_an_accepted_decoy_counts_against_the_person_and_is_never_stored(dataset
     held.image.refresh_from_db()
     assert (held.image.free_slots, held.image.captions.count()) == (dataset.captions_per_image, 0)
     assert team_stats(dataset)[1]["annotator"].checks == {"failed": 1}
+
+
+@pytest.mark.parametrize("answer", ["{} It is a sunny day, and some birds fly past.", "Look: {}", "{:.21}"])
+def test_a_decoy_with_words_added_or_dropped_still_fails(suggested, claim, answer):
+    suggested(10, check_every=4)
+    held = next_check(claim)
+    with pytest.raises(Conflict, match="attention check"):
+        submit_claim(claim=held, text=answer.format(held.decoy))
+
+
+def test_a_decoy_has_its_own_marks_and_thumbnail_in_the_real_suggestions_place(dataset, suggested, claim):
+    suggested(10, check_every=4)
+    lender = dataset.images.last()
+    for end, scene in enumerate(SCENES, start=3):
+        doubts = [{"start": 0, "end": end, "alternatives": [], "clause": None}]
+        values = {"doubts": doubts, "ending": f" {end}", "confidence": 0.75, "log_odds": 1}
+        Suggestion.objects.filter(text=scene).update(borrowed_from=lender.pk, **values)
+    held = next_check(claim)
+    (shown,) = claim_payload(held)["suggestions"]
+    end = 3 + SCENES.index(held.decoy)
+    assert (shown["doubts"][0]["end"], shown["ending"], shown["verdict"]) == (end, f" {end}", "often true")
+    assert shown["source_url"] == f"/images/{held.decoy_from}/thumb.jpg"
 
 
 def test_a_replaced_decoy_passes_but_cannot_be_amended_back_in(dataset, suggested, claim):

@@ -1,13 +1,26 @@
 """The settings of `vlm`. Imports no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from captioning.ml.config import TrainingConfig, setting
 from captioning.ml.encoders.names import SMOLVLM
 
 PROMPT = "Write a short caption for this image."
-# SmolVLM-256M's language model, and the places that its image and prompt take.
-_WEIGHTS, _PREFIX_TOKENS = 135e6, 85
+_WEIGHTS = 360e6  # of SmolVLM-500M's language model
+_PREFIX_TOKENS = 85  # the places that its image and prompt take
+
+
+class Brief(NamedTuple):
+    """What an untuned model is asked about one image."""
+
+    prompt: str = PROMPT
+    names: Sequence[str] = ()  # of the classes that the image's labels give
+    subject: str = ""  # the main ones as the start of a sentence, such as "two trucks"
+
+    def with_facts(self, prompt: str) -> str:
+        return f"{prompt} It shows: {', '.join(self.names)}." if self.names else prompt
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 
 from captioning.ml.data import Candidate, Examples, TrainingData
+from captioning.ml.devices import within_memory
 from captioning.ml.methods.base import CaptionModel, as_candidates
 from captioning.ml.methods.beam_search import beam_search
 from captioning.ml.methods.packing import PackedSample, pack, predict
 from captioning.ml.methods.vlm.config import VlmConfig
 from captioning.ml.methods.vlm.language_model import LanguageModel
-from captioning.ml.methods.vlm.sampling import sample_captions
+from captioning.ml.methods.vlm.sampling import Request, sample_captions
 from captioning.ml.training.trainer import Run
 
 LORA_SCALE = 2
@@ -28,11 +29,16 @@ class VlmModel(CaptionModel):
 
     def __init__(self, config: VlmConfig, device: torch.device, *, for_inference: bool = False) -> None:
         super().__init__(config, device)
-        self.decoder, self.for_inference = LanguageModel(config.encoder, device), for_inference
+        frozen_dtype = torch.float32 if config.precision == "float32" else None
+        self.decoder = LanguageModel(config.encoder, device, frozen_dtype)
+        self.for_inference = for_inference
         body = self.decoder.body
         linear = [name for name, module in body.named_modules() if isinstance(module, nn.Linear)]
         lora = LoraConfig(r=config.rank, lora_alpha=LORA_SCALE * config.rank, target_modules=linear)
         inject_adapter_in_model(lora, body)
+        for weight in body.parameters():
+            if weight.requires_grad:
+                weight.data = weight.data.float()  # Small updates would be lost in 16 bits.
 
     @classmethod
     def build(cls, config: VlmConfig, data: TrainingData, run: Run) -> tuple[Self, list[PackedSample]]:
@@ -91,11 +97,16 @@ class VlmModel(CaptionModel):
 
     def sample(self, features: np.ndarray, guide: str = "") -> list[list[Candidate]]:
         """Return each image's greedy caption and then random ones, which lean toward the words of `guide`."""
-        with self.autocast():
+        requests = [Request(self.config.prompt, is_greedy=True), *[Request(self.config.prompt)] * SAMPLES]
+        decoder = self.eval().decoder
+        steering = decoder.first_tokens(guide)
+
+        def write(rows: slice) -> list[list[Candidate | None]]:
+            batch = features[rows]
             return sample_captions(
-                self.eval().decoder,
-                self.decoder.prefixes(features, self.config.prompt),
-                count=SAMPLES,
-                max_tokens=self.config.max_tokens,
-                steering=self.decoder.first_tokens(guide),
+                decoder, batch, [requests] * len(batch), max_tokens=self.config.max_tokens, steering=steering
             )
+
+        with self.autocast():
+            written = within_memory(write, len(features))
+        return [[caption for caption in own if caption] for own in written]

@@ -1,124 +1,194 @@
-"""Samples many captions for each of a few images.
+"""Writes many captions for each image of a batch, on the model's device.
 
-An image's samples grow as a tree in one row of the key-value cache, so its prefix and any words that its
-samples share pass through the model once.
+An image is one row of the key-value cache. Each of its captions is a stream, which attends to the image, its
+own prompt and its own tokens. Streams that have said the same so far pass through the model as one.
 """
 
-import math
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
+from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
-from transformers import DynamicCache
+from torch import Tensor, nn
 
 from captioning.ml.data import Candidate
 from captioning.ml.methods.vlm.language_model import LanguageModel
+from captioning.ml.methods.vlm.reading import Reading, read_texts
 
 TEMPERATURE = 0.7
 TOP_K = 30
-WAITED_SHARE = 0.75  # of an image's samples. The rest ramble, and are not worth their time.
-STEERING_BONUS = 5.0  # added to the logit of a steering word that a sample has not used yet
-_FULL_STOP = re.compile(r"(?:\w\w|\s)[.!?]$|[。！？]$")  # not the stop after an initial
+WAITED_SHARE = 0.75  # of an image's streams. The rest ramble, and are not worth their time.
+STEERING_BONUS = 5.0  # added to the logit of a steering word that a stream has not used yet
+_FULL_STOP = re.compile(r"[.!?。！？]$")
+_INITIAL = re.compile(r" ?[A-Z]")
+
+
+class Request(NamedTuple):
+    """One caption to write. The model continues `opening`, which the result leaves out."""
+
+    prompt: str
+    opening: str = ""
+    is_greedy: bool = False
 
 
 @dataclass
-class _Branch:
-    tokens: list[int]
-    log_probability: float
-    samples: int  # how many random samples have come this way
-    is_greedy: bool
-    parent: int = 0
+class _Streams:
+    """The captions being written. Each tensor has the shape (image, stream, ...)."""
 
+    images: Tensor  # the stream's image, by its number in the batch
+    is_greedy: Tensor
+    start: Tensor  # the column where its prompt ends, which tells prompts apart
+    position: Tensor  # of its newest token
+    attention_mask: Tensor  # (..., cached place)
+    tokens: Tensor  # (..., step). After its last token, a stream has only end tokens.
+    log_probability: Tensor
+    length: Tensor
+    ended: Tensor
 
-@dataclass
-class _Tree:
-    branches: list[_Branch]
-    random: torch.Generator
-    ended: list[Candidate] = field(default_factory=list)
+    def keep(self, rows: Tensor) -> "_Streams":
+        return _Streams(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 @torch.no_grad()
 def sample_captions(
     model: LanguageModel,
-    prefixes: Tensor,
+    features: np.ndarray,
+    requests: Sequence[Sequence[Request]],
     *,
-    count: int,
     max_tokens: int,
-    opening: str = "",
     one_sentence: bool = False,
     steering: Collection[int] = (),
-) -> list[list[Candidate]]:
-    """Continue prefixes (image, place, width) to a greedy caption and up to `count` samples, with repeats.
+) -> list[list[Candidate | None]]:
+    """Answer each image's requests, of which all images have as many. Unfinished captions are None."""
+    # Read the images and the prompts.
+    prompts = [[_encode_request(model, request) for request in own] for own in requests]
+    reading = read_texts(model, features, prompts)
+    streams = _start_streams(reading, requests)
+    states, columns = reading.states, streams.start  # A stream's next token comes from its column's state.
 
-    Every caption starts with `opening`. One that does not end within `max_tokens` is dropped.
-    """
-    device, cache, start = prefixes.device, DynamicCache(), model.encode(opening) if opening else []
-    started = model.embed(torch.tensor([start] * len(prefixes), dtype=torch.long, device=device))
-    inputs = torch.cat([prefixes, started], dim=1)
-    length = inputs.shape[1]
-    mask = torch.ones(len(inputs), length, length, dtype=torch.bool, device=device).tril()
-    states = model(inputs, torch.arange(length, device=device)[None], mask, cache)[:, -1:]
-    mask = mask[:, -1:]  # (image, branch, cached place)
-    growing = trees = [
-        _Tree([_Branch(start, 0.0, count, True)], torch.Generator().manual_seed(0)) for _ in inputs
-    ]
+    # Every image draws the same numbers, so that its captions do not depend on its batch.
+    draws = torch.rand(max_tokens, len(requests[0]), generator=torch.Generator().manual_seed(0))
+    draws = draws.to(model.device)
+    captions: list[list[Candidate | None]] = [[] for _ in requests]
     for step in range(max_tokens):
-        # (image, branch, vocabulary)
-        scores = model.logits(states).log_softmax(dim=-1, dtype=torch.float32).cpu()
-        scores[..., [*model.suppressed_tokens, *[model.end] * (step == 0)]] = -torch.inf
-        for tree, own in zip(growing, scores, strict=True):
-            parents, tree.branches = tree.branches, []
-            for row, parent in enumerate(parents):
-                for child in _extend(parent, row, own[row], steering, tree.random):
-                    text = model.decode([token for token in child.tokens if token != model.end])
-                    if child.tokens[-1] == model.end or (one_sentence and _FULL_STOP.search(text)):
-                        found = Candidate(text, math.exp(child.log_probability / (step + 1)))
-                        tree.ended = [found] * child.is_greedy + tree.ended + [found] * child.samples
-                    else:
-                        tree.branches.append(child)
-        rows = [row for row, tree in enumerate(growing) if _is_worth_growing(tree, count)]
-        if not rows:
-            break
-        if len(rows) < len(growing):
-            cache.batch_select_indices(torch.tensor(rows, device=device))
-            growing = [growing[row] for row in rows]
-        # Rows with fewer branches are padded with copies of their first, which nothing reads.
-        width = max(len(tree.branches) for tree in growing)
-        padded = [tree.branches + tree.branches[:1] * (width - len(tree.branches)) for tree in growing]
-        inherited = mask[[[row] for row in rows], [[each.parent for each in own] for own in padded]]
-        itself = torch.eye(width, dtype=torch.bool, device=device).expand(len(rows), -1, -1)
-        mask = torch.cat([inherited, itself], dim=-1)
-        newest = torch.tensor([[each.tokens[-1] for each in own] for own in padded], device=device)
-        states = model(model.embed(newest), torch.full_like(newest, length + step), mask, cache)
-    return [tree.ended for tree in trees]
+        # Give each stream its next token.
+        logits = _next_logits(model, states, columns, is_first=step == 0)  # (image, stream, vocabulary)
+        tokens = _choose_tokens(logits, streams, draws[step], steering)
+        _append_tokens(model, streams, tokens, logits, one_sentence)
+
+        # Take out the images that are done.
+        is_done = _has_enough(streams) | (step == max_tokens - 1)
+        if is_done.any():
+            for image, own in _finished_captions(model, streams.keep(is_done)):
+                captions[image] = own
+            remaining = (~is_done).nonzero()[:, 0]
+            if not len(remaining):
+                break
+            streams = streams.keep(remaining)
+            reading.cache.batch_select_indices(remaining)
+
+        states, columns = _read_newest_tokens(model, streams, reading)
+    return captions
 
 
-def _is_worth_growing(tree: _Tree, count: int) -> bool:
-    is_early = len(tree.ended) < WAITED_SHARE * (count + 1)
-    return any(is_early or branch.is_greedy for branch in tree.branches)
+def _encode_request(model: LanguageModel, request: Request) -> list[int]:
+    opening = model.encode(request.opening) if request.opening else []
+    return model.encode_prompt(request.prompt) + opening
 
 
-def _extend(
-    branch: _Branch, row: int, scores: Tensor, steering: Collection[int], random: torch.Generator
-) -> list[_Branch]:
-    """Draw the next token for each sample on a branch, and return a branch for each different token."""
-    steered = scores.clone()
-    steered[[token for token in steering if branch.tokens and token not in branch.tokens]] += STEERING_BONUS
-    top = steered.topk(min(TOP_K, len(steered)))
-    drawn: list[int] = []
-    if branch.samples:
-        chances = (top.values / TEMPERATURE).softmax(dim=0)
-        drawn = top.indices[chances.multinomial(branch.samples, True, generator=random)].tolist()
-    greedy = [int(top.indices[0])] * branch.is_greedy
-    return [
-        _Branch(
-            [*branch.tokens, token],
-            branch.log_probability + float(scores[token]),
-            drawn.count(token),
-            token in greedy,
-            row,
-        )
-        for token in dict.fromkeys(greedy + drawn)
-    ]
+def _start_streams(reading: Reading, requests: Sequence[Sequence[Request]]) -> _Streams:
+    device = reading.states.device
+    start = torch.tensor([[text[-1] for text in own] for own in reading.columns], device=device)
+    rows = torch.arange(len(start), device=device)[:, None]
+    return _Streams(
+        images=rows.expand_as(start),
+        is_greedy=torch.tensor([[request.is_greedy for request in own] for own in requests], device=device),
+        start=start,
+        position=reading.positions[rows, start],
+        attention_mask=reading.attention_mask[rows, start],
+        tokens=start.new_zeros(*start.shape, 0),
+        log_probability=torch.zeros(start.shape, device=device),
+        length=torch.zeros_like(start),
+        ended=torch.zeros(start.shape, dtype=torch.bool, device=device),
+    )
+
+
+def _next_logits(model: LanguageModel, states: Tensor, columns: Tensor, *, is_first: bool) -> Tensor:
+    """Return each stream's log-probabilities for its next token, ruling out what no caption may hold."""
+    rows = torch.arange(len(states), device=states.device)[:, None]
+    logits = model.logits(states[rows, columns]).log_softmax(dim=-1, dtype=torch.float32)
+    logits[..., model.suppressed_tokens] = -torch.inf
+    if is_first:
+        logits[..., model.end] = -torch.inf
+    return logits
+
+
+def _choose_tokens(logits: Tensor, streams: _Streams, draws: Tensor, steering: Collection[int]) -> Tensor:
+    """Take each greedy stream's best token, and draw the others' from their best few."""
+    if steering and streams.tokens.shape[-1]:
+        wanted = torch.tensor(sorted(steering), device=logits.device)
+        is_unused = (streams.tokens[..., None] != wanted).all(dim=-2)  # (image, stream, wanted)
+        logits = logits.index_add(-1, wanted, is_unused.float(), alpha=STEERING_BONUS)
+    best = logits.topk(min(TOP_K, logits.shape[-1]))
+    cumulative = (best.values / TEMPERATURE).softmax(dim=-1).cumsum(dim=-1)
+    rank = (cumulative[..., :-1] < draws[:, None]).sum(dim=-1)
+    rank = rank.masked_fill(streams.is_greedy, 0)
+    return best.indices.gather(-1, rank[..., None])[..., 0]
+
+
+def _append_tokens(
+    model: LanguageModel, streams: _Streams, tokens: Tensor, logits: Tensor, one_sentence: bool
+) -> None:
+    tokens = tokens.masked_fill(streams.ended, model.end)
+    gains = logits.gather(-1, tokens[..., None])[..., 0]
+    streams.log_probability += gains.masked_fill(streams.ended, 0)
+    streams.length += ~streams.ended
+    streams.position += 1
+    streams.ended = tokens == model.end
+    if one_sentence and streams.tokens.shape[-1]:
+        follows_initial = model.tokens_matching(_INITIAL.fullmatch)[streams.tokens[..., -1]]
+        streams.ended |= model.tokens_matching(_FULL_STOP.search)[tokens] & ~follows_initial
+    streams.tokens = torch.cat([streams.tokens, tokens[..., None]], dim=-1)
+
+
+def _has_enough(streams: _Streams) -> Tensor:
+    """Say for each image whether all of its greedy streams have ended, and most of the others."""
+    has_greedy = (streams.ended | ~streams.is_greedy).all(dim=1)
+    return has_greedy & (streams.ended.float().mean(dim=1) >= WAITED_SHARE)
+
+
+def _finished_captions(model: LanguageModel, streams: _Streams) -> list[tuple[int, list[Candidate | None]]]:
+    """Pair each image's number with its captions."""
+    tokens = streams.tokens.tolist()
+    confidences = (streams.log_probability / streams.length).exp().tolist()
+    ended = streams.ended.tolist()
+    found = []
+    for row, image in enumerate(streams.images[:, 0].tolist()):
+        captions: list[Candidate | None] = []
+        for own, confidence, has_ended in zip(tokens[row], confidences[row], ended[row], strict=True):
+            text = model.decode([token for token in own if token != model.end])
+            captions.append(Candidate(text, confidence) if has_ended else None)
+        found.append((image, captions))
+    return found
+
+
+def _read_newest_tokens(model: LanguageModel, streams: _Streams, reading: Reading) -> tuple[Tensor, Tensor]:
+    """Run the model on the newest tokens. Return states (image, column, width) and each stream's column."""
+    # The first of several equal streams leads them, and only leaders that are still writing get a column.
+    history = torch.cat([streams.start[..., None], streams.tokens], dim=-1)
+    is_equal = (history[:, :, None] == history[:, None]).all(dim=-1)  # (image, stream, stream)
+    leader = is_equal.byte().argmax(dim=-1)
+    has_column = (leader == torch.arange(leader.shape[1], device=leader.device)) & ~streams.ended
+    width = int(has_column.sum(dim=1).max())
+    columns = (has_column.cumsum(dim=1) - 1).clamp(min=0).gather(1, leader)
+
+    # A row with fewer leaders is padded with other streams, whose columns no stream attends to.
+    rows = torch.arange(len(leader), device=leader.device)[:, None]
+    running = rows, has_column.byte().argsort(dim=1, descending=True, stable=True)[:, :width]
+    own_column = nn.functional.one_hot(columns, width).bool()
+    streams.attention_mask = torch.cat([streams.attention_mask, own_column], dim=-1)
+    inputs = model.embed(streams.tokens[..., -1][running])
+    states = model(inputs, streams.position[running], streams.attention_mask[running], reading.cache)
+    return states, columns

@@ -1,36 +1,93 @@
 """Captions from a pretrained chat-style vision model that has learned nothing from the dataset."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from PIL import Image
 
 from captioning.ml.data import Candidate
-from captioning.ml.devices import autocast, fast_dtype
+from captioning.ml.devices import autocast, fast_dtype, weights_dtype, within_memory
 from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model
-from captioning.ml.methods.vlm.config import PROMPT
+from captioning.ml.methods.vlm.config import PROMPT, Brief
 from captioning.ml.methods.vlm.language_model import LanguageModel
-from captioning.ml.methods.vlm.sampling import TEMPERATURE, TOP_K, sample_captions
+from captioning.ml.methods.vlm.sampling import TEMPERATURE, TOP_K, Request, sample_captions
 
-SAMPLES = 7
-MAX_TOKENS = 40
+CAPTIONS = 7  # for each image
+MAX_TOKENS = 32
 MAX_SIDE = 768
 
 
+class _Start(NamedTuple):
+    """How a caption begins. The model is given both openings, and the caption keeps only the second."""
+
+    prompt: str
+    is_greedy: bool
+    dropped: str = ""
+    kept: str = ""
+
+
+_BRIEFLY = "Describe the image briefly."
+# Each of these draws a different kind of sentence from a small model, and they seldom share a mistake.
+_STANDARD_STARTS = [
+    _Start(_BRIEFLY, is_greedy=True, dropped="A photo of"),
+    _Start("What is in this image? Answer in one short sentence.", is_greedy=True),
+    _Start("Describe this image in one short sentence.", is_greedy=True, dropped="In this image we can see"),
+]
+
+
 def sample_untuned(
-    model: LanguageModel, features: np.ndarray, prompt: str, guide: str = ""
+    model: LanguageModel, features: np.ndarray, briefs: Sequence[Brief], guide: str = ""
 ) -> list[list[Candidate]]:
-    """Return a SmolVLM's greedy sentence about each image's cached tokens, and then random ones."""
-    with autocast(model.device, model.inference_dtype):
+    """Return a SmolVLM's sentences about each image's cached tokens, with the greedy ones first."""
+    starts = [_starts(brief) for brief in briefs]
+    requests = [
+        [Request(start.prompt, f"{start.dropped} {start.kept}".strip(), start.is_greedy) for start in own]
+        for own in starts
+    ]
+    steering = model.first_tokens(guide)
+
+    def write(rows: slice) -> list[list[Candidate | None]]:
         return sample_captions(
-            model,
-            model.prefixes(features, prompt),
-            count=SAMPLES,
-            max_tokens=MAX_TOKENS,
-            # Otherwise it starts with "In this image we can see". Other prompts may want other words.
-            opening="A" if prompt.startswith(PROMPT) else "",
-            one_sentence=True,
-            steering=model.first_tokens(guide),
+            model, features[rows], requests[rows], max_tokens=MAX_TOKENS, one_sentence=True, steering=steering
         )
+
+    with autocast(model.device, model.inference_dtype):
+        written = within_memory(write, len(features))
+    return [
+        [_whole_caption(start, rest) for start, rest in zip(own, rests, strict=True) if rest]
+        for own, rests in zip(starts, written, strict=True)
+    ]
+
+
+def _starts(brief: Brief) -> list[_Start]:
+    """Return the CAPTIONS ways in which an image's captions begin."""
+    if brief.prompt != PROMPT:  # The standard prompts and openings could go against an admin's own.
+        starts = [_Start(brief.prompt, is_greedy=True)]
+        sampled = _Start(brief.prompt, is_greedy=False)
+    elif brief.subject:
+        starts = [
+            _Start(_BRIEFLY, is_greedy=True, dropped="A photo of", kept=brief.subject),
+            _Start(PROMPT, is_greedy=True, kept=_capitalised(brief.subject)),
+            *_STANDARD_STARTS[:2],
+        ]
+        sampled = _Start(PROMPT, is_greedy=False, kept=_capitalised(brief.subject))
+    else:
+        starts = list(_STANDARD_STARTS)
+        sampled = _Start(PROMPT, is_greedy=False, kept="A")  # Otherwise it says "In this image we can see".
+    starts += [sampled] * (CAPTIONS - len(starts))
+    return [start._replace(prompt=brief.with_facts(start.prompt)) for start in starts]
+
+
+def _whole_caption(start: _Start, rest: Candidate) -> Candidate:
+    space = " " if rest.text[:1].isalnum() else ""
+    text = f"{start.kept}{space}{rest.text}".strip()
+    return rest._replace(text=_capitalised(text))
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 class ChatModel:
@@ -39,8 +96,10 @@ class ChatModel:
     def __init__(self, name: str, device: torch.device) -> None:
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
-        self.device, self.processor = device, from_pretrained(AutoProcessor, name)
-        self.model = pretrained_model(AutoModelForImageTextToText, name).to(device)
+        self.device = device
+        self.processor = from_pretrained(AutoProcessor, name)
+        model = pretrained_model(AutoModelForImageTextToText, name, dtype=weights_dtype(device))
+        self.model = model.to(device)
 
     @torch.no_grad()
     def sample(self, image: Image.Image, prompt: str) -> list[Candidate]:

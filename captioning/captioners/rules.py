@@ -1,0 +1,109 @@
+"""What a sentence must keep to before anyone is offered it: the team's wording, and the image's labels."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from captioning.ml.sentences import mend_articles
+from datasets.core.spelling import preferred_terms
+from datasets.core.suggestions import SuggestionDraft
+from datasets.core.wording_rules import count_words, listed_phrases, whole_phrase, with_preferred_terms
+from datasets.labels.wording import Wording, aircraft_names, get_wording
+from datasets.models import Dataset, Label
+from datasets.snapshots.services import FrozenImage
+from moco_common.english import class_key
+
+MAX_NAME_WORDS = 6
+_NAME_PART = re.compile(r"[^\W_]+[+#]*")
+
+
+class ClassNames:
+    """Finds the classes that a sentence names, however it spells them."""
+
+    def __init__(self, wording: Wording, class_names: Iterable[str]) -> None:
+        self._wording = wording
+        self._classes: dict[str, set[str]] = defaultdict(set)  # by the key of a spelling
+        # A model may name an aircraft that no image of the dataset has.
+        for class_name in [*class_names, *(aircraft_names() if wording.is_aircraft else ())]:
+            for spelling in self._spellings(class_name):
+                for form in (spelling, spelling + "s"):
+                    self._classes["".join(_parts(form))].add(self._identity(class_name))
+
+    def names_another(self, text: str, labels: Collection[str]) -> bool:
+        """Say whether the text names a class that is not among the labels."""
+        own = {self._identity(label) for label in labels}
+        parts = _parts(text)
+        start = 0
+        while start < len(parts):
+            # The longest name wins, so that "hot dog" does not name a dog.
+            for end in range(min(start + MAX_NAME_WORDS, len(parts)), start, -1):
+                if classes := self._classes.get("".join(parts[start:end])):
+                    if not classes & own:
+                        return True
+                    break
+            start = end
+        return False
+
+    def _identity(self, class_name: str) -> str:
+        return class_key(self._wording.name_of(class_name).name)
+
+    def _spellings(self, class_name: str) -> list[str]:
+        worded = self._wording.name_of(class_name)
+        spellings = [class_name, worded.name, worded.plural]
+        designation, _, nickname = worded.name.partition(" ")
+        if self._wording.is_aircraft and nickname and not designation.isalpha():
+            spellings += [designation, nickname.removesuffix(" II").removesuffix(" III")]
+        return spellings
+
+
+def _parts(text: str) -> list[str]:
+    return _NAME_PART.findall(text.casefold())
+
+
+class TeamRules:
+    def __init__(self, dataset: Dataset) -> None:
+        self._terms = preferred_terms(dataset.glossary)
+        self._avoided = [whole_phrase(phrase) for phrase in listed_phrases(dataset.avoided_phrases)]
+        self._lengths = range(dataset.min_words, dataset.max_words + 1)
+        labels = Label.objects.filter(image__dataset=dataset).order_by()
+        self.classes = ClassNames(get_wording(dataset), labels.values_list("name", flat=True).distinct())
+
+    def apply(self, text: str, labels: Collection[str]) -> str | None:
+        """Return the sentence in the team's words, or None if it cannot be offered for these labels."""
+        reworded = self.reword(text, labels)
+        return reworded if reworded and count_words(reworded) in self._lengths else None
+
+    def reword(self, text: str, labels: Collection[str]) -> str | None:
+        """Do as `apply` does, for a text of any length."""
+        reworded = self._without_avoided_opening(text)
+        reworded = with_preferred_terms(reworded, self._terms)
+        if any(phrase.search(reworded) for phrase in self._avoided):
+            return None
+        if labels and self.classes.names_another(reworded, labels):
+            return None
+        return text if reworded == text else mend_articles(reworded)
+
+    def allowed(self, suggestions: Iterable[SuggestionDraft], image: FrozenImage) -> list[SuggestionDraft]:
+        """Return those of a captioner's suggestions that people may be offered.
+
+        One of the wrong length, which only a captioner that an admin chose can give, is kept out of the box.
+        """
+        labels = {label.name for label in image.labels}
+        kept = []
+        for suggestion in suggestions:
+            if suggestion.model == "labels":
+                kept.append(suggestion)
+            elif text := self.reword(suggestion.text, labels):
+                if text != suggestion.text or not self.reword(text + suggestion.ending, labels):
+                    suggestion = suggestion._replace(text=text, doubts=(), ending="")
+                kept.append(
+                    suggestion._replace(prefill=suggestion.prefill and count_words(text) in self._lengths)
+                )
+        return kept
+
+    def _without_avoided_opening(self, text: str) -> str:
+        for phrase in self._avoided:
+            if found := phrase.match(text):
+                rest = text[found.end() :].lstrip(" ,:")
+                return rest[:1].upper() + rest[1:] if text[0].isupper() else rest
+        return text

@@ -1,0 +1,129 @@
+"""Asks a SmolVLM whether sentences are true of an image, and how likely it finds each of their words."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from captioning.ml.data import Check, CheckedWord
+from captioning.ml.devices import autocast, within_memory
+from captioning.ml.methods.vlm.config import PROMPT
+from captioning.ml.methods.vlm.language_model import LanguageModel
+from captioning.ml.methods.vlm.reading import Reading, read_texts
+from captioning.ml.sentences import content_word_spans, phrase_spans
+
+QUESTION = 'Answer yes or no. Does this image show "{}"?'
+MAX_CHARACTERS = 400  # of a text. Attention's cost grows with the square of all that is asked.
+ALTERNATIVES = 12
+_ROWS_AT_ONCE = 4096  # of logits, each as long as the vocabulary
+_WHOLE_WORD = re.compile(r" [A-Za-z]{3,}")
+
+
+class _NextToken(NamedTuple):
+    """What the model expected where one of a sentence's tokens stands."""
+
+    log_probability: float
+    entropy: float
+    likeliest_words: list[int]
+
+
+@torch.no_grad()
+def check_sentences(
+    model: LanguageModel, features: np.ndarray, sentences: Sequence[Sequence[str]]
+) -> list[list[Check]]:
+    """Check each image's sentences. All that is asked about an image goes through the model in one pass."""
+    sentences = [[text[:MAX_CHARACTERS] for text in own] for own in sentences]
+    with autocast(model.device, model.inference_dtype):
+        return within_memory(lambda rows: _check(model, features[rows], sentences[rows]), len(features))
+
+
+def _check(
+    model: LanguageModel, features: np.ndarray, sentences: Sequence[Sequence[str]]
+) -> list[list[Check]]:
+    # Each sentence is read as the answer to a prompt. It and each of its phrases is also read as a question.
+    prompt = model.encode_prompt(PROMPT)
+    answers = [[model.encode_with_spans(text) for text in own] for own in sentences]
+    asked = [
+        list(dict.fromkeys(part for text in own for part in (text, *_phrases(text)))) for own in sentences
+    ]
+    texts = [
+        [prompt + tokens for tokens, _ in own_answers] + [_question(model, text) for text in own_asked]
+        for own_answers, own_asked in zip(answers, asked, strict=True)
+    ]
+    reading = read_texts(model, features, texts)
+
+    # Find the state that predicts each answer's tokens, and the state that ends each question.
+    token_places, targets, question_places = [], [], []
+    for image, columns in enumerate(reading.columns):
+        for (tokens, _), own_columns in zip(answers[image], columns, strict=False):
+            token_places += [(image, column) for column in own_columns[len(prompt) - 1 : -1]]
+            targets += tokens
+        question_places += [(image, own_columns[-1]) for own_columns in columns[len(answers[image]) :]]
+    next_tokens = iter(_next_tokens(model, _states_at(reading, token_places), targets))
+    log_odds = iter(_log_odds_of_yes(model, _states_at(reading, question_places)))
+
+    checks = []
+    for own_sentences, own_answers, own_asked in zip(sentences, answers, asked, strict=True):
+        answer_to = {text: next(log_odds) for text in own_asked}
+        own_checks = []
+        for text, (_, spans) in zip(own_sentences, own_answers, strict=True):
+            words = _words(model, text, [(span, next(next_tokens)) for span in spans])
+            own_checks.append(Check(answer_to[text], words, [answer_to[phrase] for phrase in _phrases(text)]))
+        checks.append(own_checks)
+    return checks
+
+
+def _phrases(text: str) -> list[str]:
+    return [text[start:end] for start, end in phrase_spans(text)]
+
+
+def _question(model: LanguageModel, text: str) -> list[int]:
+    return model.encode_prompt(QUESTION.format(text.rstrip(" .")))
+
+
+def _states_at(reading: Reading, places: list[tuple[int, int]]) -> Tensor:
+    """Return the states (place, width) at some pairs of an image and a column."""
+    images, columns = torch.tensor(places, device=reading.states.device).T
+    return reading.states[images, columns]
+
+
+def _log_odds_of_yes(model: LanguageModel, states: Tensor) -> list[float]:
+    yes = model.encode("Yes")[0]
+    no = model.encode("No")[0]
+    log_odds = []
+    for rows in states.split(_ROWS_AT_ONCE):
+        logits = model.logits(rows).float()  # (question, vocabulary)
+        log_odds += (logits[:, yes] - logits[:, no]).tolist()
+    return log_odds
+
+
+def _next_tokens(model: LanguageModel, states: Tensor, targets: list[int]) -> list[_NextToken]:
+    is_word = model.tokens_matching(_WHOLE_WORD.fullmatch)
+    found: list[_NextToken] = []
+    for rows in states.split(_ROWS_AT_ONCE):
+        logits = model.logits(rows).log_softmax(dim=-1, dtype=torch.float32)  # (token, vocabulary)
+        written = torch.tensor(targets[len(found) : len(found) + len(rows)], device=rows.device)
+        log_probabilities = logits.gather(1, written[:, None])[:, 0]
+        entropies = -(logits.exp() * logits).sum(dim=1)
+        likeliest = logits.masked_fill(~is_word, -torch.inf).topk(ALTERNATIVES).indices
+        found += map(_NextToken, log_probabilities.tolist(), entropies.tolist(), likeliest.tolist())
+    return found
+
+
+def _words(
+    model: LanguageModel, text: str, tokens: list[tuple[tuple[int, int], _NextToken]]
+) -> list[CheckedWord]:
+    """Gather a sentence's tokens, each with its span, into its content words."""
+    words = []
+    for start, end in content_word_spans(text):
+        own = [token for (token_start, token_end), token in tokens if token_start < end and token_end > start]
+        if own:
+            log_probability = sum(token.log_probability for token in own)
+            alternatives = [model.token_texts[token].strip() for token in own[0].likeliest_words]
+            words.append(
+                CheckedWord(start, end, round(log_probability, 3), round(own[0].entropy, 3), alternatives)
+            )
+    return words

@@ -1,0 +1,148 @@
+"""Where an annotator should look: a sentence's least sure phrases, and what could stand in their place."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from captioning.ml.data import Check, CheckedWord
+from captioning.ml.retrieval.candidates import Pool, Rule
+from captioning.ml.sentences import Span, clause_span, content_word_spans, phrase_spans, without_ending
+from moco_common.english import WORD, article_for, plural_of
+
+MAX_DOUBTS = 2
+MAX_ALTERNATIVES = 5
+MARKED_BELOW = 0.8  # the confidence under which a sentence gets marks
+SECOND_SHARE = 0.35  # A second phrase is marked if it is at least this likely to be wrong, beside the first.
+MIN_ENDING_CONFIDENCE = 0.4
+MIN_USERS = 2  # of the neighbours, for a word to count as the team's
+
+# What makes a phrase the wrong one, in log-odds. These were fitted as the weights of confidence were.
+_LOG_PROBABILITY, _ENTROPY, _ANSWER, _OPENING = -0.1, 0.4, -0.2, -0.4
+
+_COUNTS = ["two", "three", "four", "five", "several", "many"]
+_COLOURS = ["white", "black", "red", "blue", "green", "brown", "gray", "yellow", "orange", "pink", "purple"]
+
+
+class Doubt(NamedTuple):
+    start: int
+    end: int
+    alternatives: list[str]
+    clause: Span | None
+
+
+class _Suspect(NamedTuple):
+    phrase: Span
+    word: CheckedWord  # its least likely
+    log_odds: float
+
+
+def find_doubts(
+    pool: Pool,
+    place: int,
+    confidence: float,
+    nearby_captions: Sequence[Sequence[str]],
+    rule: Rule,
+    is_word: Callable[[str], bool],
+) -> list[Doubt]:
+    """Return one candidate's doubts, in the order of its text. `nearby_captions` holds each neighbour's."""
+    if pool.checks is None or confidence >= MARKED_BELOW:
+        return []
+    text = pool.offers[place].text
+    doubts = []
+    for suspect in least_sure(text, pool.checks[place]):
+        words = filter(is_word, _other_words(text, suspect.word, nearby_captions))
+        doubts.append(_doubt(text, suspect, list(words), rule))
+    return sorted(doubts)
+
+
+def least_sure(text: str, check: Check) -> list[_Suspect]:
+    """Return the one or two phrases that most likely hold a sentence's mistake."""
+    suspects = []
+    for number, (phrase, answer) in enumerate(zip(phrase_spans(text), check.phrase_log_odds, strict=False)):
+        words = [word for word in check.words if phrase.start <= word.start < phrase.end]
+        if not words:
+            continue
+        log_odds = _LOG_PROBABILITY * sum(word.log_probability for word in words)
+        log_odds += _ENTROPY * max(word.entropy for word in words) + _ANSWER * answer
+        if number == 0:
+            log_odds += _OPENING
+        suspects.append(_Suspect(phrase, min(words, key=lambda word: word.log_probability), log_odds))
+    suspects.sort(key=lambda suspect: -suspect.log_odds)
+    return [
+        suspect
+        for suspect in suspects[:MAX_DOUBTS]
+        if np.exp(suspect.log_odds - suspects[0].log_odds) >= SECOND_SHARE
+    ]
+
+
+def cut_ending(pool: Pool, place: int, confidences: np.ndarray) -> str:
+    """Return the words that a less sure candidate adds to this one, if there is one worth showing."""
+    text = pool.offers[place].text
+    longer = [
+        other
+        for other, offer in enumerate(pool.offers)
+        if without_ending(offer.text) == text and confidences[other] >= MIN_ENDING_CONFIDENCE
+    ]
+    if not longer:
+        return ""
+    best = max(longer, key=lambda other: confidences[other])
+    return pool.offers[best].text[len(text.rstrip(" .")) :]
+
+
+def _other_words(text: str, word: CheckedWord, nearby_captions: Sequence[Sequence[str]]) -> list[str]:
+    """Return words that could stand for one, best first: of its kind, or the model's and the team's."""
+    written = text[word.start : word.end].lower()
+    from_model = [other.lower() for other in word.alternatives]
+    for kind in (_COUNTS, _COLOURS):
+        if written in kind:
+            return [other for other in [*from_model, *kind] if other in kind]
+    from_team = _used_in_its_place(text, word, nearby_captions)
+    from_model = [other for other in from_model if content_word_spans(other)]
+    shared = [other for other in from_model if other in from_team]
+    return [*shared, *from_model[:3], *from_team[:2], *from_model[3:]]
+
+
+def _used_in_its_place(text: str, word: CheckedWord, nearby_captions: Sequence[Sequence[str]]) -> list[str]:
+    """Return the content words that several neighbours' captions have between the same two words."""
+    before = ["", *WORD.findall(text[: word.start].lower())][-1]
+    after = [*WORD.findall(text[word.end :].lower()), ""][0]
+    users: Counter[str] = Counter()
+    for captions in nearby_captions:
+        used = set()
+        for caption in captions:
+            words = ["", *WORD.findall(caption.lower()), ""]
+            used |= {
+                words[at]
+                for at in range(1, len(words) - 1)
+                if (words[at - 1], words[at + 1]) == (before, after)
+            }
+        users.update(sorted(used))
+    return [other for other, count in users.most_common() if count >= MIN_USERS and content_word_spans(other)]
+
+
+def _doubt(text: str, suspect: _Suspect, words: list[str], rule: Rule) -> Doubt:
+    """Put each word into the phrase, and keep the results that the team's rules allow as they are."""
+    start, end = suspect.phrase
+    word = suspect.word
+    # The article goes with the phrase if another word could change it.
+    article = text[:start].split()[-1] if start == word.start and text[:start].strip() else ""
+    has_article = article.lower() in ("a", "an")
+    if has_article:
+        start = text.rindex(article, 0, start)
+
+    said = {form for other in WORD.findall(text.lower()) for form in (other, plural_of(other))}
+    alternatives = []
+    for other in dict.fromkeys(words):
+        if other in said or plural_of(other) in said or (has_article and not article_for(other)):
+            continue
+        opening = f"{article_for(other)} " if has_article else text[start : word.start]
+        phrase = opening + other + text[word.end : end]
+        if text[start].isupper():
+            phrase = phrase[0].upper() + phrase[1:]
+        sentence = text[:start] + phrase + text[end:]
+        if rule(sentence) == sentence:
+            alternatives.append(phrase)
+    clause = clause_span(text, word.start)
+    return Doubt(start, end, alternatives[:MAX_ALTERNATIVES], clause)

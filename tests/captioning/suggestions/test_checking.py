@@ -1,0 +1,258 @@
+"""What `auto` makes of the checker's answers, the labels, the team's rules and the team's record."""
+
+import pytest
+
+from captioning.audit.details import keep_checks_fresh
+from captioning.captioners.outcomes import confidence_shifts
+from captioning.captioners.rules import TeamRules
+from captioning.captioners.vlm import VlmCaptioner
+from captioning.ml.methods.vlm import checker
+from captioning.models import CachedCheck
+from captioning.suggestions.jobs.refresh import keep_learning
+from datasets.annotation.selectors.sentences import similar_captions
+from datasets.annotation.serializers import claim_payload
+from datasets.annotation.services.claims import claim_next
+from datasets.annotation.services.submissions import add_caption, submit_claim
+from datasets.core.services import change_settings
+from datasets.core.suggestions import SuggestionDraft
+from datasets.deletion.services import purge_image
+from datasets.edits.captions import revise_caption
+from datasets.models import Caption, CaptionFit, Suggestion
+from tests.checks import check_of
+
+pytestmark = pytest.mark.usefixtures("tiny_vlm", "distinct_sentences")
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """Sets what the model writes and which words are wrong. Returns the sentences that get checked."""
+
+    def set_up(*sentences, wrong=()):
+        checked = []
+
+        def check(model, features, texts):
+            checked.extend(text for own in texts for text in own)
+            return [[check_of(text, wrong) for text in own] for own in texts]
+
+        def sample(self, images, job):
+            return [[SuggestionDraft(text, "vlm", 0.5) for text in sentences] for _ in images]
+
+        monkeypatch.setattr(checker, "check_sentences", check)
+        monkeypatch.setattr(VlmCaptioner, "sample", sample)
+        return checked
+
+    return set_up
+
+
+def offered(dataset, user):
+    keep_learning()
+    return claim_payload(claim_next(dataset=dataset, user=user))
+
+
+@pytest.mark.also_on_postgres
+def test_only_a_sentence_that_passed_starts_in_the_box(dataset, add_image, annotator, model):
+    add_image()
+    false, true = "A heron stands beside a red barn.", "Water runs past the reeds."
+    model(false, false, false, true, wrong=["red"])
+    claim = offered(dataset, annotator)
+    first, second = claim["suggestions"]
+    assert (claim["prefill"], first["verdict"], first["doubts"]) == (true, "usually true", [])
+    assert (second["prefill"], second["verdict"]) == (False, "may be wrong")
+    assert second["source"] == "written by the vision model"
+    (doubt,) = second["doubts"]
+    assert false[doubt["start"] : doubt["end"]] == "a red barn"
+    assert doubt["alternatives"][:2] == ["a white barn", "a black barn"]
+    assert false[slice(*doubt["clause"])] == " beside a red barn"
+
+
+def test_the_box_is_empty_when_nothing_passes(dataset, add_image, annotator, model):
+    add_image()
+    model("A heron stands by the water.", wrong=["heron"])
+    claim = offered(dataset, annotator)
+    assert claim["prefill"] is None
+    assert claim["suggestions"][0]["doubts"][0]["alternatives"] == ["A tractor stands", "An owl stands"]
+
+
+def test_a_less_sure_ending_stays_out_of_the_box(dataset, add_image, annotator, model, monkeypatch):
+    monkeypatch.setattr("captioning.ml.retrieval.doubts.MIN_ENDING_CONFIDENCE", 0)
+    add_image()
+    model("A heron stands by the water with a fish.", wrong=["fish"])
+    claim = offered(dataset, annotator)
+    assert (claim["prefill"], claim["suggestions"][0]["ending"]) == (
+        "A heron stands by the water.",
+        " with a fish.",
+    )
+
+
+def test_borrowed_sentences_are_checked_too_and_each_only_once(dataset, add_image, annotator, model):
+    for number in range(6):
+        add_image(*(f"A barn number{number} has {count} doors." for count in "12345"))
+    image = add_image()
+    checked = model("A heron stands by the water.", wrong=["barn"])
+    claim = offered(dataset, annotator)
+    assert claim["prefill"] == "A heron stands by the water."
+    borrowed = [offer for offer in claim["suggestions"] if offer["model"] == "retrieval"]
+    assert borrowed and not any(offer["prefill"] for offer in borrowed)
+    before = len(checked)
+    change_settings(dataset=dataset, guidelines="Be brief.")
+    keep_learning()
+    assert len(checked) == before == CachedCheck.objects.count()
+    purge_image(image=image)
+    assert CachedCheck.objects.count() < before
+
+
+def test_without_a_checker_nothing_has_the_highest_confidence(demo, settings):
+    settings.MOCO_VLM = ""
+    keep_learning()
+    assert (
+        {suggestion.verdict for suggestion in Suggestion.objects.all()}
+        <= {"often true", "may be wrong"}
+        != set()
+    )
+
+
+def test_the_teams_rules_apply_before_anything_is_offered(dataset, add_image, model):
+    image = add_image()
+    change_settings(
+        dataset=dataset, glossary="truck: lorry", avoided_phrases="an aerial view of\nvery", max_words=9
+    )
+    model(
+        "An aerial view of a lorry behind two lorries.",
+        "A very long road runs north.",
+        "Some trees.",
+        "One road runs past one farm and then past another farm.",
+    )
+    keep_learning()
+    assert [suggestion.text for suggestion in image.suggestions.all()] == ["A truck behind two trucks."]
+
+
+@pytest.mark.parametrize(
+    ("labels", "text", "is_allowed"),
+    [
+        (["Mi28"], "An Mi-28 Havoc hovers over a field.", True),
+        (["Mi28"], "This image includes an Su-24 Fencer aircraft.", False),
+        (["Mi28"], "Two su24s stand on a runway.", False),
+        (["Mi28"], "A Fullback stands on a runway.", False),
+        (["Mi28"], "An F-22 stands on a runway.", False),
+        (["F16", "Su24"], "An F-16 leads an Su-24.", True),
+        ([], "An F-22 stands on a runway.", True),
+    ],
+)
+def test_an_aircraft_is_named_only_where_it_is_labelled(dataset, add_image, labels, text, is_allowed):
+    image = add_image()
+    for name in ("Mi28", "Su24", "Su34", "F16"):
+        image.labels.create(name=name)
+    assert (TeamRules(dataset).apply(text, labels) == text) == is_allowed
+
+
+def test_the_longest_class_name_counts(dataset, add_image):
+    image = add_image()
+    for name in ("dog", "hot dog", "person"):
+        image.labels.create(name=name)
+    rules = TeamRules(dataset)
+    assert rules.apply("A hot dog on a plate.", ["hot dog"])
+    assert not rules.apply("A hot dog on a plate.", ["dog"])
+    assert not rules.apply("Two people walk a dog.", ["dog"])
+
+
+@pytest.mark.parametrize("split", ["unassigned", "val"])
+@pytest.mark.parametrize("captioner", ["auto", "retrieval"])
+def test_no_captioner_offers_a_class_that_the_image_lacks(dataset, add_image, moco, model, split, captioner):
+    for name in ("Su24", "Su34", "F16", "Mi28", "Mi28", "F18"):
+        add_image(f"This image includes an {name} aircraft.", split="train").labels.create(name=name)
+    image = add_image(split=split)
+    image.labels.create(name="Mi28")
+    model("An F-16 flies over the sea.", "An Mi-28 Havoc flies over the sea.")
+    moco("precaption", dataset.slug, f"--model={captioner}", f"--split={split}")
+    texts = [suggestion.text for suggestion in image.suggestions.all()]
+    assert texts and all("Mi" in text for text in texts)
+
+
+def test_the_grey_text_does_not_draw_on_another_class(dataset, add_image, model):
+    for name in ("Su24", "Su34", "F16", "Mi28", "F18"):
+        add_image(f"This image includes an {name} aircraft.").labels.create(name=name)
+    image = add_image()
+    image.labels.create(name="Mi28")
+    model("An F-16 flies over the sea.", "An Mi-28 Havoc flies over the sea.")
+    keep_learning()
+    assert all("Mi" in text for text, _ in similar_captions(image)) and similar_captions(image)
+
+
+def test_the_model_starts_sentences_with_the_labels_names(dataset, add_image, moco):
+    image = add_image()
+    for _ in range(2):
+        image.labels.create(name="heron")
+    moco("precaption", dataset.slug, "--model=vlm")
+    assert any(suggestion.text.startswith("Two herons") for suggestion in image.suggestions.all())
+
+
+@pytest.mark.also_on_postgres
+@pytest.mark.parametrize(
+    ("answer", "seconds", "is_returned", "direction"),
+    [
+        ("A heron stands by the water at dusk.", 10, False, 1),
+        ("A stork stands by the water.", 10, False, -1),
+        ("A heron stands by the water at dusk.", 10, True, -1),
+        ("A heron stands by the water.", 0.5, False, 0),  # careless
+    ],
+)
+def test_confidence_learns_from_careful_people(
+    dataset, add_image, annotator, answer, seconds, is_returned, direction
+):
+    text = "A heron stands by the water."
+    captions = []
+    for number in range(20 if direction == 0 else 8):
+        image = add_image(sha256=f"{number:064}")
+        image.suggestions.create(rank=0, text=text, model="vlm", confidence=0.73, log_odds=1.0)
+        claim = claim_next(dataset=dataset, user=annotator)
+        captions.append(submit_claim(claim=claim, text=answer, started_from=text, seconds=seconds)[0])
+    for caption in captions if is_returned else ():
+        revise_caption(caption=caption, user=None, status=Caption.Status.RETURNED, note="No.")
+    shift = confidence_shifts(dataset).get("vlm", 0)
+    assert shift == 0 if direction == 0 else shift * direction > 0.4
+
+
+def test_the_teams_record_can_keep_a_source_out_of_the_box(dataset, add_image, annotator, model, monkeypatch):
+    add_image()
+    model("A heron stands by the water.")
+    monkeypatch.setattr("captioning.suggestions.services.live.confidence_shifts", lambda dataset: {"vlm": -9})
+    assert offered(dataset, annotator)["prefill"] is None
+
+
+@pytest.mark.also_on_postgres
+def test_review_and_the_audit_point_at_a_wrong_detail(
+    dataset, add_image, annotator, reviewer, signed_in, moco, model
+):
+    change_settings(dataset=dataset, review_percent=100, avoided_phrases="stands by")
+    model(wrong=["barn"])
+    texts = ["A heron stands by the water.", "A <b> flies over a red barn."]
+    sound, wrong = (add_caption(image=add_image(), user=annotator, text=text) for text in texts)
+    keep_checks_fresh()
+    page = signed_in(reviewer).get(f"/datasets/{dataset.slug}/review/?order=risk")
+    assert [image.pk for image in page.context["images"]] == [wrong.image_id, sound.image_id]
+    assert page.text.count('<mark class="doubt"') == 1
+    assert (
+        'A &lt;b&gt; flies over a <mark class="doubt" title="The model doubts this">red barn</mark>'
+        in page.text
+    )
+    findings = {finding["kind"]: finding["images"] for finding in moco("audit", dataset.slug)["findings"]}
+    assert (findings["doubtful_detail"], findings["avoided_phrase"]) == (["2.jpg"], ["1.jpg"])
+
+    revise_caption(caption=wrong, user=reviewer, text="A kite flies over a field.")
+    assert not CaptionFit.objects.filter(caption=wrong)
+    keep_checks_fresh()
+    assert CaptionFit.objects.get(caption=wrong).doubts == []
+
+
+def test_one_page_says_what_is_suggesting_and_how_well(
+    dataset, add_image, annotator, reviewer, admin, signed_in, model
+):
+    add_image()
+    model("A heron stands by the water.")
+    keep_learning()
+    submit_claim(claim=claim_next(dataset=dataset, user=annotator), text="A heron stands by the water.")
+    for address in ("suggestions", "precaption", "learning", "effort"):
+        page = signed_in(admin).get(f"/datasets/{dataset.slug}/{address}/")
+        assert "smolvlm, untuned" in page.text and "Save settings" in page.text
+        assert page.context["verdict_records"] == [("usually true", 1, 1)]
+    assert "Save settings" not in signed_in(reviewer).get(f"/datasets/{dataset.slug}/suggestions/").text
