@@ -8,51 +8,57 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from moco_common.deep_images import PNG_MARK, TIFF_MARKS, Tone, check_pixels, is_deep, read_deep
 from moco_common.errors import MocoError
 
 pillow_heif.register_heif_opener(thumbnails=False)
 
 MAX_PIXELS = 150_000_000
 IMAGE_SUFFIXES = frozenset(
-    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"]
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"}
+    | {".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic", ".heif", ".avif"}
 )
 IMAGE_SUFFIX_PATTERN = "|".join(map(re.escape, sorted(IMAGE_SUFFIXES)))
 
 ImageSource = bytes | Path | BinaryIO
 
 # Naming the decoders keeps uploads away from the rest, some of which run outside programs.
-_DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
-_READ_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
+DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
+DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
 _PILLOW_LIMIT_LOCK = threading.Lock()
 # A process decodes one image of more pixels than this at a time, and shrinks it a tile at a time.
 _HUGE_PIXELS = 16_000_000
 _HUGE_LOCK = threading.Lock()
 _TILE_SIDE = 1024
+_AS_IT_IS = Tone()
 
 
 @dataclass(frozen=True)
 class ImageInfo:
-    """An image's upright size, and Pillow's name for its file format."""
+    """An image's upright size, Pillow's name for its file format, and the EXIF orientation that turns it."""
 
     width: int
     height: int
     format: str
+    orientation: int
 
 
 def load_image(
-    source: ImageSource, *, max_side: int | None = None, max_pixels: int = MAX_PIXELS
+    source: ImageSource, *, max_side: int | None = None, max_pixels: int = MAX_PIXELS, tone: Tone = _AS_IT_IS
 ) -> Image.Image:
-    """Decode to upright sRGB. With `max_side`, shrink so that neither side is longer."""
-    with _opened(source, max_pixels) as image:
+    """Decode to upright sRGB. With `max_side`, shrink so that neither side is longer.
+
+    `tone` applies only to a deep image, before it is cut to 8 bits.
+    """
+    with _opened(source, max_pixels, tone) as image:
         # A progressive JPEG needs memory for its full size, however small it is decoded.
         is_huge = image.width * image.height > _HUGE_PIXELS and bool(image.info.get("progressive"))
         if max_side and max(image.size) > max_side:
@@ -81,62 +87,86 @@ def inspect_image(source: ImageSource, *, max_pixels: int = MAX_PIXELS) -> Image
             width, height = image.size  # TIFF and HEIF turn themselves upright as they load.
         else:
             image.load()
-        if _orientation(image) in (5, 6, 7, 8):
+        orientation = _orientation(image)
+        if orientation in (5, 6, 7, 8):
             width, height = height, width
-        return ImageInfo(width, height, image.format or "")
+        return ImageInfo(width, height, image.format or "", orientation)
 
 
-def rendition(source: ImageSource, *, max_side: int, max_pixels: int = MAX_PIXELS) -> bytes:
+def rendition(
+    source: ImageSource, *, max_side: int, max_pixels: int = MAX_PIXELS, tone: Tone = _AS_IT_IS
+) -> bytes:
     """Return the image as a JPEG for browsers: upright, in sRGB and with no EXIF."""
     output = io.BytesIO()
-    image = load_image(source, max_side=max_side, max_pixels=max_pixels)
+    image = load_image(source, max_side=max_side, max_pixels=max_pixels, tone=tone)
     image.save(output, "JPEG", quality=85)
     return output.getvalue()
 
 
 def image_suffix(data: bytes) -> str:
     """Return the usual extension for an image's bytes. It is .jpg for anything unknown."""
-    marks = {b"\x89PNG": ".png", b"RIFF": ".webp", b"II*": ".tif", b"MM\0*": ".tif", b"BM": ".bmp"}
-    found = (suffix for mark, suffix in marks.items() if data.startswith(mark))
-    return next(found, ".heic" if data[4:8] == b"ftyp" else ".jpg")
+    return _suffix_of(data) or ".jpg"
 
 
 def looks_like_image(head: bytes) -> bool:
     """Whether a file's first bytes (32 are enough) are those of an image that we can read."""
-    return (
-        head.startswith((b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"II*\0", b"MM\0*"))
-        or (head[:4] == b"RIFF" and head[8:12] == b"WEBP")
-        or (head[:2] == b"BM" and head[6:10] == b"\0\0\0\0")
-        or (head[4:8] == b"ftyp" and head[8:12] in (b"heic", b"heix", b"mif1"))
-    )
+    return bool(_suffix_of(head))
+
+
+def _suffix_of(head: bytes) -> str:
+    marks = {
+        ".jpg": head.startswith(b"\xff\xd8\xff"),
+        ".png": head.startswith(PNG_MARK),
+        ".tif": head.startswith(TIFF_MARKS),
+        ".gif": head.startswith((b"GIF87a", b"GIF89a")),
+        ".webp": head[:4] == b"RIFF" and head[8:12] == b"WEBP",
+        ".bmp": head[:2] == b"BM" and head[6:10] == b"\0\0\0\0",
+        ".avif": head[4:8] == b"ftyp" and b"avif" in head[8:32],
+        ".heic": head[4:8] == b"ftyp"
+        and head[8:12] in (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1"),
+    }
+    return next((suffix for suffix, is_there in marks.items() if is_there), "")
 
 
 @contextmanager
-def _opened(source: ImageSource, max_pixels: int) -> Iterator[Image.Image]:
-    stream = io.BytesIO(source) if isinstance(source, bytes) else source
+def _opened(source: ImageSource, max_pixels: int, tone: Tone = _AS_IT_IS) -> Iterator[Image.Image]:
     # Pillow has one limit for the process. It is only ever raised to ours, since putting it back would race.
     with _PILLOW_LIMIT_LOCK:
         if Image.MAX_IMAGE_PIXELS is not None:
             Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, max_pixels)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), ExitStack() as stack:
             warnings.simplefilter("ignore", UserWarning)  # Odd camera metadata is not damage.
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # It is refused below.
-            with Image.open(stream, formats=_DECODERS) as image:
-                if image.width * image.height > max_pixels:
-                    raise MocoError(
-                        f"The image is {image.width:,} x {image.height:,} pixels, over the "
-                        f"limit of {max_pixels / 1e6:g} megapixels."
-                    )
+            stream = _as_stream(source, stack)
+            if is_deep(stream):
+                with _one_at_a_time():
+                    picture = read_deep(stream, max_pixels).to_8_bits(tone)
+                yield picture
+                return
+            with Image.open(stream, formats=DECODERS) as image:
+                check_pixels(image.width, image.height, max_pixels)
+                if image.format == "GIF" and getattr(image, "is_animated", False):
+                    raise MocoError("The GIF is animated. Save it as a clip, or save one of its frames.")
                 yield image
     except Image.DecompressionBombError as error:
         raise MocoError(f"The image is over the limit of {max_pixels / 1e6:g} megapixels.") from error
     except UnidentifiedImageError as error:
-        raise MocoError("The file is not a readable JPEG, PNG, WebP, TIFF, BMP or HEIC image.") from error
+        raise MocoError(
+            "The file is not a readable JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC or AVIF image."
+        ) from error
     except FileNotFoundError as error:
         raise MocoError("The image file is missing.") from error
-    except _READ_ERRORS as error:
+    except DECODE_ERRORS as error:
         raise MocoError(f"The image is damaged: {error}") from error
+
+
+def _as_stream(source: ImageSource, stack: ExitStack) -> BinaryIO:
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    if isinstance(source, str | Path):
+        return stack.enter_context(Path(source).open("rb"))
+    return source if source.seekable() else io.BytesIO(source.read())
 
 
 @contextmanager
@@ -150,7 +180,7 @@ def _one_at_a_time() -> Iterator[None]:
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except _READ_ERRORS:
+    except DECODE_ERRORS:
         return 1  # Viewers show an image with unreadable EXIF as it is stored.
 
 
@@ -158,7 +188,6 @@ def _shrunk_by_tiles(image: Image.Image, max_side: int) -> Image.Image:
     """Convert and shrink an image without a second copy of it at full size. This closes the image."""
     scale = max(1, max(image.size) / max_side)
     width, height = (max(1, round(side / scale)) for side in image.size)
-    levels = _levels(image) if image.mode.startswith(("I", "F")) else None
     step, placed = math.ceil(_TILE_SIDE / scale), []
 
     def spans(small: int, large: int) -> Iterator[tuple[int, int, int, int, float, float]]:
@@ -172,7 +201,7 @@ def _shrunk_by_tiles(image: Image.Image, max_side: int) -> Image.Image:
     with tempfile.TemporaryFile() as spool:  # so that the image and the result are never in memory together
         for y, rows, top, bottom, y1, y2 in spans(height, image.height):
             for x, columns, left, right, x1, x2 in spans(width, image.width):
-                tile = _to_srgb(image.crop((left, top, right, bottom)), levels)
+                tile = _to_srgb(image.crop((left, top, right, bottom)))
                 tile = tile.resize((columns, rows), Image.Resampling.LANCZOS, (x1, y1, x2, y2))
                 spool.write(tile.tobytes())
                 placed.append((x, y, columns, rows))
@@ -184,12 +213,8 @@ def _shrunk_by_tiles(image: Image.Image, max_side: int) -> Image.Image:
     return result
 
 
-def _to_srgb(image: Image.Image, levels: tuple[float, float] | None = None) -> Image.Image:
+def _to_srgb(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        low, high = levels or _levels(image)
-        grey = (_values(image) - low) * (255 / (high - low))
-        return Image.fromarray(grey.round().astype(np.uint8)).convert("RGB")
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
@@ -203,18 +228,3 @@ def _to_srgb(image: Image.Image, levels: tuple[float, float] | None = None) -> I
         except (OSError, ImageCms.PyCMSError):
             pass  # Browsers, too, take an image with a broken profile to be sRGB.
     return image.convert("RGB")
-
-
-def _levels(image: Image.Image) -> tuple[float, float]:
-    """Return the values for black and white in a deep grey image, which Pillow would clip to white."""
-    low = high = 0.0
-    rows = math.ceil(_TILE_SIDE**2 / image.width)
-    for top in range(0, image.height, rows):
-        values = _values(image.crop((0, top, image.width, min(top + rows, image.height))))
-        low, high = min(low, float(values.min())), max(high, float(values.max()))
-    # Sensors put 10, 12 or 14 bits in a 16-bit file; the full range would show them black.
-    return low, max(high, 1.0) if image.mode == "F" else 2.0 ** max(8, int(high).bit_length()) - 1
-
-
-def _values(image: Image.Image) -> np.ndarray:
-    return np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)

@@ -10,7 +10,7 @@ from rest_framework import serializers
 from datasets.core.api import Body, FiniteFloatField
 from datasets.core.attributes import as_fields
 from datasets.core.permissions import readable_captions
-from datasets.models import Caption, Dataset, Image, Suggestion, User
+from datasets.models import Caption, Dataset, Image, Label, Suggestion, User
 from datasets.models.images import rendition_url
 from worker.db.id_lists import id_list
 
@@ -40,6 +40,7 @@ class ImageLabelSerializer(Body):
         default=None,
         help_text="xmin, ymin, xmax and ymax, in upright pixels.",
     )
+    is_crowd = serializers.BooleanField(required=False, help_text="True for a box around a group of objects.")
 
 
 class StoredSuggestionSerializer(serializers.ModelSerializer):
@@ -106,13 +107,18 @@ def image_payload(image: Image, user: User) -> dict[str, Any]:
     return image_payloads([row], image.dataset, user, details=True)[0]
 
 
+def _label_payload(label: Label) -> dict[str, Any]:
+    payload = {"name": label.name, "box": label.box}
+    return payload | {"is_crowd": True} if label.is_crowd else payload
+
+
 def _details(image: Image, user: User) -> dict[str, Any]:
     is_blind = image.split in image.dataset.blind_splits and not user.is_admin
     metadata = as_fields((each.name, each.value) for each in image.attributes.all())
     labels = sorted(image.labels.all(), key=lambda label: label.pk)
     return {
         "excluded": image.excluded,
-        "labels": [{"name": label.name, "box": label.box} for label in labels],
+        "labels": [_label_payload(label) for label in labels],
         "tags": metadata.pop("tags", []),
         "metadata": metadata,
         "suggestions": []

@@ -10,6 +10,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from datasets.models import Image, Vector
+from moco_common.deep_images import Tone, is_deep
 from moco_common.errors import MocoError
 from moco_common.images import rendition
 from worker.db.locks import named_lock
@@ -58,6 +59,15 @@ def read_rendition(sha256: str, size: str) -> bytes:
         if not default_storage.exists(original_name(sha256)):  # it was purged meanwhile
             default_storage.delete(name)
         return data
+
+
+def toned_rendition(sha256: str, size: str, tone: Tone) -> bytes | None:
+    """Return a deep image with this brightness and contrast, or None if the image is not deep."""
+    with _open_image(sha256) as original:
+        if not is_deep(original):
+            return None
+        side = RENDITION_SIDES[size]
+        return rendition(original, max_side=side, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS, tone=tone)
 
 
 def open_stream(name: str) -> BinaryIO:

@@ -8,24 +8,31 @@ from datasets.models import Attribute, Label
 from worker.db.bulk import insert_rows
 from worker.db.id_lists import id_list
 
-LABEL_FIELDS = ("name", "xmin", "ymin", "xmax", "ymax")
+LABEL_FIELDS = ("name", "xmin", "ymin", "xmax", "ymax", "is_crowd")
 
 Lists = dict[int, list[Any]]
 
 
 def read_labels(image_ids: Iterable[int]) -> Lists:
-    """Map each id to its labels, each a list of LABEL_FIELDS."""
+    """Map each id to its labels, each its class and four corners, and then True if it is a crowd."""
     found: Lists = {pk: [] for pk in image_ids}
     rows = Label.objects.filter(image__in=id_list(found)).order_by("id")
-    for image_id, *fields in rows.values_list("image_id", *LABEL_FIELDS):
-        found[image_id].append(fields)
+    for image_id, *fields, is_crowd in rows.values_list("image_id", *LABEL_FIELDS):
+        found[image_id].append([*fields, True] if is_crowd else fields)
     return found
+
+
+def label_values(label: list[Any]) -> tuple[Any, ...]:
+    """Return the values of LABEL_FIELDS for a label in the form of `read_labels`."""
+    return *label[:5], len(label) > 5
 
 
 def write_labels(labels: Mapping[int, list[Any]]) -> None:
     Label.objects.filter(image__in=list(labels)).delete()
     insert_rows(
-        Label, ["image_id", *LABEL_FIELDS], [(pk, *label) for pk, own in labels.items() for label in own]
+        Label,
+        ["image_id", *LABEL_FIELDS],
+        [(pk, *label_values(label)) for pk, own in labels.items() for label in own],
     )
     labels_changed.send(Label, image_ids=list(labels))
 

@@ -6,6 +6,7 @@ import textwrap
 
 from datasets.core.tables import Table
 from datasets.exporting.contents import Contents
+from datasets.exporting.image_files import LOADABLE_SUFFIXES
 from datasets.exporting.writers import Layout
 from datasets.models import Origin, Split
 
@@ -73,12 +74,19 @@ def _facts(contents: Contents) -> list[str]:
         (snapshot.dataset.synthetic, "The images are synthetic: a program drew them."),
         (options.approved_only, "Only captions that a reviewer approved are included."),
         (contents.images_left_out, f"Images left out for having no {missing}: {contents.images_left_out}."),
-        (contents.labels_left_out, f"Labels left out for having no box: {contents.labels_left_out}."),
-        (options.format == "coco-instances", "A class of the whole image is an annotation with no `bbox`."),
+        (
+            contents.labels_left_out,
+            f"Labels left out for being a crowd or having no box: {contents.labels_left_out}.",
+        ),
+        (options.format == "coco-instances", "A class with no box is in its image's `category_ids`."),
         (snapshot.purged_images, f"Images purged since the snapshot was taken: {snapshot.purged_images}."),
         (options.with_images and options.strip_location, "Location and other metadata were removed."),
         (options.with_images and not options.strip_location, "Images are unchanged, with any GPS position."),
-        (options.converts_heic, "Any HEIC image was converted to JPEG, and has `.jpg` after its name."),
+        (
+            options.format in LOADABLE_SUFFIXES,
+            "An image that the loader cannot open, such as HEIC, was converted, usually to `NAME.jpg`.",
+        ),
+        (options.format == "yolo", "An image of more than 8 bits or 3 bands is the picture that people saw."),
         (True, "Sizes and boxes are those of the upright image, after its EXIF orientation."),
     ]
     return [fact for applies, fact in facts if applies] + [

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from datasets.exporting.categories import exported_categories
 from datasets.exporting.ids import exported_id, high_ids, kept_id
+from datasets.exporting.image_files import exported_name
 from datasets.exporting.options import Options
 from datasets.formats.records import Box, ExportedCaption, ExportedImage
-from datasets.models import Caption, Snapshot
+from datasets.models import Caption, Image, Snapshot
 from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
-
-HEIC_SUFFIXES, CONVERTED = (".heic", ".heif"), ".jpg"
 
 
 class Contents:
@@ -38,9 +38,10 @@ class Contents:
                 self.annotators.setdefault(caption.author_id, len(self.annotators))
             if not options.splits or image.split in options.splits:
                 self._count(image)
+        self.categories = exported_categories(snapshot, self.class_names)
 
     def images(self) -> Iterator[ExportedImage]:
-        """Yield the images that have captions or labels to export. Loaders fail on an image with none."""
+        """Yield the images that have something to export. Loaders fail on an image with no captions."""
         for image in read_snapshot(self.snapshot, self.options.splits or None):
             captions = [
                 ExportedCaption(
@@ -51,16 +52,19 @@ class Contents:
                 )
                 for each in self._captions(image)
             ]
-            if (labels := self._labels(image)) or captions:
-                is_converted = self.options.converts_heic and image.name.lower().endswith(HEIC_SUFFIXES)
-                fields = (
-                    image.name + CONVERTED * is_converted,
+            labels = self._labels(image)
+            if captions or labels or self._is_background(image):
+                yield ExportedImage(
+                    self.image_id(image),
+                    exported_name(image.name, self.options.format),
                     image.width,
                     image.height,
                     image.split,
                     image.metadata,
+                    captions,
+                    image.sha256,
+                    labels,
                 )
-                yield ExportedImage(self.image_id(image), *fields, captions, image.sha256, labels)
 
     def image_id(self, image: FrozenImage) -> int:
         return exported_id(image.id, image.external_id, self._high_image_ids)
@@ -79,13 +83,22 @@ class Contents:
     def _labels(self, image: FrozenImage) -> list[Box]:
         if not self.options.holds_labels:
             return []
-        boxes = [Box(name, None if None in corners else tuple(corners)) for name, *corners in image.labels]  # type: ignore[arg-type]
-        return [box for box in boxes if box.corners or self.options.format != "yolo"]
+        boxes = []
+        for name, *sides, is_crowd in image.labels:
+            corners = tuple(side for side in sides if side is not None)
+            boxes.append(Box(name, corners or None, is_crowd=is_crowd))
+        if self.options.format == "yolo":  # It has no way to say either.
+            return [box for box in boxes if box.corners and not box.is_crowd]
+        return boxes
+
+    def _is_background(self, image: FrozenImage) -> bool:
+        """An image that is merely unlabelled would teach a detector that what it shows is nothing."""
+        return self.options.holds_labels and not image.labels and Image.BACKGROUND in image.metadata
 
     def _count(self, image: FrozenImage) -> None:
         captions, labels = self._captions(image), self._labels(image)
         self.labels_left_out += self.options.holds_labels * (len(image.labels) - len(labels))
-        if not (captions or labels):
+        if not (captions or labels or self._is_background(image)):
             self.images_left_out += 1
             return
         self.counts[image.split]["images"] += 1

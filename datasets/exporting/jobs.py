@@ -107,7 +107,8 @@ def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
 
 def _require_content(contents: Contents) -> None:
     options = contents.options
-    if not contents.counts and options.format != "coco-results":
+    has_content = any(count["captions"] or count["labels"] for count in contents.counts.values())
+    if not has_content and options.format != "coco-results":
         where = f" in {' or '.join(options.splits)}" if options.splits else ""
         lacking = {"coco-instances": "labels", "yolo": "boxes"}.get(options.format, "captions")
         if options.approved_only:

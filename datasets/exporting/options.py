@@ -40,11 +40,6 @@ class Options:
         """Say whether the export holds labels, instead of captions."""
         return self.format in ("coco-instances", "yolo")
 
-    @property
-    def converts_heic(self) -> bool:
-        """Say whether HEIC images leave as JPEG, because the format's loaders cannot open them."""
-        return self.format in ("imagefolder", "parquet", "yolo")
-
 
 @dataclass(frozen=True)
 class ExportParams:

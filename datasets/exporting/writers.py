@@ -1,6 +1,5 @@
 """The files of each export format."""
 
-import io
 import itertools
 import json
 import tempfile
@@ -14,15 +13,14 @@ from django.conf import settings
 
 from datasets.core.storage import read_image
 from datasets.exporting.contents import Contents
+from datasets.exporting.image_files import exported_bytes
 from datasets.exporting.options import Options
 from datasets.formats import coco, conversations, json_records, karpathy, parquet, sidecars, tables, yolo
-from datasets.formats.location import without_location
 from datasets.formats.records import ExportedImage
 from datasets.formats.values import without_suffix
 from datasets.models import Suggestion
 from datasets.snapshots.services import read_snapshot
 from moco_common.errors import MocoError
-from moco_common.images import image_suffix, load_image
 
 Files = Iterator[tuple[str, Iterable[str | bytes]]]  # each file's name and the pieces of its content
 
@@ -55,6 +53,8 @@ class _Spools(ExitStack):
             file.write(text)
 
     def read(self, *key: str) -> Iterator[str]:
+        if key not in self._files:
+            return
         self._files[key].seek(0)
         while text := self._files[key].read(1 << 20):
             yield text
@@ -62,18 +62,14 @@ class _Spools(ExitStack):
 
 def image_bytes(image: ExportedImage, options: Options) -> bytes:
     try:
-        data, pixels = read_image(image.sha256), settings.MOCO_MAX_IMAGE_PIXELS
-        if options.converts_heic and image_suffix(data) == ".heic":
-            load_image(data, max_pixels=pixels).save(jpeg := io.BytesIO(), "JPEG", quality=95)
-            return jpeg.getvalue()
-        return without_location(data, pixels) if options.strip_location else data
+        return exported_bytes(read_image(image.sha256), options.format, strip_location=options.strip_location)
     except MocoError as error:
         raise MocoError(f"{image.name}: {error}") from error
 
 
 def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
     kind = "instances" if contents.options.holds_labels else "captions"
-    category_ids = {name: number for number, name in enumerate(sorted(contents.class_names), 1)}
+    category_ids = {category.name: category.id for category in contents.categories}
     instances = partial(coco.instances_json, category_ids=category_ids, ids=itertools.count(1))
     annotations = instances if kind == "instances" else coco.captions_json
     licences = sorted(contents.licences.values(), key=lambda each: each["id"])
@@ -87,15 +83,14 @@ def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
             spools.add(
                 image.split,
                 "images",
-                text=coco.image_json(image, own_licence if licence_id is None else licence_id),
+                text=coco.image_json(image, own_licence if licence_id is None else licence_id, category_ids),
             )
-            spools.add(image.split, "annotations", text=annotations(image))
+            if text := annotations(image):
+                spools.add(image.split, "annotations", text=text)
         for split in sorted(contents.counts):
             sections = {"info": _coco_info(contents, split), "licenses": licences, "type": kind}
             if kind == "instances":
-                sections["categories"] = [
-                    {"id": number, "name": name} for name, number in category_ids.items()
-                ]
+                sections["categories"] = list(map(coco.category_record, contents.categories))
             lists = spools.read(split, "images"), spools.read(split, "annotations")
             yield f"annotations/{kind}_{split}.json", coco.coco_file(sections, *lists)
 
@@ -117,7 +112,7 @@ def _coco_info(contents: Contents, split: str) -> dict[str, Any]:
 
 
 def _yolo(contents: Contents, images: Iterable[ExportedImage]) -> Files:
-    numbers = {name: number for number, name in enumerate(sorted(contents.class_names))}
+    numbers = {category.name: number for number, category in enumerate(contents.categories)}
     yield "data.yaml", [yolo.data_yaml(sorted(contents.counts), numbers)]
     owners: dict[str, str] = {}
     for image in images:

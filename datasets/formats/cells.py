@@ -22,6 +22,13 @@ def values_in(cell: object) -> list[object]:
     return cell if isinstance(cell, list) else [cell]
 
 
+def numbers_in(cell: object) -> list[object]:
+    """Return the items of a list, or of a text such as "[10, 20, 30, 40]"."""
+    if isinstance(cell, str):
+        return list(re.findall(r"[^\s,;()\[\]]+", cell))
+    return cell if isinstance(cell, list) else []
+
+
 def _parsed(text: str) -> object:
     """Return the list that the text spells, or else the text."""
     if text.startswith(('["', '[{"', '{"text"')):

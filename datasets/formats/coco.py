@@ -9,7 +9,8 @@ from typing import Any
 
 from datasets.formats import values
 from datasets.formats.json_items import Item, json_items
-from datasets.formats.records import Box, Entry, ExportedImage, ReadContext, ReadError, Texts
+from datasets.formats.markup import without_markup
+from datasets.formats.records import Box, Category, Entry, ExportedImage, ReadContext, ReadError, Texts
 from datasets.formats.values import as_text, excerpt, identifier
 
 _CARRIED = ("license", "coco_url", "flickr_url", "date_captured")
@@ -65,8 +66,12 @@ class _Sections:
             )
         carried = {key: text for key in _CARRIED if key in record and (text := as_text(record[key]))}
         split = values.read_split(self.context, record.get("split"), line)
-        metadata = values.metadata_json(values.fields_in(record.get("metadata")), carried)
-        self.images[image_id] = Entry(name, line, image_id, split=split, metadata=metadata)
+        metadata = values.metadata_json(self.context, values.fields_in(record.get("metadata")), carried)
+        size = values.stated_size(record.get("width"), record.get("height"))
+        self.images[image_id] = Entry(name, line, image_id, split=split, metadata=metadata, size=size)
+        if isinstance(classes := record.get("category_ids"), list):  # our export's classes with no box
+            self.first_lines.setdefault(image_id, line)
+            self.boxes[image_id] += [Box(identifier(category)) for category in classes]
 
     def annotation(self, record: dict[str, Any], line: int) -> None:
         image_id = identifier(record.get("image_id"))
@@ -85,13 +90,19 @@ class _Sections:
             text, fault = values.validate_caption(record["caption"], self.context.limits)
             if fault:
                 self.doubtful.append((image_id, Item(caption_id, record["caption"], line, listed=True)))
+            elif without_markup(text) != text:
+                kept = values.caption(self.context, text, image=f"image {image_id}", line=line, id=caption_id)
+                self.captions[image_id] += Texts.of(kept).packed
             else:
                 self.captions[image_id] += Texts.pack(text, caption_id)
         # Datumaro gives every caption the category 0.
         if "category_id" in record and (record.get("bbox") or record["category_id"] or not is_caption):
             category, corners = sys.intern(identifier(record["category_id"])), record.get("bbox")
             if corners and isinstance(corners, list):
-                self.boxes[image_id].append(values.box(category, corners, sized=True))
+                box = values.box(category, corners, sized=True)
+                if isinstance(attributes, dict):
+                    box = values.turned_box(box, attributes.get("rotation"))  # CVAT
+                self.boxes[image_id].append(box._replace(is_crowd=record.get("iscrowd") in (1, "1")))
             else:
                 self.boxes[image_id].append(Box(category))
         elif "caption" not in record:
@@ -99,6 +110,9 @@ class _Sections:
 
     def category(self, record: dict[str, Any], line: int) -> None:
         self.categories[identifier(record.get("id"))] = as_text(record.get("name"))
+        number = identifier(record.get("id"))
+        if re.fullmatch("[0-9]{1,9}", number) and (name := as_text(record.get("name"))):
+            self.context.categories.append(Category(int(number), name, as_text(record.get("supercategory"))))
 
     def licence(self, record: dict[str, Any], line: int) -> None:
         licence_id = identifier(record.get("id"))
@@ -110,6 +124,9 @@ class _Sections:
             name = self.images[image_id].name if image_id in self.images else f"image {image_id}"
             values.caption(self.context, item.value, image=name, line=item.line, id=item.key or "")
         listed_images = bool(self.images)
+        lists_objects = bool(self.boxes)  # A list of test images has categories too, and no annotations.
+        if not lists_objects:
+            self.context.categories.clear()
         for image_id, line in self.first_lines.items():
             if not listed_images:
                 self.images[image_id] = Entry("", line, image_id)
@@ -119,6 +136,7 @@ class _Sections:
             if image_id in self.shared_ids:
                 continue
             entry.captions = Texts(self.captions.pop(image_id, ""))
+            entry.is_background = lists_objects and image_id not in self.first_lines
             entry.labels = tuple(self._named(self.boxes.pop(image_id, ()), entry))
             if entry.metadata and "license" in (metadata := json.loads(entry.metadata)):
                 unlisted = {"id": metadata["license"], "name": "", "url": ""}
@@ -130,7 +148,7 @@ class _Sections:
     def _named(self, boxes: Iterable[Box], entry: Entry) -> Iterator[Box]:
         for box in boxes:
             if name := self.categories.get(box.name):
-                yield Box(name, box.corners)
+                yield box._replace(name=name)
             else:
                 message = (
                     f"A box on {entry.name} has the category {box.name}, which “categories” does not name."
@@ -157,13 +175,16 @@ def _lower_keys(record: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in record.items()}
 
 
-def image_json(image: ExportedImage, licence_id: int | None) -> str:
+def image_json(image: ExportedImage, licence_id: int | None, category_ids: Mapping[str, int]) -> str:
+    """Return the image's record. It lists the classes with no box, on which COCOeval would fail."""
     record = {"id": image.id, "file_name": image.name, "width": image.width, "height": image.height}
     record |= {key: image.metadata[key] for key in _CARRIED if key in image.metadata}
     if licence_id is not None:
         record["license"] = licence_id
     if image.fields:
         record["metadata"] = image.fields
+    if classes := [category_ids[box.name] for box in image.labels if not box.corners]:
+        record["category_ids"] = classes
     return _encode(record)
 
 
@@ -176,15 +197,29 @@ def captions_json(image: ExportedImage) -> str:
 
 
 def instances_json(image: ExportedImage, category_ids: Mapping[str, int], ids: Iterator[int]) -> str:
-    """Return the image's labels as annotations. A class with no box has no `bbox`."""
+    """Return the image's boxes as annotations."""
     records = []
-    for name, corners, _ in image.labels:
-        record: dict[str, Any] = {"id": next(ids), "image_id": image.id, "category_id": category_ids[name]}
-        if corners:
-            width, height = round(corners[2] - corners[0], 6), round(corners[3] - corners[1], 6)
-            record |= {"bbox": [*corners[:2], width, height], "area": round(width * height, 6), "iscrowd": 0}
+    for box in image.labels:
+        if not box.corners:
+            continue
+        left, top, right, bottom = box.corners
+        width = round(right - left, 6)
+        height = round(bottom - top, 6)
+        record = {
+            "id": next(ids),
+            "image_id": image.id,
+            "category_id": category_ids[box.name],
+            "bbox": [left, top, width, height],
+            "area": round(width * height, 6),
+            "iscrowd": int(box.is_crowd),
+        }
         records.append(_encode(record))
     return ",\n".join(records)
+
+
+def category_record(category: Category) -> dict[str, Any]:
+    record = {"id": category.id, "name": category.name}
+    return record | {"supercategory": category.supercategory} if category.supercategory else record
 
 
 def coco_file(

@@ -3,21 +3,23 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from datasets.formats.box_columns import box_roles
 from datasets.formats.cells import MISSING
-from datasets.formats.language import is_data, reads_as_sentences, texts_in
+from datasets.formats.language import are_requests, is_data, reads_as_sentences, texts_in
+from datasets.formats.masks import MASK
 from datasets.formats.records import ReadError, parse_number
-from datasets.formats.values import as_text, excerpt, fields_in, has_image_suffix
+from datasets.formats.values import as_text, excerpt, fields_in, has_image_suffix, has_video_suffix
 
 Roles = dict[str, list[int]]
 
 CHOICES = ("image", "caption", "label", "split")  # the roles that a person can give a column
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 # Earlier patterns win over later ones. They match a header in lower case, without spaces or punctuation.
 _HEADERS = {
     "image": [
         r"(image|img|photo|picture|pic)?(file|filename|filepath|path)s?|(image|img|photo|picture|pic)(name)?s?",
         r"relativepath|(image|img|photo)?url|name",
+        r"(video|clip)(file|filename|name|path)|video(id)?",
     ],
     "caption": [
         r"(image|img|photo)?captions?(text)?\d*",
@@ -32,11 +34,11 @@ _HEADERS = {
     "suggestion": [r"(suggestion|prediction)s?\d*"],
     "folder": [r"folder|directory|dir"],
     "fields": [r"metadata"],
-    "xmin": [r"xmin|x1|left"],
-    "ymin": [r"ymin|y1|top"],
-    "xmax": [r"xmax|x2|right"],
-    "ymax": [r"ymax|y2|bottom"],
 }
+# A column of files that were made from the image.
+_DERIVED = re.compile(rf"{MASK.pattern}|depth|thumb|overlay|conditioning")
+_REQUEST = re.compile(r"(instruction|question|query|prefix|input|human|user)s?(text)?\d*")
+_ANSWER = re.compile(r"(model)?(response|answer|output|completion)s?\d*")
 _CONTENT = ("caption", "label", "one_hot", "split", "suggestion")
 _REMARK = re.compile(r"(instruction|question|query|prompt|note|remark|comment|feedback)s?\d*$")
 # What an image's file says itself, and what only numbers the rows.
@@ -62,6 +64,12 @@ def header_key(header: object) -> str:
 def is_remark(header: object) -> bool:
     """Say whether a header names something said about the work or asked of a model, such as "notes"."""
     return bool(_REMARK.search(header_key(header))) and "caption" not in header_key(header)
+
+
+def is_request(header: object, cells: Sequence[object]) -> bool:
+    """Say whether a column holds what a model was asked, by its header or by its text."""
+    key = header_key(header)
+    return "caption" not in key and (bool(_REQUEST.fullmatch(key)) or are_requests(cells))
 
 
 def known_roles(headers: Sequence[object]) -> Roles:
@@ -102,15 +110,21 @@ def assign_roles(
         for index in roles.get("fields", [])
         if any(fields_in(cell) or cell == "{}" for cell in cells[index])
     ]
-    if not all(corner in roles for corner in CORNERS):
-        roles = {role: found for role, found in roles.items() if role not in CORNERS}
+    if roles.get("label"):
+        roles |= box_roles([header_key(header) for header in headers], cells)
+    refused = roles.pop("refused", [])
     unused = [
         index for index in _unused(roles, cells) if not _REDUNDANT.fullmatch(header_key(headers[index]))
     ]
-    roles["metadata"] = [index for index in unused if _holds_metadata(cells[index])]
+    roles["metadata"] = [
+        index
+        for index in unused
+        if _holds_metadata(cells[index]) and (index not in refused or roles.get("label"))
+    ]
     roles["left_out"] = [
         index for index in _unused(roles, cells) if index in unused or reads_as_sentences(cells[index])
     ]
+    roles["left_out"] += roles.get("request", [])
     is_only_metadata = not any(roles.get(role) for role in _CONTENT)
     if is_only_metadata and (roles["left_out"] or not roles["metadata"] or not _names_files(roles, cells)):
         raise AmbiguousColumnsError("No column is clearly the caption, the class or the split.", headers)
@@ -128,11 +142,19 @@ def _position(name: str, headers: Sequence[str]) -> int:
 
 def _choose_image_column(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
     with_files = [index for index, column in enumerate(cells) if _holds_file_names(column)]
+    derived = [index for index in with_files if _DERIVED.search(header_key(headers[index]))]
+    if derived and (len(with_files) > len(derived) or roles.get("image") or roles.get("id")):
+        with_files = [index for index in with_files if index not in derived]
+        for role in list(roles):
+            roles[role] = [index for index in roles[role] if index not in derived]
+        roles["mask"] = [index for index in derived if MASK.search(header_key(headers[index]))]
     named = roles.get("image", [])
     if named_ids := [index for index in roles.get("id", []) if index in with_files]:
         # An id that is a file name beats the address that the image was once fetched from.
         named = [index for index in named if "://" not in "".join(texts_in(cells[index]))] or named_ids
     found = [index for index in named if index in with_files] or with_files or named
+    if len(found) > 1:  # A table of frames may also name their clips.
+        found = [index for index in found if not any(map(has_video_suffix, texts_in(cells[index])))] or found
     if len(found) > 1 and _name_the_same_files([cells[index] for index in found]):
         found = [max(found, key=lambda index: sum(len(as_text(cell)) for cell in cells[index]))]
     if len(found) > 1:
@@ -157,15 +179,28 @@ def _choose_caption_column(
     """A header that says "caption" is enough. Other text must be language, with no rival as likely."""
     keys = [header_key(header) for header in headers]
     named, doubtful = roles.pop("caption", []), []
-    if named and not re.fullmatch(_HEADERS["caption"][0], keys[named[0]]):
-        named = [index for index in named if not _holds_data(cells[index])]
+    requests = [index for index in [*named, *_unused(roles, cells)] if is_request(keys[index], cells[index])]
+    has_answers = any(
+        _ANSWER.fullmatch(key) and not _holds_file_names(cells[at]) for at, key in enumerate(keys)
+    )
+    if has_answers:  # What stands beside an answer as its prompt is no description.
+        requests += [
+            index for index, key in enumerate(keys) if key.endswith("prompt") and index not in requests
+        ]
+    is_certain = bool(named and re.fullmatch(_HEADERS["caption"][0], keys[named[0]]))
+    if not is_certain:
+        named = [index for index in named if not (_holds_data(cells[index]) or index in requests)]
+        if not requests:  # One-word answers are no captions, even if their questions are elsewhere.
+            named = [i for i in named if not _ANSWER.fullmatch(keys[i]) or reads_as_sentences(cells[i])]
         if named and is_remark(keys[named[0]]):
             named, doubtful = [], named
     prose = [index for index, column in enumerate(cells) if reads_as_sentences(column)]
     if not (named or label_chosen) and any(index in prose for index in roles.get("label", [])):
         raise AmbiguousColumnsError("The class column holds sentences, which may be captions.", headers)
-    if not (named or roles.get("label") or roles.get("suggestion")):
-        free = [index for index in _unused(roles, cells) if index in prose and index not in doubtful]
+    if not (named or roles.get("label") or roles.get("suggestion") or has_answers):
+        free = [
+            index for index in _unused(roles, cells) if index in prose and index not in doubtful + requests
+        ]
         named = [index for index in free if not is_remark(keys[index])]
         # A prompt that every row shares is an instruction.
         if not named and doubtful and (len(texts := texts_in(cells[doubtful[0]])) < 2 or len(set(texts)) > 1):
@@ -173,6 +208,11 @@ def _choose_caption_column(
     if len({keys[index].rstrip("0123456789") for index in named}) > 1:
         raise AmbiguousColumnsError("More than one column could be the caption.", headers)
     roles["caption"] = named
+    if named and not is_certain:
+        roles["request"] = requests[:1]
+        roles["judged"] = named  # row by row
+    if not named:
+        roles["refused"] = known_roles(headers).get("caption", [])
 
 
 def _choose_one_hot_columns(roles: Roles, cells: list[list[object]]) -> None:
@@ -226,7 +266,8 @@ def _names_files(roles: Roles, cells: list[list[object]]) -> bool:
 
 def _holds_file_names(column: list[object]) -> bool:
     filled = [text for cell in column if (text := as_text(cell))]
-    return sum(has_image_suffix(text.split("?")[0]) for text in filled) > len(filled) / 2
+    names = [text.split("?")[0] for text in filled]
+    return sum(has_image_suffix(name) or has_video_suffix(name) for name in names) > len(filled) / 2
 
 
 def _name_the_same_files(columns: list[list[object]]) -> bool:

@@ -1,29 +1,20 @@
 """LLaVA and ShareGPT conversations. The answer to a request for a description is the caption."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from datasets.formats import values
 from datasets.formats.columns import as_list
 from datasets.formats.json_records import json_objects
-from datasets.formats.language import word_count
+from datasets.formats.language import answers_with_caption
 from datasets.formats.records import Entry, ExportedImage, Head, ReadContext, ReadError, Texts
 from datasets.formats.values import as_text, excerpt
 
 REQUEST = "<image>\nDescribe this image."
 _TURNS = ("conversations", "conversation", "messages")
-_IMAGES = ("image", "images", "image_path", "img", "file_name")
+_IMAGES = ("image", "images", "image_path", "img", "file_name", "video", "videos")
 _ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant", "model", "bot")
-# Questions about one detail, whose answers do not describe the image.
-_NARROW = re.compile(
-    r"(how (many|much|old)|is|are|was|were|does|do|did|where|why|when|who|which"
-    r"|what (colou?r|time|kind|type|brand))\b",
-    re.IGNORECASE,
-)
-_WANTS_SHORT_ANSWER = re.compile(r"single word or phrase|option's letter", re.IGNORECASE)
-_WANTS_CAPTION = re.compile(r"descri|caption", re.IGNORECASE)
 
 
 def matches(head: Head) -> bool:
@@ -50,28 +41,21 @@ def _entry(context: ReadContext, record: dict[str, Any], line: int) -> Entry:
     if len(names) != 1:
         raise ReadError(f"The conversation names {len(names)} images, not one, so it was left out.")
     entry = Entry(names[0], line, split=values.read_split(context, record.get("split"), line))
-    entry.metadata = values.metadata_json(values.fields_in(record.get("metadata")))
+    entry.metadata = values.metadata_json(context, values.fields_in(record.get("metadata")))
     questions, answers = (
         [_text(turn) for turn in turns if _speaker(turn) in who] for who in (_ASKERS, _ANSWERERS)
     )
     if not answers:
         raise ReadError(f"The conversation about {entry.name} has no answer.")
-    if questions and _is_narrow(questions[0], answers[0]) and not context.is_chosen:
+    if questions and answers[0] and not (context.is_chosen or answers_with_caption(questions[0], answers[0])):
         advice = "Import with --format conversations to take it as a caption all the same."
         context.report(line, f"The answer to {excerpt(questions[0])} was not taken. {advice}")
     else:
         entry.captions = Texts.of(values.caption(context, answers[0], image=entry.name, line=line))
+        values.report_tags(context, answers[0], line)
     if len(answers) > 1:
         context.report(line, f"The later turns of the conversation about {entry.name} were not taken.")
     return entry
-
-
-def _is_narrow(question: str, answer: str) -> bool:
-    """Say whether the question is about a detail, judged by its words or by an answer such as "3"."""
-    if _NARROW.match(question) or _WANTS_SHORT_ANSWER.search(question):
-        return True
-    is_one_word = word_count(answer) < 2 and not _WANTS_CAPTION.search(question)
-    return bool(answer) and (is_one_word or not any(map(str.isalpha, answer)))
 
 
 def _speaker(turn: dict[str, Any]) -> str:

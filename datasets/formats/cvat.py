@@ -27,6 +27,7 @@ def read(context: ReadContext) -> Iterator[Entry]:
         if not entry.name:
             context.report(None, f"The image with the id {excerpt(image.get('id'))} has no name.")
             continue
+        entry.size = values.stated_size(image.get("width"), image.get("height"))
         for shape in image:
             try:
                 _add(context, entry, shape)
@@ -75,8 +76,4 @@ def _box(label: str, shape: Element) -> Box:
         box = values.box(label, [shape.get(key) for key in ("xtl", "ytl", "xbr", "ybr")])
     else:
         raise ReadError(f"The {shape.tag} {excerpt(label)} was not taken.")
-    left, top, right, bottom = corners = box.corners or ()
-    centre = (left + right) / 2, (top + bottom) / 2
-    return values.box_around(
-        label, values.turned_corners(corners, parse_number(shape.get("rotation")) or 0, centre)
-    )
+    return values.turned_box(box, shape.get("rotation"))

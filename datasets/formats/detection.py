@@ -11,6 +11,7 @@ from datasets.formats import (
     coco,
     conversations,
     cvat,
+    descriptions,
     doccano,
     dota,
     fiftyone,
@@ -19,6 +20,7 @@ from datasets.formats import (
     karpathy,
     label_studio,
     labelme,
+    paligemma,
     parquet,
     sidecars,
     tables,
@@ -71,6 +73,9 @@ FORMATS = {
     "doccano": Format("doccano", doccano.read, matches=doccano.matches),
     "fiftyone": Format("FiftyOne", fiftyone.read, matches=fiftyone.matches),
     "labelme": Format("LabelMe", labelme.read, per_image=True, matches=labelme.matches),
+    "paligemma": Format("PaliGemma", paligemma.read, matches=paligemma.matches),
+    "xmp": Format("XMP beside each image", descriptions.read_xmp, True, descriptions.matches_xmp),
+    "takeout": Format("Google Takeout", descriptions.read_takeout, True, descriptions.matches_takeout),
     "cls": Format("A class beside each image", webdataset.read_class, True, webdataset.matches_class),
 }
 
@@ -208,6 +213,7 @@ def _merged(entries: Iterator[Entry]) -> list[Entry]:
             first.suggestions += entry.suggestions
             first.labels += entry.labels
             first.metadata = first.metadata or entry.metadata
+            first.size = first.size or entry.size
     return list(merged.values())
 
 

@@ -41,5 +41,5 @@ def read(context: ReadContext) -> Iterator[Entry]:
         path.stem,
         folder=folder,
         labels=tuple(labels),
-        metadata=values.metadata_json(fields) if fields else "",
+        metadata=values.metadata_json(context, fields) if fields else "",
     )

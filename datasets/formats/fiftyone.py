@@ -25,6 +25,8 @@ def read(context: ReadContext) -> Iterator[Entry]:
         labelled = {key: own for key, value in fields.items() if (own := _labels_in(value)) is not None}
         splits = [split for tag in as_list(sample.get("tags")) if (split := parse_split(as_text(tag)))]
         entry = Entry(as_text(sample.get("filepath")), line, split=splits[0] if splits else "")
+        stated = values.fields_in(sample.get("metadata"))
+        entry.size = values.stated_size(stated.get("width"), stated.get("height"))
         for key, own in labelled.items():
             try:
                 if any("confidence" in each and each["confidence"] is not None for each in own):
@@ -56,8 +58,6 @@ def _box(label: dict[str, Any]) -> Box:
     if not (name := as_text(label.get("label"))):
         raise ReadError("A label has no name.")
     corners = label.get("bounding_box")
-    return (
-        values.box(name, corners, sized=True, relative=True)
-        if corners and isinstance(corners, list)
-        else Box(name)
-    )
+    if not (corners and isinstance(corners, list)):
+        return Box(name)
+    return values.box(name, corners, sized=True, relative=True)._replace(is_crowd=label.get("iscrowd") == 1)

@@ -16,7 +16,7 @@ from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadErro
 from datasets.formats.rows import RowReader
 from datasets.formats.tables import Row, table_entries
 from datasets.formats.text import numbered_lines
-from datasets.formats.values import as_text, excerpt, has_image_suffix, parse_split
+from datasets.formats.values import as_text, excerpt, has_image_suffix, has_video_suffix, parse_split
 
 _SAMPLE_RECORDS = 200
 
@@ -96,7 +96,7 @@ def read_json_records(context: ReadContext) -> Iterator[Entry]:
 def _records_in(item: Item, context: ReadContext) -> list[Item]:
     """The item as records that each name their image; none if it is something else."""
     key, value = (item.key or "").strip(), item.value
-    if has_image_suffix(key):
+    if has_image_suffix(key) or has_video_suffix(key):
         return [item._replace(key=None, value=_named(key, value, context))]
     if isinstance(value, dict) and (item.listed or (key.isdigit() and "image" in known_roles(list(value)))):
         return [item]

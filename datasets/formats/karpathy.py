@@ -35,7 +35,7 @@ def read_karpathy(context: ReadContext) -> Iterator[Entry]:
             folder=as_text(record.get("filepath")),
             split=values.read_split(context, record.get("split"), line),
             captions=Texts.of(captions),
-            metadata=values.metadata_json(values.fields_in(record.get("metadata"))),
+            metadata=values.metadata_json(context, values.fields_in(record.get("metadata"))),
         )
 
 

@@ -34,6 +34,9 @@ def _entry(context: ReadContext, task: Any, line: int) -> Entry:
         raise ReadError(f"The task with the data {excerpt(data)} does not name one image.")
     done = _results(task.get("annotations", task.get("completions")))
     predicted = _texts(context, _results(task.get("predictions")), name, line)
+    sizes = (
+        values.stated_size(result.get("original_width"), result.get("original_height")) for result in done
+    )
     return Entry(
         name,
         line,
@@ -41,6 +44,7 @@ def _entry(context: ReadContext, task: Any, line: int) -> Entry:
         captions=Texts.of(_texts(context, done, name, line)),
         suggestions=tuple(each.text for each in predicted),
         labels=tuple(box for result in done for box in _boxes(context, result)),
+        size=next(filter(None, sizes), None),
     )
 
 

@@ -19,6 +19,7 @@ def matches(head: Head) -> bool:
 
 def read(context: ReadContext) -> Iterator[Entry]:
     entry = Entry(PurePosixPath(context.file.path).stem, 1)
+    sides = {}
     for key, value, line, _ in json_items(context):
         if key == "shapes":
             try:
@@ -29,10 +30,13 @@ def read(context: ReadContext) -> Iterator[Entry]:
             # The file's own name comes first, because renaming a pair of files leaves `imagePath` behind.
             if parse_name(as_text(value)).stem in context.image_stems:
                 entry.name = PureWindowsPath(as_text(value)).name
+        elif key in ("imageWidth", "imageHeight"):
+            sides[key] = value
         elif key == "flags" and isinstance(value, dict):
             entry.labels += tuple(Box(as_text(name)) for name, is_set in value.items() if is_set is True)
         elif key in ("caption", "description") and as_text(value):
             entry.captions += Texts.of(values.caption(context, value, image=entry.name, line=line))
+    entry.size = values.stated_size(sides.get("imageWidth"), sides.get("imageHeight"))
     yield entry
 
 

@@ -1,4 +1,4 @@
-"""Tells language from data, so that text becomes a caption only on evidence."""
+"""Tells what can be a caption: plain language that describes, and that answers no narrower question."""
 
 import re
 from collections.abc import Iterable
@@ -7,35 +7,122 @@ from statistics import mean
 import regex
 
 from datasets.formats.cells import values_in
+from datasets.formats.markup import without_markup
 from datasets.formats.values import as_text
 
 _NUMBER = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
-# An address, a path, a hash, or the start of JSON or XML.
-_CODE = re.compile(r"\w+://\S+$|(?:[\w.:-]*[/\\]){2,}\S+$|[0-9a-f-]{24,}$|[{\[]\s*[\"'{\[]|<[?!\w][^>]*>.*>$")
-_SETTING = re.compile(r"[\w.-]+\s*[:=]\s*\S*$")
+# An address, a path, a hash, a piece of JSON or XML, or nothing but punctuation.
+_CODE = re.compile(
+    r"\w+://\S+$|(?:[\w.:-]*[/\\]){2,}\S+$|[0-9a-f-]{24,}$|[{\[]\s*[\"'{\[]|<[?!\w][^>]*>[^<]*</[^<]*>$|<[?!]"
+    r"|<[^>]*>$|[\"'][^\"']*[\"']\s*:\s*(?:[\"'\[{\d-]|true|false|null)|[\[\]{},\s]+$|```"
+)
+_KEY = r"[^\W\d][\w./-]*(?: [^\W\d][\w./-]*){0,2}"
+_FIELD = re.compile(rf"({_KEY}) ?[:=]\s*(.*)")
+_BARE_VALUE = re.compile(r"[!-~]*\w", re.ASCII)
+_FIELD_IN_LIST = re.compile(rf"(?:^|[,;|] ?){_KEY}[:=] ?(\S)")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
 _LETTERS_A_WORD = 2  # in scripts that put no spaces between words
+_JUDGED_LENGTH = 2000  # The start of a text says enough about it.
 MIN_SENTENCE_WORDS = 3.5
+
+_TASK_TAGS = re.compile(r"^(?:\s*\[\w+\])+|<[^<>]*>|\(<[^()]*\)")
+_QUESTION_WORD = re.compile(
+    r"(how|what|where|why|when|who|whose|which|is|are|was|were|does|do|did|can|could|has|have)\b",
+    re.IGNORECASE,
+)
+_NARROW_VERBS = "count|detect|locate|find|identify|name|read|classify|segment|answer|list|choose|select|rate"
+_NARROW_ORDER = re.compile(rf"(please )?({_NARROW_VERBS})\b", re.IGNORECASE)
+_ORDER = re.compile(
+    rf"(please|{_NARROW_VERBS}|describe|caption|write|give|tell|provide|explain|summari[sz]e)\s",
+    re.IGNORECASE,
+)
+_WANTS_DESCRIPTION = re.compile(
+    r"descri|caption|summar|décri|beschreib|opis|опи[шс]|描述|説明|설명", re.IGNORECASE
+)
+_WHOLE_IMAGE = r"image|picture|photo(?:graph)?|scene|snapshot|shot|frame|view|contents?"
+_DESCRIBE_A_PART = re.compile(rf"describe the (?!.*\b({_WHOLE_IMAGE})\b)", re.IGNORECASE)
+# A question in these words alone asks about the whole image. Any other word narrows it.
+_OPEN_WORD = re.compile(
+    rf"{_WHOLE_IMAGE}|what|s|is|are|do|does|can|could|would|you|me|please|tell|think|say|see|seen|observe|notice"
+    r"|show(s|n|ing)?|depict(s|ed)?|contain|captured|visible|happening|going|explain|elaborate|key|main|elements"
+    r"|details?|provided|given|in|on|of|about|from|here|there|the|this|that|it|a|an"
+)
 
 
 def is_data(line: str) -> bool:
-    """Say whether a line is numbers or code. Tags and single words are language."""
+    """Say whether a line is numbers, code or a list of settings. Tags and single words are language."""
+    line = line[:_JUDGED_LENGTH]
     cells = [cell for cell in re.split(r"[\s,;|]+", line) if cell]
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return (
-        0 < numbers == len(cells) or (numbers >= 4 and numbers >= len(cells) / 2) or bool(_CODE.match(line))
-    )
+    if 0 < numbers == len(cells) or (numbers >= 4 and numbers >= len(cells) / 2):
+        return True
+    return bool(_CODE.match(line)) or _lists_settings(line)
 
 
-def are_settings(lines: list[str]) -> bool:
-    """Say whether several lines are mostly like "altitude: 120"."""
-    return len(lines) > 1 and sum(bool(_SETTING.match(line)) for line in lines) > len(lines) / 2
+def _lists_settings(line: str) -> bool:
+    starts = _FIELD_IN_LIST.findall(line)
+    return len(starts) > 1 and any(map(str.isdigit, starts))
+
+
+def field_lines(lines: list[str]) -> set[str]:
+    """Return the lines of a text that name a value, as "altitude: 120" does.
+
+    A sentence may have a colon too, so that takes a bare value, or several lines that are not all prose.
+    """
+    fields = {line: found[2] for line in lines if (found := _FIELD.fullmatch(line))}
+    has_setting = any(is_data(line) or not is_sentence(value) for line, value in fields.items())
+    if len(fields) > 1 and has_setting:
+        return set(fields)
+    return {line for line, value in fields.items() if _BARE_VALUE.fullmatch(value)}
+
+
+def field_name(line: str) -> str:
+    """Return the words before the colon of a line such as "Negative prompt: blurry", or ""."""
+    found = _FIELD.fullmatch(line)
+    return found[1] if found else ""
+
+
+def is_question(text: str) -> bool:
+    text = _without_task_tags(text)
+    return text.endswith(("?", "？", "؟")) or ("?" in text and bool(_QUESTION_WORD.match(text)))
+
+
+def are_requests(cells: Iterable[object]) -> bool:
+    """Say whether cells mostly ask or tell a model something, and so describe nothing."""
+    texts = texts_in(cells)
+    requests = [text for text in texts if is_question(text) or _ORDER.match(_without_task_tags(text))]
+    return len(requests) > len(texts) / 2
+
+
+def answers_with_caption(request: str, answer: str) -> bool:
+    """Say whether the request is for a description of the whole image, and the answer gives one."""
+    request = request[:_JUDGED_LENGTH]
+    points_at_a_part = without_markup(request) != request
+    request = _without_task_tags(request)
+    if points_at_a_part or _DESCRIBE_A_PART.match(request) or not any(map(str.isalpha, answer)):
+        return False
+    if _WANTS_DESCRIPTION.search(request):
+        return True
+    if is_question(request) or _QUESTION_WORD.match(request):
+        is_open = all(map(_OPEN_WORD.fullmatch, re.findall(r"\w+", request.lower())))
+    else:
+        is_open = not _NARROW_ORDER.match(request)
+    return is_open and word_count(answer) >= 3
+
+
+def _without_task_tags(request: str) -> str:
+    """Return a request without marks such as <image> and [vqa]."""
+    return _TASK_TAGS.sub("", request[:_JUDGED_LENGTH].replace("<image>", "").strip()).strip()
 
 
 def texts_in(cells: Iterable[object]) -> list[str]:
     """Return the text of each filled cell, and of each item of a cell that is a list."""
     items = (item for cell in cells for item in values_in(cell))
     return [text for item in items if (text := as_text(item))]
+
+
+def is_sentence(text: str) -> bool:
+    return not is_data(text) and word_count(text) >= MIN_SENTENCE_WORDS
 
 
 def reads_as_sentences(cells: Iterable[object]) -> bool:
@@ -48,5 +135,5 @@ def reads_as_sentences(cells: Iterable[object]) -> bool:
 
 def word_count(text: str) -> float:
     """Return about how many words a text has, in any script. Numbers do not count."""
-    spaced, unspaced = _UNSPACED.subn(" ", text)
+    spaced, unspaced = _UNSPACED.subn(" ", text[:_JUDGED_LENGTH])
     return sum(not _NUMBER.fullmatch(word) for word in spaced.split()) + unspaced / _LETTERS_A_WORD

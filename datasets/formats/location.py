@@ -7,6 +7,7 @@ import zlib
 
 from PIL import ExifTags, Image, ImageOps
 
+from moco_common.deep_images import is_deep, tiff_without_tags
 from moco_common.errors import MocoError
 from moco_common.images import inspect_image
 
@@ -19,13 +20,15 @@ _EXIF_PREFIX = b"Exif\0\0"
 
 
 def without_location(data: bytes, max_pixels: int) -> bytes:
-    """Return the image's bytes without metadata. Only TIFF and HEIC are encoded again, upright."""
+    """Return the image's bytes without metadata. Only TIFF, GIF, HEIC and AVIF are encoded again, upright."""
     kind = inspect_image(data, max_pixels=max_pixels).format
     if kind == "BMP":
         return data
     try:
+        if kind == "TIFF" and is_deep(stream := io.BytesIO(data)):
+            return tiff_without_tags(stream)
         with Image.open(io.BytesIO(data), formats=["JPEG" if kind == "MPO" else kind]) as image:
-            if kind in ("TIFF", "HEIF"):
+            if kind in ("TIFF", "GIF", "HEIF", "AVIF"):
                 return _saved_again(image, kind)
             exif = _orientation_only(image)
         return {"PNG": _png, "WEBP": _webp}.get(kind, _jpeg)(data, exif)
@@ -86,7 +89,7 @@ def _webp(data: bytes, exif: bytes) -> bytes:
 
 def _saved_again(image: Image.Image, kind: str) -> bytes:
     upright = ImageOps.exif_transpose(image).copy()  # a copy has none of the file's tags
-    upright.info = {key: value for key, value in image.info.items() if key == "icc_profile"}
+    upright.info = {key: value for key, value in image.info.items() if key in ("icc_profile", "transparency")}
     output = io.BytesIO()
     if kind == "TIFF":
         upright.save(output, kind, compression="tiff_adobe_deflate")

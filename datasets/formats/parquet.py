@@ -19,6 +19,9 @@ from moco_common.images import image_suffix
 
 _BATCH_ROWS = 64
 _GROUP_BYTES = 32_000_000
+# A table may unpack to this many times its size, or to the floor if that is more.
+_MAX_EXPANSION, _EXPANSION_FLOOR = 200, 32_000_000
+_ROW_BYTES, _VALUE_BYTES = 200, 8  # what even an empty one costs
 
 
 def matches(head: Head) -> bool:
@@ -46,6 +49,54 @@ def _opened(file: SourceFile, limits: Limits) -> Iterator[Any]:
         raise ReadError(f"The file is not a readable Parquet table: {error}") from error
 
 
+def _check_expansion(file: SourceFile, limits: Limits, table: Any, columns: Sequence[str]) -> None:
+    """Refuse a small file that holds a huge table. The sizes that it states count a repeated value once."""
+    import pyarrow.parquet
+
+    limit = max(_EXPANSION_FLOOR, file.size * _MAX_EXPANSION)
+    metadata = table.metadata
+    chunks = [
+        metadata.row_group(group).column(column)
+        for group in range(metadata.num_row_groups)
+        for column in range(metadata.num_columns)
+    ]
+    stated = sum(chunk.total_uncompressed_size + chunk.num_values * _VALUE_BYTES for chunk in chunks)
+    size = stated + metadata.num_rows * _ROW_BYTES
+    if size <= limit:
+        texts = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
+        # Arrow can read any other text without repeating it.
+        deltas = {
+            chunk.path_in_schema for chunk in chunks if any("DELTA" in name for name in chunk.encodings)
+        }
+        with file.open() as stream:
+            compact = pyarrow.parquet.ParquetFile(stream, read_dictionary=list(texts - deltas))
+            size = 0
+            for batch in compact.iter_batches(_BATCH_ROWS if texts & deltas else 1000, columns=columns):
+                size += sum(map(_expanded_size, batch.columns))
+                if size > limit:
+                    break
+    if size > limit:
+        raise ReadError(
+            f"The table repeats its values so often that it unpacks to at least {over_limit(size, limit)} "
+            f"That is the most for a Parquet file of {file.size:,} bytes."
+        )
+
+
+def _expanded_size(array: Any) -> int:
+    """Return the bytes that an array's values take once each repeat is written out."""
+    import pyarrow.compute
+
+    kind = array.type
+    if pyarrow.types.is_dictionary(kind) and not pyarrow.types.is_primitive(kind.value_type):
+        lengths = pyarrow.compute.binary_length(array.dictionary).take(array.indices)
+        return pyarrow.compute.sum(lengths).as_py() or 0
+    if pyarrow.types.is_struct(kind):
+        return sum(map(_expanded_size, array.flatten()))
+    if pyarrow.types.is_nested(kind):
+        return _expanded_size(array.values)
+    return array.nbytes
+
+
 def _image_columns(table: Any) -> list[str]:
     """Return the columns that hold bytes, alone or beside a path."""
     kinds = {column.name: str(column.type) for column in table.schema_arrow}
@@ -70,6 +121,8 @@ def embedded_images(
             return [], []
         headers = table.schema_arrow.names
         named = [headers[at] for at in known_roles(headers).get("image", []) if headers[at] not in columns]
+
+        _check_expansion(file, limits, table, [columns[0], *named])
 
         @lru_cache(1)
         def group_of(number: int) -> Any:
@@ -118,6 +171,8 @@ def read(context: ReadContext) -> Iterator[Entry]:
         if not columns:
             yield from (Entry(name, number) for number, name in enumerate(context.image_names, 1) if name)
             return
+
+        _check_expansion(context.file, context.limits, table, columns)
 
         def items() -> Iterator[Item]:
             records = (

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from moco_common.errors import MocoError
@@ -18,6 +19,7 @@ class Limits:
     archive_bytes: int = 50 * 1000**3
     archive_entries: int = 1_000_000
     image_pixels: int = 150_000_000
+    temporary_folder: Path | None = None  # for what must be unpacked before it can be read
 
 
 class SourceFile(NamedTuple):
@@ -77,6 +79,15 @@ class Box(NamedTuple):
     name: str
     corners: tuple[float, ...] | None = None  # xmin, ymin, xmax, ymax
     relative: bool = False  # corners are fractions of the image's size
+    is_crowd: bool = False  # it is around a group of objects
+
+
+class Category(NamedTuple):
+    """A class as a file lists it, with its id in COCO's numbering."""
+
+    id: int
+    name: str
+    supercategory: str = ""
 
 
 @dataclass(slots=True)
@@ -92,6 +103,8 @@ class Entry:
     suggestions: tuple[str, ...] = ()
     labels: tuple[Box, ...] = ()
     metadata: str = ""  # JSON, of what exports carry through
+    size: tuple[float, float] | None = None  # of the picture that its boxes were drawn on
+    is_background: bool = False  # a file that lists every object says that it has none
     stored_id: int | None = None  # for the caller that keeps entries until their images come
 
 
@@ -116,6 +129,8 @@ class ReadContext:
     has_keypoints: bool = False  # a YOLO class list says that numbers after a box are keypoints
     image_names: Sequence[str] = ()  # of the images that the file itself holds, row by row
     upload_stems: Mapping[str, list[str]] = field(default_factory=dict)  # by the name that Label Studio gives
+    categories: list[Category] = field(default_factory=list)  # that the file lists
+    masks: dict[str, str] = field(default_factory=dict)  # the names of mask files, with those of their images
     _reported: set[str] = field(default_factory=set)
 
     def report(self, line: int | None, message: str) -> None:

@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from datasets.formats import values
-from datasets.formats.cells import MISSING, values_in
-from datasets.formats.columns import CHOICES, CORNERS, Roles, as_list, header_key, read_mark
+from datasets.formats.box_columns import BOX_SHAPES, CORNERS
+from datasets.formats.cells import MISSING, numbers_in, values_in
+from datasets.formats.columns import CHOICES, Roles, as_list, header_key, read_mark
 from datasets.formats.label_studio import file_name
-from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts
+from datasets.formats.language import answers_with_caption, is_data
+from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts, parse_number
 from datasets.formats.values import as_text, excerpt, identifier
 
 _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
@@ -20,6 +22,7 @@ class RowReader:
         context.headers = list(dict.fromkeys([*context.headers, *filter(None, headers)]))
         context.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
         self.headers, self.is_label_studio = headers, "leadtime" in map(header_key, headers)
+        self.shape = next((shape for shape in BOX_SHAPES if roles.keys() >= set(shape)), CORNERS)
         choose = "Choose the columns in the preview, or with --column caption=NAME"
         if names := self._names("left_out"):
             context.report_once(f"Not taken: {names}. {choose}, if the captions are there.")
@@ -52,10 +55,21 @@ class RowReader:
         entry = Entry(name, line, image_id, folder=as_text(self._one(cells, "folder")))
         entry.split = values.read_split(self.context, self._one(cells, "split"), line) or split
         entry.labels = self._labels(cells) + self._one_hot(cells)
+        entry.size = self._image_size(cells, entry.labels)
+        for _, mask in self._filled(cells, "mask"):
+            self.context.masks[mask] = name or image_id
+        if read_mark(as_text(self._one(cells, "confidence"))) is False:
+            self.context.note("A class with a confidence of 0 is absent from its image, and was not taken.")
+            entry.labels = ()
+            return entry
         fields = {self.headers[at]: text for at, text in self._filled(cells, "metadata")}
-        entry.metadata = values.metadata_json(fields | values.fields_in(self._one(cells, "fields")))
+        entry.metadata = values.metadata_json(
+            self.context, fields | values.fields_in(self._one(cells, "fields"))
+        )
         entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
         captions = self._texts(cells, "caption", image, line)
+        if "judged" in self.roles:
+            captions = tuple(caption for caption in captions if self._describes(caption.text, cells, line))
         if len(captions) == 1 and (caption_id := identifier(self._one(cells, "caption_id"))):
             captions = (Text(captions[0].text, caption_id),)
         entry.captions = Texts.of(captions)
@@ -65,6 +79,19 @@ class RowReader:
             elif "label" in self.roles:
                 self.context.report(line, f"The class of {image} is empty.")
         return entry
+
+    def _describes(self, text: str, cells: Sequence[object], line: int) -> bool:
+        """Judge a text whose column is not called a caption, and report it if it is none."""
+        request = as_text(self._one(cells, "request"))
+        if request and not answers_with_caption(request, text):
+            refused = f"The answer to {excerpt(request)}"
+        elif is_data(text):
+            refused = f"{excerpt(text)} does not read as language, and"
+        else:
+            return True
+        column = self.context.roles["caption"][0]
+        self.context.report(line, f"{refused} was not taken. To take it, use --column caption={column}.")
+        return False
 
     def _one(self, cells: Sequence[object], role: str) -> object:
         found = self.roles.get(role)
@@ -106,9 +133,32 @@ class RowReader:
         names = [sys.intern(as_text(each)[: values.MAX_NAME_LENGTH]) for each in self._all(cells, "label")]
         if "" in names:
             raise ReadError(f"A class is not text: {excerpt(self._all(cells, 'label'))}.")
-        corners = [self._one(cells, corner) for corner in CORNERS]
+        corners = [self._one(cells, corner) for corner in self.shape]
+        if "bbox" in self.roles:
+            corners = numbers_in(self._one(cells, "bbox"))
         if not any(map(as_text, corners)):
             return tuple(map(Box, names))
         if self.context.decimal_commas and any(_THOUSANDS.fullmatch(as_text(each)) for each in corners):
             raise ReadError(f"A point in {excerpt(corners)} could mark thousands. Save plain numbers.")
-        return tuple(values.fractions_if_tiny(values.box(name, corners)) for name in names)
+        is_crowd = bool(read_mark(as_text(self._one(cells, "crowd"))))
+        return tuple(self._box(name, corners)._replace(is_crowd=is_crowd) for name in names)
+
+    def _box(self, name: str, numbers: list[object]) -> Box:
+        box = values.box(name, numbers, sized=self.shape != CORNERS or "bbox" in self.roles)
+        left, top, right, bottom = box.corners or ()
+        if "xcentre" in self.shape:
+            across = (right - left) / 2
+            down = (bottom - top) / 2
+            box = box._replace(corners=(left - across, top - down, left + across, top + down))
+        # A box in fractions may reach a little past the edge, so it is judged by the numbers as written.
+        return box._replace(relative=max(parse_number(number) or 0 for number in numbers) <= 1)
+
+    def _image_size(self, cells: Sequence[object], labels: tuple[Box, ...]) -> tuple[float, float] | None:
+        """Return the row's width and height, unless they only repeat the size of its box."""
+        if "width" not in self.roles or not (labels and labels[0].corners):
+            return None
+        size = values.stated_size(self._one(cells, "width"), self._one(cells, "height"))
+        left, top, right, bottom = labels[0].corners
+        if size and max(abs(right - left - size[0]), abs(bottom - top - size[1])) <= 1 and max(left, top) > 1:
+            return None
+        return size

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from datasets.formats import parquet, webdataset, yolo
+from datasets.formats import class_codes, parquet, webdataset, yolo
+from datasets.formats.clip_names import clip_of
 from datasets.formats.detection import (
     FORMATS,
     HEAD_BYTES,
@@ -18,8 +19,9 @@ from datasets.formats.detection import (
     is_class_list,
     read_entries,
 )
+from datasets.formats.masks import mask_files
 from datasets.formats.matching import parse_name
-from datasets.formats.records import Box, Entry, Limits, Problem, ReadContext, ReadError, SourceFile
+from datasets.formats.records import Box, Category, Entry, Limits, Problem, ReadContext, ReadError, SourceFile
 from datasets.formats.sources import READ_ERRORS, Source
 from datasets.formats.values import (
     has_image_suffix,
@@ -33,14 +35,20 @@ from moco_common.images import looks_like_image
 MANIFEST = "manifest.json"
 GENERATOR = "MOCO Studio"
 # Folders that say what kind of file is in them, and nothing about which image it belongs to.
-_GENERIC = re.compile(r"label|caption|annot|te?xt|xml|csv|box|^(dataset|data|gt|anns?)$", re.IGNORECASE)
+_GENERIC = re.compile(
+    r"label|caption|annot|te?xt|xml|csv|box|sentence|descri|prompt|json|xmp|sidecar|^(dataset|data|gt|anns?|tags)$",
+    re.IGNORECASE,
+)
+_GENERIC_FOR_IMAGES = re.compile(
+    r"image|img|[pf]h?oto|picture|jpe?g|png|^(pics?|rgb|frames|dataset|data)$", re.IGNORECASE
+)
 _README_NAME = re.compile(r"(readme(\.\w+)?|licen[sc]e|copying|citation)(\.(md|txt|rst|cff))?", re.IGNORECASE)
 _SAVE_AS = {
     **dict.fromkeys([".xls", ".ods", ".numbers"], "Save this spreadsheet as xlsx or CSV."),
     **dict.fromkeys(
         [".zip", ".rar", ".7z", ".tar", ".gz", ".tgz"], "Unpack this archive, or import a zip alone."
     ),
-    **dict.fromkeys([".gif", ".avif", ".dng", ".svg", ".jp2"], "Save this image as JPEG or PNG."),
+    **dict.fromkeys([".dng", ".svg", ".jp2"], "Save this image as JPEG or PNG."),
 }
 
 
@@ -63,6 +71,7 @@ class ScanResult:
     problems: list[Problem] = field(default_factory=list)
     recognised: list[dict[str, Any]] = field(default_factory=list)  # for the report
     is_our_export: bool = False
+    categories: list[Category] = field(default_factory=list)
 
 
 @dataclass
@@ -81,12 +90,32 @@ class Scanner:
         self._has_keypoints = False
         self._embedded: dict[str, list[str]] = {}
         self._summaries: dict[str, dict[str, Any]] = {}
+        self._masks: dict[str, str] = {}
         own_images, others = self._partition(self._unpacked(source.files))
         found.images = self._partition(images.files)[0] if images else own_images
         self._image_folders = {each.path.rpartition("/")[0] for each in found.images}
+        self._folders_by_stem: dict[str, list[str]] = defaultdict(list)
+        for file in found.images if others else ():
+            self._folders_by_stem[parse_name(file.path).stem].append(file.path.rpartition("/")[0])
         names = [*(each.path for each in found.images), *self.known_names]
         self._stems = {parse_name(name).stem for name in names} if others else set()
+        for clip in set(filter(None, map(clip_of, names))) if others else ():
+            self._stems |= {parse_name(clip).stem, _stem(clip)}
         others = [file for file in others if not self._read_if_metadata(file, alone=len(others) == 1)]
+        code_tables = {file: codes for file in others if (codes := self._class_codes(file))}
+        unknown = self._read_all([file for file in others if file not in code_tables])
+        unknown += self._read_all(
+            [file for file, codes in code_tables.items() if not self._name_codes(file, codes)]
+        )
+        self._handle_unknown(unknown)
+        self._report_unnamed_codes()
+        self._leave_out_masks()
+        self._class_folders(source.name if images is None else images.name)
+        found.recognised += self._summaries.values()
+        return found
+
+    def _read_all(self, others: list[SourceFile]) -> list[SourceFile]:
+        """Read the files whose format is known, and return the rest."""
         unknown = []
         for done, file in enumerate(others):
             self.progress(done, len(others))
@@ -98,10 +127,30 @@ class Scanner:
                     self._read(context, name)
             else:
                 unknown.append(file)
-        self._handle_unknown(unknown)
-        self._class_folders(source.name if images is None else images.name)
-        found.recognised += self._summaries.values()
-        return found
+        return unknown
+
+    def _class_codes(self, file: SourceFile) -> dict[str, str]:
+        if not class_codes.could_name_codes(file):
+            return {}
+        return class_codes.read_class_codes(self._reading(file))
+
+    def _name_codes(self, file: SourceFile, names: dict[str, str]) -> bool:
+        """Give the labels that were read so far their names, and say whether any had one of these codes."""
+        entries = [entry for listing in self._found.listings for entry in listing.entries]
+        if is_used := class_codes.name_codes(entries, names):
+            self._summary(file.path, "Class list")["notes"] = [f"{len(names):,} classes."]
+        return is_used
+
+    def _report_unnamed_codes(self) -> None:
+        for listing in self._found.listings:
+            if message := class_codes.unnamed_codes(listing.entries):
+                self._found.problems.append(Problem(listing.file, None, message))
+
+    def _leave_out_masks(self) -> None:
+        if self._masks and (masks := mask_files(self._masks, [file.path for file in self._found.images])):
+            self._found.images = [file for file in self._found.images if file.path not in masks]
+            summary = self._summary("Masks", "Masks", min(masks))
+            summary.update(files=len(masks), notes=["These are masks of other images, and were left out."])
 
     def _unpacked(self, files: list[SourceFile]) -> list[SourceFile]:
         """Replace each tar by its files, and add the images that Parquet tables hold."""
@@ -180,6 +229,8 @@ class Scanner:
         if path.suffix in (".yaml", ".yml") or path.parent not in self._class_lists:
             self._class_lists[path.parent] = names
         self._summary(file.path, "Class list")["notes"] = [f"{len(names):,} classes."]
+        if not alone:
+            self._found.categories += [Category(number, name) for number, name in enumerate(names, 1) if name]
         if alone:
             self._report(
                 file, "This is a list of classes. Import it with the YOLO labels that it belongs to."
@@ -220,6 +271,8 @@ class Scanner:
             self._qualify_name(entry, listing)
         self._found.listings.append(listing)
         self._found.problems += context.problems
+        self._found.categories += context.categories if entries else []
+        self._masks |= context.masks
         title = "A table for each image" if named_after_image and not format_.per_image else format_.title
         summary = self._summary(title if per_image else path, title, path)
         summary["images"] += len(entries)
@@ -249,11 +302,24 @@ class Scanner:
                 entry.name = f"{folder}/{entry.name}"
         else:
             home = next((each for each in (entry.folder, folder) if each and each in self._image_folders), "")
-            telling = [part for part in folder.split("/") if not (_GENERIC.search(part) or parse_split(part))]
-            entry.name, entry.folder = (
-                "/".join(filter(None, [*([home] if home else telling), entry.name])),
-                "",
-            )
+            folders = [home] if home else self._telling_folders(folder, entry.name)
+            entry.name = "/".join(filter(None, [*folders, entry.name]))
+            entry.folder = ""
+
+    def _telling_folders(self, folder: str, name: str) -> list[str]:
+        """Return the folders of a file that say which image it is about, and not what kind of file it is.
+
+        Beside images/, any folder is of the second sort. Beside flight1/, flight2/ is of the first.
+        """
+        telling = [part for part in folder.split("/") if not (_GENERIC.search(part) or parse_split(part))]
+        beside = [
+            image_folder
+            for image_folder in self._folders_by_stem.get(parse_name(name).stem, ())
+            if _differs_only_in_kind(image_folder, folder)
+        ]
+        if len(beside) > 1:  # The split decides between them.
+            return [part for part in telling if part in beside[0].split("/")]
+        return beside or telling
 
     def _summary(self, key: str, title: str, path: str = "") -> dict[str, Any]:
         counts = dict.fromkeys(["files", "images", "captions", "labels", "suggestions"], 0)
@@ -290,6 +356,11 @@ class Scanner:
 
     def _report(self, file: SourceFile, message: str) -> None:
         self._found.problems.append(Problem(file.path, None, message))
+
+
+def _differs_only_in_kind(image_folder: str, folder: str) -> bool:
+    own = set(image_folder.split("/")) - set(folder.split("/"))
+    return bool(own) and all(_GENERIC_FOR_IMAGES.search(part) or parse_split(part) for part in own)
 
 
 def _stem(path: str) -> str:

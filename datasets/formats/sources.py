@@ -3,14 +3,16 @@
 import lzma
 import os
 import re
+import shutil
 import stat
+import tempfile
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -24,6 +26,8 @@ from moco_common.text import detect_encoding, is_unicode, storable
 READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 
 _JUNK_NAMES = frozenset(["__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"])
+# These are read by jumping about, and each jump back in a zip unpacks the member again from its start.
+_READ_BY_SEEKING = (".tar", ".parquet", ".xlsx", ".xlsm")
 _UTF8_NAMES = 0x800
 _ENCRYPTED = 0x1
 _UNICODE_PATH = b"\x75\x70"
@@ -100,10 +104,13 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack, encoding: s
         raise MocoError(f"{file.path} unpacks to {over_limit(size, limits.archive_bytes)}")
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise MocoError(f"{file.path} has a password. Unpack it and import the folder.")
+    unpacked = _Unpacked(archive, limits, stack)
     for member in members:
         name = _stated_name(member) or member.filename
         if member.external_attr >> 28 == 0o12:
             source.problems.append(Problem(storable(name), None, "A link in an archive is not followed."))
+        elif name.lower().endswith(_READ_BY_SEEKING):
+            source.add(name, member.file_size, partial(unpacked.open, member))
         elif not name.endswith(("/", "\\")):
             source.add(name, member.file_size, partial(archive.open, member))
     # Zipping a folder wraps everything in that folder's name.
@@ -111,6 +118,28 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack, encoding: s
         source.files = [each._replace(path=each.path.split("/", 1)[1]) for each in source.files]
     source.files.sort(key=lambda each: each.path)
     return source
+
+
+class _Unpacked:
+    """Members of a zip, each unpacked once into a folder that `stack` deletes."""
+
+    def __init__(self, archive: zipfile.ZipFile, limits: Limits, stack: ExitStack) -> None:
+        self._archive = archive
+        self._limits = limits
+        self._stack = stack
+        self._paths: dict[zipfile.ZipInfo, Path] = {}
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(self._stack.enter_context(tempfile.TemporaryDirectory(dir=self._limits.temporary_folder)))
+
+    def open(self, member: zipfile.ZipInfo) -> IO[bytes]:
+        if member not in self._paths:
+            path = self._folder / str(len(self._paths))
+            with self._archive.open(member) as packed, path.open("wb") as file:
+                shutil.copyfileobj(packed, file)
+            self._paths[member] = path
+        return self._paths[member].open("rb")
 
 
 def relative_name(name: str) -> str:

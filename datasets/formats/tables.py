@@ -12,7 +12,7 @@ from datasets.formats.columns import AmbiguousColumnsError, assign_roles, header
 from datasets.formats.records import Entry, ExportedImage, ReadContext, ReadError
 from datasets.formats.rows import RowReader
 from datasets.formats.text import open_text
-from datasets.formats.values import as_text, excerpt, has_image_suffix, parse_split
+from datasets.formats.values import as_text, excerpt, has_image_suffix, has_video_suffix, parse_split
 
 Row = tuple[int, Sequence[object]]
 
@@ -165,7 +165,7 @@ def _header(sample: list[Row], context: ReadContext) -> tuple[int, list[str]]:
 
 
 def _names_a_file(row: list[str]) -> bool:
-    return sum(map(bool, row)) > 1 and any(map(has_image_suffix, row))
+    return sum(map(bool, row)) > 1 and any(has_image_suffix(cell) or has_video_suffix(cell) for cell in row)
 
 
 def csv_file(images: Iterable[ExportedImage]) -> Iterator[str]:

@@ -6,11 +6,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import PurePosixPath
 
 import regex
 
+from datasets.formats.markup import has_tags, without_markup
 from datasets.formats.records import Box, Limits, ReadContext, ReadError, Text, parse_number
 from moco_common.images import IMAGE_SUFFIXES
 from moco_common.text import storable
@@ -23,6 +23,7 @@ _SPLIT_WORDS = {
     "unassigned": "unassigned",
 }
 _SPLIT_NAME = re.compile(rf"({'|'.join(_SPLIT_WORDS)})[-_ ]?(?:\d{{4}}|set|data|images)?")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg")
 MAX_NAME_LENGTH = 1000
 MAX_FIELDS, MAX_FIELD_LENGTH = 100, 300  # two such texts fit in an entry of a PostgreSQL index
 # Joiners and direction marks mean something between letters, so they are kept, but are no caption alone.
@@ -73,10 +74,27 @@ def validate_caption(value: object, limits: Limits) -> tuple[str, str]:
 def caption(context: ReadContext, value: object, *, image: str, line: int | None, id: str = "") -> list[Text]:
     """Return a list of the one caption, or report why it is invalid and return an empty list."""
     text, fault = validate_caption(value, context.limits)
+    if not (fault or context.is_chosen) and (plain := without_markup(text)) != text:
+        advice = "To keep the markup, name the file’s format in the preview or with --format."
+        if len(plain.split()) > 2 or not plain.isascii():
+            context.report(line, f"Markup was removed from {excerpt(text)}. {advice}")
+            text = plain
+        else:
+            fault = f"is markup, and no description: {excerpt(text)}. {advice}"
     if fault:
         context.report(line, f"{f'Caption {id}' if id else 'A caption'} of {image} {fault}")
         return []
     return [Text(text, id)]
+
+
+def report_tags(context: ReadContext, text: str, line: int) -> None:
+    """Report markup that `caption` leaves in, where only the text itself says that it is a caption."""
+    if (
+        not context.is_chosen
+        and len(text) <= context.limits.caption_length
+        and has_tags(without_markup(text))
+    ):
+        context.report(line, f"{excerpt(text)} holds markup, and was taken as it is written.")
 
 
 def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: bool = False) -> Box:
@@ -103,6 +121,22 @@ def box_around(name: str, points: Iterable[Sequence[object]], *, relative: bool 
     return Box(name, (min(xs), min(ys), max(xs), max(ys)), relative)
 
 
+def turned_box(box: Box, degrees: object) -> Box:
+    """Return the upright box around a box that is turned about its centre."""
+    if not (box.corners and (angle := parse_number(degrees))):
+        return box
+    left, top, right, bottom = box.corners
+    centre = (left + right) / 2, (top + bottom) / 2
+    return box._replace(corners=box_around(box.name, turned_corners(box.corners, angle, centre)).corners)
+
+
+def stated_size(width: object, height: object) -> tuple[float, float] | None:
+    """Return the size that a file gives its image. Tools that do not know it write 0 or 1."""
+    across = parse_number(width) or 0
+    down = parse_number(height) or 0
+    return (across, down) if min(across, down) > 1 else None
+
+
 def fractions_if_tiny(box: Box) -> Box:
     """Read corners as fractions of the image if none is over 1, as no box lies within the first pixel."""
     return box._replace(relative=max(box.corners or ()) <= 1)
@@ -120,7 +154,9 @@ def turned_corners(
     ]
 
 
-def metadata_json(fields: Mapping[str, object], carried: Mapping[str, object] | None = None) -> str:
+def metadata_json(
+    context: ReadContext, fields: Mapping[str, object], carried: Mapping[str, object] | None = None
+) -> str:
     """Return an entry's `metadata`, or "" if there is none.
 
     `fields` are named values, such as a table's extra columns. A list under "tags" gives tags.
@@ -128,16 +164,32 @@ def metadata_json(fields: Mapping[str, object], carried: Mapping[str, object] | 
     """
     if not (fields or carried):
         return ""
-    pairs = [
-        (
-            "tag" if as_text(name).lower() in ("tag", "tags") else as_text(name)[:MAX_FIELD_LENGTH],
-            text[:MAX_FIELD_LENGTH],
+    pairs = []
+    filled = [(as_text(name), value) for name, value in fields.items() if value not in (None, "", [], {})]
+    if len(filled) > MAX_FIELDS:
+        first = excerpt(filled[MAX_FIELDS][0])
+        context.report_once(
+            f"An image keeps {MAX_FIELDS} metadata values. Not taken: {first} and those after it."
         )
-        for name, value in islice(fields.items(), MAX_FIELDS)
-        for each in (value[:MAX_FIELDS] if isinstance(value, list) and name == "tags" else [value])
-        if (text := as_text(each))
-    ]
+    for name, value in filled[:MAX_FIELDS]:
+        key = "tag" if name.lower() in ("tag", "tags") else name[:MAX_FIELD_LENGTH]
+        pairs += [(key, text) for text in _metadata_texts(context, name, value)]
     return json.dumps({**(carried or {}), "attributes": pairs})
+
+
+def _metadata_texts(context: ReadContext, name: str, value: object) -> list[str]:
+    """Return what can be stored of one named value, and report the rest."""
+    items = value if isinstance(value, list) and name == "tags" else [value]
+    if len(items) > MAX_FIELDS:
+        context.report_once(f"An image keeps {MAX_FIELDS} tags from a file. Those after them were not taken.")
+    if any(isinstance(item, list | dict) for item in items):
+        context.report_once(f"Not taken: the metadata {excerpt(name)}, which is not a single value.")
+    texts = [text for item in items[:MAX_FIELDS] if (text := as_text(item))]
+    if max(map(len, [name, *texts])) > MAX_FIELD_LENGTH:
+        context.report_once(
+            f"The metadata {excerpt(name)} was cut to the limit of {MAX_FIELD_LENGTH} characters."
+        )
+    return [text[:MAX_FIELD_LENGTH] for text in texts]
 
 
 def fields_in(value: object) -> dict[str, object]:
@@ -179,6 +231,10 @@ def _only(splits: Iterable[str]) -> str:
 
 def has_image_suffix(name: str) -> bool:
     return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def has_video_suffix(name: str) -> bool:
+    return name.lower().endswith(VIDEO_SUFFIXES)
 
 
 def without_suffix(path: str) -> str:

@@ -7,20 +7,20 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from datasets.formats.records import Limits, ReadError, SourceFile
+from datasets.formats.video_pictures import check_shape, shown_picture
 
 if TYPE_CHECKING:
     from av import VideoFrame
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
 DEFAULT_INTERVAL = 2.0
 WINDOW_SECONDS = 0.5  # at the start of each interval, in which the sharpest frame is taken
 # A frame repeats the last one if nearly all cells of a coarse grid differ by less than this of 255.
 REPEAT_LEVELS, REPEAT_PERCENTILE, REPEAT_GRID = 10, 99.8, (64, 48)
 _SHARPNESS_WIDTH = 640
 _JPEG_QUALITY = 95
+_HEAD_BYTES = 2048
 
 
 class Frame(NamedTuple):
@@ -45,13 +45,14 @@ class Clip:
         last = None
         for _, interval in itertools.groupby(self._decoded(), lambda pair: int(pair[0] / every + 1e-6)):
             near = _first_seconds(interval, min(WINDOW_SECONDS, every / 2))
-            seconds, frame = max(near, key=lambda pair: _sharpness(pair[1]))
+            seconds, frame = _sharpest(near)
             grid = _grey(frame, *REPEAT_GRID)
             if last is not None and np.percentile(np.abs(grid - last), REPEAT_PERCENTILE) < REPEAT_LEVELS:
                 self.repeats += 1
                 continue
             last = grid
-            self._upright(frame).save(jpeg := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
+            check_shape(frame.width, frame.height, self._pixel_aspect, self._limits.image_pixels)
+            shown_picture(frame, self._pixel_aspect).save(jpeg := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
             yield Frame(seconds, jpeg.getvalue())
 
     def _decoded(self) -> Iterator[tuple[float, "VideoFrame"]]:
@@ -59,7 +60,7 @@ class Clip:
         import av
 
         with self.file.open() as stream:
-            kind = _container_format(stream.read(12))
+            kind = _container_format(stream.read(_HEAD_BYTES))
             stream.seek(0)
             try:
                 container = av.open(stream, "r", format=kind, metadata_errors="replace")
@@ -72,7 +73,7 @@ class Clip:
                 if not isinstance(video, av.VideoStream) or video.codec_context is None:
                     raise ReadError("The file has no video that can be decoded, and may be cut short.")
                 video.codec_context.options = {"max_pixels": str(self._limits.image_pixels)}
-                self._pixel_shape = float(video.sample_aspect_ratio or 1)
+                self._pixel_aspect = float(video.sample_aspect_ratio or 1)
                 yield from self._timed(container, video)
 
     def _timed(self, container: Any, video: Any) -> Iterator[tuple[float, "VideoFrame"]]:
@@ -101,6 +102,8 @@ class Clip:
                 if stated is None or container.format.name == "avi":
                     seconds = 0.0 if seconds < 0 else seconds + step
                 else:
+                    if stated - start < seconds - 1:  # Joined transport streams start their clock again.
+                        start = stated - seconds - step
                     seconds = max(stated - start, seconds)
                 end = seconds + float((frame.duration or 0) * video.time_base)
                 self._progress(seconds, length)
@@ -112,16 +115,23 @@ class Clip:
         if end < length - max(1.0, 2 * step):
             self.damage = f"The clip's pictures end at {end:.1f} s of {length:.1f} s."
 
-    def _upright(self, frame: "VideoFrame") -> Image.Image:
-        picture = frame.to_image(width=round(frame.width * self._pixel_shape), height=frame.height)
-        return picture.rotate(frame.rotation, expand=True)
-
 
 def _first_seconds(
     frames: Iterator[tuple[float, "VideoFrame"]], length: float
 ) -> Iterator[tuple[float, "VideoFrame"]]:
     first = next(frames)
     return itertools.chain([first], itertools.takewhile(lambda pair: pair[0] < first[0] + length, frames))
+
+
+def _sharpest(frames: Iterator[tuple[float, "VideoFrame"]]) -> tuple[float, "VideoFrame"]:
+    """Return the sharpest frame, or the first of those that differ only by the codec's rounding."""
+    best = next(frames)
+    to_beat = _sharpness(best[1])
+    for seconds, frame in frames:
+        if (sharpness := _sharpness(frame)) > to_beat * 1.0001:
+            best = seconds, frame
+            to_beat = sharpness
+    return best
 
 
 def _container_format(head: bytes) -> str:
@@ -132,7 +142,12 @@ def _container_format(head: bytes) -> str:
         return "avi"
     if head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip"):
         return "mov"
-    raise ReadError("The file is not an MP4, MOV, MKV or AVI clip.")
+    if head.startswith((b"\0\0\1\xba", b"\0\0\1\xb3")):
+        return "mpeg" if head[3] == 0xBA else "mpegvideo"
+    # Each packet of a transport stream starts with G. Camcorders put four bytes of time before each.
+    if any(head[start::size].startswith(b"GGGG") for size in (188, 192, 204) for start in range(size)):
+        return "mpegts"
+    raise ReadError("The file is not an MP4, MOV, MKV, AVI, MTS, TS or MPG clip.")
 
 
 def _grey(frame: "VideoFrame", width: int, height: int) -> np.ndarray:
@@ -144,6 +159,6 @@ def _grey(frame: "VideoFrame", width: int, height: int) -> np.ndarray:
 def _sharpness(frame: "VideoFrame") -> float:
     """Return the variance of the Laplacian of a small copy."""
     width = max(8, min(frame.width, _SHARPNESS_WIDTH))
-    grey = _grey(frame, width, max(8, frame.height * width // frame.width))
+    grey = _grey(frame, width, min(max(8, frame.height * width // frame.width), 4 * _SHARPNESS_WIDTH))
     around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
     return float((around - 4 * grey[1:-1, 1:-1]).var())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from datasets.formats import values
-from datasets.formats.columns import CORNERS
+from datasets.formats.box_columns import CORNERS
 from datasets.formats.records import Box, Entry, ReadContext, ReadError
 from datasets.formats.text import read_xml
 from datasets.formats.values import as_text, excerpt
@@ -34,4 +34,6 @@ def read_voc(context: ReadContext) -> Iterator[Entry]:
             )
         name = path.stem
     folder = "/".join("JPEGImages" if part == "Annotations" else part for part in path.parent.parts)
-    yield Entry(name, folder=folder, labels=tuple(labels))
+    size = values.stated_size(root.findtext("{*}size/{*}width"), root.findtext("{*}size/{*}height"))
+    is_background = root.find("{*}object") is None
+    yield Entry(name, folder=folder, labels=tuple(labels), size=size, is_background=is_background)

@@ -14,6 +14,7 @@ from datasets.formats.sources import over_limit
 from datasets.formats.values import has_image_suffix
 
 _PLACED_COLUMNS = 50  # further right, the columns that hold nothing are closed up
+_MAX_CELL_LENGTH = 32_767  # Any number of cells can share one text, so its length multiplies the work.
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):\1(\d+)"')
 
 
@@ -90,6 +91,8 @@ def _is_sentence(value: object) -> bool:
 
 def _plain(cell: object) -> object:
     if isinstance(cell, str):
+        if len(cell) > _MAX_CELL_LENGTH:
+            raise ReadError(f"A cell has {len(cell):,} characters, and Excel allows {_MAX_CELL_LENGTH:,}.")
         return cell.replace("_x000D_", "")  # how Excel stores the first half of a Windows line break
     return str(cell) if isinstance(cell, datetime.date | datetime.time | datetime.timedelta) else cell
 

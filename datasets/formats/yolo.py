@@ -40,7 +40,9 @@ def read_yolo(context: ReadContext) -> Iterator[Entry]:
             context.report(number, str(error))
     path = PurePosixPath(context.file.path)
     folder = "/".join("images" if part.lower() == "labels" else part for part in path.parent.parts)
-    yield Entry(path.stem, folder=folder, labels=tuple(labels))
+    yield Entry(
+        path.stem, folder=folder, labels=tuple(labels), is_background=not (labels or context.problems)
+    )
 
 
 def _box(line: str, class_names: list[str]) -> Box:
@@ -93,7 +95,7 @@ def label_path(image_path: str) -> str:
 
 def label_lines(image: ExportedImage, class_numbers: Mapping[str, int]) -> Iterator[str]:
     """Yield a line for each box. YOLO refuses a box that leaves the image, so such a box is cut."""
-    for name, corners, _ in image.labels:
+    for name, corners, *_ in image.labels:
         sides = zip(corners or (), [image.width, image.height] * 2, strict=True)
         left, top, right, bottom = (min(max(corner / side, 0), 1) for corner, side in sides)
         shape = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
@@ -101,5 +103,12 @@ def label_lines(image: ExportedImage, class_numbers: Mapping[str, int]) -> Itera
 
 
 def data_yaml(splits: Iterable[str], class_names: Iterable[str]) -> str:
-    document = {split: f"images/{split}" for split in splits} | {"names": dict(enumerate(class_names))}
-    return yaml.safe_dump(document, sort_keys=False)
+    """Return the dataset's description. Ultralytics refuses one that lacks `train` or `val`."""
+    folders = {split: f"images/{split}" for split in splits}
+    stand_in = folders.get("train") or folders.get("unassigned") or folders.get("val") or folders["test"]
+    missing = [split for split in ("train", "val") if split not in folders]
+    warnings = [f"# There is no {split} split, so {stand_in} stands in for it.\n" for split in missing]
+    if missing:
+        warnings.append("# Scores on the images that a model was trained on measure nothing.\n")
+    document = {**folders, **dict.fromkeys(missing, stand_in), "names": dict(enumerate(class_names))}
+    return "".join(warnings) + yaml.safe_dump(document, sort_keys=False)

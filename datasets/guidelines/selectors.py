@@ -3,7 +3,9 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+from itertools import groupby
+
+from rapidfuzz.distance import Indel
 
 from datasets.core.permissions import withheld_images
 from datasets.models import Dataset, GuidelineExample, GuidelineReading, User
@@ -33,22 +35,25 @@ class Guidelines:
         """Return the old and the new text of each passage that changed since the person's last reading."""
         if self.reading is None:
             return []
-        old, new = (
-            [line.split() for line in text.splitlines() if line.strip()]
-            for text in (self.reading.text, self.text)
-        )
-        before, after = [" ".join(words) for words in old], [" ".join(words) for words in new]
-        return [
-            (" ".join(before[start:end]), " ".join(after[new_start:new_end]))
-            for change, start, end, new_start, new_end in SequenceMatcher(
-                None, before, after, False
-            ).get_opcodes()
-            if change != "equal"
-        ]
+        before = _lines(self.reading.text)
+        after = _lines(self.text)
+        passages = []
+        # difflib takes cubic time on lines that repeat.
+        for is_equal, group in groupby(Indel.opcodes(before, after), key=lambda step: step.tag == "equal"):
+            steps = list(group)
+            if not is_equal:
+                old = before[steps[0].src_start : steps[-1].src_end]
+                new = after[steps[0].dest_start : steps[-1].dest_end]
+                passages.append((" ".join(old), " ".join(new)))
+        return passages
 
     @property
     def is_unread(self) -> bool:
         return not self.is_empty and bool(self.reading is None or self.changes or self.new_examples)
+
+
+def _lines(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
 
 
 def guidelines_for(dataset: Dataset, user: User) -> Guidelines:

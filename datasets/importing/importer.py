@@ -11,10 +11,12 @@ from django.db import connection
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.storage import delete_unused_files, image_files_lock, original_name, store_image
 from datasets.exporting.ids import images_by_exported_id
+from datasets.formats.namesakes import KnownFile
 from datasets.formats.records import Limits, SourceFile
-from datasets.formats.scanner import Scanner
+from datasets.formats.scanner import Scanner, ScanResult
 from datasets.formats.sources import READ_ERRORS, Source, over_limit
 from datasets.formats.values import split_of_folders
+from datasets.importing.embedded import EmbeddedCaptions
 from datasets.importing.frames import Frames
 from datasets.importing.options import Options
 from datasets.importing.plan import (
@@ -27,7 +29,7 @@ from datasets.importing.plan import (
     save_pending,
 )
 from datasets.importing.report import Report
-from datasets.importing.writer import ImportItem, Writer
+from datasets.importing.writer import ImportItem, Writer, class_name
 from datasets.models import Batch, Caption, Dataset, Image, Label
 from moco_common.errors import MocoError
 from moco_common.images import inspect_image
@@ -48,6 +50,7 @@ def configured_limits() -> Limits:
         archive_bytes=settings.MOCO_MAX_ARCHIVE_BYTES,
         archive_entries=settings.MOCO_MAX_ARCHIVE_ENTRIES,
         image_pixels=settings.MOCO_MAX_IMAGE_PIXELS,
+        temporary_folder=settings.FILE_UPLOAD_TEMP_DIR,
     )
 
 
@@ -60,13 +63,15 @@ class Importer:
         self.dataset = Dataset.objects.filter(slug=slug).first() or Dataset(slug=slug, name=slug)
         self._images = Image.objects.filter(dataset__slug=slug)
         self._writer: Writer | None = None
+        self._embedded = EmbeddedCaptions(self.report, configured_limits(), takes=options.embedded_captions)
         self._unwritten: dict[str, SourceFile] = {}  # by hash: stored, but with no row yet
 
     def run(self, source: Source, images: Source | None = None) -> Report:
-        known = list(self._images.values_list("name", "sha256"))
+        known = list(map(KnownFile._make, self._images.values_list(*KnownFile._fields)))
         outer_folder = (images or source).name
-        plan = self._plan(source, images, [name for name, _ in known])
-        names = NameResolver(known, plan.targets, outer_folder)
+        scan = self._scan(source, images, [image.name for image in known])
+        plan = self._plan(scan, outer_folder, known)
+        names = NameResolver(((image.name, image.sha256) for image in known), plan.targets, outer_folder)
         had_labels = Label.objects.filter(image__in=self._images).exists()
         # With a separate folder of images, --split is about those that the annotations name.
         split_all = images is None or not any(target.entries for target in plan.targets)
@@ -78,10 +83,12 @@ class Importer:
                 with image_files_lock():
                     delete_unused_files(self._unwritten)
         self._save_pending(plan.missing)
+        self._save_class_list(scan)
+        self._embedded.report_offers()
         self._finish(had_labels)
         return self.report
 
-    def _plan(self, source: Source, images: Source | None, known_names: list[str]) -> Plan:
+    def _scan(self, source: Source, images: Source | None, known_names: list[str]) -> ScanResult:
         def progress(done: int, total: int) -> None:
             self.job.progress(done, total, "Reading annotations")
 
@@ -95,16 +102,24 @@ class Importer:
             options.encoding,
         )
         scan = scanner.scan(source, images)
-        self.report.problems, self.report.recognised = scan.problems, scan.recognised
+        self.report.problems += scan.problems
+        self.report.recognised = scan.recognised
         scan.listings.append(self.frames.entries)
         scan.recognised += self.frames.recognised
+        return scan
+
+    def _plan(self, scan: ScanResult, outer_folder: str, known: list[KnownFile]) -> Plan:
         names_by_id = {}
         if self.dataset.pk and any(not entry.name for each in scan.listings for entry in each.entries):
             names = dict(self._images.values_list("id", "name"))
             names_by_id = {key: names[pk] for key, pk in images_by_exported_id(self.dataset).items()}
         has_results = any(entry.suggestions for each in scan.listings for entry in each.entries)
         waiting = load_pending(self.dataset.slug) if scan.images or has_results else []
-        return Planner(scan, (images or source).name, known_names, names_by_id).plan(waiting, self.report)
+        plan = Planner(scan, outer_folder, known, names_by_id).plan(waiting, self.report)
+        for target in plan.targets:
+            if target.file:
+                target.name = self.frames.new_names.get(target.file.path, target.name)
+        return plan
 
     def _batches(self, plan: Plan, names: NameResolver, split_all: bool) -> Iterator[list[ImportItem]]:
         batch: dict[str, ImportItem] = {}
@@ -119,7 +134,7 @@ class Importer:
                 self.report.problem(target.file.path if target.file else target.name, None, str(error))
                 plan.missing += [each for each in target.entries if not each[0].is_waiting]
                 continue
-            incoming.forced_split = self.options.split if split_all or incoming.entries else ""
+            incoming.forced_split = self.options.split if split_all or target.entries else ""
             if any(listing is not self.frames.entries for listing, _ in incoming.entries):
                 self._sample(incoming)
             if (same := batch.setdefault(incoming.name, incoming)) is not incoming:
@@ -144,12 +159,14 @@ class Importer:
         else:
             measured = inspect_image(data, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
             incoming.size = measured.width, measured.height
+            incoming.orientation = measured.orientation
             incoming.name = names.take(target.name, path, incoming.sha256)
             if incoming.name != target.name:
                 message = (
                     f"A different image is already called {target.name}, so this one is {incoming.name}."
                 )
                 self.report.problem(path, None, message)
+        self._embedded.look_in(target.file, data, incoming)
         if not self.options.dry_run:
             self._unwritten[incoming.sha256] = target.file
             store_image(data)  # also for a known image, which mends storage that lost the file
@@ -211,7 +228,16 @@ class Importer:
             entry.split = self.options.split or entry.split
             if entry.suggestions and not entry.name:
                 message = f"No image of this dataset has the id {entry.id}."
-            elif entry.captions or entry.labels or entry.suggestions or entry.split or listing.split:
+            elif any(
+                (
+                    entry.captions,
+                    entry.labels,
+                    entry.suggestions,
+                    entry.is_background,
+                    entry.split,
+                    listing.split,
+                )
+            ):
                 kept.append((listing, entry))
                 message = (
                     f"{entry.name or entry.id} is missing. What is said about it waits until it is imported."
@@ -235,6 +261,16 @@ class Importer:
                 with self.job.writing():
                     self._lock_dataset()
                     save_pending(dataset=self.dataset, entries=kept[first : first + 500], job_id=self.job.id)
+
+    def _save_class_list(self, scan: ScanResult) -> None:
+        has_labels = any(entry.labels for listing in scan.listings for entry in listing.entries)
+        if self.options.dry_run or not (self.dataset.pk and scan.categories and has_labels):
+            return
+        categories = [
+            category._replace(name=class_name(category.name)) for category in dict.fromkeys(scan.categories)
+        ]
+        with self.job.writing():
+            self.dataset.class_lists.update_or_create(job_id=self.job.id, defaults={"categories": categories})
 
     def _sample(self, incoming: ImportItem) -> None:
         if len(self.report.samples) < _SAMPLES and incoming.entries:

@@ -77,7 +77,7 @@ def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
     job.set_link(reverse("import-report", args=[slug, job.id]))
     if "last_image" not in job.state:
         job.save_state(last_image=Image.objects.aggregate(last=Max("id"))["last"] or 0)
-    frames = Frames()
+    frames = Frames(slug)
     work = Importer(job, slug, options, frames)
     with ExitStack() as stack:
         if params.upload:

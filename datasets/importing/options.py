@@ -39,6 +39,11 @@ class Options:
     replace_labels: bool = option(
         False, "Replace labels", "The files' labels take the place of an image's own."
     )
+    embedded_captions: bool = option(
+        False,
+        "Take descriptions inside images",
+        "What an image holds in XMP, IPTC or EXIF becomes a caption.",
+    )
     every: float = option(
         DEFAULT_INTERVAL,
         "Seconds between frames",

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from datasets.exporting.ids import OWN_IDS_FROM, id_key
+from datasets.formats.clip_names import ClipIndex
 from datasets.formats.matching import Match, NameIndex, parse_name
-from datasets.formats.records import Box, Entry, SourceFile, Text, Texts
+from datasets.formats.namesakes import KnownFile, Namesakes
+from datasets.formats.records import NO_TEXTS, Box, Entry, SourceFile, Text, Texts
 from datasets.formats.scanner import AnnotationFile, ScanResult
 from datasets.formats.values import parse_split, without_suffix
 from datasets.importing.report import Report
@@ -17,6 +19,7 @@ from datasets.models import Dataset, Split, WaitingEntry
 from worker.db import bulk
 
 SourcedEntry = tuple[AnnotationFile, Entry]
+_CLIP_CAPTIONS = "A caption of a whole clip need not be true of each frame, so it is a suggestion for them."
 
 
 @dataclass(slots=True)
@@ -39,13 +42,17 @@ class Planner:
         self,
         scan: ScanResult,
         outer_folder: str,
-        known_names: list[str],
+        known: list[KnownFile],
         names_by_id: Mapping[int | str, str],
     ) -> None:
         self._scan, self._names_by_id = scan, names_by_id
         self._files = {file.path: PlannedImage(file.path, file) for file in scan.images}
         self._known: dict[str, PlannedImage] = {}
-        self._in_source, self._in_dataset = NameIndex(self._files, outer_folder), NameIndex(known_names)
+        self._in_source = NameIndex(self._files, outer_folder)
+        self._in_dataset = NameIndex(image.name for image in known)
+        self._namesakes = Namesakes(known)
+        self._new_clips = ClipIndex(KnownFile(path, "", 0) for path in self._files)
+        self._known_clips = ClipIndex(known)
         self._roots: set[str] = set()
         self._has_imported_ids = any(isinstance(key, int) and key < OWN_IDS_FROM for key in names_by_id)
 
@@ -60,8 +67,8 @@ class Planner:
                     self._attach(listing, entry, match.paths[0], is_new)
                     loose += [(entry, match.paths[0])] * match.is_loose
                 elif match.paths:
-                    report.problem(listing.file, entry.line, _ambiguity(entry, match))
-                elif not listing.is_waiting:
+                    report.problem(listing.file, entry.line, _ambiguity(entry, match.paths))
+                elif not self._give_to_clip(listing, entry, report) and not listing.is_waiting:
                     missing.append((listing, entry))
             if loose:
                 (entry, path), others = loose[0], f", and {len(loose) - 1:,} more likewise" * (len(loose) > 1)
@@ -86,6 +93,8 @@ class Planner:
         for entry, in_source, in_dataset in zip(listing.entries, new, known, strict=True):
             is_new = bool(in_source.paths) and not (in_source.is_loose and not in_dataset.is_loose)
             match = in_source if is_new else in_dataset
+            if not (is_new or has_whole_names):
+                match = self._namesakes.widen(entry, match)
             if (
                 not entry.name
                 and not listing.is_waiting
@@ -98,6 +107,32 @@ class Planner:
             elif entry.suggestions and not entry.name and entry.id.isdigit() and self._has_imported_ids:
                 match = Match()  # where ids are in use, 7 is not 7.jpg
             yield entry, match, is_new
+
+    def _give_to_clip(self, listing: AnnotationFile, entry: Entry, report: Report) -> bool:
+        """Give what is said of a whole clip to its frames, and say whether the entry names any clip."""
+        index = self._new_clips
+        clips = index.match(entry, listing.file)
+        if not (clips or listing.is_waiting):
+            index = self._known_clips
+            clips = index.match(entry, listing.file)
+        if len(clips) != 1:
+            if clips:
+                report.problem(listing.file, entry.line, _ambiguity(entry, clips))
+            return bool(clips)
+        if any(box.corners for box in entry.labels):
+            message = f"The boxes on {clips[0]} name no frame, so only their classes were taken."
+            report.problem(listing.file, entry.line, message)
+        if entry.captions and _CLIP_CAPTIONS not in report.notes:
+            report.notes.append(_CLIP_CAPTIONS)
+        suggestions = (*(caption.text for caption in entry.captions), *entry.suggestions)
+        classes = tuple(map(Box, dict.fromkeys(box.name for box in entry.labels)))
+        targets = self._files if index is self._new_clips else self._known
+        for frame in index.frames[clips[0]]:
+            own = replace(
+                entry, name=frame, id="", captions=NO_TEXTS, suggestions=suggestions, labels=classes
+            )
+            targets.setdefault(frame, PlannedImage(frame)).entries.append((listing, own))
+        return True
 
     def _attach(self, listing: AnnotationFile, entry: Entry, path: str, is_new: bool) -> None:
         target = self._files[path] if is_new else self._known.setdefault(path, PlannedImage(path))
@@ -143,9 +178,12 @@ def _name_by_ids(listings: list[AnnotationFile]) -> None:
             entry.name = next(iter(found))
 
 
-def _ambiguity(entry: Entry, match: Match) -> str:
-    listed = " or ".join(match.paths[:4]) + " or others" * (len(match.paths) > 4)
-    return f"{entry.name or entry.id} could be {listed}, so it was left out. Write its folder and extension."
+def _ambiguity(entry: Entry, paths: Sequence[str]) -> str:
+    listed = " or ".join([*paths[:4], "others"] if len(paths) > 4 else paths)
+    return (
+        f"{entry.name or entry.id} could be {listed}, so it was left out. "
+        "Write its folder and extension, or import this file together with only its own images."
+    )
 
 
 class NameResolver:
@@ -194,8 +232,9 @@ def load_pending(slug: str) -> list[AnnotationFile]:
         entry = Entry(**json.loads(text), stored_id=pk)
         entry.captions = Texts.of(map(Text._make, entry.captions))
         entry.suggestions = tuple(entry.suggestions)
+        entry.size = (entry.size[0], entry.size[1]) if entry.size else None
         entry.labels = tuple(
-            Box(name, corners and tuple(corners), rest) for name, corners, rest in entry.labels
+            Box(name, corners and tuple(corners), *rest) for name, corners, *rest in entry.labels
         )
         listings.setdefault((file, job_id), AnnotationFile(file, [], is_waiting=True)).entries.append(entry)
     return list(listings.values())

@@ -3,16 +3,20 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
+
+from django.conf import settings
 
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
+from datasets.core.storage import read_image
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, merge_suggestions
 from datasets.edits.changes import Edit, apply_edits
-from datasets.edits.image_lists import LABEL_FIELDS, read_labels
+from datasets.edits.image_lists import LABEL_FIELDS, label_values, read_labels
 from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
+from datasets.formats.boxes import fit_boxes
 from datasets.formats.records import Box, Entry
 from datasets.formats.scanner import AnnotationFile
 from datasets.importing.plan import SourcedEntry
@@ -34,6 +38,7 @@ from datasets.models import (
     WaitingEntry,
 )
 from moco_common.errors import MocoError
+from moco_common.images import inspect_image
 from worker.db import bulk
 from worker.db.id_lists import id_list
 
@@ -49,6 +54,7 @@ class ImportItem:
     entries: list[SourcedEntry] = field(default_factory=list)
     sha256: str = ""
     size: tuple[int, int] | None = None  # measured only for a new image
+    orientation: int | None = None  # from EXIF, once it has been read
     default_split: str = ""  # its folder's
     forced_split: str = ""
     attributes: list[tuple[str, str]] = field(default_factory=list)
@@ -94,7 +100,7 @@ class Writer:
         replacements: list[Edit] = []
         for image, each in pairs:
             captions += self._new_captions(image, each.entries, stored)
-            labels += self._new_labels(image, each.entries, stored, replacements)
+            labels += self._new_labels(image, self._fitted(image, each), stored, replacements)
             if texts := _new_suggestions(image, each.entries, stored):
                 self._report.counts["suggestions_added"] += len(texts)
                 suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
@@ -135,6 +141,8 @@ class Writer:
                 carried = json.loads(entry.metadata)
                 incoming.attributes += carried.pop("attributes", ())
                 image.metadata = carried | image.metadata
+            if entry.is_background:
+                image.metadata = image.metadata | {Image.BACKGROUND: True}
             is_own_id = image.pk and entry.id == str(OWN_IDS_FROM + image.pk)  # our export, coming back
             if entry.id and entry.name and not image.external_id and not is_own_id:
                 image.external_id = self._reserve_id(entry.id, self._image_ids, "images")
@@ -194,11 +202,32 @@ class Writer:
                 rows.append((image.pk, caption.text, external_id, imported, self._batch_id))
         return rows
 
+    def _fitted(self, image: Image, incoming: ImportItem) -> list[SourcedEntry]:
+        """Return the entries that have labels, with their boxes in the image's upright pixels."""
+        entries = []
+        for listing, entry in incoming.entries:
+            if not entry.labels:
+                continue
+            boxes, change = fit_boxes(
+                entry, (image.width, image.height), partial(_orientation, image, incoming)
+            )
+            entries.append((listing, replace(entry, labels=tuple(boxes))))
+            if change and entry.size:
+                advice = (
+                    " To take them, import the copy that they were drawn on." if change == "left out" else ""
+                )
+                message = (
+                    f"The file says that {image.name} is {entry.size[0]:g} x {entry.size[1]:g}, but it is "
+                    f"{image.width} x {image.height}, so its boxes were {change}.{advice}"
+                )
+                self._report.problem(listing.file, entry.line, message)
+        return entries
+
     def _new_labels(
         self, image: Image, entries: list[SourcedEntry], stored: "_Stored", replacements: list[Edit]
     ) -> list[tuple]:
         """Return the rows to add. Labels that contradict the stored ones are reported, or replace them."""
-        if not (stated := _stated_labels(image, entries)):
+        if not (stated := _stated_labels(entries)):
             return []
         own = stored.labels.get(image.pk, [])
         if replaces := bool(own) and self._replace_labels:
@@ -207,7 +236,7 @@ class Writer:
         if not self._replace_labels:
             known |= stored.former_labels[image.pk]
         new = _lacking(stated, known)
-        if replaces and (others or new):
+        if replaces and (others or new or _crowds(own) != _crowds(stated)):
             self._report.counts["labels_replaced"] += 1
             replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
             return []
@@ -221,7 +250,7 @@ class Writer:
                 "are added to them. To correct it instead, choose “Replace labels” or use --replace-labels."
             )
             self._report.problem(listing.file, entry.line, message)
-        return [(image.pk, *label, self._batch_id) for label in new]
+        return [(image.pk, *label_values(label), self._batch_id) for label in new]
 
     @cached_property
     def _activity(self) -> Activity:
@@ -292,17 +321,35 @@ class _Stored:
         return set(Suggestion.objects.filter(image_id__in=self._image_ids).values_list("image_id", "text"))
 
 
-def _stated_labels(image: Image, entries: list[SourcedEntry]) -> list[list[Any]]:
-    """Return the labels that the files give an image, each its class and four corners in pixels."""
+def _orientation(image: Image, incoming: ImportItem) -> int:
+    if incoming.orientation is None:
+        data = read_image(image.sha256)
+        incoming.orientation = inspect_image(data, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS).orientation
+    return incoming.orientation
+
+
+def class_name(name: str) -> str:
+    return " ".join(name.split())  # A no-break space or a tab would make a second class.
+
+
+def _stated_labels(entries: list[SourcedEntry]) -> list[list[Any]]:
+    """Return the labels that the files give an image, in the form of `read_labels`."""
+    boxed = {box.name for _, entry in entries for box in entry.labels if box.corners}
 
     def row(box: Box) -> list[Any]:
-        name = " ".join(box.name.split())  # A no-break space or a tab would make a second class.
-        if box.corners and box.relative:
-            sides = zip(box.corners, [image.width, image.height] * 2, strict=True)
-            return [name, *(round(corner * side, 2) for corner, side in sides)]
-        return [name, *(box.corners or [None] * 4)]
+        label = [class_name(box.name), *(box.corners or [None] * 4)]
+        return [*label, True] if box.is_crowd else label
 
-    return list(_once_across_files(entries, lambda entry: [*map(row, entry.labels)], _label_key))
+    def rows(entry: Entry) -> list[list[Any]]:
+        # A class adds nothing to another file's box of that class.
+        boxed_elsewhere = boxed - {box.name for box in entry.labels if box.corners}
+        return [row(box) for box in entry.labels if box.name not in boxed_elsewhere]
+
+    return list(_once_across_files(entries, rows, _label_key))
+
+
+def _crowds(labels: list[list[Any]]) -> set[Hashable]:
+    return {_label_key(label) for label in labels if label_values(label)[-1]}
 
 
 def _keeping_boxes(own: list[list[Any]], stated: list[list[Any]]) -> list[list[Any]]:
@@ -363,7 +410,7 @@ def _spaced(text: str) -> str:
 
 
 def _label_key(label: list[Any]) -> Hashable:
-    return label[0], *(round(corner) for corner in label[1:] if corner is not None)
+    return label[0], *(round(corner) for corner in label[1:5] if corner is not None)
 
 
 def _attribute_key(name: str, value: str) -> Hashable:

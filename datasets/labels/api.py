@@ -48,7 +48,11 @@ class ConversionSerializer(Body):
 
 
 def _as_rows(labels: list[dict[str, Any]]) -> str:
-    return json.dumps([[each["name"], *(each["box"] or [None] * 4)] for each in labels])
+    rows = []
+    for label in labels:
+        row = [label["name"], *(label["box"] or [None] * 4)]
+        rows.append([*row, True] if label.get("is_crowd") else row)
+    return json.dumps(rows)
 
 
 class ImageLabels(ImageView):

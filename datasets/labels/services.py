@@ -30,6 +30,7 @@ def edit_labels(*, image: Image, user: User, shown: str, wanted: str) -> Activit
     """Replace an image's labels, unless they have changed since they were `shown`. Return None for no change.
 
     Both texts are JSON lists of [class, xmin, ymin, xmax, ymax], with null corners for a class with no box.
+    A crowd has `true` after its corners.
     """
     try:
         before, rows = json.loads(shown), json.loads(wanted)
@@ -50,12 +51,15 @@ def edit_labels(*, image: Image, user: User, shown: str, wanted: str) -> Activit
     return activity
 
 
-def _clean_label(name: object, *corners: object) -> list[Any]:
+def _clean_label(name: object, *rest: object) -> list[Any]:
     if not (name := one_line(values.as_text(name))[: values.MAX_NAME_LENGTH]):
         raise MocoError("Every label needs a class.")
+    is_crowd = len(rest) == 5 and rest[4] is True
+    corners = rest[:4] if is_crowd else rest
     if corners == (None,) * 4:
         return [name, *corners]
-    return [name, *(values.box(name, corners).corners or ())]
+    label = [name, *(values.box(name, corners).corners or ())]
+    return [*label, True] if is_crowd else label
 
 
 @receiver(labels_changed)

@@ -19,6 +19,8 @@ class Batch(models.Model):
 
 
 class Image(models.Model):
+    BACKGROUND = "is_background"  # in `metadata`, if an import said that the image has no objects
+
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="images")
     name = models.TextField()  # the imported relative name, in NFC, with forward slashes
     external_id = models.TextField(blank=True)
@@ -64,7 +66,8 @@ class Image(models.Model):
 
 def rendition_url(image_id: int, sha256: str, size: str) -> str:
     # The hash keeps a browser from showing its cached picture for an id that another database used.
-    return f"{_rendition_path(size).format(image_id)}?v={sha256[:10]}"
+    # Releases that made other pixels from deep images used ten characters of it.
+    return f"{_rendition_path(size).format(image_id)}?v={sha256[:12]}"
 
 
 @cache
@@ -82,6 +85,7 @@ class Label(models.Model):
     ymin = models.FloatField(null=True)
     xmax = models.FloatField(null=True, db_column="x_max")
     ymax = models.FloatField(null=True)
+    is_crowd = models.BooleanField(default=False, db_default=False)  # the box is around a group of objects
     batch_id = models.BigIntegerField(null=True)
 
     @property

@@ -18,6 +18,15 @@ class WaitingEntry(models.Model):
         constraints = [models.UniqueConstraint(fields=["dataset", "digest"], name="an_entry_waits_once")]
 
 
+class ClassList(models.Model):
+    """The classes that one import listed, so that exports can number them as it did."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="class_lists")
+    job_id = models.BigIntegerField()
+    categories = models.JSONField()  # [id, name, supercategory] for each class
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
 class UploadedFile(models.Model):
     """A file sent from a browser, kept in storage until it is imported."""
 

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import groupby, islice, starmap
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from django.conf import settings
 from django.core.files import File
@@ -58,6 +58,7 @@ class FrozenLabel(NamedTuple):
     ymin: float | None
     xmax: float | None
     ymax: float | None
+    is_crowd: bool = False  # written only if true
 
 
 class FrozenImage(NamedTuple):
@@ -108,7 +109,7 @@ def read_snapshot(snapshot: Snapshot, splits: Collection[str] | None = None) -> 
         for line in lines:
             *fields, labels, captions = json.loads(line)
             image = FrozenImage._make(
-                [*fields, list(map(FrozenLabel._make, labels)), list(starmap(FrozenCaption, captions))]
+                [*fields, list(starmap(FrozenLabel, labels)), list(starmap(FrozenCaption, captions))]
             )
             if splits is None or image.split in splits:
                 yield image
@@ -132,7 +133,9 @@ def _write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, di
         gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0), 1 << 16
     ) as packed:
         for image in images:
-            line = encode(image).encode() + b"\n"
+            # Without the field, a snapshot with no crowd has the same hash in every release.
+            labels: list[Any] = [label if label.is_crowd else label[:-1] for label in image.labels]
+            line = encode(image._replace(labels=labels) if labels else image).encode() + b"\n"
             digest.update(line)
             packed.write(line)
             counts[image.split]["images"] += 1

@@ -2,6 +2,7 @@
 import { element, shape } from "../site/dom.js";
 
 const MAX_ZOOM = 32;
+const TONE_DELAY = 150; // milliseconds for which a slider must rest
 const [stage, canvas, zoomButton, boxesButton, brightness, contrast] = [
   "stage", "canvas", "zoom", "boxes", "brightness", "contrast",
 ].map((id) => document.getElementById(id));
@@ -11,6 +12,7 @@ const pictures = new Map();
 export const events = new EventTarget();
 const changed = () => events.dispatchEvent(new Event("change"));
 let shown = null;
+let toneTimer;
 let zoom = 1;
 let offset = { x: 0, y: 0 };
 
@@ -86,7 +88,11 @@ function sharpen(width) {
   if (!hasMore || node.dataset.sharpened) return;
   node.dataset.sharpened = "true";
   const full = element("img", { src: shown.full_url });
-  full.decode().then(() => (node.src = full.src), () => delete node.dataset.sharpened);
+  const useFull = () => {
+    node.dataset.isFull = "true";
+    adjust();
+  };
+  full.decode().then(useFull, () => delete node.dataset.sharpened);
 }
 
 export function fit() {
@@ -121,10 +127,42 @@ export function nudge(name, steps) {
   adjust();
 }
 
+// CSS filters answer at once. For a deep image the server then makes the same change from all of its bits.
 function adjust() {
-  const isPlain = brightness.value === "1" && contrast.value === "1";
+  clearTimeout(toneTimer);
   const node = canvas.querySelector("img");
-  if (node) node.style.filter = isPlain ? "" : `brightness(${brightness.value}) contrast(${contrast.value})`;
+  if (!node) return;
+  const isPlain = brightness.value === "1" && contrast.value === "1";
+  const address = node.dataset.isFull ? shown.full_url : shown.url;
+  const wanted = isPlain ? address : `${address}&brightness=${brightness.value}&contrast=${contrast.value}`;
+  node.dataset.wanted = wanted;
+  if (isPlain || !node.dataset.isToned) filter(node, address);
+  if (!isPlain && !node.dataset.isShallow) toneTimer = setTimeout(tone, TONE_DELAY, node, wanted, address);
+}
+
+function filter(node, address) {
+  if (node.getAttribute("src") !== address) node.src = address;
+  delete node.dataset.isToned;
+  const isPlain = node.dataset.wanted === address;
+  node.style.filter = isPlain ? "" : `brightness(${brightness.value}) contrast(${contrast.value})`;
+}
+
+async function tone(node, wanted, address) {
+  try {
+    const reply = await fetch(wanted);
+    await reply.blob(); // The image below then comes from the browser's cache.
+    if (reply.status === 204) {
+      node.dataset.isShallow = "true";
+      return;
+    }
+    await element("img", { src: wanted }).decode();
+    if (node.dataset.wanted !== wanted) return;
+    node.src = wanted;
+    node.style.filter = "";
+    node.dataset.isToned = "true";
+  } catch {
+    if (node.dataset.wanted === wanted) filter(node, address); // The sliders also work offline.
+  }
 }
 
 function fromMiddle({ clientX, clientY }) {

@@ -54,12 +54,26 @@ def test_a_huge_image_is_converted_in_tiles_that_leave_no_seams(mode, side, monk
     whole = load_image(file.getvalue(), max_side=side)
     seen, convert = [], images._to_srgb
 
-    def watched(image, *levels):
+    def watched(image):
         seen.append((max(image.size), images._HUGE_LOCK.locked()))
-        return convert(image, *levels)
+        return convert(image)
 
     for name, value in {"_HUGE_PIXELS": 1000, "_TILE_SIDE": 48, "_to_srgb": watched}.items():
         monkeypatch.setattr(images, name, value)
     tiled = load_image(file.getvalue(), max_side=side)
     assert np.abs(np.asarray(tiled, int) - np.asarray(whole, int)).max() <= 1
     assert all(size < 80 and is_locked for size, is_locked in seen)
+
+
+@pytest.mark.parametrize(("kind", "suffix"), [("AVIF", ".avif"), ("GIF", ".gif")])
+def test_avif_and_still_gif_are_read(kind, suffix):
+    Image.new("RGB", (30, 20), (200, 40, 40)).save(file := io.BytesIO(), kind)
+    assert load_image(file.getvalue()).getpixel((5, 5)) == pytest.approx((200, 40, 40), abs=4)
+    assert images.image_suffix(file.getvalue()) == suffix
+
+
+def test_an_animated_gif_is_refused_by_name():
+    frames = [Image.new("RGB", (30, 20), colour) for colour in ("red", "blue")]
+    frames[0].save(file := io.BytesIO(), "GIF", save_all=True, append_images=frames[1:])
+    with pytest.raises(MocoError, match="animated"):
+        images.inspect_image(file.getvalue())

@@ -1,5 +1,6 @@
+from django import forms
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect, render
 from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_POST, require_safe
@@ -14,7 +15,7 @@ from datasets.core.permissions import (
     withheld_images,
 )
 from datasets.core.selectors import team_members
-from datasets.core.storage import RENDITION_SIDES, read_rendition
+from datasets.core.storage import RENDITION_SIDES, read_rendition, toned_rendition
 from datasets.core.views import form_page
 from datasets.discussion import services as discussion
 from datasets.discussion.selectors import thread
@@ -22,9 +23,15 @@ from datasets.edits.image_lists import read_labels
 from datasets.guidelines import services as guidelines
 from datasets.labels.selectors import known_classes, label_changes
 from datasets.models import Image, Role
+from moco_common.deep_images import Tone
 from moco_common.errors import MocoError
 
 CACHE_SECONDS = 24 * 3600
+
+
+class ToneForm(forms.Form):
+    brightness = forms.FloatField(min_value=0, max_value=100)
+    contrast = forms.FloatField(min_value=0, max_value=100)
 
 
 @form_page
@@ -82,7 +89,15 @@ def image_file(request: HttpRequest, image_id: int, size: str) -> HttpResponse:
     image = get_visible(current_user(request), Image.objects.only("sha256"), image_id)
     if size not in RENDITION_SIDES:
         raise Http404
-    response = HttpResponse(read_rendition(image.sha256, size), content_type="image/jpeg")
+    jpeg: bytes | None
+    if request.GET.keys() & ToneForm.base_fields:
+        form = ToneForm(request.GET)
+        if not form.is_valid():
+            return HttpResponseBadRequest("Give brightness and contrast as numbers from 0 to 100.")
+        jpeg = toned_rendition(image.sha256, size, Tone(**form.cleaned_data))
+    else:
+        jpeg = read_rendition(image.sha256, size)
+    response = HttpResponse(jpeg, content_type="image/jpeg") if jpeg else HttpResponse(status=204)
     patch_cache_control(response, private=True, max_age=CACHE_SECONDS)
     return response
 

@@ -170,7 +170,7 @@ FIFTYONE = {"_cls": "Detections", "detections": [{"label": "van", "bounding_box"
 )
 def test_every_shape_gives_the_box_around_it(name, content, options):
     [entry], context = read(name, content, image_stems={"a"}, **options)
-    [(label, corners, relative)] = entry.labels
+    [(label, corners, relative, _)] = entry.labels
     pixels = (
         [each * scale for each, scale in zip(corners, [200, 100] * 2, strict=True)] if relative else corners
     )

@@ -1,6 +1,8 @@
 import pytest
 
 from datasets.core.services import change_settings
+from datasets.guidelines.selectors import Guidelines
+from datasets.models import GuidelineReading
 from datasets.templatetags.guidelines import markdown
 from tests.api.test_routes import Api
 
@@ -37,3 +39,11 @@ def test_markdown_is_rendered_and_html_stays_text():
     )
     assert "<h3>Rules</h3>" in html and "<strong>Do</strong> &lt;script&gt;alert(1)" in html
     assert not any(each in html for each in ("<script", "<img", 'href="javascript'))
+
+
+def test_one_changed_line_among_many_alike_is_the_only_change():
+    half = "Be brief.\nBe kind.\n" * 225
+    guidelines = Guidelines(
+        f"{half}Count vans.\n{half}", [], GuidelineReading(text=f"{half}Count cars.\n{half}")
+    )
+    assert guidelines.changes == [("Count cars.", "Count vans.")]

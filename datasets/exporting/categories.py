@@ -1,0 +1,28 @@
+"""The ids of classes in exports: those that imports gave them, and the next free ones for the rest."""
+
+from collections.abc import Iterable
+
+from datasets.formats.records import Category
+from datasets.models import Snapshot
+
+
+def exported_categories(snapshot: Snapshot, class_names: Iterable[str]) -> list[Category]:
+    """Return the imported classes and these, in the order of their ids. The first to have an id keeps it.
+
+    Only what was so when the snapshot was taken counts, so that it always gives the same files.
+    """
+    dataset = snapshot.dataset
+    undone = dataset.batches.filter(undone_at__lte=snapshot.created_at).values("job_id")
+    lists = dataset.class_lists.filter(created_at__lte=snapshot.created_at).exclude(job_id__in=undone)
+    by_id: dict[int, Category] = {}
+    names = set()
+    for class_list in lists.order_by("id"):
+        for category in map(Category._make, class_list.categories):
+            if category.id not in by_id and category.name not in names:
+                by_id[category.id] = category
+                names.add(category.name)
+    first_free = max(by_id, default=0) + 1
+    others = [
+        Category(number, name) for number, name in enumerate(sorted(set(class_names) - names), first_free)
+    ]
+    return [*sorted(by_id.values()), *others]

@@ -1,0 +1,46 @@
+"""Finds the marks that tie a text's phrases to places in an image, or that steer an image generator.
+
+Whatever the tool, such a mark is a number in brackets where prose would have none: in a tag, in a list of
+coordinates, or in a code beside a phrase.
+"""
+
+import re
+
+# Each repetition has a bound, or a long run of digits or brackets would take minutes.
+_NUMBER = r"-?(?:\d{0,9}\.)?\d{1,20}"
+_PAIR = rf"\( ?{_NUMBER}, ?{_NUMBER} ?\)"
+_NUMBERS = rf"{_NUMBER}(?:[,; ] ?{_NUMBER}){{3,99}}"
+_MARKS = (
+    r"<(?!/?h\d>)/?\|?(?=[\w:.-]{0,80}\d)[\w:.-]{1,90}\|?/?>",  # <loc0100>
+    r'<\w{1,20}(?: \w{1,20}="[\d.]{1,20}"){2,99}[^<>]{0,200}>',  # <point x="1" y="2">
+    rf"[\[({{]{{1,3}} ?{_NUMBERS} ?[\])}}]{{1,3}}|(?<=>){_NUMBERS}(?=<)|{_PAIR}, ?{_PAIR}",
+    r"\(#\w{1,20}\)|\|#\w{1,20}",  # a reference to a box
+    r"\[SEG\]|<\|\w{1,40}\|>",  # a model's special token
+    r" --[a-z]{1,20} [\d:.]{1,20}(?= --|$)",  # an option
+)
+_MARK = re.compile("|".join(_MARKS))
+_CODED_PHRASE = re.compile(r"\[(?=\S{0,40}\d)/?\w{0,20}[#/][^\s\[]{1,80} ([^\[\]]{0,300})\]")
+_WEIGHTED_PHRASE = re.compile(r"\(([^\W\d][^():]{0,100}):\d\.\d{1,3}\)")
+_COULD_HOLD_MARKS = re.compile(r"[<\[({]|--")
+_TAG = re.compile(r"</?\w+/?>")
+_PAIRED_TAGS = re.compile(r"<(\w+)[^<>]*>.*</\1>", re.DOTALL)
+_LEFT_OVER = re.compile(r"[\[({][\s,;|]*[\])}]|[\[\]]")
+
+
+def without_markup(text: str) -> str:
+    """Return the words of a text that has such marks, and any other text as it is."""
+    if not _COULD_HOLD_MARKS.search(text):
+        return text
+    plain = _CODED_PHRASE.sub(r"\1", text)
+    plain = _WEIGHTED_PHRASE.sub(r"\1", plain)
+    plain = _MARK.sub(" ", plain)
+    if plain == text:
+        return text
+    plain = _LEFT_OVER.sub(" ", _TAG.sub(" ", plain))
+    plain = " ".join(plain.split())
+    is_tokenised = bool(re.search(r"[\w\]] [.,]", text))  # with a space before its punctuation
+    return plain if is_tokenised else re.sub(r" ([.,;:!?])", r"\1", plain)
+
+
+def has_tags(text: str) -> bool:
+    return bool(_PAIRED_TAGS.search(text))
