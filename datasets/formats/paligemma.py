@@ -14,7 +14,7 @@ _STEPS = 1024
 
 
 def matches(head: Head) -> bool:
-    return head.has_keys("image", "prefix", "suffix") and "<loc" in head.text
+    return bool(re.search(r'"suffix"\s*:\s*" ?<loc', head.text)) and not head.path.endswith((".md", ".txt"))
 
 
 def read(context: ReadContext) -> Iterator[Entry]:

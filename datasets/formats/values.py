@@ -123,7 +123,10 @@ def box_around(name: str, points: Iterable[Sequence[object]], *, relative: bool 
 
 def turned_box(box: Box, degrees: object) -> Box:
     """Return the upright box around a box that is turned about its centre."""
-    if not (box.corners and (angle := parse_number(degrees))):
+    angle = parse_number(degrees)
+    if angle is None and degrees not in (None, ""):
+        raise ReadError(f"The rotation of a box should be a number of degrees, not {excerpt(degrees)}.")
+    if not (box.corners and angle):
         return box
     left, top, right, bottom = box.corners
     centre = (left + right) / 2, (top + bottom) / 2

@@ -1,4 +1,4 @@
-"""Forgets the thumbnails and vectors of deep images, which earlier releases made from the wrong pixels."""
+"""Forgets what earlier releases made from the wrong pixels of deep images: thumbnails, vectors and fits."""
 
 from django.core.files.storage import default_storage
 from django.db import migrations
@@ -28,6 +28,7 @@ def forget(apps, schema_editor):
         part = hashes[start : start + STEP]
         apps.get_model("datasets", "Vector").objects.filter(sha256__in=part).delete()
         apps.get_model("datasets", "Neighbourhood").objects.filter(image__sha256__in=part).delete()
+        apps.get_model("datasets", "CaptionFit").objects.filter(caption__image__sha256__in=part).delete()
 
 
 class Migration(migrations.Migration):

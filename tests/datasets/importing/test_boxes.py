@@ -93,3 +93,12 @@ def test_a_bbox_column_is_read_only_if_it_cannot_be_two_corners(load):
     )
     load({"a.jpg": 0, "t.json": [{"image": "a.jpg", "label": "van", "bbox": [20, 2, 9, 9]}]})
     assert [label.box for label in Label.objects.order_by("id")] == [None, [20, 2, 29, 11]]
+
+
+@pytest.mark.parametrize(("rotation", "boxes"), [(90, [[18, 0, 22, 20]]), ("n/a", [])])
+def test_cocos_rotation_turns_a_box_or_is_a_problem(load, rotation, boxes):
+    document = instances((40, 20), [10, 8, 20, 4])
+    document["annotations"][0]["attributes"] = {"rotation": rotation}
+    result = load({"a.jpg": 0, "i.json": document})
+    assert [label.box for label in Label.objects.all()] == boxes
+    assert ("rotation" in messages(result)) == (not boxes)
