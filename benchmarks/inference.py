@@ -24,7 +24,7 @@ from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.methods.vlm.config import PROMPT
 from captioning.ml.methods.vlm.language_model import LanguageModel
-from captioning.ml.methods.vlm.sampling import sample_captions
+from captioning.ml.methods.vlm.sampling import Request, sample_captions
 from captioning.ml.methods.vlm.untuned import MAX_TOKENS
 from moco_common.images import load_image
 
@@ -59,11 +59,10 @@ def captioners():
         return model.generate(**inputs, do_sample=False, max_new_tokens=MAX_TOKENS, eos_token_id=ends)
 
     def ours(photos):
-        prefixes = decoder.prefixes(encoder.encode_images(photos), PROMPT)
+        features = encoder.encode_images(photos)
+        requests = [[Request(PROMPT, "A", is_greedy=True)]] * len(photos)
         with autocast(CPU, decoder.inference_dtype):
-            return sample_captions(
-                decoder, prefixes, count=0, max_tokens=MAX_TOKENS, opening="A", one_sentence=True
-            )
+            return sample_captions(decoder, features, requests, max_tokens=MAX_TOKENS, one_sentence=True)
 
     return plain, ours
 

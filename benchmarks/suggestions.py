@@ -26,7 +26,7 @@ from captioning.metrics import bootstrap_intervals, score_captions
 from captioning.suggestions.jobs.effort import replay
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.models.dataset import LEARNING_SPLITS
-from datasets.models.suggestions import HIGH_CONFIDENCE
+from datasets.models.suggestions import HIGH_CONFIDENCE, verdict
 from datasets.snapshots.services import current_images
 
 
@@ -55,7 +55,12 @@ def quality(auto, images, job, file):
     print(f"Highest confidence {mean(draft.confidence >= HIGH_CONFIDENCE for draft in drafts):.0%}")
     print(replay(auto, images, job))
     if file:
-        lines = [json.dumps({"image": name, **draft._asdict()}) for name, draft in firsts.items()]
+        lines = [
+            json.dumps(
+                {"image": name, "verdict": verdict(draft.confidence, draft.log_odds), **draft._asdict()}
+            )
+            for name, draft in firsts.items()
+        ]
         Path(file).write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 

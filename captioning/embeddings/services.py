@@ -23,6 +23,7 @@ from worker.registry import PartWork, part_kind
 
 _QUERY_BATCH = 900
 _IMAGE_BATCH = 8
+_MAX_DECODERS = 8
 _TEXT_BATCH = 256
 _ENCODING = "Encoding images"
 IMAGES_PER_PART = 16
@@ -36,11 +37,17 @@ def image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext) -> np
 def cache_image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext) -> None:
     """Compute and cache the vectors of different stored images, with the help of any idle workers."""
     if hashes:
-        work, params = _image_encoding(job, encoder), {"encoder": encoder}
-        for _ in in_parts(
-            job, hashes, size=IMAGES_PER_PART, work=work, kind="vectors", params=params, stage=_ENCODING
-        ):
+        work = _image_encoding(job, encoder)
+        size = max(IMAGES_PER_PART, _batch_size())
+        params = {"encoder": encoder}
+        for _ in in_parts(job, hashes, size=size, work=work, kind="vectors", params=params, stage=_ENCODING):
             pass
+
+
+def _batch_size() -> int:
+    from captioning.ml.devices import images_at_once, pick_device
+
+    return max(_IMAGE_BATCH, images_at_once(pick_device(settings.MOCO_DEVICE)))
 
 
 @part_kind("vectors")
@@ -48,7 +55,10 @@ def _image_encoding(job: JobContext, encoder: str) -> PartWork:
     def encode_part(hashes: list[str]) -> None:
         cached = cached_keys(hashes, encoder)  # by an earlier attempt at this part, or by another job
         missing = [sha256 for sha256 in hashes if sha256 not in cached]
-        with job.as_part(len(cached), len(missing), len(hashes)), ThreadPoolExecutor(1) as decoder:
+        batch_size = _batch_size()
+        # A CPU's cores are busy with the model, and a GPU waits for them.
+        threads = min(batch_size // _IMAGE_BATCH, _MAX_DECODERS)
+        with job.as_part(len(cached), len(missing), len(hashes)), ThreadPoolExecutor(threads) as decoder:
             # The next batch is read and decoded while the model works on this one.
             decoded = {sha256: decoder.submit(_decode, sha256) for sha256 in missing}
 
@@ -57,7 +67,7 @@ def _image_encoding(job: JobContext, encoder: str) -> PartWork:
                     [_naming_errors(each, decoded[each].result) for each in batch], encoder
                 )
 
-            _encode_and_cache(missing, encoder, encode, _IMAGE_BATCH, _ENCODING, job)
+            _encode_and_cache(missing, encoder, encode, batch_size, _ENCODING, job)
 
     fetch_weights(encoder, job)
     return encode_part

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -11,12 +12,17 @@ from PIL import Image
 from captioning.ml.devices import images_at_once, weights_dtype, within_memory
 from captioning.ml.encoders.loading import image_encoder, load_once
 from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model
+from captioning.ml.methods.vlm.checker import check_sentences
 from captioning.ml.methods.vlm.config import PROMPT, Brief
 from captioning.ml.methods.vlm.language_model import LanguageModel
 from captioning.ml.methods.vlm.sampling import TEMPERATURE, TOP_K
 from captioning.ml.methods.vlm.untuned import CAPTIONS, MAX_TOKENS, sample_untuned
 
 ROUNDS = 3
+_CHECKED = [
+    f"A {colour} truck stands on a road beside some {colour} houses."
+    for colour in ("red", "blue", "green", "white", "black", "brown", "gray")
+]
 Pictures = Sequence[Image.Image]
 
 
@@ -25,6 +31,7 @@ class Speeds(NamedTuple):
 
     batch: int
     ours: float
+    checked: float  # ours, with a check of each sentence
     plain: float
 
 
@@ -32,10 +39,11 @@ def compare_speeds(name: str, pictures: Pictures, device: torch.device) -> Speed
     """Time both on one batch. The plain side gets the better of that batch and a quarter of it."""
     size = images_at_once(device)
     batch = [pictures[number % len(pictures)] for number in range(size)]
-    ours = _images_a_second(_our_writer(name, device), batch)
+    ours = _images_a_second(partial(_write, name, device, checking=False), batch)
+    checked = _images_a_second(partial(_write, name, device, checking=True), batch)
     plain_writer = _plain_writer(name, device)
     plain = max(_images_a_second(plain_writer, batch[:count]) for count in (size, size // 4))
-    return Speeds(size, ours, plain)
+    return Speeds(size, ours, checked, plain)
 
 
 def _images_a_second(write: Callable[[Pictures], object], batch: Pictures) -> float:
@@ -44,15 +52,18 @@ def _images_a_second(write: Callable[[Pictures], object], batch: Pictures) -> fl
         # Pictures that differ from round to round keep any cache out of it.
         turned = [picture.rotate(number) for picture in batch]
         start = time.perf_counter()
-        write(turned)  # It returns text, so the device has finished.
+        write(turned)  # It decodes text, so the device has finished.
         seconds.append(time.perf_counter() - start)
     return len(batch) / median(seconds[1:])  # The first round only warms up.
 
 
-def _our_writer(name: str, device: torch.device) -> Callable[[Pictures], object]:
-    encoder = image_encoder(name, device)
+def _write(name: str, device: torch.device, pictures: Pictures, *, checking: bool) -> None:
     model = load_once(LanguageModel, name, device)
-    return lambda pictures: sample_untuned(model, encoder.encode_images(pictures), [Brief()] * len(pictures))
+    features = image_encoder(name, device).encode_images(pictures)
+    sample_untuned(model, features, [Brief()] * len(pictures))
+    if checking:
+        # Fixed sentences of the usual length, so that the time does not depend on what the weights write.
+        check_sentences(model, features, [_CHECKED] * len(pictures))
 
 
 def _plain_writer(name: str, device: torch.device) -> Callable[[Pictures], object]:

@@ -13,14 +13,17 @@ from captioning.metrics import score_captions
 from captioning.ml.caption_trainer import CaptionTrainer
 from captioning.ml.config import TrainingConfig
 from captioning.ml.data import Examples, TrainingData
-from captioning.ml.encoders.loading import image_encoder, text_encoder
+from captioning.ml.encoders.loading import image_encoder, load_once, text_encoder
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.methods.base import CaptionModel
+from captioning.ml.methods.vlm.checker import check_sentences
+from captioning.ml.methods.vlm.language_model import LanguageModel
 from captioning.ml.model_file import load_model, save_model
 from captioning.ml.training.trainer import Callback
 
 VALIDATION_IMAGES = 3
 MIN_COSINE, MAX_LOSS_DIFFERENCE = 0.99, 0.05  # 16-bit arithmetic differs a little from a CPU's
+MAX_LOG_ODDS_DIFFERENCE = 0.75  # The CPU computes these in 8-bit integers.
 
 
 class Comparison(NamedTuple):
@@ -61,6 +64,16 @@ def compare_with_cpu(
         ]
     losses, ciders = zip(*results, strict=True)
     return Comparison(float(l2_normalize(features[0]) @ l2_normalize(on_cpu[0])), losses, ciders)
+
+
+def checker_difference(name: str, picture: Image.Image, sentences: list[str], device: torch.device) -> float:
+    """Return how far the checker's log-odds on `device` are from the CPU's, on average."""
+    features = image_encoder(name, device).encode_images([picture])
+    answers = []
+    for place in (device, torch.device("cpu")):
+        (checks,) = check_sentences(load_once(LanguageModel, name, place), features, [sentences])
+        answers.append(np.array([check.log_odds for check in checks]))
+    return float(np.abs(answers[0] - answers[1]).mean())
 
 
 @torch.no_grad()

@@ -20,8 +20,11 @@ _CLAUSE_START = re.compile(
     rf"|(?: (?:and|that|which|while|who|where|is|are|there|{_PREPOSITIONS}))+(?= )"
     r"| \w+ing(?= (?:an?|the|his|her|its|their) )"
 )
-_ENDING_START = re.compile(r",| (?:with|that|which|while|and (?:there|an?|the|some)) ")
-_VERB_OR_PLACE = re.compile(rf"\b(?:is|are|has|have|of|{_PREPOSITIONS})\b|\w(?:ing|ed) (?!and\b)\w")
+# Not the comma in "a lush, green forest".
+_ENDING_START = re.compile(
+    r"(?<=s),|,(?= (?:an?|the|and|\w+ing)\b)| (?:with|that|which|while|and (?:there|an?|the|some)) "
+)
+_VERB_OR_PLACE = re.compile(rf"\b(?:is|are|has|have|view|{_PREPOSITIONS})\b|\w(?:ing|ed) (?!and\b)\w")
 _LIST_BREAK = re.compile(r",? and |, ")
 _QUOTED_TEXT = re.compile(
     r"""["“”]|(?<!\w)['‘]\w|\b(?:says|saying|reads|label+ed|titled|named|written|the (?:words?|text))\b"""

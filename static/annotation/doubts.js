@@ -164,7 +164,9 @@ export class Doubts {
   /** @param {Mark} mark */
   #mends(mark) {
     const { clause } = mark;
-    const buttons = mark.alternatives.map((text, index) => button(`${index + 1}`, text, () => this.#replace(mark, text)));
+    const buttons = mark.alternatives.map((text, index) =>
+      button(`${index + 1}`, text, () => this.#replace(mark, text)),
+    );
     if (clause) {
       const words = this.box.value.slice(clause.start, clause.end).replace(/^[, ]+/, "");
       buttons.push(button("Delete", `Drop “${words}”`, () => this.#replace(clause, "")));

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.conf import settings
 
+from captioning.ml.encoders.names import SMOLVLM
 from captioning.ml.registry import METHODS, make_config
 from datasets.demo.scenes import draw_scene
 from moco_common.errors import MocoError
@@ -25,9 +26,15 @@ class Command(MocoCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--method", choices=METHODS, action="append", help="default: all of them")
+        parser.add_argument(
+            "--benchmark",
+            action="store_true",
+            help="also time the vision-language model",
+        )
 
     def run(self, **options: Any) -> dict[str, Any]:
-        from captioning.ml.device_check import compare_with_cpu
+        from captioning.ml.device_benchmark import compare_speeds
+        from captioning.ml.device_check import MAX_LOG_ODDS_DIFFERENCE, checker_difference, compare_with_cpu
         from captioning.ml.devices import describe_device, pick_device
 
         device, scenes = pick_device(settings.MOCO_DEVICE), list(map(draw_scene, range(IMAGES)))
@@ -47,7 +54,23 @@ class Command(MocoCommand):
             if not found.agrees:
                 raise MocoError(f"{method} gives other results on {device} than on the CPU: {found}.")
             results[method] = found._asdict()
-        return {"device": describe_device(settings.MOCO_DEVICE), "methods": results}
+        result: dict[str, Any] = {"device": describe_device(settings.MOCO_DEVICE), "methods": results}
+        if "vlm" in results:
+            self.say(f"Checking the checker of suggestions on {device}")
+            difference = checker_difference(settings.MOCO_VLM or SMOLVLM, pictures[0], captions[0], device)
+            if difference > MAX_LOG_ODDS_DIFFERENCE:
+                raise MocoError(f"The checker's log-odds on {device} are {difference:.2f} from the CPU's.")
+            result["checker_difference"] = difference
+        if options["benchmark"]:
+            self.say(f"Timing the vision-language model on {device}")
+            result["speeds"] = compare_speeds(settings.MOCO_VLM or SMOLVLM, pictures, device)._asdict()
+        return result
 
     def describe(self, result: dict[str, Any]) -> str:
-        return f"On {result['device']}, these agree with the CPU: {', '.join(result['methods'])}."
+        text = f"On {result['device']}, these agree with the CPU: {', '.join(result['methods'])}."
+        if speeds := result.get("speeds"):
+            text += (
+                f" In batches of {speeds['batch']}, it writes for {speeds['ours']:.1f} images a second, and for"
+                f" {speeds['checked']:.1f} with their checks. Plain transformers does {speeds['plain']:.1f}."
+            )
+        return text

@@ -95,7 +95,9 @@ def test_a_model_that_does_not_fit_is_not_called_damaged(make_trainer, data, tmp
 
 
 def test_the_device_check_runs_methods_and_notices_a_difference(tiny_vlm, moco):
-    result = moco("check-device", "--method=vlm", "--method=mae-pca")["methods"]
+    report = moco("check-device", "--method=vlm", "--method=mae-pca", "--benchmark")
+    assert report["checker_difference"] == 0 and min(report["speeds"].values()) > 0
+    result = report["methods"]
     assert [each["losses"][0] for each in result.values()] == pytest.approx(
         [each["losses"][1] for each in result.values()], rel=0.02
     )
