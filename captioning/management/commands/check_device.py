@@ -70,7 +70,8 @@ class Command(MocoCommand):
         text = f"On {result['device']}, these agree with the CPU: {', '.join(result['methods'])}."
         if speeds := result.get("speeds"):
             text += (
-                f" In batches of {speeds['batch']}, it writes for {speeds['ours']:.1f} images a second, and for"
-                f" {speeds['checked']:.1f} with their checks. Plain transformers does {speeds['plain']:.1f}."
+                f" In batches of {speeds['batch']}, it writes for {speeds['ours']:.1f} images a second,"
+                f" and for {speeds['checked']:.1f} with their checks."
+                f" Plain transformers writes for {speeds['plain']:.1f}."
             )
         return text
