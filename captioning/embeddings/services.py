@@ -64,7 +64,7 @@ def _image_encoding(job: JobContext, encoder: str) -> PartWork:
 
             def encode(batch: list[str]) -> np.ndarray:
                 return encode_pictures(
-                    [_naming_errors(each, decoded[each].result) for each in batch], encoder
+                    [_naming_errors(sha256, decoded[sha256].result) for sha256 in batch], encoder
                 )
 
             _encode_and_cache(missing, encoder, encode, batch_size, _ENCODING, job)

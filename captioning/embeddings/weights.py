@@ -29,12 +29,13 @@ def fetch_weights(name: str, job: JobContext) -> None:
     if name.startswith((CLIP_PREFIX, TIMM_PREFIX)) or has_local_weights(name):
         return
     disable_progress_bars()
-    size, finished = Future[int](), Future[object]()
+    size = Future[int]()
+    finished = Future[object]()
 
     def download() -> None:
         wanted: dict[str, Any] = {"allow_patterns": WANTED_FILES, "ignore_patterns": ["*/*"]}
         try:
-            size.set_result(sum(each.file_size for each in snapshot_download(name, dry_run=True, **wanted)))
+            size.set_result(sum(file.file_size for file in snapshot_download(name, dry_run=True, **wanted)))
             finished.set_result(snapshot_download(name, **wanted))
         except Exception as error:
             finished.set_exception(error)

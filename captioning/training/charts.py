@@ -8,9 +8,10 @@ _STAGES = {"capsules": ("Capsules", "Margin loss"), "cnn": ("Fine-tuned CNN", "C
 
 
 def model_charts(model: TrainedModel) -> dict[str, Any]:
-    losses, epochs = model.history.get("losses", []), model.history.get("epochs", [])
-    loss = {"Training": losses, "Validation": [(each["epoch"], each["loss"]) for each in epochs]}
-    cider = {"CIDEr": [(each["epoch"], each["CIDEr"]) for each in epochs]}
+    losses = model.history.get("losses", [])
+    epochs = model.history.get("epochs", [])
+    loss = {"Training": losses, "Validation": [(epoch["epoch"], epoch["loss"]) for epoch in epochs]}
+    cider = {"CIDEr": [(epoch["epoch"], epoch["CIDEr"]) for epoch in epochs]}
     points = model.report.get("points", {})
     return {
         "loss": _chart("line", "Loss", "Epoch", "Cross-entropy a token", loss),
@@ -33,7 +34,7 @@ def stage_summaries(model: TrainedModel) -> list[dict[str, Any]]:
         if history := model.report.get("stages", {}).get(stage):
             epochs = history["epochs"]
             loss = {"Training": history["losses"], "Validation": [(e["epoch"], e["loss"]) for e in epochs]}
-            accuracy = {"Accuracy": [(each["epoch"], each["accuracy"]) for each in epochs]}
+            accuracy = {"Accuracy": [(epoch["epoch"], epoch["accuracy"]) for epoch in epochs]}
             summaries.append(
                 {
                     "title": title,
@@ -49,8 +50,8 @@ def _chart(
     kind: str, title: str, x: str, y: str, points: dict[str, list], **more: Any
 ) -> dict[str, Any] | None:
     series = [
-        {"name": name, "points": [{"x": point[0], "y": point[-1]} for point in each]}
-        for name, each in points.items()
-        if each
+        {"name": name, "points": [{"x": point[0], "y": point[-1]} for point in line]}
+        for name, line in points.items()
+        if line
     ]
     return {"type": kind, "title": title, "x": x, "y": y, "series": series, **more} if series else None

@@ -27,10 +27,12 @@ class Estimate:
 
 
 def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
-    rows, images = training_captions(dataset), require_training_images(dataset)
+    rows = training_captions(dataset)
+    images = require_training_images(dataset)
     share = 1 if dataset.images.filter(split=Split.VAL, caption_count__gt=0).exists() else 0.9
     share = min(share, (config.image_limits[0] or images) / images)
-    images, captions = round(images * share), round(rows.count() * share)
+    images = round(images * share)
+    captions = round(rows.count() * share)
     length = np.mean([len(text.split()) + 1 for text in rows.values_list("text", flat=True)[:500]])
     work = config.operations(images=images, captions=captions, words=round(length * captions)) * config.epochs
     unencoded = without_vectors(dataset, config.encoder).filter(caption_count__gt=0).count()
@@ -39,7 +41,7 @@ def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
     earlier = TrainedModel.objects.filter(ready=True, report__has_key="operations").defer("knowledge")
     kind = type(config), config.values().get("decoder")
     like = next(
-        (each for each in earlier[:50] if (type(each.config), each.values.get("decoder")) == kind), None
+        (model for model in earlier[:50] if (type(model.config), model.values.get("decoder")) == kind), None
     )
     if like:
         speed = like.report["operations"] * len(like.history["epochs"]) / like.training_seconds
@@ -51,7 +53,8 @@ def estimate_run(dataset: Dataset, config: TrainingConfig) -> Estimate:
 
 @cache
 def _cpu_speed(size: int = 768) -> float:
-    matrix, times = np.ones((size, size), dtype=np.float32), []
+    matrix = np.ones((size, size), dtype=np.float32)
+    times = []
     for _ in range(4):
         start = time.perf_counter()
         np.matmul(matrix, matrix)

@@ -22,13 +22,17 @@ _CURVE_SECONDS = 2
 
 class _ProgressCallback(Callback):
     def __init__(self, model: TrainedModel, job: JobContext, stage: str) -> None:
-        self.model, self.job, self.stage = model, job, stage
-        self.shown_place, self.shown_at = ("", 0), 0.0
+        self.model = model
+        self.job = job
+        self.stage = stage
+        self.shown_place = ("", 0)
+        self.shown_at = 0.0
 
     def on_step(self, history: History) -> None:
         place = history.stage, len(history.epochs)
         if place != self.shown_place or time.monotonic() - self.shown_at > _CURVE_SECONDS:
-            self.shown_place, self.shown_at = place, time.monotonic()
+            self.shown_place = place
+            self.shown_at = time.monotonic()
             self.save(history)
         stage = f"{self.stage} ({history.stage})" if history.stage else self.stage
         self.job.progress(history.step, history.steps, stage)
@@ -59,10 +63,11 @@ def fit_model(
 ) -> None:
     """Without `go_on`, the best epoch that a stopped run reached becomes its model."""
     assert model.snapshot
-    config, device = model.config, pick_device(settings.MOCO_DEVICE)
+    config = model.config
+    device = pick_device(settings.MOCO_DEVICE)
     training, validation = (
-        as_examples(each, job, config.encoder)
-        for each in training_and_validation(model.snapshot, *config.image_limits)
+        as_examples(images, job, config.encoder)
+        for images in training_and_validation(model.snapshot, *config.image_limits)
     )
     size = {"images": len(training), "captions": len(training.texts)}
     model.report = {

@@ -14,7 +14,9 @@ from moco_common.errors import MocoError
 
 class SettingsForm(forms.Form):
     def __init__(self, data: Any, *, dataset: Dataset, method: str, preset: str) -> None:
-        self.dataset, self.method, self.preset = dataset, method, preset
+        self.dataset = dataset
+        self.method = method
+        self.preset = preset
         super().__init__(
             data, initial=make_config(method, preset, dataset_defaults(dataset, method)).values()
         )
@@ -42,7 +44,7 @@ class SettingsForm(forms.Form):
 
 
 class MethodForm(forms.Form):
-    method = forms.ChoiceField(choices=lambda: [(name, each.label) for name, each in METHODS.items()])
+    method = forms.ChoiceField(choices=lambda: [(name, method.label) for name, method in METHODS.items()])
     preset = forms.ChoiceField(choices=[(name, name) for name in PRESETS])
 
 
@@ -50,7 +52,7 @@ def _form_field(spec: Field, choices: Any) -> forms.Field:
     about = spec.metadata
     common = {"label": about["label"], "help_text": about["hint"]}
     if choices:
-        return forms.ChoiceField(choices=[(each, each) for each in choices], **common)
+        return forms.ChoiceField(choices=[(choice, choice) for choice in choices], **common)
     if isinstance(spec.default, bool):
         return forms.BooleanField(required=False, **common)
     if isinstance(spec.default, str):

@@ -41,7 +41,8 @@ class TryModel(ModelView):
     def post(self, request: Request, model_id: int) -> Response:
         """Caption one image. The job's result has the captions."""
         values = validate_request(TrySerializer, request)
-        file, image_id = values.pop("file", None), values.pop("image", None)
+        file = values.pop("file", None)
+        image_id = values.pop("image", None)
         if bool(file) == bool(image_id):
             raise MocoError("Give either an image or a file.")
         picture = (

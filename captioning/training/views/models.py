@@ -48,7 +48,8 @@ def train_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     choice = MethodForm({"method": RECOMMENDED_METHOD, "preset": "quick", **request.GET.dict()})
     if not choice.is_valid():
         return redirect("train", dataset.slug)
-    method, preset = choice.cleaned_data["method"], choice.cleaned_data["preset"]
+    method = choice.cleaned_data["method"]
+    preset = choice.cleaned_data["preset"]
     presets = {name: PRESETS[name] for name in METHODS[method].presets}
     if preset not in presets:
         return redirect(f"{request.path}?method={method}")
@@ -101,9 +102,9 @@ def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
         "samples": samples,
         "stages": stage_summaries(model),
         "reconstructions": [
-            (image, each)
-            for each in model.report.get("reconstructions", [])
-            if (image := model.dataset.images.filter(sha256=each["sha256"]).first())
+            (image, reconstruction)
+            for reconstruction in model.report.get("reconstructions", [])
+            if (image := model.dataset.images.filter(sha256=reconstruction["sha256"]).first())
         ],
     }
     return render(

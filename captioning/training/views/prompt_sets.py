@@ -20,7 +20,7 @@ from moco_common.errors import MocoError
 @form_page
 @dataset_page(Role.ADMIN)
 def prompt_sets_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    sets = {each.name: each for each in dataset.prompt_sets.all()}
+    sets = {prompt_set.name: prompt_set for prompt_set in dataset.prompt_sets.all()}
     if (name := request.POST.get("delete", "")) in sets:
         delete_prompt_set(dataset=dataset, name=name)
         messages.success(request, f"Deleted the prompt set {name}.")
@@ -28,14 +28,16 @@ def prompt_sets_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     shown = request.GET.get("set", SHIPPED_PROMPTS)
     initial: dict[str, Any] = {}
     if shown in sets:
-        initial["name"], prompts = shown, sets[shown].prompts
+        initial["name"] = shown
+        prompts = sets[shown].prompts
     elif shown == DRAWN_PROMPTS:
         prompts = draw_prompts(training_captions(dataset).values_list("text", flat=True).iterator())
     else:
         prompts = shipped_prompts()
     form = PromptSetForm(post_data(request), initial={**initial, "prompts": "\n".join(prompts)})
     if form.is_valid():
-        name, text = form.cleaned_data["name"], form.cleaned_data["prompts"]
+        name = form.cleaned_data["name"]
+        text = form.cleaned_data["prompts"]
         try:
             saved = save_prompt_set(dataset=dataset, name=name, lines=text.splitlines())
             messages.success(request, f"Saved {len(saved.prompts):,} prompts as {name}.")

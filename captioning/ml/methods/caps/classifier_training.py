@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from captioning.ml.data import Examples, TrainingData
 from captioning.ml.encoders.image import square
 from captioning.ml.methods.caps.classes import Classes
 from captioning.ml.methods.caps.classifiers import Classifier, ImageSample
 from captioning.ml.schedule import Schedule
-from captioning.ml.training.trainer import History, Run, Trainer
+from captioning.ml.training.trainer import Run, Trainer
+from moco_common.caches import bounded_cache
 
 REMEMBERED = 6  # capsules and a fine-tuned CNN, for each of a study's three seeds
 
 # A study's rows differ in the decoder, and would each train the same capsules.
-_finished: dict[Hashable, tuple[History, dict[str, Tensor]]] = {}
+_finished = bounded_cache(REMEMBERED, holds_models=False)  # The best weights are kept on the CPU.
 
 
 class _ClassifierTrainer(Trainer[Classifier]):
@@ -30,9 +30,8 @@ class _ClassifierTrainer(Trainer[Classifier]):
         right: list[float] = []
         for samples in self.validation_batches():
             colours, present = self.network.batch(samples)
-            right += present.gather(1, self.network.scores(colours).argmax(dim=1, keepdim=True))[
-                :, 0
-            ].tolist()
+            best_class = self.network.scores(colours).argmax(dim=1, keepdim=True)
+            right += present.gather(1, best_class)[:, 0].tolist()
         return {"accuracy": float(np.mean(right))}
 
     def run_or_recall(self, key: Hashable) -> None:
@@ -42,8 +41,6 @@ class _ClassifierTrainer(Trainer[Classifier]):
         self.run()
         self.callback.on_step(self.history)
         _finished[key] = self.history, self.best
-        while len(_finished) > REMEMBERED:
-            del _finished[next(iter(_finished))]
 
 
 def train_classifier(
