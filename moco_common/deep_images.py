@@ -23,6 +23,7 @@ _STRIP_PIXELS = 1 << 20
 _SAMPLE_PIXELS = 1 << 19
 # What sensors and mosaics write for "nothing here", often without declaring it.
 _FILL_VALUES = (0, -999, -9999, -32767, -32768, 32767, 65535)
+_LONE_DISTANCE = 10  # times the range of the other values
 # The editor's lowest brightness reaches this far above white, and its lowest contrast this far below black.
 _HEADROOM = 1.5
 _FOOTROOM = 0.75
@@ -257,7 +258,7 @@ def _as_alpha(band: np.ndarray) -> np.ndarray | None:
 
 def _real_range(values: np.ndarray) -> tuple[float, float]:
     """Return the range of the values, without those that lie far from nearly all others."""
-    measured = values[~np.isin(values, _FILL_VALUES)]
+    measured = values[~np.isin(values, [*_FILL_VALUES, *_lone_extremes(values)])]
     for candidates, percent in ((measured, 1), (measured, 0), (values, 0)):
         if candidates.size:
             low, high = np.percentile(candidates, [percent, 100 - percent])
@@ -267,6 +268,17 @@ def _real_range(values: np.ndarray) -> tuple[float, float]:
     near = values[(values >= low - spread / 2) & (values <= high + spread / 2)]
     # The margin keeps what was left out apart from the darkest and the brightest of the rest.
     return max(values.min(), near.min() - spread / 20), min(values.max(), near.max() + spread / 20)
+
+
+def _lone_extremes(values: np.ndarray) -> list[float]:
+    """Return the lowest and the highest value if it lies far from all others, however often it occurs."""
+    lowest = values.min()
+    highest = values.max()
+    others = values[(values > lowest) & (values < highest)]
+    if not others.size:
+        return []
+    middle = others.mean()
+    return [value for value in (lowest, highest) if abs(value - middle) > _LONE_DISTANCE * np.ptp(others)]
 
 
 def _within_reach(shade: np.ndarray, levels: Levels) -> np.ndarray:

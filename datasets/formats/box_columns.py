@@ -9,8 +9,8 @@ from datasets.formats.records import parse_number
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 # Earlier patterns win over later ones.
 _HEADERS = {
-    "xmin": [r"(b?box)?(xmin|minx|x1|left|xtl)", r"(b?box)?x0?"],
-    "ymin": [r"(b?box)?(ymin|miny|y1|top|ytl)", r"(b?box)?y0?"],
+    "xmin": [r"(b?box)?(xmin|minx|x1|left|xtl)", r"(b?box)?x"],
+    "ymin": [r"(b?box)?(ymin|miny|y1|top|ytl)", r"(b?box)?y"],
     "xmax": [r"(b?box)?(xmax|maxx|x2|right|xbr)"],
     "ymax": [r"(b?box)?(ymax|maxy|y2|bottom|ybr)"],
     "xcentre": [r"(b?box)?(xc|cx|xcent(er|re)|cent(er|re)x)"],
@@ -23,6 +23,7 @@ _HEADERS = {
     "confidence": [r"confidence|present|presence"],
     "crowd": [r"iscrowd|isgroupof"],
 }
+_FIRST_CORNER = re.compile(r"(b?box)?x0")
 # The ways in which four columns give a box, the surest first.
 BOX_SHAPES = (
     CORNERS,
@@ -33,6 +34,8 @@ BOX_SHAPES = (
 
 def box_roles(keys: Sequence[str], cells: list[list[object]]) -> dict[str, list[int]]:
     """Map roles to column indexes, given each column's `header_key` and some of its cells."""
+    if any(_FIRST_CORNER.fullmatch(key) for key in keys):
+        keys = [_counted_from_one(key) for key in keys]
     found = {}
     for role, patterns in _HEADERS.items():
         matches = [at for pattern in patterns for at, key in enumerate(keys) if re.fullmatch(pattern, key)]
@@ -47,6 +50,12 @@ def box_roles(keys: Sequence[str], cells: list[list[object]]) -> dict[str, list[
     elif "bbox" in found and _holds_sized_boxes(keys[found["bbox"]], cells[found["bbox"]]):
         wanted += ["bbox", "crowd", "width", "height"]
     return {role: [found[role]] for role in wanted if role in found}
+
+
+def _counted_from_one(key: str) -> str:
+    """Where corners are x0, y0, x1 and y1, x1 is the right edge and not the left."""
+    found = re.fullmatch(r"(?:b?box)?([xy])(\d)", key)
+    return f"{found[1]}{int(found[2]) + 1}" if found else key
 
 
 def _holds_sized_boxes(key: str, column: list[object]) -> bool:

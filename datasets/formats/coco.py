@@ -97,7 +97,8 @@ class _Sections:
                 self.captions[image_id] += Texts.pack(text, caption_id)
         # Datumaro gives every caption the category 0.
         if "category_id" in record and (record.get("bbox") or record["category_id"] or not is_caption):
-            category, corners = sys.intern(identifier(record["category_id"])), record.get("bbox")
+            category = sys.intern(identifier(record["category_id"]))
+            corners = record.get("bbox")
             if corners and isinstance(corners, list):
                 box = values.box(category, corners, sized=True)
                 if isinstance(attributes, dict):
@@ -163,7 +164,7 @@ def read_coco_results(context: ReadContext) -> Iterator[Entry]:
             texts = values.caption(context, record.get("caption"), image=f"image {image_id}", line=item.line)
             name = image_id if values.has_image_suffix(image_id) else ""
             yield Entry(
-                name, item.line, "" if name else image_id, suggestions=tuple(each.text for each in texts)
+                name, item.line, "" if name else image_id, suggestions=tuple(text.text for text in texts)
             )
         else:
             context.report(item.line, f"The result {excerpt(item.value)} has no “image_id”.")

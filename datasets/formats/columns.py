@@ -178,7 +178,8 @@ def _choose_caption_column(
 ) -> None:
     """A header that says "caption" is enough. Other text must be language, with no rival as likely."""
     keys = [header_key(header) for header in headers]
-    named, doubtful = roles.pop("caption", []), []
+    named = roles.pop("caption", [])
+    doubtful = []
     requests = [index for index in [*named, *_unused(roles, cells)] if is_request(keys[index], cells[index])]
     has_answers = any(
         _ANSWER.fullmatch(key) and not _holds_file_names(cells[at]) for at, key in enumerate(keys)
@@ -193,7 +194,8 @@ def _choose_caption_column(
         if not requests:  # One-word answers are no captions, even if their questions are elsewhere.
             named = [i for i in named if not _ANSWER.fullmatch(keys[i]) or reads_as_sentences(cells[i])]
         if named and is_remark(keys[named[0]]):
-            named, doubtful = [], named
+            doubtful = named
+            named = []
     prose = [index for index, column in enumerate(cells) if reads_as_sentences(column)]
     if not (named or label_chosen) and any(index in prose for index in roles.get("label", [])):
         raise AmbiguousColumnsError("The class column holds sentences, which may be captions.", headers)
@@ -224,9 +226,11 @@ def _choose_one_hot_columns(roles: Roles, cells: list[list[object]]) -> None:
         return
     # A flag or two among other metadata are no classes, unless their headers say so.
     if len(marked) > max(1, 2 / 3 * len(columns)):
-        roles["one_hot"], roles["label"] = marked, []
+        roles["one_hot"] = marked
+        roles["label"] = []
     elif len(labels) > 1:
-        roles["one_hot"], roles["label"] = labels, []
+        roles["one_hot"] = labels
+        roles["label"] = []
 
 
 def read_mark(text: str) -> bool | None:

@@ -14,7 +14,8 @@ from datasets.formats.values import as_text, excerpt
 REQUEST = "<image>\nDescribe this image."
 _TURNS = ("conversations", "conversation", "messages")
 _IMAGES = ("image", "images", "image_path", "img", "file_name", "video", "videos")
-_ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant", "model", "bot")
+_ASKERS = ("human", "user")
+_ANSWERERS = ("gpt", "assistant", "model", "bot")
 
 
 def matches(head: Head) -> bool:
@@ -32,10 +33,12 @@ def read(context: ReadContext) -> Iterator[Entry]:
 def _entry(context: ReadContext, record: dict[str, Any], line: int) -> Entry:
     turns = [turn for key in _TURNS for turn in as_list(record.get(key)) if isinstance(turn, dict)]
     parts = [part for turn in turns for part in _content(turn) if isinstance(part, dict)]
-    places = [each for holder in (record, *parts) for key in _IMAGES for each in as_list(holder.get(key))]
+    places = [place for holder in (record, *parts) for key in _IMAGES for place in as_list(holder.get(key))]
     names = list(
         dict.fromkeys(
-            filter(None, (as_text(each.get("path") if isinstance(each, dict) else each) for each in places))
+            filter(
+                None, (as_text(place.get("path") if isinstance(place, dict) else place) for place in places)
+            )
         )
     )
     if len(names) != 1:
@@ -76,13 +79,16 @@ def conversations_json(image: ExportedImage) -> str:
     return ",\n".join(
         json.dumps(
             {
-                "id": str(each.id),
+                "id": str(caption.id),
                 "image": image.name,
-                "conversations": [{"from": "human", "value": REQUEST}, {"from": "gpt", "value": each.text}],
-                "origin": each.origin,
-                "annotator": each.annotator,
+                "conversations": [
+                    {"from": "human", "value": REQUEST},
+                    {"from": "gpt", "value": caption.text},
+                ],
+                "origin": caption.origin,
+                "annotator": caption.annotator,
                 **({"metadata": image.fields} if image.fields else {}),
             }
         )
-        for each in image.captions
+        for caption in image.captions
     )

@@ -37,9 +37,11 @@ def read(context: ReadContext) -> Iterator[Entry]:
 
 
 def _add(context: ReadContext, entry: Entry, shape: Element) -> None:
-    label, has_caption = as_text(shape.get("label")), False
+    label = as_text(shape.get("label"))
+    has_caption = False
     for attribute in shape.findall("attribute"):
-        name, text = attribute.get("name", ""), as_text(attribute.text)
+        name = attribute.get("name", "")
+        text = as_text(attribute.text)
         if _is_caption(shape, name, text):
             entry.captions += Texts.of(values.caption(context, text, image=entry.name, line=None))
             has_caption = True
@@ -53,7 +55,8 @@ def _add(context: ReadContext, entry: Entry, shape: Element) -> None:
 
 def _is_caption(shape: Element, name: str, text: str) -> bool:
     """Say whether an attribute is a caption, and not a remark on one such as `has_caption` or `quality`."""
-    label, names_text = as_text(shape.get("label")), "caption" in known_roles([name])
+    label = as_text(shape.get("label"))
+    names_text = "caption" in known_roles([name])
     if _CAPTION.fullmatch(name.strip()):
         return True
     if _CAPTION.fullmatch(label) and (names_text or len(shape.findall("attribute")) == 1):

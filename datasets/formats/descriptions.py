@@ -71,7 +71,8 @@ def _is_written(text: str) -> bool:
     if word_count(text) < 2 or is_data(text) or _PROGRAMS_NOTE.match(text):
         return False
     is_name = all(word[0].isupper() or not word[0].isalpha() for word in text.split())
-    return not is_name or word_count(text) > 4
+    is_title = word_count(text) > 2 and text.istitle() and "Camera" not in text
+    return is_title or not is_name or word_count(text) > 4
 
 
 def _in_xmp(root: Element) -> str:

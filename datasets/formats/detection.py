@@ -88,7 +88,9 @@ def detect_format(context: ReadContext, head: bytes) -> str | None:
     text = decode_head(head)
     lines = [line.strip() for line in text.splitlines() if line.strip()][:40]
     start = Head(path, head, text, [line[:2000] for line in lines])
-    if name := next((name for name, each in FORMATS.items() if each.matches and each.matches(start)), None):
+    if name := next(
+        (name for name, format_ in FORMATS.items() if format_.matches and format_.matches(start)), None
+    ):
         return name
     if path.endswith(TEXT_SUFFIXES):
         if lines and yolo.BOX_LINE.match(lines[0]):

@@ -21,7 +21,8 @@ def matches(head: Head) -> bool:
 
 
 def read(context: ReadContext) -> Iterator[Entry]:
-    labels, fields = [], {}
+    labels = []
+    fields = {}
     for number, line in numbered_lines(context):
         if header := _HEADER.match(line):
             fields[header[1].lower()] = values.as_text(header[2])

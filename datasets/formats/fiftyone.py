@@ -29,7 +29,7 @@ def read(context: ReadContext) -> Iterator[Entry]:
         entry.size = values.stated_size(stated.get("width"), stated.get("height"))
         for key, own in labelled.items():
             try:
-                if any("confidence" in each and each["confidence"] is not None for each in own):
+                if any("confidence" in label and label["confidence"] is not None for label in own):
                     context.report_once(
                         f"Not taken: {values.excerpt(key)}, which holds a model's predictions."
                     )
@@ -50,7 +50,7 @@ def read(context: ReadContext) -> Iterator[Entry]:
 def _labels_in(field: Any) -> list[dict[str, Any]] | None:
     kind = as_text(field.get("_cls")) if isinstance(field, dict) else ""
     if kind in _LISTS:
-        return [each for each in as_list(field.get(_LISTS[kind])) if isinstance(each, dict)]
+        return [label for label in as_list(field.get(_LISTS[kind])) if isinstance(label, dict)]
     return [field] if kind in ("Classification", "Detection") else None
 
 

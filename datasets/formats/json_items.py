@@ -27,11 +27,14 @@ class Item(NamedTuple):
 
 def json_items(context: ReadContext) -> Generator[Item, None, None]:
     """Yield the elements of the top list, or of each list in the top object and its other values."""
-    key, listed, depth = None, False, 0
+    key = None
+    listed = False
+    depth = 0
     # The record is built here, because ijson's own builder would double the time that reading takes.
     inner: Any = None  # the object or list that is being filled, if any
     outer: list[tuple[Any, Any]] = []  # what holds it, and under which name
-    name, record_line = None, 1
+    name = None
+    record_line = 1
     for line, events, has_nan in _events_by_line(context):
         for event, value in events:
             if event == "map_key":
@@ -48,7 +51,8 @@ def json_items(context: ReadContext) -> Generator[Item, None, None]:
             elif event in ("start_map", "start_array"):
                 if inner is None:
                     if not (listed if event == "start_array" else depth):
-                        listed, depth = event == "start_array", depth + 1
+                        listed = event == "start_array"
+                        depth = depth + 1
                         continue
                     record_line = line
                 outer.append((inner, name))
@@ -58,9 +62,11 @@ def json_items(context: ReadContext) -> Generator[Item, None, None]:
                 continue
             elif event in ("end_map", "end_array"):
                 if inner is None:
-                    listed, depth = False, depth - 1
+                    listed = False
+                    depth = depth - 1
                     continue
-                value, (inner, name) = inner, outer.pop()
+                value = inner
+                inner, name = outer.pop()
             if type(inner) is dict:
                 inner[name] = value
             elif inner is not None:
@@ -80,17 +86,17 @@ def _events_by_line(context: ReadContext) -> Iterator[tuple[int, list[tuple[str,
 
     The parser is fed a line at a time, because it does not report positions itself.
     """
-    events, line, has_nan = ijson.sendable_list(), 1, False
+    events = ijson.sendable_list()
+    line = 1
+    has_nan = False
     parser = ijson.basic_parse_coro(events)
     with open_text(context) as text:
         try:
             for piece in iter(partial(text.readline, _CHUNK), ""):
                 if piece.endswith(("N", "Na")):
                     piece += text.readline(2)
-                data, has_nan = (
-                    piece.removesuffix("\x1a").replace("NaN", _NAN).encode(),
-                    has_nan or "NaN" in piece,
-                )
+                data = piece.removesuffix("\x1a").replace("NaN", _NAN).encode()
+                has_nan = has_nan or "NaN" in piece
                 if _LONG_NUMBER in data.translate(_DIGITS_AS_ZERO):
                     raise OverflowError
                 if data:

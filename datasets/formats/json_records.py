@@ -95,7 +95,8 @@ def read_json_records(context: ReadContext) -> Iterator[Entry]:
 
 def _records_in(item: Item, context: ReadContext) -> list[Item]:
     """The item as records that each name their image; none if it is something else."""
-    key, value = (item.key or "").strip(), item.value
+    key = (item.key or "").strip()
+    value = item.value
     if has_image_suffix(key) or has_video_suffix(key):
         return [item._replace(key=None, value=_named(key, value, context))]
     if isinstance(value, dict) and (item.listed or (key.isdigit() and "image" in known_roles(list(value)))):
@@ -178,19 +179,19 @@ def image_record(image: ExportedImage) -> dict[str, Any]:
     return {
         "file_name": image.name,
         "image_id": image.id,
-        "captions": [each.text for each in image.captions],
-        "origins": [each.origin for each in image.captions],
-        "annotators": [each.annotator for each in image.captions],
+        "captions": [caption.text for caption in image.captions],
+        "origins": [caption.origin for caption in image.captions],
+        "annotators": [caption.annotator for caption in image.captions],
         "metadata": json.dumps(image.fields),
     }
 
 
 def table_rows(items: list[Item]) -> list[Row]:
     """Return the rows of the table that the items form, header first, or [] if they form none."""
-    rows = [(each.line, each.value) for each in items if each.key in (None, "data")]
+    rows = [(item.line, item.value) for item in items if item.key in (None, "data")]
     if rows and all(isinstance(cells, list) for _, cells in rows):
-        header = [each for each in items if each.key == "columns"]
-        return [(header[0].line, [each.value for each in header]), *rows] if header else rows
+        header = [item for item in items if item.key == "columns"]
+        return [(header[0].line, [item.value for item in header]), *rows] if header else rows
     return _from_columns(items)
 
 
@@ -207,4 +208,4 @@ def _from_columns(items: list[Item]) -> list[Row]:
     if any(other.keys() != first.keys() for other in others):
         raise ReadError("The columns do not have the same rows, so none can be paired with another.")
     line = items[0].line  # a row is spread over the whole file
-    return [(line, list(columns)), *((line, [each[row] for each in columns.values()]) for row in first)]
+    return [(line, list(columns)), *((line, [column[row] for column in columns.values()]) for row in first)]

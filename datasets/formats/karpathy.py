@@ -21,7 +21,8 @@ def read_karpathy(context: ReadContext) -> Iterator[Entry]:
         captions: list[Text] = []
         for sentence in record["sentences"]:
             fields = sentence if isinstance(sentence, dict) else {"raw": sentence}
-            text, tokens = values.caption_value(fields), fields.get("tokens")
+            text = values.caption_value(fields)
+            tokens = fields.get("tokens")
             if text is None and "raw" not in fields and isinstance(tokens, list):
                 text = " ".join(map(as_text, tokens))
                 context.note("Sentences with no “raw” text were joined from their tokens.")
@@ -45,14 +46,14 @@ def karpathy_file(dataset: str, images: Iterable[ExportedImage]) -> Iterator[str
     for position, image in enumerate(images):
         sentences = [
             {
-                "raw": each.text,
-                "tokens": re.findall(r"\w+", each.text.lower()),
+                "raw": caption.text,
+                "tokens": re.findall(r"\w+", caption.text.lower()),
                 "imgid": position,
-                "sentid": each.id,
-                "origin": each.origin,
-                "annotator": each.annotator,
+                "sentid": caption.id,
+                "origin": caption.origin,
+                "annotator": caption.annotator,
             }
-            for each in image.captions
+            for caption in image.captions
         ]
         record = {
             "filepath": image.split,
@@ -60,7 +61,7 @@ def karpathy_file(dataset: str, images: Iterable[ExportedImage]) -> Iterator[str
             "split": image.split,
             "imgid": position,
             "cocoid": image.id,
-            "sentids": [each.id for each in image.captions],
+            "sentids": [caption.id for caption in image.captions],
             "sentences": sentences,
             **({"metadata": image.fields} if image.fields else {}),
         }

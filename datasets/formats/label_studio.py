@@ -42,7 +42,7 @@ def _entry(context: ReadContext, task: Any, line: int) -> Entry:
         line,
         split=values.read_split(context, data.get("split"), line),
         captions=Texts.of(_texts(context, done, name, line)),
-        suggestions=tuple(each.text for each in predicted),
+        suggestions=tuple(text.text for text in predicted),
         labels=tuple(box for result in done for box in _boxes(context, result)),
         size=next(filter(None, sizes), None),
     )
@@ -91,20 +91,21 @@ def _texts(context: ReadContext, results: list[dict[str, Any]], name: str, line:
             context.report_once("Not taken: text on a region, which describes a part of an image.")
         elif "text" in result["value"]:
             areas[as_text(result.get("from_name"))] += as_list(result["value"]["text"])
-    names, chosen = list(areas), context.columns.get("caption")
+    names = list(areas)
+    chosen = context.columns.get("caption")
     context.headers = list(dict.fromkeys([*context.headers, *filter(None, names)]))
-    likely = [each for each in names if not is_remark(each)]
+    likely = [area for area in names if not is_remark(area)]
     named = [likely[at] for at in known_roles(likely).get("caption", [])]
-    taken = [each for each in names if each in chosen] if chosen else named or likely[: len(likely) == 1]
-    for each in names:
-        if each not in taken:
+    taken = [area for area in names if area in chosen] if chosen else named or likely[: len(likely) == 1]
+    for area in names:
+        if area not in taken:
             advice = "Choose it in the preview, or with --column caption=NAME, if it holds captions."
-            context.report_once(f"Not taken: the text area {excerpt(each)}. {advice}")
+            context.report_once(f"Not taken: the text area {excerpt(area)}. {advice}")
     context.roles["caption"] = list(dict.fromkeys([*context.roles.get("caption", []), *taken]))
     return tuple(
         text
-        for each in taken
-        for value in areas[each]
+        for area in taken
+        for value in areas[area]
         for text in values.caption(context, value, image=name, line=line)
     )
 
@@ -116,9 +117,9 @@ def _boxes(context: ReadContext, result: dict[str, Any]) -> Iterator[Box]:
         context.report_once(f"Not taken: results of the type {excerpt(result.get('type'))}.")
     # A taxonomy gives the path to its class.
     names = [
-        as_text(each[-1] if each and isinstance(each, list) else each)
+        as_text(label[-1] if label and isinstance(label, list) else label)
         for own in lists
-        for each in as_list(own)
+        for label in as_list(own)
     ]
     for name in filter(None, names):
         if "points" in value:
@@ -127,7 +128,7 @@ def _boxes(context: ReadContext, result: dict[str, Any]) -> Iterator[Box]:
             corners = _rectangle(name, result)
         else:
             corners = None
-        yield Box(name, corners and tuple(each / 100 for each in corners), relative=bool(corners))
+        yield Box(name, corners and tuple(corner / 100 for corner in corners), relative=bool(corners))
 
 
 def _rectangle(name: str, result: dict[str, Any]) -> tuple[float, ...] | None:
@@ -145,6 +146,6 @@ def _rectangle(name: str, result: dict[str, Any]) -> tuple[float, ...] | None:
     )
     # It turns about its first corner, or an ellipse about its centre, and in pixels rather than in percent.
     across, down = (parse_number(result.get(f"original_{key}")) or 1 for key in ("width", "height"))
-    pixels = [each * scale for each, scale in zip(corners, [across, down] * 2, strict=True)]
+    pixels = [corner * scale for corner, scale in zip(corners, [across, down] * 2, strict=True)]
     turned = values.turned_corners(pixels, parse_number(value.get("rotation")) or 0, (x * across, y * down))
     return values.box_around(name, [(left / across, top / down) for left, top in turned]).corners

@@ -30,17 +30,23 @@ _QUESTION_WORD = re.compile(
     r"(how|what|where|why|when|who|whose|which|is|are|was|were|does|do|did|can|could|has|have)\b",
     re.IGNORECASE,
 )
-_NARROW_VERBS = "count|detect|locate|find|identify|name|read|classify|segment|answer|list|choose|select|rate"
+_NARROW_VERBS = (
+    "count|detect|locate|find|identify|name|read|classify|segment|answer|list|choose|select|rate"
+    "|transcribe|translate|extract|calculate|estimate|determine|compare"
+)
 _NARROW_ORDER = re.compile(rf"(please )?({_NARROW_VERBS})\b", re.IGNORECASE)
 _ORDER = re.compile(
     rf"(please|{_NARROW_VERBS}|describe|caption|write|give|tell|provide|explain|summari[sz]e)\s",
     re.IGNORECASE,
 )
 _WANTS_DESCRIPTION = re.compile(
-    r"descri|caption|summar|décri|beschreib|opis|опи[шс]|描述|説明|설명", re.IGNORECASE
+    r"descri(?!be[sd])|caption|summar|alt.text|décri|beschreib|opis|опи[шс]|描述|説明|설명", re.IGNORECASE
 )
-_WHOLE_IMAGE = r"image|picture|photo(?:graph)?|scene|snapshot|shot|frame|view|contents?"
-_DESCRIBE_A_PART = re.compile(rf"describe the (?!.*\b({_WHOLE_IMAGE})\b)", re.IGNORECASE)
+_WHOLE_IMAGE = r"image|picture|photo(?:graph)?|scene|snapshot|shot|frame|view|video|clip|contents?"
+_NAMES_THE_IMAGE = re.compile(rf"\b({_WHOLE_IMAGE})s?\b", re.IGNORECASE)
+_AS_A_PLACE = re.compile(rf"\b(in|on|from|within) (the|this) (\w+ )?({_WHOLE_IMAGE})\b", re.IGNORECASE)
+_KIND_OF_IMAGE = re.compile(r"(?<=\bthis )\w+ (?=image|picture|photo)", re.IGNORECASE)  # this aerial image
+_DESCRIBE_A_PART = re.compile(r"describe (the|what the|how|why) ", re.IGNORECASE)
 # A question in these words alone asks about the whole image. Any other word narrows it.
 _OPEN_WORD = re.compile(
     rf"{_WHOLE_IMAGE}|what|s|is|are|do|does|can|could|would|you|me|please|tell|think|say|see|seen|observe|notice"
@@ -54,7 +60,8 @@ def is_data(line: str) -> bool:
     line = line[:_JUDGED_LENGTH]
     cells = [cell for cell in re.split(r"[\s,;|]+", line) if cell]
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    if 0 < numbers == len(cells) or (numbers >= 4 and numbers >= len(cells) / 2):
+    is_prose = line.endswith(".") and len(cells) - numbers >= 2
+    if 0 < numbers == len(cells) or (numbers >= 4 and numbers >= len(cells) / 2 and not is_prose):
         return True
     return bool(_CODE.match(line)) or _lists_settings(line)
 
@@ -99,15 +106,25 @@ def answers_with_caption(request: str, answer: str) -> bool:
     request = request[:_JUDGED_LENGTH]
     points_at_a_part = without_markup(request) != request
     request = _without_task_tags(request)
-    if points_at_a_part or _DESCRIBE_A_PART.match(request) or not any(map(str.isalpha, answer)):
+    if points_at_a_part or not any(map(str.isalpha, answer)):
+        return False
+    if _DESCRIBE_A_PART.search(request) and not _NAMES_THE_IMAGE.search(request):
         return False
     if _WANTS_DESCRIPTION.search(request):
         return True
-    if is_question(request) or _QUESTION_WORD.match(request):
-        is_open = all(map(_OPEN_WORD.fullmatch, re.findall(r"\w+", request.lower())))
-    else:
-        is_open = not _NARROW_ORDER.match(request)
-    return is_open and word_count(answer) >= 3
+    return _is_open(request) and word_count(answer) >= 3
+
+
+def _is_open(request: str) -> bool:
+    """Say whether a question or an order is about the image itself, and not about something in it."""
+    words = re.findall(r"\w+", _KIND_OF_IMAGE.sub("", request).lower())
+    if all(map(_OPEN_WORD.fullmatch, words)):
+        return True
+    if is_question(request) or _QUESTION_WORD.match(request) or _NARROW_ORDER.match(request):
+        return False
+    if not _ORDER.match(request):
+        return True  # Nothing shows that it is narrow.
+    return bool(_NAMES_THE_IMAGE.search(_AS_A_PLACE.sub("", request)))
 
 
 def _without_task_tags(request: str) -> str:

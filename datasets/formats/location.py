@@ -15,7 +15,8 @@ _JPEG_MARKER = re.compile(rb"\xff([^\x00\xff\xd0-\xd7\x01])")
 _JPEG_KEPT = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
 _PNG_KEPT = frozenset(b"IHDR PLTE IDAT IEND tRNS gAMA cHRM sRGB iCCP cICP sBIT pHYs bKGD".split())
 _WEBP_KEPT = frozenset([b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ICCP", b"ANIM", b"ANMF"])
-_WEBP_HAS_EXIF, _WEBP_HAS_XMP = 0x08, 0x04
+_WEBP_HAS_EXIF = 0x08
+_WEBP_HAS_XMP = 0x04
 _EXIF_PREFIX = b"Exif\0\0"
 
 
@@ -47,7 +48,8 @@ def _orientation_only(image: Image.Image) -> bytes:
 
 def _jpeg(data: bytes, exif: bytes) -> bytes:
     """It stops at the first picture's end, since an MPO's further pictures have metadata of their own."""
-    parts, position = [data[:2]], 2
+    parts = [data[:2]]
+    position = 2
     if exif:
         parts.append(b"\xff\xe1" + struct.pack(">H", len(exif) + 8) + _EXIF_PREFIX + exif)
     while (found := _JPEG_MARKER.search(data, position)) and found[1] != b"\xd9":
@@ -60,7 +62,9 @@ def _jpeg(data: bytes, exif: bytes) -> bytes:
 
 
 def _png(data: bytes, exif: bytes) -> bytes:
-    parts, position, name = [data[:8]], 8, b""
+    parts = [data[:8]]
+    position = 8
+    name = b""
     while name != b"IEND" and position + 8 <= len(data):
         length, name = struct.unpack_from(">I4s", data, position)
         if name in _PNG_KEPT:
@@ -73,7 +77,8 @@ def _png(data: bytes, exif: bytes) -> bytes:
 
 
 def _webp(data: bytes, exif: bytes) -> bytes:
-    body, position = bytearray(b"WEBP"), 12
+    body = bytearray(b"WEBP")
+    position = 12
     while position + 8 <= len(data):
         name, length = struct.unpack_from("<4sI", data, position)
         end = position + 8 + length + length % 2

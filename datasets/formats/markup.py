@@ -10,17 +10,22 @@ import re
 _NUMBER = r"-?(?:\d{0,9}\.)?\d{1,20}"
 _PAIR = rf"\( ?{_NUMBER}, ?{_NUMBER} ?\)"
 _NUMBERS = rf"{_NUMBER}(?:[,; ] ?{_NUMBER}){{3,99}}"
+_SMALL_OR_YEAR = r"(?:\d\d?|19\d\d|20\d\d)"
+_LIST_IN_PROSE = rf"\({_SMALL_OR_YEAR}(?:, {_SMALL_OR_YEAR}){{3,99}}\)"
+_OPTION = r" --[a-z]{1,20}(?: [\w:.,]{1,40}){0,3}"
+_NUMERIC_OPTION = r" --[a-z]{1,20} [\d:.]{1,20}"
 _MARKS = (
     r"<(?!/?h\d>)/?\|?(?=[\w:.-]{0,80}\d)[\w:.-]{1,90}\|?/?>",  # <loc0100>
     r'<\w{1,20}(?: \w{1,20}="[\d.]{1,20}"){2,99}[^<>]{0,200}>',  # <point x="1" y="2">
-    rf"[\[({{]{{1,3}} ?{_NUMBERS} ?[\])}}]{{1,3}}|(?<=>){_NUMBERS}(?=<)|{_PAIR}, ?{_PAIR}",
+    rf"(?!{_LIST_IN_PROSE})[\[({{]{{1,3}} ?{_NUMBERS} ?[\])}}]{{1,3}}",
+    rf"(?<=>){_NUMBERS}(?=<)|{_PAIR}, ?{_PAIR}",
     r"\(#\w{1,20}\)|\|#\w{1,20}",  # a reference to a box
-    r"\[SEG\]|<\|\w{1,40}\|>",  # a model's special token
-    r" --[a-z]{1,20} [\d:.]{1,20}(?= --|$)",  # an option
+    r"\[SEG\]|<\|/?\w{1,40}\|>",  # a model's special token
+    rf"(?:{_OPTION}){{0,9}}{_NUMERIC_OPTION}(?:{_OPTION}){{0,9}}(?= --|$)",  # options
 )
 _MARK = re.compile("|".join(_MARKS))
 _CODED_PHRASE = re.compile(r"\[(?=\S{0,40}\d)/?\w{0,20}[#/][^\s\[]{1,80} ([^\[\]]{0,300})\]")
-_WEIGHTED_PHRASE = re.compile(r"\(([^\W\d][^():]{0,100}):\d\.\d{1,3}\)")
+_WEIGHTED_PHRASE = re.compile(r"\(([^\W\d][^():]{0,100})(?<! \d):\d\.\d{1,3}\)")  # but not (scale 1:2.5)
 _COULD_HOLD_MARKS = re.compile(r"[<\[({]|--")
 _TAG = re.compile(r"</?\w+/?>")
 _PAIRED_TAGS = re.compile(r"<(\w+)[^<>]*>.*</\1>", re.DOTALL)

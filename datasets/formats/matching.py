@@ -73,14 +73,17 @@ class NameIndex:
         self._drop_other_folders(entries, matches, rivals)
         for positions in rivals.values():
             if len(positions) > 1:
-                _resolve_conflict(entries, matches, [each for each in positions if matches[each].paths])
+                _resolve_conflict(
+                    entries, matches, [position for position in positions if matches[position].paths]
+                )
         return matches
 
     def _match(self, entry: Entry, base: str, split: str) -> Match:
         written = entry.name or entry.id
         if (beside := f"{base}/{written}" if base else written) in self._paths and not entry.folder:
             return Match((beside,), (True, 6, True))
-        name, best = parse_name(written), Match()
+        name = parse_name(written)
+        best = Match()
         candidates = self._by_stem.get(_key(name.stem), ())
         if len(candidates) > 20 and name.folders and not name.foreign:  # frame numbers recur in every folder
             parent = f"{name.folders[-1]}/"

@@ -20,8 +20,11 @@ from moco_common.images import image_suffix
 _BATCH_ROWS = 64
 _GROUP_BYTES = 32_000_000
 # A table may unpack to this many times its size, or to the floor if that is more.
-_MAX_EXPANSION, _EXPANSION_FLOOR = 200, 32_000_000
-_ROW_BYTES, _VALUE_BYTES = 200, 8  # what even an empty one costs
+_MAX_EXPANSION = 200
+_EXPANSION_FLOOR = 32_000_000
+# What even an empty row or value costs.
+_ROW_BYTES = 200
+_VALUE_BYTES = 8
 
 
 def matches(head: Head) -> bool:
@@ -115,7 +118,8 @@ def embedded_images(
 
     `taken` has the digest of each name given so far. Rows with equal bytes share a name, and no others do.
     """
-    files, names = [], list[str]()
+    files = []
+    names = list[str]()
     with _opened(file, limits) as table:
         if not (columns := _image_columns(table)):
             return [], []
@@ -161,7 +165,8 @@ def _usable_names(stated: Sequence[object]) -> Iterator[str]:
 
 def read(context: ReadContext) -> Iterator[Entry]:
     with _opened(context.file, context.limits) as table:
-        images, class_names = _image_columns(table), _class_names(table)
+        images = _image_columns(table)
+        class_names = _class_names(table)
         if len(images) > 1:
             context.report(None, f"Only the images in {images[0]!r} were taken, not those in {images[1]!r}.")
         has_images = any(context.image_names)
@@ -213,7 +218,8 @@ class TableWriter:
     def __init__(self, file: IO[bytes]) -> None:
         import pyarrow.parquet
 
-        text, number = pyarrow.string(), pyarrow.int64()
+        text = pyarrow.string()
+        number = pyarrow.int64()
         columns = {
             "image": pyarrow.struct({"bytes": pyarrow.binary(), "path": text}),
             "file_name": text,
@@ -243,4 +249,5 @@ class TableWriter:
 
         if self._rows:
             self._writer.write_table(pyarrow.Table.from_pylist(self._rows, self._writer.schema))
-        self._rows, self._size = [], 0
+        self._rows = []
+        self._size = 0

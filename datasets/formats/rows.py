@@ -18,10 +18,12 @@ _THOUSANDS = re.compile(r"[1-9]\.\d{3}")
 
 class RowReader:
     def __init__(self, context: ReadContext, headers: Sequence[str], roles: Roles) -> None:
-        self.context, self.roles = context, roles
+        self.context = context
+        self.roles = roles
         context.headers = list(dict.fromkeys([*context.headers, *filter(None, headers)]))
         context.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
-        self.headers, self.is_label_studio = headers, "leadtime" in map(header_key, headers)
+        self.headers = headers
+        self.is_label_studio = "leadtime" in map(header_key, headers)
         self.shape = next((shape for shape in BOX_SHAPES if roles.keys() >= set(shape)), CORNERS)
         choose = "Choose the columns in the preview, or with --column caption=NAME"
         if names := self._names("left_out"):
@@ -44,7 +46,8 @@ class RowReader:
             self.context.report(line, str(error))
 
     def _entry(self, cells: Sequence[object], line: int, split: str) -> Entry:
-        named, image_id = self._one(cells, "image"), identifier(self._one(cells, "id"))
+        named = self._one(cells, "image")
+        image_id = identifier(self._one(cells, "id"))
         name = as_text(named.get("path") if isinstance(named, dict) else named)  # Hugging Face's image column
         if "/data/" in name:  # Label Studio's flat exports
             name = file_name(self.context, name)
@@ -66,7 +69,7 @@ class RowReader:
         entry.metadata = values.metadata_json(
             self.context, fields | values.fields_in(self._one(cells, "fields"))
         )
-        entry.suggestions = tuple(each.text for each in self._texts(cells, "suggestion", image, line))
+        entry.suggestions = tuple(text.text for text in self._texts(cells, "suggestion", image, line))
         captions = self._texts(cells, "caption", image, line)
         if "judged" in self.roles:
             captions = tuple(caption for caption in captions if self._describes(caption.text, cells, line))
@@ -112,12 +115,12 @@ class RowReader:
         is_whole = identifier(self._one(cells, "caption_id")) and not self.is_label_studio
         split_up = as_list if is_whole else values_in
         found = [
-            each
+            value
             for index in self.roles.get(role, ())
             if index < len(cells)
-            for each in split_up(cells[index])
+            for value in split_up(cells[index])
         ]
-        return [each for each in found if as_text(each) or isinstance(each, list | dict)]
+        return [value for value in found if as_text(value) or isinstance(value, list | dict)]
 
     def _texts(self, cells: Sequence[object], role: str, image: str, line: int) -> tuple[Text, ...]:
         texts: list[Text] = []
@@ -130,7 +133,7 @@ class RowReader:
     def _labels(self, cells: Sequence[object]) -> tuple[Box, ...]:
         if "label" not in self.roles:
             return ()
-        names = [sys.intern(as_text(each)[: values.MAX_NAME_LENGTH]) for each in self._all(cells, "label")]
+        names = [sys.intern(as_text(label)[: values.MAX_NAME_LENGTH]) for label in self._all(cells, "label")]
         if "" in names:
             raise ReadError(f"A class is not text: {excerpt(self._all(cells, 'label'))}.")
         corners = [self._one(cells, corner) for corner in self.shape]
@@ -138,7 +141,7 @@ class RowReader:
             corners = numbers_in(self._one(cells, "bbox"))
         if not any(map(as_text, corners)):
             return tuple(map(Box, names))
-        if self.context.decimal_commas and any(_THOUSANDS.fullmatch(as_text(each)) for each in corners):
+        if self.context.decimal_commas and any(_THOUSANDS.fullmatch(as_text(corner)) for corner in corners):
             raise ReadError(f"A point in {excerpt(corners)} could mark thousands. Save plain numbers.")
         is_crowd = bool(read_mark(as_text(self._one(cells, "crowd"))))
         return tuple(self._box(name, corners)._replace(is_crowd=is_crowd) for name in names)

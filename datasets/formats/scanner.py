@@ -93,11 +93,11 @@ class Scanner:
         self._masks: dict[str, str] = {}
         own_images, others = self._partition(self._unpacked(source.files))
         found.images = self._partition(images.files)[0] if images else own_images
-        self._image_folders = {each.path.rpartition("/")[0] for each in found.images}
+        self._image_folders = {image.path.rpartition("/")[0] for image in found.images}
         self._folders_by_stem: dict[str, list[str]] = defaultdict(list)
         for file in found.images if others else ():
             self._folders_by_stem[parse_name(file.path).stem].append(file.path.rpartition("/")[0])
-        names = [*(each.path for each in found.images), *self.known_names]
+        names = [*(image.path for image in found.images), *self.known_names]
         self._stems = {parse_name(name).stem for name in names} if others else set()
         for clip in set(filter(None, map(clip_of, names))) if others else ():
             self._stems |= {parse_name(clip).stem, _stem(clip)}
@@ -161,10 +161,10 @@ class Scanner:
                 if file.path.lower().endswith(".tar") and webdataset.is_shard(self._head(file, 512)):
                     shard = webdataset.open_shard(file, self.limits)
                     self._found.problems += shard.problems
-                    clashes = any(each.path in taken for each in shard.files)
+                    clashes = any(member.path in taken for member in shard.files)
                     folder = f"{without_suffix(file.path)}/" if clashes else ""
-                    unpacked += [each._replace(path=folder + each.path) for each in shard.files]
-                    taken |= {folder + each.path: b"" for each in shard.files}
+                    unpacked += [member._replace(path=folder + member.path) for member in shard.files]
+                    taken |= {folder + member.path: b"" for member in shard.files}
                     continue
                 if file.path.lower().endswith(".parquet") and file.size:
                     images, self._embedded[file.path] = parquet.embedded_images(file, self.limits, taken)
@@ -257,7 +257,8 @@ class Scanner:
         )
 
     def _read(self, context: ReadContext, format_name: str) -> None:
-        path, format_ = context.file.path, FORMATS[format_name]
+        path = context.file.path
+        format_ = FORMATS[format_name]
         entries = read_entries(context, format_name)
         named_after_image = len(entries) == 1 and parse_name(entries[0].name).stem == _stem(path)
         per_image = format_.per_image or named_after_image
@@ -301,7 +302,9 @@ class Scanner:
             if folder and folder in self._image_folders and not entry.folder:
                 entry.name = f"{folder}/{entry.name}"
         else:
-            home = next((each for each in (entry.folder, folder) if each and each in self._image_folders), "")
+            home = next(
+                (place for place in (entry.folder, folder) if place and place in self._image_folders), ""
+            )
             folders = [home] if home else self._telling_folders(folder, entry.name)
             entry.name = "/".join(filter(None, [*folders, entry.name]))
             entry.folder = ""

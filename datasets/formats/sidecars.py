@@ -29,7 +29,9 @@ def read_sidecar(context: ReadContext) -> Iterator[Entry]:
     name = PurePosixPath(context.file.path).stem
     is_json = context.file.path.lower().endswith(".json")
     lines = list(_in_object(context) if is_json else _in_text(context)) or [(1, "")]
-    captions = [each for line, text in lines for each in values.caption(context, text, image=name, line=line)]
+    captions = [
+        caption for line, text in lines for caption in values.caption(context, text, image=name, line=line)
+    ]
     yield Entry(name, 1, captions=Texts.of(captions))
 
 
@@ -109,4 +111,4 @@ def _in_object(context: ReadContext) -> Iterator[tuple[int, object]]:
 
 def sidecar_text(image: ExportedImage) -> str:
     """Return the image's captions, one on each line. A line break inside a caption becomes a space."""
-    return "".join(" ".join(each.text.split("\n")) + "\n" for each in image.captions)
+    return "".join(" ".join(caption.text.split("\n")) + "\n" for caption in image.captions)

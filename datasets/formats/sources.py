@@ -87,7 +87,7 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack, encoding: s
     try:
         archive = zipfile.ZipFile(stream := stack.enter_context(file.open()))
         # Many tools write names in UTF-8, or in a code page, without saying so.
-        unstated = (each.orig_filename for each in archive.infolist() if not _stated_name(each))
+        unstated = (member.orig_filename for member in archive.infolist() if not _stated_name(member))
         if names := "\n".join(unstated).encode("cp437"):
             encoding = detect_encoding(names, encoding or "cp437") or "cp437"
             archive = zipfile.ZipFile(stream, metadata_encoding=encoding)
@@ -114,9 +114,9 @@ def open_archive(file: SourceFile, limits: Limits, stack: ExitStack, encoding: s
         elif not name.endswith(("/", "\\")):
             source.add(name, member.file_size, partial(archive.open, member))
     # Zipping a folder wraps everything in that folder's name.
-    if all(each.path.startswith(f"{source.name}/") for each in source.files):
-        source.files = [each._replace(path=each.path.split("/", 1)[1]) for each in source.files]
-    source.files.sort(key=lambda each: each.path)
+    if all(file.path.startswith(f"{source.name}/") for file in source.files):
+        source.files = [file._replace(path=file.path.split("/", 1)[1]) for file in source.files]
+    source.files.sort(key=lambda file: file.path)
     return source
 
 
@@ -179,7 +179,8 @@ def _walk(
     for child in children:
         if is_junk(child):
             continue
-        name, path = prefix + _decode_file_name(child), f"{folder}/{child}"
+        name = prefix + _decode_file_name(child)
+        path = f"{folder}/{child}"
         try:
             if roots is not None and not is_within(Path(path), roots):
                 raise PermissionError(0, "the link leads out of the folder")

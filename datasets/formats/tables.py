@@ -121,7 +121,8 @@ def table_entries(context: ReadContext, all_rows: Iterable[Row], split: str = ""
     try:
         roles = assign_roles(headers, [cells for _, cells in body], context.columns)
     except AmbiguousColumnsError as error:
-        context.headers, error.line = context.headers or headers, sample[max(start - 1, 0)][0]
+        context.headers = context.headers or headers
+        error.line = sample[max(start - 1, 0)][0]
         raise
     if start > 1:
         context.note(f"The header is on line {sample[start - 1][0]}.")
@@ -172,19 +173,20 @@ def csv_file(images: Iterable[ExportedImage]) -> Iterator[str]:
     """Yield a CSV file with a row for each caption. The byte order mark makes Excel read UTF-8."""
     yield "\ufefffile_name,caption,split,image_id,caption_id,origin,annotator,metadata\r\n"
     for image in images:
-        text, fields = io.StringIO(), json.dumps(image.fields, ensure_ascii=False) if image.fields else ""
+        text = io.StringIO()
+        fields = json.dumps(image.fields, ensure_ascii=False) if image.fields else ""
         csv.writer(text).writerows(
             [
                 as_text_cell(image.name),
-                as_text_cell(each.text),
+                as_text_cell(caption.text),
                 image.split,
                 image.id,
-                each.id,
-                each.origin,
-                each.annotator,
+                caption.id,
+                caption.origin,
+                caption.annotator,
                 fields,
             ]
-            for each in image.captions
+            for caption in image.captions
         )
         yield text.getvalue()
 

@@ -19,7 +19,8 @@ def open_text(context: ReadContext) -> IO[str]:
     """Open the file as text with its own line ends. Set `context.encoding_warning` if it is not Unicode."""
     with context.file.open() as stream:
         sample = _sample(stream, 1 << 20)
-    encoding, advice = detect_encoding(sample, context.encoding), context.encoding_advice
+    encoding = detect_encoding(sample, context.encoding)
+    advice = context.encoding_advice
     if encoding is None:
         tried = f"UTF-8, UTF-16 or {context.encoding or 'Windows-1252'}"
         raise ReadError(f"The file's encoding is not {tried}. To read it, {advice}.")
@@ -31,7 +32,7 @@ def open_text(context: ReadContext) -> IO[str]:
 def describe_decoding(data: bytes, encoding: str, advice: str = ReadContext.encoding_advice) -> str:
     """Return the end of a warning: some accented words of `data` as decoded, and how to change them."""
     found = islice(_ACCENTED_WORD.finditer(data.decode(encoding)), 100)
-    words = ", ".join(list(dict.fromkeys(f"“{storable(each[0])}”" for each in found))[:5])
+    words = ", ".join(list(dict.fromkeys(f"“{storable(match[0])}”" for match in found))[:5])
     name = encoding.replace("cp125", "Windows-125")
     return f"read as {name}, which gives {words}. If that is wrong, {advice}."
 

@@ -25,7 +25,8 @@ _SPLIT_WORDS = {
 _SPLIT_NAME = re.compile(rf"({'|'.join(_SPLIT_WORDS)})[-_ ]?(?:\d{{4}}|set|data|images)?")
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg")
 MAX_NAME_LENGTH = 1000
-MAX_FIELDS, MAX_FIELD_LENGTH = 100, 300  # two such texts fit in an entry of a PostgreSQL index
+MAX_FIELDS = 100
+MAX_FIELD_LENGTH = 300  # two such texts fit in an entry of a PostgreSQL index
 # Joiners and direction marks mean something between letters, so they are kept, but are no caption alone.
 VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]")
 
@@ -104,7 +105,8 @@ def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: 
         raise ReadError(f"The box of {excerpt(name)} needs four plain numbers, not {excerpt(list(corners))}.")
     left, top, right, bottom = numbers
     if sized:
-        right, bottom = left + right, top + bottom
+        right = left + right
+        bottom = top + bottom
     if right < left or bottom < top:
         raise ReadError(f"The box of {excerpt(name)} ends before it starts: {excerpt(list(corners))}.")
     return Box(name, (left, top, right, bottom), relative)
@@ -113,7 +115,8 @@ def box(name: str, corners: Sequence[object], *, sized: bool = False, relative: 
 def box_around(name: str, points: Iterable[Sequence[object]], *, relative: bool = False) -> Box:
     """Return the upright box around some points, each an x and a y."""
     pairs = [
-        [parse_number(each) for each in point] if isinstance(point, list | tuple) else [] for point in points
+        [parse_number(number) for number in point] if isinstance(point, list | tuple) else []
+        for point in points
     ]
     if not pairs or any(len(pair) != 2 or None in pair for pair in pairs):
         raise ReadError(f"The outline of {excerpt(name)} needs points that are each two plain numbers.")
@@ -149,7 +152,8 @@ def turned_corners(
     corners: Sequence[float], degrees: float, pivot: tuple[float, float]
 ) -> list[tuple[float, float]]:
     """Return a rectangle's four corners, after it is turned clockwise on the screen about `pivot`."""
-    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    cosine = math.cos(math.radians(degrees))
+    sine = math.sin(math.radians(degrees))
     offsets = [(x - pivot[0], y - pivot[1]) for x in corners[::2] for y in corners[1::2]]
     return [
         (round(pivot[0] + x * cosine - y * sine, 6), round(pivot[1] + x * sine + y * cosine, 6))

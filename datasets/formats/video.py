@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 DEFAULT_INTERVAL = 2.0
 WINDOW_SECONDS = 0.5  # at the start of each interval, in which the sharpest frame is taken
 # A frame repeats the last one if nearly all cells of a coarse grid differ by less than this of 255.
-REPEAT_LEVELS, REPEAT_PERCENTILE, REPEAT_GRID = 10, 99.8, (64, 48)
+REPEAT_LEVELS = 10
+REPEAT_PERCENTILE = 99.8
+REPEAT_GRID = (64, 48)
 _SHARPNESS_WIDTH = 640
 _JPEG_QUALITY = 95
 _HEAD_BYTES = 2048
@@ -37,8 +39,11 @@ class Clip:
     """One video file. After `frames` has run, `repeats` and `damage` say what was left out."""
 
     def __init__(self, file: SourceFile, limits: Limits, progress: Callable[[float, float], None]) -> None:
-        self.file, self._limits, self._progress = file, limits, progress
-        self.repeats, self.damage = 0, ""
+        self.file = file
+        self._limits = limits
+        self._progress = progress
+        self.repeats = 0
+        self.damage = ""
 
     def frames(self, every: float) -> Iterator[Frame]:
         """Yield the sharpest frame near each multiple of `every` seconds, unless it repeats the last."""
@@ -83,7 +88,10 @@ class Clip:
         length = float(
             video.duration * video.time_base if video.duration else (container.duration or 0) / 1e6
         )
-        step, start, seconds, end = 1 / float(video.guessed_rate or 25), None, -1.0, 0.0
+        step = 1 / float(video.guessed_rate or 25)
+        start = None
+        seconds = -1.0
+        end = 0.0
         packets = container.demux(video)
         while True:
             try:

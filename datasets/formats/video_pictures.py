@@ -12,15 +12,19 @@ if TYPE_CHECKING:
     from av import VideoFrame
 
 # Codes of ITU-T H.273.
-_UNSPECIFIED, _BT2020_PRIMARIES = 2, 9
-_PQ, _HLG = 16, 18
-_WHITE_NITS, _PEAK_NITS = 203, 1000  # BT.2408's reference white, and the display that HDR is graded for
+_UNSPECIFIED = 2
+_BT2020_PRIMARIES = 9
+_PQ = 16
+_HLG = 18
+_WHITE_NITS = 203  # BT.2408's reference white
+_PEAK_NITS = 1000  # of the display that HDR is graded for
 _BT2020_LUMA = np.array([0.2627, 0.6780, 0.0593], np.float32)
 _BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
 )
 _KNEE = 0.7  # Light below this share of white is kept as it is, and brighter light is compressed.
-_HD_WIDTH, _HD_HEIGHT = 1280, 720
+_HD_WIDTH = 1280
+_HD_HEIGHT = 720
 _MAX_PIXEL_ASPECT = 4  # Anamorphic lenses and old discs stay below 3.
 
 

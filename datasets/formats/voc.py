@@ -14,7 +14,8 @@ def read_voc(context: ReadContext) -> Iterator[Entry]:
     root = read_xml(context)
     labels = []
     for element in root.findall("{*}object"):
-        name, corners = as_text(element.findtext("{*}name")), element.find("{*}bndbox")
+        name = as_text(element.findtext("{*}name"))
+        corners = element.find("{*}bndbox")
         try:
             if not name:
                 raise ReadError("An object has no name.")
@@ -25,7 +26,8 @@ def read_voc(context: ReadContext) -> Iterator[Entry]:
         except ReadError as error:
             context.report(None, str(error))
     # Tools pair the files by name. <filename> goes stale when people rename both.
-    path, stated = PurePosixPath(context.file.path), as_text(root.findtext("{*}filename")).replace("\\", "/")
+    path = PurePosixPath(context.file.path)
+    stated = as_text(root.findtext("{*}filename")).replace("\\", "/")
     name = PurePosixPath(stated).name
     if path.stem.casefold() not in (name.casefold(), values.without_suffix(name).casefold()):
         if stated:

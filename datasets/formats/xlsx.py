@@ -47,7 +47,7 @@ def _rows(sheet: Any) -> Iterator[tuple[int, Sequence[object]]]:
                 # A merged caption is written once, but a merged name or split is about each of its rows.
                 if column in cells and not _is_sentence(cells[column]):
                     carried[column] = last_row, cells[column]
-            carried = {column: each for column, each in carried.items() if number <= each[0]}
+            carried = {column: merge for column, merge in carried.items() if number <= merge[0]}
             if cells:
                 cells |= {column: value for column, (_, value) in carried.items()}
                 placed = {places.setdefault(column, len(places)): value for column, value in cells.items()}
@@ -76,7 +76,8 @@ def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
     """By first row, the column and last row of each cell that is merged with those below it."""
     from openpyxl.utils import column_index_from_string
 
-    merged, tail = defaultdict(list), b""
+    merged = defaultdict(list)
+    tail = b""
     with sheet._get_source() as source:  # openpyxl's streaming mode does not read merges
         while chunk := source.read(1 << 20):
             for letters, first, last in _MERGED_DOWN.findall(tail + chunk):

@@ -50,7 +50,8 @@ def _box(line: str, class_names: list[str]) -> Box:
     numbers = [number for cell in cells if (number := parse_number(cell)) is not None]
     if len(numbers) != len(cells) or len(numbers) < 5 or not numbers[0].is_integer():
         raise ReadError(f"The line should be a class number and four numbers, not {excerpt(line)}.")
-    index, shape = int(numbers[0]), numbers[1:]
+    index = int(numbers[0])
+    shape = numbers[1:]
     if not 0 <= index < len(class_names) or not class_names[index]:
         raise ReadError(f"There is no class {index}: the class list has {len(class_names)} names.")
     if len(shape) <= 5:  # a fifth number is a detector's confidence
@@ -99,7 +100,7 @@ def label_lines(image: ExportedImage, class_numbers: Mapping[str, int]) -> Itera
         sides = zip(corners or (), [image.width, image.height] * 2, strict=True)
         left, top, right, bottom = (min(max(corner / side, 0), 1) for corner, side in sides)
         shape = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
-        yield f"{class_numbers[name]} {' '.join(f'{each:.7f}' for each in shape)}\n"
+        yield f"{class_numbers[name]} {' '.join(f'{number:.7f}' for number in shape)}\n"
 
 
 def data_yaml(splits: Iterable[str], class_names: Iterable[str]) -> str:

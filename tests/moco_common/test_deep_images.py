@@ -47,6 +47,7 @@ def test_a_deep_grey_image_uses_its_real_range(data):
 @pytest.mark.parametrize(
     ("dtype", "stray", "rows", "tags"),
     [
+        (np.float32, -10_000, 25, []),
         (np.float32, 12_345, 25, [(NO_DATA, "s", 0, "12345")]),
         (np.float32, np.nan, 25, []),
         (np.float32, -3.4e38, 25, []),

@@ -73,6 +73,8 @@ def test_boxes_from_a_copy_of_another_shape_are_left_out(load, size):
     ("header", "row"),
     [
         ("x,y,width,height", "10,5,20,10"),
+        ("x0,y0,x1,y1", "10,5,30,15"),
+        ("x0,y0,w,h", "10,5,20,10"),
         ("left,top,w,h,width,height", "10,5,20,10,40,20"),
         ("xywh", '"[10, 5, 20, 10]"'),
         ("x_center,y_center,w,h", "0.5,0.5,0.5,0.5"),
