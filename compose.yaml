@@ -1,6 +1,6 @@
 # MOCO Studio on PostgreSQL and Redis. Put POSTGRES_PASSWORD=… (letters and digits) in a file named .env, then:
 #   docker compose up                    web server and CPU workers
-#   docker compose --profile gpu up      also a GPU worker for models and training
+#   docker compose --profile gpu up      also a GPU worker for models, training and steering
 x-moco: &moco
   image: moco-studio
   pull_policy: never  # The web service builds it.
@@ -10,6 +10,14 @@ x-moco: &moco
     REDIS_URL: redis://broker/0
     MOCO_ALLOWED_HOSTS: ${MOCO_ALLOWED_HOSTS:-}
     MOCO_PUBLIC_URL: ${MOCO_PUBLIC_URL:-}
+    # These are passed on if you set them.
+    MOCO_VLM:
+    MOCO_IMAGE_TEXT_MODEL:
+    HF_TOKEN:
+    HF_ENDPOINT:
+    HTTP_PROXY:
+    HTTPS_PROXY:
+    NO_PROXY:
   volumes:
     - data:/data
   depends_on:
@@ -26,13 +34,13 @@ services:
 
   worker:
     <<: *moco
-    # With the gpu profile, set MOCO_CPU_QUEUES=default,interactive so that it leaves the heavy jobs alone.
+    # With the gpu profile, set MOCO_CPU_QUEUES=default so that it leaves the models alone.
     command: [moco, worker, --queues, "${MOCO_CPU_QUEUES:-default,models,training,interactive}"]
 
   gpu-worker:
     <<: *moco
     profiles: [gpu]
-    command: [moco, worker, --queues, "models,training"]
+    command: [moco, worker, --queues, "models,training,interactive"]
     deploy:
       resources:
         reservations:
@@ -41,6 +49,7 @@ services:
 
   database:
     image: postgres:15
+    shm_size: 1gb  # Parallel queries fail in Docker's 64 MB.
     restart: unless-stopped
     environment:
       POSTGRES_USER: moco

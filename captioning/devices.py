@@ -1,4 +1,4 @@
-"""What a worker says of its device as it starts, and giving GPU memory back while it is idle."""
+"""What a worker says of its device as it starts, and how it looks after a GPU between jobs."""
 
 import gc
 import os
@@ -39,8 +39,27 @@ def tested_device() -> str:
 def free_gpu_memory() -> None:
     """Unload the models, since several workers share one card. On a CPU they stay, ready for the next job."""
     torch = sys.modules.get("torch")
-    if torch is None or not torch.cuda.is_initialized():
+    if torch is None:
+        return
+    if torch.cuda.is_initialized():
+        accelerator = torch.cuda
+    elif torch.backends.mps.is_available() and settings.MOCO_DEVICE != "cpu":
+        accelerator = torch.mps
+    else:
         return
     unload_models()
     gc.collect()
-    torch.cuda.empty_cache()
+    accelerator.empty_cache()
+
+
+@worker_hook("fault")
+def lasting_fault() -> str:
+    """Say why this process can no longer compute, if so. After a failed assertion, every CUDA call fails."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.cuda.is_initialized():
+        return ""
+    try:
+        torch.cuda.synchronize(settings.MOCO_DEVICE or None)
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return ""

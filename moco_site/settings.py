@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sysconfig
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -49,9 +50,8 @@ MOCO_DATA_DIR = data_folder.prepare(
     Path(env.str("MOCO_DATA_DIR", "") or platformdirs.user_data_dir("moco-studio"))
 )
 MOCO_DEVICE = env.str("MOCO_DEVICE", "")
-if not shutil.which(
-    "cc"
-):  # On a GPU, torch would compile some kernels with Triton, which needs a C compiler.
+# On a GPU, torch would compile some kernels with Triton, which needs a C compiler and Python's headers.
+if not (shutil.which("cc") and Path(sysconfig.get_path("include"), "Python.h").exists()):
     os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 MOCO_IMPORT_ROOTS = [Path(root).expanduser().resolve() for root in listed("MOCO_IMPORT_ROOTS")]
 MOCO_WEB_PROCESSES = whole_number("MOCO_WEB_PROCESSES", 2)

@@ -37,8 +37,10 @@ def periodic(*, seconds: float) -> Callable[[Callable[[], None]], Callable[[], N
 WORKER_HOOKS: dict[str, Callable[[], Any]] = {}
 
 
-def worker_hook(name: Literal["describe", "idle"]) -> Callable[[Callable[[], Any]], Callable[[], Any]]:
-    """Register the function that describes a worker's device, or the one that it calls when it is idle."""
+def worker_hook(
+    name: Literal["describe", "idle", "fault"],
+) -> Callable[[Callable[[], Any]], Callable[[], Any]]:
+    """Register a function that describes a worker's device, rests it when idle, or finds it broken."""
     return lambda function: WORKER_HOOKS.setdefault(name, function)
 
 

@@ -1,5 +1,7 @@
 """The two Celery tasks, and the worker process that runs them."""
 
+import logging
+import os
 import signal
 import threading
 import time
@@ -18,6 +20,7 @@ from worker.parts import help_with
 from worker.registry import WORKER_HOOKS
 from worker.runner import run_job
 
+logger = logging.getLogger(__name__)
 IDLE_SECONDS = 300
 _busy = threading.RLock()
 _last_job_at = 0.0
@@ -41,6 +44,9 @@ def _working() -> Iterator[None]:
     with _busy:
         yield
         _last_job_at = time.monotonic()
+        if fault := WORKER_HOOKS["fault"]():
+            logger.error("This worker ends, so that its supervisor starts a sound one: %s", fault)
+            os._exit(1)  # Celery would catch SystemExit.
 
 
 def rest_if_idle() -> None:

@@ -74,6 +74,20 @@ def test_a_run_goes_on_after_running_out_of_memory(where, make_trainer, monkeypa
     assert (history.pieces, history.step, len(history.epochs)) == (2, history.steps, trainer.schedule.epochs)
 
 
+def test_a_worker_whose_gpu_is_poisoned_ends_after_its_job(database, monkeypatch):
+    def synchronize(device):
+        raise RuntimeError("CUDA error: device-side assert triggered")
+
+    statuses = []
+    monkeypatch.setattr(tasks.os, "_exit", statuses.append)
+    tasks.run(0)
+    assert statuses == []
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "synchronize", synchronize)
+    tasks.run(0)
+    assert statuses == [1]
+
+
 def test_a_batch_is_halved_until_it_fits():
     def work(rows):
         numbers = list(range(10))[rows]

@@ -74,7 +74,7 @@ def test_the_commands_of_the_compose_file_run_a_job(postgres, redis, machine):
     assert (
         shlex.join(services["web"]["command"][:4]).replace(" ", '", "') in (ROOT / "Dockerfile").read_text()
     )
-    settings = dict.fromkeys(services["web"]["environment"], "")
+    settings = {name: "" for name, value in services["web"]["environment"].items() if value is not None}
     server = machine("stack", **settings | {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url})
 
     def arguments(service):
@@ -90,7 +90,7 @@ def test_the_commands_of_the_compose_file_run_a_job(postgres, redis, machine):
         server.start_worker(queues)
     token = server.admin_token()
     assert server.job(server.moco("demo", "--queue")["job"], token)["status"] == "done"
-    wait_until(lambda: server.python("print(Worker.objects.count())") == 6)
+    wait_until(lambda: server.python("print(Worker.objects.count())") == 7)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
