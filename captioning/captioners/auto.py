@@ -36,6 +36,7 @@ from worker.db.id_lists import id_list
 
 CALIBRATION_IMAGES = 60
 UNCHECKED_BATCH_SIZE = 200
+SLOW_SAVE_EVERY = 40
 BORROWED = "retrieval"  # the source's name on a borrowed sentence
 
 
@@ -47,7 +48,10 @@ class Prediction(NamedTuple):
 
 
 class AutoCaptioner(Captioner):
-    """It borrows no captions until `known` has learned some, and ranks by its prior until `calibrate`."""
+    """Suggests captions. `fitted_auto` makes one ready, and the worker does the same a step at a time.
+
+    First `known.learn` gives it captions to borrow. Then `calibrate` fits its ranker on `held_out` images.
+    """
 
     name = "auto"
 
@@ -59,7 +63,7 @@ class AutoCaptioner(Captioner):
         self.known = KnownImages(dataset, self.encoders)
         self.ranker = Ranker()
         self.rules = TeamRules(dataset)
-        self.shifts = confidence_shifts(dataset)
+        self.shifts = confidence_shifts(dataset)  # what the team's record adds to each source's log-odds
 
         causes = [*missing, self.encoders.missing]
         self.warnings = [f"`auto` did without a model. {cause}" for cause in causes if cause]
@@ -70,7 +74,7 @@ class AutoCaptioner(Captioner):
         self.runs_alone = any(model.runs_alone for model in models)
         self.batch_size = self.checker.batch_size if self.checker else UNCHECKED_BATCH_SIZE
         if self.checker or Source.VLM in self.sources:
-            self.save_every = max(40, self.checker.batch_size if self.checker else 0)
+            self.save_every = max(SLOW_SAVE_EVERY, self.checker.batch_size if self.checker else 0)
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         return [prediction.suggestions for prediction in self.predict(images, job)]
@@ -188,11 +192,19 @@ class AutoCaptioner(Captioner):
             [caption.text for caption in near.captions] for near, _ in self.known.nearest(pool.neighbours)
         ]
 
-        suggestions = []
+        suggestions: list[SuggestionDraft] = []
         for place in self.ranker.choose(pool, confidences, has_passed, MAX_SUGGESTIONS, list(said)):
             offer = pool.offers[place]
             is_borrowed = offer.source == Source.NEIGHBOURS
-            doubts = find_doubts(pool, place, confidences[place], nearby, self._rule_for(image), is_word)
+            doubts = find_doubts(
+                pool,
+                place,
+                confidences[place],
+                nearby,
+                self._rule_for(image),
+                is_word,
+                is_first=not suggestions,
+            )
             suggestion = SuggestionDraft(
                 text=offer.text,
                 model=names[place],

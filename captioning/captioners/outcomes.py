@@ -17,7 +17,7 @@ PASSED_OVER_WEIGHT = 0.5  # People also pass over a true sentence that they woul
 
 
 class Answer(NamedTuple):
-    """A suggestion of `auto` that started in the box, and what became of it."""
+    """A suggestion of `auto` that started in the box or was picked, and what became of it."""
 
     offer: Offer
     outcome: Outcome
@@ -42,7 +42,9 @@ def team_answers(dataset: Dataset) -> list[Answer]:
     )
     answers = []
     for offers, text, began_from, status, was_returned in rows[:LATEST_CLAIMS]:
-        offer = prefilled(offers)
+        # A source that never passes would otherwise never get a record, so one that was picked counts too.
+        picked = next((offer for offer in offers if offer["text"] == began_from), None)
+        offer = prefilled(offers) or picked
         if offer and offer.get("log_odds") is not None:
             is_refused = was_returned or status in (Caption.Status.RETURNED, Caption.Status.DELETED)
             answers.append(Answer(offer, _outcome(offer, text, began_from, is_refused)))

@@ -14,6 +14,10 @@ _PREPOSITIONS = (
     "under|over|between|among|along|across|through|around|against|inside|outside|into|onto|in|on|at|by|from"
 )
 _LINKING_WORDS = FUNCTION_WORDS | set(re.split(r"[| ]", f"{_PREPOSITIONS}|but|his|her|other|who|where"))
+# They say how the picture was taken, and nothing of what is in it.
+_FRAMING_WORDS = frozenset(
+    "top down top-down aerial view shot photo photograph image picture scene shows showing shown".split()  # noqa: SIM905
+)
 _WORD = re.compile(r"[\w'’-]+")
 _CLAUSE_START = re.compile(
     r",(?: and| which| that)?(?: is| are)?(?= )"
@@ -42,6 +46,11 @@ class Span(NamedTuple):
 def content_word_spans(text: str) -> list[Span]:
     """Return the places of the words that say something about an image."""
     return [Span(*word.span()) for word in _WORD.finditer(text) if word[0].lower() not in _LINKING_WORDS]
+
+
+def count_details(text: str) -> int:
+    """Count the content words that are about the scene, which those of "an aerial view" are not."""
+    return sum(text[start:end].lower() not in _FRAMING_WORDS for start, end in content_word_spans(text))
 
 
 def phrase_spans(text: str) -> list[Span]:

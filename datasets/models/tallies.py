@@ -34,7 +34,7 @@ class CaptionFit(models.Model):
     """How well a version of a caption describes its image: 1 is typical, and 0 is like another image's."""
 
     POOR = 0.35
-    DOUBTFUL = 0.4  # of `confidence`
+    DOUBTFUL = 0.55  # of `confidence`
 
     caption = models.OneToOneField(Caption, models.CASCADE, primary_key=True, related_name="fit")
     version = models.PositiveIntegerField()

@@ -95,9 +95,9 @@ class PoolBuilder:
             for near, own, rule in zip(neighbours, written, rules, strict=True)
         ]
 
-        # Measure them with what is cheap.
+        # Fill in the pools' measures that are cheap.
         self._measure_agreement(pools, written)
-        self._measure_fitted_fit(pools, images)
+        self._measure_fit_to_image(pools, images)
 
         # Keep each source's best few.
         return [pool.take(_shortlist(pool)) for pool in pools]
@@ -132,7 +132,7 @@ class PoolBuilder:
     def _weighted_captions(self, near: Neighbours) -> tuple[list[str], np.ndarray]:
         return self.gallery.weighted_captions(near) if self.gallery else ([], np.zeros(0))
 
-    def _measure_fitted_fit(self, pools: Sequence[Pool], images: Examples) -> None:
+    def _measure_fit_to_image(self, pools: Sequence[Pool], images: Examples) -> None:
         texts = list(dict.fromkeys(text for pool in pools for text in pool.texts))
         if not texts:
             return

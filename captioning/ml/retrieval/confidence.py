@@ -5,73 +5,78 @@ drone photos, which SmolVLM-500M had checked. A team's own record then adjusts t
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from captioning.ml.data import Check
 from captioning.ml.retrieval.candidates import Pool, Source
+from captioning.ml.sentences import count_details
 
 
-class Weights(NamedTuple):
-    bias: float
+class Evidence(NamedTuple):
+    """What is known about a sentence. A model's weights have the same fields."""
+
+    bias: float = 1.0
     answer: float = 0.0  # the checker's log-odds
-    entropy: float = 0.0  # the sum over the content words, of how unsure the checker was what to say there
+    phrase_answers: float = 0.0  # their mean over its phrases
+    details: float = 0.0
     pretrained_fit: float = 0.0
-    neighbours_agree: float = 0.0
-    words: float = 0.0
+    neighbours_agree: float = 0.0  # as log(1 + CIDEr)
+    closeness: float = 0.0  # of the nearest neighbour
 
 
-WRITTEN = Weights(bias=-1.0, answer=0.5, entropy=-0.1, pretrained_fit=9.0)
-BORROWED = Weights(bias=-1.0, answer=0.8, neighbours_agree=1.0)
-HUMAN = Weights(bias=-0.5, answer=0.8)
-WRITTEN_UNCHECKED = Weights(bias=0.0, pretrained_fit=9.0)
-BORROWED_UNCHECKED = Weights(bias=0.0, neighbours_agree=1.0)
+WRITTEN = Evidence(bias=-2.74, answer=0.35, phrase_answers=0.23, details=-0.105, pretrained_fit=9.5)
+BORROWED = Evidence(bias=-1.21, answer=0.22, phrase_answers=0.2, neighbours_agree=1.31, closeness=1.64)
+WRITTEN_UNCHECKED = Evidence(bias=-0.18, details=-0.27, pretrained_fit=13.8)
+BORROWED_UNCHECKED = Evidence(bias=0.21, details=-0.23, neighbours_agree=1.43, closeness=2.08)
+PEOPLES = Evidence(bias=0.33, answer=0.18, phrase_answers=0.3)
 
 TYPICAL_PRETRAINED_FIT = 0.12  # stands in for that feature without an image-text model
-MAX_AGREEMENT = 3.0  # Beyond this, the neighbours' captions are all but the same sentence.
 TEMPLATE_LOG_ODDS = 5.0  # Labels are facts.
-MAX_UNCHECKED_LOG_ODDS = 1.7  # so that only a checked sentence has the highest confidence
-MAX_UNFAMILIAR_LOG_ODDS = -0.5
+UNCHECKED_CEILING = 2.0  # so that only a checked sentence has the highest confidence
+UNFAMILIAR_CEILING = -0.5
 PRIOR_STRENGTH = 8.0  # It takes about this many outcomes to move a confidence half of the way to them.
 
 
 def truth_log_odds(pool: Pool, is_unfamiliar: bool = False) -> np.ndarray:
     """Return each candidate's log-odds of being true. An unfamiliar image has no real neighbours."""
-    inputs = evidence(pool)
+    evidence = np.array([_evidence(pool, place) for place in range(len(pool.offers))])  # (candidate, field)
     if pool.checks is None:
-        written = np.minimum(inputs @ WRITTEN_UNCHECKED, MAX_UNCHECKED_LOG_ODDS)
-        borrowed = np.minimum(inputs @ BORROWED_UNCHECKED, MAX_UNCHECKED_LOG_ODDS)
+        written = _under(UNCHECKED_CEILING, evidence @ WRITTEN_UNCHECKED)
+        borrowed = _under(UNCHECKED_CEILING, evidence @ BORROWED_UNCHECKED)
     else:
-        written = inputs @ WRITTEN
-        borrowed = inputs @ BORROWED
+        written = evidence @ WRITTEN
+        borrowed = evidence @ BORROWED
     if is_unfamiliar:
-        borrowed = np.minimum(borrowed, MAX_UNFAMILIAR_LOG_ODDS)
+        borrowed = _under(UNFAMILIAR_CEILING, borrowed)
     log_odds = np.where(pool.is_from(Source.NEIGHBOURS), borrowed, written)
     return np.where(pool.is_from(Source.LABELS), TEMPLATE_LOG_ODDS, log_odds)
 
 
-def evidence(pool: Pool) -> np.ndarray:
-    """Return (candidate, feature), in the order of `Weights`."""
-    rows = []
-    for place, text in enumerate(pool.texts):
-        check = pool.checks[place] if pool.checks else Check(0.0, [], [])
-        fit = TYPICAL_PRETRAINED_FIT if pool.pretrained_fit is None else pool.pretrained_fit[place]
-        row = Weights(
-            bias=1.0,
-            answer=check.log_odds,
-            entropy=sum(word.entropy for word in check.words),
-            pretrained_fit=fit,
-            neighbours_agree=np.clip(pool.neighbours_agree[place], 0, MAX_AGREEMENT),
-            words=len(text.split()),
-        )
-        rows.append(row)
-    return np.array(rows)
-
-
 def caption_confidence(check: Check) -> float:
-    """Return the chance that a person's caption is true, by the checker's answer alone."""
-    return float(sigmoid(np.array(HUMAN.bias + HUMAN.answer * check.log_odds)))
+    """Return the chance that a sentence in a person's words is true, by the checker's answers alone."""
+    return float(sigmoid(np.dot(_answers(check), PEOPLES)))
+
+
+def _evidence(pool: Pool, place: int) -> Evidence:
+    answers = _answers(pool.checks[place]) if pool.checks else Evidence()
+    return answers._replace(
+        details=count_details(pool.offers[place].text),
+        pretrained_fit=TYPICAL_PRETRAINED_FIT if pool.pretrained_fit is None else pool.pretrained_fit[place],
+        neighbours_agree=np.log1p(max(pool.neighbours_agree[place], 0)),
+        closeness=pool.neighbours.closeness,
+    )
+
+
+def _answers(check: Check) -> Evidence:
+    return Evidence(answer=check.log_odds, phrase_answers=fmean(check.phrase_log_odds or [check.log_odds]))
+
+
+def _under(ceiling: float, log_odds: np.ndarray) -> np.ndarray:
+    """Bend values that come near a ceiling so that they stay under it, and keep their order."""
+    return ceiling - np.logaddexp(0, 4 * (ceiling - log_odds)) / 4
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:

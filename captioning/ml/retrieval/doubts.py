@@ -8,18 +8,30 @@ import numpy as np
 
 from captioning.ml.data import Check, CheckedWord
 from captioning.ml.retrieval.candidates import Pool, Rule
-from captioning.ml.sentences import Span, clause_span, content_word_spans, phrase_spans, without_ending
+from captioning.ml.sentences import (
+    Span,
+    clause_span,
+    content_word_spans,
+    count_details,
+    phrase_spans,
+    without_ending,
+)
 from moco_common.english import WORD, article_for, plural_of
 
 MAX_DOUBTS = 2
 MAX_ALTERNATIVES = 5
-MARKED_BELOW = 0.8  # the confidence under which a sentence gets marks
-SECOND_SHARE = 0.35  # A second phrase is marked if it is at least this likely to be wrong, beside the first.
+# A sentence gets marks under this confidence. The first may be accepted unread, so it gets them sooner.
+MARKED_BELOW = 0.6
+FIRST_MARKED_BELOW = 0.8
+SECOND_SHARE = 0.25  # A second phrase is marked if it is at least this likely to be wrong, beside the first.
 MIN_ENDING_CONFIDENCE = 0.4
 MIN_USERS = 2  # of the neighbours, for a word to count as the team's
 
 # What makes a phrase the wrong one, in log-odds. These were fitted as the weights of confidence were.
-_LOG_PROBABILITY, _ENTROPY, _ANSWER, _OPENING = -0.1, 0.4, -0.2, -0.4
+_LOG_PROBABILITY = -0.05
+_ENTROPY = 0.3
+_ANSWER = -0.17
+_OPENING = -0.29
 
 _COUNTS = ["two", "three", "four", "five", "several", "many"]
 _COLOURS = ["white", "black", "red", "blue", "green", "brown", "gray", "yellow", "orange", "pink", "purple"]
@@ -45,9 +57,11 @@ def find_doubts(
     nearby_captions: Sequence[Sequence[str]],
     rule: Rule,
     is_word: Callable[[str], bool],
+    *,
+    is_first: bool,
 ) -> list[Doubt]:
     """Return one candidate's doubts, in the order of its text. `nearby_captions` holds each neighbour's."""
-    if pool.checks is None or confidence >= MARKED_BELOW:
+    if pool.checks is None or confidence >= (FIRST_MARKED_BELOW if is_first else MARKED_BELOW):
         return []
     text = pool.offers[place].text
     doubts = []
@@ -62,7 +76,7 @@ def least_sure(text: str, check: Check) -> list[_Suspect]:
     suspects = []
     for number, (phrase, answer) in enumerate(zip(phrase_spans(text), check.phrase_log_odds, strict=False)):
         words = [word for word in check.words if phrase.start <= word.start < phrase.end]
-        if not words:
+        if not words or not count_details(text[phrase.start : phrase.end]):
             continue
         log_odds = _LOG_PROBABILITY * sum(word.log_probability for word in words)
         log_odds += _ENTROPY * max(word.entropy for word in words) + _ANSWER * answer

@@ -12,6 +12,7 @@ import numpy as np
 from captioning.metrics import ReferenceIndex
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.retrieval.candidates import Pool, Source
+from captioning.ml.sentences import count_details
 
 # Each feature's weight before any fitting, and its usual deviation.
 STYLE_PRIOR = {
@@ -32,9 +33,9 @@ PRIOR_WEIGHTS, SPREADS = np.array(list(STYLE_PRIOR.values())).T
 PRIOR_STRENGTH = 15.0  # as that many candidates
 
 # Style is in units of CIDEr. These say what truth and detail are worth beside it.
-TRUTH_WEIGHT = 1.0  # for a confidence of 1
-WORD_WEIGHT = 0.03  # for each word up to ENOUGH_WORDS, since vagueness is the cheap way to be true
-ENOUGH_WORDS = 12
+TRUTH_WEIGHT = 3.0  # for a confidence of 1
+DETAIL_WEIGHT = 0.1  # for each up to ENOUGH_DETAILS, since vagueness is the cheap way to be true
+ENOUGH_DETAILS = 6
 # A likeness to what is already said, above this cosine, has this cost.
 REPEAT_COSINE = 0.6
 REPEAT_COST = 3.0
@@ -84,8 +85,8 @@ class Ranker:
 
         Each avoids repeating the earlier ones, and the captions whose sentence vectors are in `said`.
         """
-        words = np.array([min(len(text.split()), ENOUGH_WORDS) for text in pool.texts])
-        scores = style_features(pool) @ self.weights + TRUTH_WEIGHT * confidences + WORD_WEIGHT * words
+        details = np.array([min(count_details(text), ENOUGH_DETAILS) for text in pool.texts])
+        scores = style_features(pool) @ self.weights + TRUTH_WEIGHT * confidences + DETAIL_WEIGHT * details
         avoided = list(said)
         remaining = list(range(len(scores)))
         chosen: list[int] = []

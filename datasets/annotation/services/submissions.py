@@ -109,8 +109,8 @@ def add_caption(*, image: Image, user: User, text: str) -> Caption:
     slots.take(image.pk)
     # The image's page shows its suggestions, so a caption that repeats one counts as accepted.
     shown = image.suggestions.all() if user.is_admin or image.split not in dataset.blind_splits else []
-    # None of them started in the box, so what becomes of them says nothing about confidence.
-    offer = [as_offer(suggestion) | {"prefill": False} for suggestion in shown]
+    # They are only shown there, so what becomes of them says nothing about confidence.
+    offer = [as_offer(suggestion) | {"log_odds": None} for suggestion in shown]
     claim = Claim.objects.create(dataset=dataset, image=image, user=user, expires_at=timezone.now())
     claim.suggestions = offer
     caption, _ = submit_claim(claim=claim, text=text)

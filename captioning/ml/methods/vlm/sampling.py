@@ -66,7 +66,9 @@ def sample_captions(
     prompts = [[_encode_request(model, request) for request in own] for own in requests]
     reading = read_texts(model, features, prompts)
     streams = _start_streams(reading, requests)
-    states, columns = reading.states, streams.start  # A stream's next token comes from its column's state.
+    # `states` (image, column, width) is the latest pass, and `columns` says which of them is each stream's.
+    states = reading.states
+    columns = streams.start
 
     # Every image draws the same numbers, so that its captions do not depend on its batch.
     draws = torch.rand(max_tokens, len(requests[0]), generator=torch.Generator().manual_seed(0))
