@@ -17,6 +17,7 @@ from captioning.captioners.promotion import evaluate_new_models
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.captioners.rules import TeamRules
 from captioning.captioners.sources import load_sources
+from captioning.captioners.word_kinds import can_replace
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import text_vectors
 from captioning.ml.data import Examples
@@ -25,7 +26,6 @@ from captioning.ml.retrieval.confidence import sigmoid, truth_log_odds
 from captioning.ml.retrieval.doubts import cut_ending, find_doubts
 from captioning.ml.retrieval.ranker import Ranker
 from captioning.models import Learning
-from datasets.core.spelling import is_word
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft
 from datasets.models import Dataset, Flag, Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS
@@ -202,7 +202,7 @@ class AutoCaptioner(Captioner):
                 confidences[place],
                 nearby,
                 self._rule_for(image),
-                is_word,
+                can_replace,
                 is_first=not suggestions,
             )
             suggestion = SuggestionDraft(

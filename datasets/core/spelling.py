@@ -37,10 +37,6 @@ def dictionary() -> dict[str, int]:
     return words
 
 
-def is_word(word: str) -> bool:
-    return word.lower() in dictionary()
-
-
 def checked_words(text: str) -> list[str]:
     return WORD.findall(text[:1].lower() + text[1:])
 

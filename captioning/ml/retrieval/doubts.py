@@ -11,7 +11,6 @@ from captioning.ml.retrieval.candidates import Pool, Rule
 from captioning.ml.sentences import (
     Span,
     clause_span,
-    content_word_spans,
     count_details,
     phrase_spans,
     without_ending,
@@ -37,6 +36,9 @@ _COUNTS = ["two", "three", "four", "five", "several", "many"]
 _COLOURS = ["white", "black", "red", "blue", "green", "brown", "gray", "yellow", "orange", "pink", "purple"]
 
 
+Replaces = Callable[[str, str, bool], bool]  # from a word, another, and whether the first ends its phrase
+
+
 class Doubt(NamedTuple):
     start: int
     end: int
@@ -56,7 +58,7 @@ def find_doubts(
     confidence: float,
     nearby_captions: Sequence[Sequence[str]],
     rule: Rule,
-    is_word: Callable[[str], bool],
+    can_replace: Replaces,
     *,
     is_first: bool,
 ) -> list[Doubt]:
@@ -66,8 +68,8 @@ def find_doubts(
     text = pool.offers[place].text
     doubts = []
     for suspect in least_sure(text, pool.checks[place]):
-        words = filter(is_word, _other_words(text, suspect.word, nearby_captions))
-        doubts.append(_doubt(text, suspect, list(words), rule))
+        words = _other_words(text, suspect, nearby_captions, can_replace)
+        doubts.append(_doubt(text, suspect, words, rule))
     return sorted(doubts)
 
 
@@ -105,15 +107,23 @@ def cut_ending(pool: Pool, place: int, confidences: np.ndarray) -> str:
     return pool.offers[best].text[len(text.rstrip(" .")) :]
 
 
-def _other_words(text: str, word: CheckedWord, nearby_captions: Sequence[Sequence[str]]) -> list[str]:
+def _other_words(
+    text: str, suspect: _Suspect, nearby_captions: Sequence[Sequence[str]], can_replace: Replaces
+) -> list[str]:
     """Return words that could stand for one, best first: of its kind, or the model's and the team's."""
+    word = suspect.word
     written = text[word.start : word.end].lower()
     from_model = [other.lower() for other in word.alternatives]
     for kind in (_COUNTS, _COLOURS):
         if written in kind:
             return [other for other in [*from_model, *kind] if other in kind]
-    from_team = _used_in_its_place(text, word, nearby_captions)
-    from_model = [other for other in from_model if content_word_spans(other)]
+
+    def suits(other: str) -> bool:
+        is_plain = count_details(other) > 0 and other not in _COUNTS + _COLOURS
+        return is_plain and can_replace(written, other, word.end == suspect.phrase.end)
+
+    from_model = list(filter(suits, from_model))
+    from_team = list(filter(suits, _used_in_its_place(text, word, nearby_captions)))
     shared = [other for other in from_model if other in from_team]
     return [*shared, *from_model[:3], *from_team[:2], *from_model[3:]]
 
@@ -133,7 +143,7 @@ def _used_in_its_place(text: str, word: CheckedWord, nearby_captions: Sequence[S
                 if (words[at - 1], words[at + 1]) == (before, after)
             }
         users.update(sorted(used))
-    return [other for other, count in users.most_common() if count >= MIN_USERS and content_word_spans(other)]
+    return [other for other, count in users.most_common() if count >= MIN_USERS]
 
 
 def _doubt(text: str, suspect: _Suspect, words: list[str], rule: Rule) -> Doubt:

@@ -6,6 +6,7 @@ from captioning.audit.details import keep_checks_fresh
 from captioning.captioners.outcomes import confidence_shifts
 from captioning.captioners.rules import TeamRules
 from captioning.captioners.vlm import VlmCaptioner
+from captioning.captioners.word_kinds import can_replace
 from captioning.ml.methods.vlm import checker
 from captioning.models import CachedCheck
 from captioning.suggestions.jobs.refresh import keep_learning
@@ -71,6 +72,19 @@ def test_the_box_is_empty_when_nothing_passes(dataset, add_image, annotator, mod
     claim = offered(dataset, annotator)
     assert claim["prefill"] is None
     assert claim["suggestions"][0]["doubts"][0]["alternatives"] == ["A tractor stands", "An owl stands"]
+
+
+@pytest.mark.parametrize(
+    ("word", "others", "kept"),
+    [
+        ("road", "small river sandy lot rivers qqq", "river"),
+        ("trees", "houses tall many bushes", "houses bushes"),
+        ("sitting", "standing chair", "standing"),
+        ("large", "small river", "small"),
+    ],
+)
+def test_an_alternative_is_a_word_of_the_same_kind(word, others, kept):
+    assert [other for other in others.split() if can_replace(word, other, True)] == kept.split()
 
 
 def test_a_less_sure_ending_stays_out_of_the_box(dataset, add_image, annotator, model, monkeypatch):

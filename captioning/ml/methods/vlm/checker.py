@@ -17,7 +17,7 @@ from captioning.ml.sentences import content_word_spans, phrase_spans
 
 QUESTION = 'Answer yes or no. Does this image show "{}"?'
 MAX_CHARACTERS = 400  # of a text. Attention's cost grows with the square of all that is asked.
-ALTERNATIVES = 12
+ALTERNATIVES = 24
 _ROWS_AT_ONCE = 4096  # of logits, each as long as the vocabulary
 _WHOLE_WORD = re.compile(r" [A-Za-z]{3,}")
 
