@@ -18,6 +18,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from moco_common.deep_images import PNG_MARK, TIFF_MARKS, Tone, check_pixels, is_deep, read_deep
 from moco_common.errors import MocoError
+from moco_common.tiff_pages import from_main_page
 
 pillow_heif.register_heif_opener(thumbnails=False)
 
@@ -138,7 +139,7 @@ def _opened(source: ImageSource, max_pixels: int, tone: Tone = _AS_IT_IS) -> Ite
         with warnings.catch_warnings(), ExitStack() as stack:
             warnings.simplefilter("ignore", UserWarning)  # Odd camera metadata is not damage.
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # It is refused below.
-            stream = _as_stream(source, stack)
+            stream = from_main_page(_as_stream(source, stack))
             if is_deep(stream):
                 with _one_at_a_time():
                     picture = read_deep(stream, max_pixels).to_8_bits(tone)

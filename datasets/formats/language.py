@@ -7,7 +7,7 @@ from statistics import mean
 import regex
 
 from datasets.formats.cells import values_in
-from datasets.formats.markup import without_markup
+from datasets.formats.markup import has_marks, is_dialogue
 from datasets.formats.values import as_text
 
 _NUMBER = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
@@ -56,14 +56,14 @@ _OPEN_WORD = re.compile(
 
 
 def is_data(line: str) -> bool:
-    """Say whether a line is numbers, code or a list of settings. Tags and single words are language."""
+    """Say whether a line is numbers, code, a chat or a list of settings. Tags and lone words are language."""
     line = line[:_JUDGED_LENGTH]
     cells = [cell for cell in re.split(r"[\s,;|]+", line) if cell]
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
     is_prose = line.endswith(".") and len(cells) - numbers >= 2
     if 0 < numbers == len(cells) or (numbers >= 4 and numbers >= len(cells) / 2 and not is_prose):
         return True
-    return bool(_CODE.match(line)) or _lists_settings(line)
+    return bool(_CODE.match(line)) or is_dialogue(line) or _lists_settings(line)
 
 
 def _lists_settings(line: str) -> bool:
@@ -104,7 +104,7 @@ def are_requests(cells: Iterable[object]) -> bool:
 def answers_with_caption(request: str, answer: str) -> bool:
     """Say whether the request is for a description of the whole image, and the answer gives one."""
     request = request[:_JUDGED_LENGTH]
-    points_at_a_part = without_markup(request) != request
+    points_at_a_part = has_marks(request)
     request = _without_task_tags(request)
     if points_at_a_part or not any(map(str.isalpha, answer)):
         return False

@@ -26,6 +26,15 @@ _MARKS = (
 _MARK = re.compile("|".join(_MARKS))
 _CODED_PHRASE = re.compile(r"\[(?=\S{0,40}\d)/?\w{0,20}[#/][^\s\[]{1,80} ([^\[\]]{0,300})\]")
 _WEIGHTED_PHRASE = re.compile(r"\(([^\W\d][^():]{0,100})(?<! \d):\d\.\d{1,3}\)")  # but not (scale 1:2.5)
+# A tag that nothing closes, and that sets a model's task.
+_TASK_TOKEN = re.compile(r"^<([a-z_]{4,30})>(?!.*</\1>)|<grounding>", re.DOTALL)
+# Two speakers' turns, as chat templates write them into one text.
+_DIALOGUE = re.compile(
+    r"\b(?:USER|User|HUMAN|Human|^user|^human) ?:.*\b(?i:assistant|gpt|bot|ai) ?:"
+    r"|\[INST\].*\[/INST\]|[>|]user\b.*[>|](?:assistant|model)\b",
+    re.DOTALL | re.MULTILINE,
+)
+_DIALOGUE_START = 2000  # characters, within which the second speaker begins
 _COULD_HOLD_MARKS = re.compile(r"[<\[({]|--")
 _TAG = re.compile(r"</?\w+/?>")
 _PAIRED_TAGS = re.compile(r"<(\w+)[^<>]*>.*</\1>", re.DOTALL)
@@ -34,17 +43,30 @@ _LEFT_OVER = re.compile(r"[\[({][\s,;|]*[\])}]|[\[\]]")
 
 def without_markup(text: str) -> str:
     """Return the words of a text that has such marks, and any other text as it is."""
-    if not _COULD_HOLD_MARKS.search(text):
+    if not _COULD_HOLD_MARKS.search(text) or is_dialogue(text):  # Its marks show that it is no caption.
         return text
-    plain = _CODED_PHRASE.sub(r"\1", text)
-    plain = _WEIGHTED_PHRASE.sub(r"\1", plain)
-    plain = _MARK.sub(" ", plain)
+    plain = _without_marks(_TASK_TOKEN.sub(" ", text))
     if plain == text:
         return text
     plain = _LEFT_OVER.sub(" ", _TAG.sub(" ", plain))
     plain = " ".join(plain.split())
     is_tokenised = bool(re.search(r"[\w\]] [.,]", text))  # with a space before its punctuation
     return plain if is_tokenised else re.sub(r" ([.,;:!?])", r"\1", plain)
+
+
+def has_marks(text: str) -> bool:
+    """Say whether a text has such marks. A task's token, such as <image>, points at nothing."""
+    return _without_marks(text) != text
+
+
+def _without_marks(text: str) -> str:
+    text = _CODED_PHRASE.sub(r"\1", text)
+    text = _WEIGHTED_PHRASE.sub(r"\1", text)
+    return _MARK.sub(" ", text)
+
+
+def is_dialogue(text: str) -> bool:
+    return bool(_DIALOGUE.search(text[:_DIALOGUE_START]))
 
 
 def has_tags(text: str) -> bool:

@@ -10,6 +10,7 @@ from datasets.formats.cells import MISSING, numbers_in, values_in
 from datasets.formats.columns import CHOICES, Roles, as_list, header_key, read_mark
 from datasets.formats.label_studio import file_name
 from datasets.formats.language import answers_with_caption, is_data
+from datasets.formats.markup import is_dialogue
 from datasets.formats.records import Box, Entry, ReadContext, ReadError, Text, Texts, parse_number
 from datasets.formats.values import as_text, excerpt, identifier
 
@@ -88,6 +89,8 @@ class RowReader:
         request = as_text(self._one(cells, "request"))
         if request and not answers_with_caption(request, text):
             refused = f"The answer to {excerpt(request)}"
+        elif is_dialogue(text):
+            refused = f"{excerpt(text)} is a dialogue, and"
         elif is_data(text):
             refused = f"{excerpt(text)} does not read as language, and"
         else:

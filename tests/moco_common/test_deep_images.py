@@ -125,3 +125,15 @@ def test_too_many_bands_and_damage_are_named():
     for whole in (tiff(thermal()), imagecodecs.png_encode(thermal())):
         with pytest.raises(MocoError, match="damaged"):
             load_image(whole[: len(whole) // 2])
+
+
+@pytest.mark.parametrize("values", [COLOURS.astype(np.uint8), thermal()], ids=["ordinary", "deep"])
+@pytest.mark.parametrize("layout", [{}, {"subifds": 1}], ids=["next-page", "sub-page"])
+@pytest.mark.parametrize("bigtiff", [False, True])
+def test_a_thumbnail_on_the_first_page_is_passed_over(values, layout, bigtiff):
+    with tifffile.TiffWriter(file := io.BytesIO(), bigtiff=bigtiff) as writer:
+        writer.write(np.zeros((4, 6, 3), np.uint8), photometric="rgb", subfiletype=1, metadata=None, **layout)
+        writer.write(values, metadata=None)
+    measured = inspect_image(file.getvalue())
+    assert (measured.height, measured.width) == values.shape[:2]
+    assert np.array_equal(shown(file.getvalue()), shown(tiff(values)))

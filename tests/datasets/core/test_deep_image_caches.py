@@ -1,6 +1,8 @@
+import io
 from importlib import import_module
 
 import pytest
+import tifffile
 from django.apps import apps
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -31,6 +33,16 @@ def test_the_upgrade_forgets_only_what_was_made_from_deep_images(load):
     assert set(Vector.objects.values_list("sha256", flat=True)) == set(hashes.values())
     assert {read_rendition(sha256, "thumb") for sha256 in hashes.values()} == {b"old"}
     assert load_image(read_rendition(deep, "thumb")).size == (100, 60)
+
+
+def test_the_upgrade_gives_a_tiff_that_begins_with_a_thumbnail_its_true_size(load):
+    with tifffile.TiffWriter(file := io.BytesIO()) as writer:
+        writer.write(thermal("uint8", 0, 9)[:6, :10], subfiletype=1, metadata=None)
+        writer.write(thermal("uint8", 0, 9), metadata=None)
+    load({"scan.tif": file.getvalue()})
+    Image.objects.update(width=10, height=6)
+    import_module("datasets.migrations.0012_forget_wrong_pixels").forget(apps, None)
+    assert Image.objects.values_list("width", "height").get() == (100, 60)
 
 
 def test_only_a_deep_image_is_toned_by_the_server(load, admin, signed_in):

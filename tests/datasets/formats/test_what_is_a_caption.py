@@ -31,6 +31,9 @@ from tests.datasets.formats.test_other_tools import A, B, lines, said, turns
         ("<ref>A heron</ref><box>(1,2),(30,40)</box> stands in a pond.", [A]),
         ("A heron [[10, 20, 300, 400]] stands in a pond [0.1, 0.2, 0.9, 0.9].", [A]),
         ("<phrase>A heron</phrase><object><patch_index_0044></object> stands in a pond.", [A]),
+        (f"<grounding>{A}", [A]),
+        (f"<image> {A}", [A]),
+        (f"USER: What bird is it? ASSISTANT: {A}", []),
         ("heron<loc_1><loc_2><loc_30><loc_40>", []),
         ("Q: How many vans are there?\nA: two", []),
         ("Where is the heron?\nIt stands in the pond.", []),
@@ -115,6 +118,23 @@ def test_settings_in_a_column_of_text_are_reported(others):
     rows = ['a.jpg,"a heron, Steps: 20, Seed: 4"', *[f"b.jpg,{B}"] * others]
     found, problems = said("t.csv", "\n".join(["image,text", *rows]))
     assert not found.get("a.jpg") and "--column" in problems
+
+
+@pytest.mark.parametrize("others", [0, 3])
+@pytest.mark.parametrize(
+    "dialogue",
+    [
+        f"USER: <image>\nWhat bird is it? ASSISTANT: {A}",
+        f"### Human: What bird is it?\n### Assistant: {A}",
+        f"[INST] What bird is it? [/INST] {A}",
+        f"<|im_start|>user\nWhat bird is it?<|im_end|><|im_start|>assistant\n{A}",
+    ],
+)
+def test_a_dialogue_in_a_column_of_text_is_reported(dialogue, others):
+    records = [{"image": "a.jpg", "text": dialogue}, *[{"image": "b.jpg", "text": B}] * others]
+    found, problems = said("t.jsonl", lines(*records))
+    assert not found.get("a.jpg") and "--column" in problems
+    assert not others or "is a dialogue" in problems
 
 
 def xmp(text):
