@@ -10,7 +10,8 @@ from moco_common.english import FUNCTION_WORDS
 ADJECTIVE_SHARE = 0.25  # A word that ends its phrase less often than this is taken for an adjective.
 _ENDINGS = ("ing", "ed", "ss", "s")
 _VAGUE_WORDS = frozenset(
-    "all being bunch couple either every few lot lots many mostly number several variety various what you".split()  # noqa: SIM905
+    """all being bunch couple either every few lot lots many mostly number several variety various what
+    you""".split()  # noqa: SIM905
 )
 
 
