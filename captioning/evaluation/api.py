@@ -36,6 +36,13 @@ class EvaluationSerializer(serializers.ModelSerializer):
     finished = serializers.BooleanField(source="is_finished")
     scores = serializers.DictField(source="result.scores", child=serializers.FloatField(), default=dict)
     intervals = serializers.DictField(source="result.intervals", default=dict, help_text="At 95%.")
+    scores_without_learned = serializers.DictField(
+        source="result.scores_without_learned",
+        child=serializers.FloatField(),
+        allow_null=True,
+        read_only=True,
+        help_text="If it learned from some of the images, its scores on the rest.",
+    )
     unranked_because = serializers.SerializerMethodField(help_text="Why it has no rank.")
 
     class Meta:
@@ -51,6 +58,7 @@ class EvaluationSerializer(serializers.ModelSerializer):
             "finished",
             "scores",
             "intervals",
+            "scores_without_learned",
             "unranked_because",
             "references_hash",
             "created_at",

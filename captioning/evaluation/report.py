@@ -11,6 +11,7 @@ from captioning.captioners.base import Captioner
 from captioning.metrics import JavaOptions, Scores, bootstrap_intervals, diversity, share_copied
 from captioning.metrics.spice import part_scores
 from captioning.models import Evaluation
+from captioning.models.evaluations import FEW_IMAGES
 from datasets.core.attributes import as_pairs
 from datasets.curation.services.findings import near_duplicate_groups
 from datasets.labels.wording import Wording, get_wording
@@ -18,7 +19,6 @@ from datasets.models import Attribute, Dataset, Origin, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
 
-FEW_IMAGES = 100
 MAX_SLICES = 50  # for one name of metadata
 LONGEST_NAME = 8  # words
 

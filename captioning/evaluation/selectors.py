@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from captioning.metrics import Scores
+from captioning.metrics import Scores, score_captions
 from captioning.models import Evaluation, ScoredImage
 from moco_common.errors import MocoError
 
@@ -25,4 +25,15 @@ def paired_scores(
     if not pairs:
         raise MocoError("These two have no scored image in common.")
     one, other = (_scores_of(list(rows)) for rows in zip(*pairs, strict=True))
+    if any(evaluation.result["images"] != len(pairs) for evaluation in (first, second)):
+        one = _with_own_word_weights(one, [pair[0] for pair in pairs])
+        other = _with_own_word_weights(other, [pair[1] for pair in pairs])
     return pairs, one, other
+
+
+def _with_own_word_weights(scores: Scores, rows: list[ScoredImage]) -> Scores:
+    """Score CIDEr again, also on the rows. What is stored weighs words by all the images that it covered."""
+    cider = score_captions([row.caption for row in rows], [row.references for row in rows], ["CIDEr"])
+    for row, score in zip(rows, cider.per_image["CIDEr"], strict=True):
+        row.score = score
+    return Scores(scores.statistics | cider.statistics)

@@ -1,6 +1,5 @@
 """The leaderboard, an evaluation's page, and the comparison of two. A board shares its references."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
@@ -16,11 +15,20 @@ from captioning.evaluation.columns import METRIC_LABELS, metrics_in
 from captioning.evaluation.forms import StartForm
 from captioning.evaluation.jobs import BASELINE
 from captioning.evaluation.selectors import paired_scores
+from captioning.evaluation.tables import (
+    comparison_table,
+    comparison_warnings,
+    is_fair,
+    ranked_rows,
+    ranking_table,
+    score_cells,
+    slices_table,
+)
 from captioning.judging.results import result_of
 from captioning.metrics import paired_test
 from captioning.models import Evaluation, Judgement
 from datasets.core.permissions import current_user, dataset_page, get_visible
-from datasets.core.tables import Table, Value, download
+from datasets.core.tables import requested_download
 from datasets.core.views import paginate, parse_id
 from datasets.exporting.ids import coco_results
 from datasets.models import Attribute, Dataset, Label, Role, Split
@@ -30,49 +38,6 @@ from worker.models import Job
 IMAGES_PER_PAGE = 20
 MAX_DIFFERENT = 8
 SIGNIFICANCE = 0.05
-
-
-@dataclass(frozen=True)
-class Row:
-    evaluation: Evaluation
-    rank: int | None
-    cells: list[tuple[float, tuple[float, float]] | None]
-
-
-def ranked_rows(evaluations: list[Evaluation]) -> tuple[list[str], list[Row]]:
-    """From newest first. A captioner shows once, every results file shows, and ranks go by CIDEr."""
-    latest: dict[object, Evaluation] = {}
-    for evaluation in evaluations:
-        is_file = evaluation.source == Evaluation.Source.FILE
-        latest.setdefault(evaluation.pk if is_file else (evaluation.source, evaluation.captioner), evaluation)
-    shown = sorted(
-        latest.values(), key=lambda each: (bool(each.unranked_because), -each.result["scores"]["CIDEr"])
-    )
-    metrics = metrics_in([evaluation.result["scores"] for evaluation in shown])
-    return metrics, [
-        Row(evaluation, None if evaluation.unranked_because else place, score_cells(evaluation, metrics))
-        for place, evaluation in enumerate(shown, start=1)
-    ]
-
-
-def score_cells(evaluation: Evaluation, metrics: list[str]) -> list[Any]:
-    scores = evaluation.result["scores"]
-    intervals = evaluation.result["intervals"]
-    return [(scores[name], intervals[name]) if name in scores else None for name in metrics]
-
-
-def _table(metrics: list[str], rows: list[Row], with_classes: bool) -> Table:
-    header = ["Model", *map(METRIC_LABELS.__getitem__, metrics), "CIDEr low", "CIDEr high", "Images"]
-    lines = []
-    for row in rows:
-        result = row.evaluation.result
-        note = row.evaluation.unranked_because
-        line: list[Value] = [row.evaluation.label + (f" ({note})" if note else "")]
-        line += [*map(result["scores"].get, metrics), *result["intervals"]["CIDEr"], result["images"]]
-        if with_classes:
-            line.append(result.get("class_accuracy"))
-        lines.append(line)
-    return Table([*header, "Class accuracy"] if with_classes else header, lines)
 
 
 def _start(request: HttpRequest, dataset: Dataset) -> Job:
@@ -107,10 +72,9 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     board = boards.get(request.GET.get("references", "")) or next(iter(boards.values()), [])
     metrics, rows = ranked_rows(board)
     with_classes = any(evaluation.result.get("class_accuracy") is not None for evaluation in board)
+    table = ranking_table(split, metrics, rows, with_classes=with_classes)
     if "download" in request.GET:
-        return download(
-            _table(metrics, rows, with_classes), f"{dataset.slug}-{split}", request.GET["download"]
-        )
+        return requested_download(request, table, f"{dataset.slug}-{split}")
     has_judgements = Exists(Judgement.objects.filter(pair__comparison=OuterRef("pk")))
     judged = dataset.comparisons.filter(has_judgements, split=split).first()
     context = {
@@ -124,6 +88,7 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "newest": board[0] if board else None,
         "metrics": [METRIC_LABELS[name] for name in metrics],
         "rows": rows,
+        "table": table,
         "comparable": [row.evaluation for row in rows if row.evaluation.source != Evaluation.Source.PEOPLE],
         "with_classes": with_classes,
         "with_fit": any(evaluation.result.get("image_fit") for evaluation in board),
@@ -140,18 +105,6 @@ def _evaluation(request: HttpRequest, evaluation_id: int) -> Evaluation:
     return get_visible(current_user(request), evaluations, evaluation_id, min_role=Role.ADMIN)
 
 
-def _label_table(evaluation: Evaluation, metrics: list[str]) -> Table:
-    extra = [] if evaluation.result.get("class_accuracy") is None else ["class_accuracy"]
-    rows = [
-        [row["label"], row["images"], *map(row["scores"].get, metrics), *map(row.get, extra)]
-        for key in ("by_label", "by_metadata")
-        for row in evaluation.result.get(key, [])
-    ]
-    return Table(
-        ["Label", "Images", *map(METRIC_LABELS.__getitem__, metrics), *["Class accuracy"] * len(extra)], rows
-    )
-
-
 @require_safe
 def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     evaluation = _evaluation(request, evaluation_id)
@@ -159,7 +112,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     if not evaluation.is_finished:
         return render(request, "evaluation/evaluation.html", context)
     metrics = metrics_in([evaluation.result["scores"]])
-    by_label = _label_table(evaluation, metrics)
+    by_label = slices_table(evaluation, metrics)
     if request.GET.get("download") == "json":
         content = coco_results(
             evaluation.dataset, evaluation.images.order_by("image").values_list("image", "caption")
@@ -167,7 +120,7 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         disposition = content_disposition_header(True, f"results-{evaluation.pk}.json")
         return HttpResponse(content, "application/json", headers={"Content-Disposition": disposition})
     if "download" in request.GET:
-        return download(by_label, f"labels-{evaluation.pk}", request.GET["download"])
+        return requested_download(request, by_label, f"labels-{evaluation.pk}")
     order = "-score" if request.GET.get("order") == "best" else "score"
     images = evaluation.images.select_related("image").defer("statistics").order_by(order, "id")
     if label := request.GET.get("label"):
@@ -181,8 +134,8 @@ def evaluation_page(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         "metrics": [METRIC_LABELS[name] for name in metrics],
         "cells": score_cells(evaluation, metrics),
         "without_learned": without and [without[name] for name in metrics],
-        "label_header": by_label.header,
-        "label_rows": by_label.texts(3, "–"),
+        "table": by_label,
+        "label_rows": by_label.texts(),
         "page": paginate(request, images, IMAGES_PER_PAGE),
     }
     return render(request, "evaluation/evaluation.html", context)
@@ -205,22 +158,18 @@ def compare(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     first, second = (get_object_or_404(dataset.evaluations.exclude(references_hash=""), pk=pk) for pk in ids)
     pairs, one, other = paired_scores(first, second)
     tests = paired_test(one, other)
-    table = Table(
-        ["Metric", first.label, second.label, "Difference", "Low", "High", "p"],
-        [
-            [METRIC_LABELS[name], one.scores[name], other.scores[name], *vars(tests[name]).values()]
-            for name in metrics_in([dict.fromkeys(tests, 0.0)])
-        ],
-    )
+    table = comparison_table((first, second), (one, other), tests, len(pairs))
     if "download" in request.GET:
-        return download(table, f"comparison-{first.pk}-{second.pk}", request.GET["download"])
+        return requested_download(request, table, f"comparison-{first.pk}-{second.pk}")
     pairs.sort(key=lambda pair: pair[1].score - pair[0].score)
     cider = tests["CIDEr"]
     context = {
         "first": first,
         "second": second,
         "images": len(pairs),
-        "rows": table.rows,
+        "table": table,
+        "warnings": comparison_warnings(first, second, len(pairs)),
+        "is_fair": is_fair(first, second),
         "significance": SIGNIFICANCE,
         "cider": cider,
         "winner": (first if cider.difference > 0 else second) if cider.p_value < SIGNIFICANCE else None,

@@ -1,11 +1,12 @@
 """What a blind comparison found. A tie counts as half a win."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from captioning.metrics.agreement import Agreement, Share, rater_agreement, wilson_interval
 from captioning.models import Comparison, Judgement
-from datasets.core.tables import Table, Value
+from datasets.core.tables import Score, Table, Value
 
 POINTS: dict[str, float] = {
     Judgement.Winner.FIRST: 1.0,
@@ -45,16 +46,8 @@ class Result:
     choice_agreement: Agreement | None
     false_agreement: Agreement | None
 
-    def table(self) -> Table:
-        header = [
-            "Captioner",
-            "Win rate",
-            "Win rate low",
-            "Win rate high",
-            "False",
-            "False low",
-            "False high",
-        ]
+    def table(self, warnings: Sequence[str]) -> Table:
+        header = ["Captioner", "Win rate", "False"]
         header += ["Wins", "Ties", "Losses", "Images", "Alpha of choices", "Alpha of false marks"]
         alphas = [
             agreement and agreement.alpha for agreement in (self.choice_agreement, self.false_agreement)
@@ -62,14 +55,19 @@ class Result:
         rows: list[list[Value]] = [
             [
                 standing.label,
-                *(standing.win_rate or [None] * 3),
-                *(standing.false_share or [None] * 3),
+                _score(standing.win_rate, "wins"),
+                _score(standing.false_share, "false", lower_is_better=True),
                 *(standing.wins, standing.ties, standing.losses, standing.images),
                 *alphas,
             ]
             for standing in self.standings
         ]
-        return Table(header, rows)
+        title = "A blind comparison by people. A tie is half a win."
+        return Table(header, rows, [warnings] * len(rows), title=title)
+
+
+def _score(share: Share | None, contest: str, *, lower_is_better: bool = False) -> Score | None:
+    return Score(share.value, (share.low, share.high), contest, lower_is_better) if share else None
 
 
 def result_of(comparison: Comparison) -> Result:

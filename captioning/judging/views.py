@@ -13,7 +13,7 @@ from captioning.judging.forms import StartForm
 from captioning.judging.results import result_of
 from captioning.models import Comparison, Pair
 from datasets.core.permissions import current_user, dataset_page, get_visible
-from datasets.core.tables import download
+from datasets.core.tables import requested_download
 from datasets.core.views import form_page, parse_id, post_data, refusal_on
 from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
@@ -44,13 +44,15 @@ def comparison_page(request: HttpRequest, comparison_id: int) -> HttpResponse:
         services.set_open(comparison=comparison, is_open="close" not in request.POST)
         return redirect(comparison)
     result = result_of(comparison)
+    table = result.table(comparison.warnings)
     if "download" in request.GET:
-        return download(result.table(), f"{dataset.slug}-judged-{comparison.pk}", request.GET["download"])
+        return requested_download(request, table, f"{dataset.slug}-judged-{comparison.pk}")
     context = {
         "dataset": dataset,
         "tab": "comparisons",
         "comparison": comparison,
         "result": result,
+        "table": table,
         "held_back": selectors.held_back_pairs(comparison).count(),
     }
     return render(request, "judging/comparison.html", context)

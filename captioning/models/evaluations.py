@@ -4,6 +4,8 @@ from django.urls import reverse
 from datasets.models import Dataset, Image, Snapshot
 from worker.models import Job
 
+FEW_IMAGES = 100  # Below this many, CIDEr is unsteady.
+
 
 class Evaluation(models.Model):
     """One source of captions scored on one split of a snapshot."""
@@ -50,7 +52,11 @@ class Evaluation(models.Model):
             return "oracle"
         if self.result["missing"]:
             return "partial"
-        return "saw these images" if self.result["learned_images"] > self.result["images"] / 2 else ""
+        return "saw these images" if self.result["learned_images"] else ""
+
+    @property
+    def unlearned_images(self) -> int:
+        return self.result["images"] - self.result["learned_images"]
 
 
 class ScoredImage(models.Model):

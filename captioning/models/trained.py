@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from captioning.ml.config import TrainingConfig
 from captioning.ml.registry import method_named
+from captioning.models.evaluations import FEW_IMAGES
 from datasets.models import Dataset, Snapshot, User
 from worker.models import Job
 
@@ -67,6 +68,10 @@ class TrainedModel(models.Model):
     def best_epoch(self) -> dict | None:
         number = self.history.get("best_epoch")
         return self.history["epochs"][number - 1] if number else None
+
+    @property
+    def has_few_validation_images(self) -> bool:
+        return self.report.get("validation_images", 0) < FEW_IMAGES
 
     @property
     def training_seconds(self) -> float:

@@ -16,7 +16,9 @@ from captioning.metrics import (
     paired_test,
     score_together,
 )
-from datasets.core.tables import Table
+from datasets.core.tables import Score, Table, Value
+
+ORACLE_NOTE = "An oracle reads a reference caption of each image."
 
 
 @dataclass(frozen=True)
@@ -73,22 +75,30 @@ def as_cells(rows: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     return [*headings, "95% interval", "Seeds", f"Against {rows[0]['label']}"], cells
 
 
-def as_table(rows: list[dict[str, Any]]) -> Table:
-    """One number a cell, for downloads."""
+def as_table(result: dict[str, Any]) -> Table:
+    """Return a study's result for its downloads. An oracle cannot be the best."""
+    rows = result["rows"]
     names = metrics_in([rows[0]["scores"]])
-    against = ("difference", "low", "high", "p_value")
-    header = ["Row", *map(METRIC_LABELS.__getitem__, names), "CIDEr low", "CIDEr high"]
-    header += [f"CIDEr against {rows[0]['label']}", "Difference low", "Difference high", "p"]
-    lines = [
-        [
-            row_label(row),
-            *map(row["scores"].get, names),
-            *row["intervals"]["CIDEr"],
-            *map((row["cider_against_first"] or {}).get, against),
-        ]
-        for row in rows
-    ]
-    return Table(header, lines)
+    against_first = f"CIDEr against {rows[0]['label']}"
+    lines = []
+    warnings = []
+    for row in rows:
+        line: list[Value] = [row_label(row)]
+        for name in names:
+            line.append(Score(row["scores"][name], row["intervals"][name], "" if row["oracle"] else name))
+        if against := row["cider_against_first"]:
+            line += [Score(against["difference"], (against["low"], against["high"])), against["p_value"]]
+        else:
+            line += [None, None]
+        lines.append(line)
+        warnings.append([*result.get("warnings", []), *([ORACLE_NOTE] if row["oracle"] else [])])
+    return Table(
+        ["Row", *(METRIC_LABELS[name] for name in names), against_first, "p"],
+        lines,
+        warnings,
+        title=f"Results on {result['images']:,} {result['split']} images, averaged over the seeds.",
+        interval_headers={against_first: ("Difference low", "Difference high")},
+    )
 
 
 def row_label(row: dict[str, Any]) -> str:

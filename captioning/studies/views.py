@@ -10,7 +10,7 @@ from captioning.studies.forms import StudyForm
 from captioning.studies.jobs import start_study
 from captioning.studies.tables import as_cells, as_table, row_label
 from datasets.core.permissions import current_user, dataset_page, get_visible
-from datasets.core.tables import download
+from datasets.core.tables import requested_download
 from datasets.core.views import chart_of, paginate, post_data
 from datasets.models import Dataset, Role
 
@@ -42,10 +42,12 @@ def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
         "job": study.job,
     }
     if rows := study.result.get("rows"):
+        table = as_table(study.result)
         if "download" in request.GET:
-            return download(as_table(rows), f"{study.dataset.slug}-{study.name}", request.GET["download"])
+            return requested_download(request, table, f"{study.dataset.slug}-{study.name}")
         headings, cells = as_cells(rows)
         context |= {
+            "table": table,
             "headings": headings,
             "rows": zip(rows, cells, strict=True),
             "charts": [_chart(rows, "CIDEr", "CIDEr"), _chart(rows, "Bleu_1", "BLEU-1")],

@@ -8,7 +8,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from captioning.evaluation.report import ClassReader
 from captioning.metrics import tokenize
 from captioning.models import Evaluation, ScoredImage
-from datasets.core.tables import Table
 from datasets.edits.captions import revise_caption
 from datasets.labels.wording import Wording
 from datasets.models import Caption
@@ -92,6 +91,7 @@ def test_a_model_joins_the_board_beside_retrieval_and_people(demo, moco, tiny_en
     evaluation = Evaluation.objects.get(pk=result["evaluation"])
     assert (evaluation.decoding["beams"], evaluation.seed, evaluation.images.count()) == (2, 0, 4)
     assert evaluation.scorer_version
+    assert "chosen on only 2 validation images" in signed_in(admin).get(f"/models/{model}/").text
 
     rows = signed_in(admin).get(BOARD).context["rows"]
     assert {row.evaluation.captioner for row in rows if row.rank} == {str(model), "retrieval"}
@@ -103,7 +103,7 @@ def test_a_model_joins_the_board_beside_retrieval_and_people(demo, moco, tiny_en
 
 
 @pytest.mark.also_on_postgres
-def test_a_result_warns_of_what_flatters_it(demo, moco, tiny_encoders):
+def test_a_result_warns_of_what_flatters_it(demo, moco, tiny_encoders, admin, signed_in):
     twin = demo.images.filter(split="test").earliest("id")
     twin.sha256 = demo.images.filter(split="train").earliest("id").sha256
     twin.save()
@@ -113,6 +113,17 @@ def test_a_result_warns_of_what_flatters_it(demo, moco, tiny_encoders):
     for expected in ("Only 4 images", "learned from 1 of these 4", twin.name, "5 of the 20 references"):
         assert expected in warnings
     assert result["scores_without_learned"].keys() == result["scores"].keys()
+
+    client = signed_in(admin)
+    page = client.get(BOARD)
+    assert not any(row.rank for row in page.context["rows"])
+    rest = f"{result['scores_without_learned']['CIDEr']:.3f}"
+    assert f"CIDEr {rest} on the 3 that it did not learn from" in page.text
+    for suffix in ("csv", "md", "tex"):
+        text = client.get(BOARD, {"download": suffix}).text
+        assert "learned from 1 of these 4" in text and f"its CIDEr is {rest}" in text
+    listed = client.get("/api/v1/datasets/demo/evaluations/").json()["results"]
+    assert [row["scores_without_learned"] for row in listed] == [None, result["scores_without_learned"]]
 
 
 @pytest.mark.also_on_postgres
@@ -212,16 +223,6 @@ def test_the_longest_class_name_wins():
     assert reader.named("Two hot dogs and a catalogue.") == {"hot dog"}
 
 
-def test_names_stay_text_in_every_download():
-    table = Table(["Model", "CIDEr"], [["=a|b_c & \\input{x}", -0.12345678], ["[b]", None]])
-    assert table.csv().splitlines()[1:] == ["'=a|b_c & \\input{x},-0.123457", "[b],"]
-    assert table.markdown().splitlines()[2] == r"| =a\|b\_c \& \\input{x} | -0.123 |"
-    assert table.latex().splitlines()[4:6] == [
-        r"=a\textbar{}b\_c \& \textbackslash{}input\{x\} & -0.123 \\",
-        r"{}[b] & -- \\",
-    ]
-
-
 def test_an_uploaded_caption_is_scored_as_it_was_written(demo, score):
     (image_id, _), *others = first_references(demo)
     result = score(demo, [(image_id, "A cafe\u0301 by a\0 road."), *others])
@@ -239,3 +240,32 @@ def test_two_results_files_of_one_name_both_stay_on_the_board(demo, score, admin
     assert labels() == ["outside", "outside (2)"]
     demo.evaluations.filter(source="file").update(label="outside")  # as release 0.1.0 stored them
     assert labels() == ["outside", "outside"]
+
+
+def test_identical_captions_compare_as_equal_when_one_file_is_partial(demo, score, admin, signed_in):
+    truth = first_references(demo)
+    whole = score(demo, truth, "whole")["evaluation"]
+    partial = score(demo, truth[:3], "partial")
+    query = {"first": whole, "second": partial["evaluation"]}
+    client = signed_in(admin)
+    cider = client.get("/api/v1/datasets/demo/evaluations/compare/", query).json()["metrics"]["CIDEr"]
+    assert cider["first"] == cider["second"] == pytest.approx(partial["scores"]["CIDEr"])
+    page = client.get(f"{BOARD}compare/", query)
+    assert [pairs for _, pairs in page.context["extremes"]] == [[], []]
+    assert (
+        "partial: Images with references" in client.get(f"{BOARD}compare/", query | {"download": "md"}).text
+    )
+
+
+def test_a_download_has_the_chosen_columns_and_no_unranked_best(demo, score, admin, signed_in):
+    truth = first_references(demo)
+    score(demo, truth[:3], "partial")
+    better = score(demo, [*truth[:2], *((name, "A road.") for name, _ in truth[2:])], "better")
+    score(demo, [(name, "A road.") for name, _ in truth], "worse")
+    client = signed_in(admin)
+    assert 'name="column" value="BLEU-4"' in client.get(BOARD).text
+    text = client.get(BOARD, {"download": "tex", "column": ["BLEU-4", "CIDEr"]}).text
+    assert "Model & BLEU-4 & CIDEr \\\\" in text
+    [bold] = [line for line in text.splitlines() if "textbf" in line]
+    assert bold.startswith("better") and f"textbf{{{100 * better['scores']['CIDEr']:.1f}}}" in bold
+    assert "no column “Blue”" in client.get(BOARD, {"download": "tex", "column": "Blue"}).text
