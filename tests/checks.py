@@ -4,7 +4,7 @@ from captioning.ml.data import Check, CheckedWord
 from captioning.ml.sentences import content_word_spans, phrase_spans
 
 
-def check_of(text, wrong=(), alternatives=("tractor", "owl")):
+def check_of(text, wrong=(), alternatives=("tractor", "eagle")):
     """The check of a perfect checker, to which only the words in `wrong` are wrong."""
 
     def answer(part):

@@ -184,7 +184,8 @@ class AutoCaptioner(Captioner):
         if not pool.offers:
             return []
         names = [self._name_of(offer.source) for offer in pool.offers]
-        log_odds = truth_log_odds(pool, self.ranker.is_unfamiliar(pool))
+        is_measured = bool(self.checker and self.checker.is_measured)
+        log_odds = truth_log_odds(pool, self.ranker.is_unfamiliar(pool), is_measured)
         shifts = np.array([self.shifts.get(name, 0.0) for name in names])
         confidences = sigmoid(log_odds + shifts)
         has_passed = confidences >= PASSING_CONFIDENCE

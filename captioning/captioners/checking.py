@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from django.conf import settings
 
 from captioning.embeddings.services import image_vectors
 from captioning.embeddings.weights import fetch_weights
 from captioning.ml.data import Check
+from captioning.ml.encoders.names import SMOLVLM
 from captioning.models import CachedCheck, Learning
 from datasets.models import Dataset, Image
 from datasets.snapshots.services import FrozenImage
@@ -26,6 +28,7 @@ class Checker:
         from captioning.ml.devices import images_at_once, pick_device
 
         self.model_name = model_name
+        self.is_measured = PurePath(model_name).name == PurePath(SMOLVLM).name  # Confidence was fitted to it.
         self.device = pick_device(settings.MOCO_DEVICE)
         self.batch_size = images_at_once(self.device)
 
@@ -74,13 +77,19 @@ class Checker:
         return hashlib.sha256(json.dumps([VERSION, self.model_name, image.sha256, text]).encode()).hexdigest()
 
 
+def checker_names(dataset: Dataset) -> list[str]:
+    """Return the models that are tried as the dataset's checker: its own, and then the site's."""
+    names = [Learning.of(dataset).vlm_name, settings.MOCO_VLM]
+    return [name for name in dict.fromkeys(names) if name]
+
+
 def load_checker(dataset: Dataset, job: JobContext) -> Checker | None:
     """Return the dataset's checker, downloading it if need be, or None if no model can check."""
-    name = Learning.of(dataset).vlm_name
-    if not name:
-        return None
-    fetch_weights(name, job)
-    from captioning.ml.encoders.pretrained import model_type
-    from captioning.ml.encoders.vlm import TUNABLE_TYPES
+    for name in checker_names(dataset):
+        from captioning.ml.encoders.pretrained import model_type
+        from captioning.ml.encoders.vlm import TUNABLE_TYPES
 
-    return Checker(name) if model_type(name) in TUNABLE_TYPES else None
+        fetch_weights(name, job)
+        if model_type(name) in TUNABLE_TYPES:
+            return Checker(name)
+    return None

@@ -1,5 +1,7 @@
 """Chooses and loads the captioners whose candidates `auto` ranks, and the model that checks them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from captioning.captioners.base import Captioner
@@ -28,13 +30,20 @@ def load_sources(dataset: Dataset, job: JobContext) -> Sources:
     def load(name: str) -> Captioner:
         return find_captioner(dataset, name).load(no_snapshot, job)
 
+    missing: list[str] = []
+
+    @contextmanager
+    def if_it_has_weights() -> Iterator[None]:
+        try:
+            yield
+        except MissingWeights as error:
+            if str(error) not in missing:
+                job.log(str(error))
+                missing.append(str(error))
+
     checker = None
-    missing = []
-    try:
+    with if_it_has_weights():
         checker = load_checker(dataset, job)
-    except MissingWeights as error:
-        job.log(str(error))
-        missing.append(str(error))
 
     writers: dict[Source, Captioner] = {}
     if row := current_model(dataset):
@@ -42,13 +51,11 @@ def load_sources(dataset: Dataset, job: JobContext) -> Sources:
         writers[Source.VLM if model.is_vlm else Source.TRAINED] = model
     if Label.objects.filter(image__dataset=dataset).exists():
         writers[Source.LABELS] = load("labels")
-    if Source.VLM not in writers:
-        if learning.endpoint_url:
-            writers[Source.VLM] = load("endpoint")
-        elif learning.vlm_name and not missing:
-            writers[Source.VLM] = load("vlm")
-        elif has_local_weights(learning.blip_model):
-            writers[Source.VLM] = load("blip")
+    if Source.VLM not in writers and (learning.endpoint_url or learning.vlm_name):
+        with if_it_has_weights():
+            writers[Source.VLM] = load("endpoint" if learning.endpoint_url else "vlm")
+    if Source.VLM not in writers and has_local_weights(learning.blip_model):
+        writers[Source.VLM] = load("blip")
     return Sources(writers, checker, missing)
 
 

@@ -8,6 +8,7 @@ from datasets.core.spelling import dictionary
 from moco_common.english import FUNCTION_WORDS
 
 ADJECTIVE_SHARE = 0.25  # A word that ends its phrase less often than this is taken for an adjective.
+FRAGMENT_LETTERS = 3
 _ENDINGS = ("ing", "ed", "ss", "s")
 _VAGUE_WORDS = frozenset(
     """all being bunch couple either every few lot lots many mostly number several variety various what
@@ -19,6 +20,8 @@ def can_replace(word: str, other: str, ends_phrase: bool) -> bool:
     """Say whether one lower-case word has the form of another, and suits its place in a phrase."""
     if other not in dictionary() or other in _VAGUE_WORDS or _ending(other) != _ending(word):
         return False
+    if len(other) <= FRAGMENT_LETTERS and other not in _phrase_ending_shares():
+        return False  # It is more likely the start of a longer word.
     if _is_adjective(word):
         return _is_adjective(other)
     return not (ends_phrase and _is_adjective(other))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from captioning.captioners.checking import checker_names
 from captioning.captioners.outcomes import team_answers
 from captioning.models import Learning
 from captioning.suggestions.services.live import captioned_images
@@ -40,11 +41,21 @@ def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
             if lenders >= MIN_IMAGES
             else f"none, until {MIN_IMAGES} images have captions",
         ),
-        ("Checks", learning.vlm_name or "no model, so no suggestion is checked against its image"),
+        ("Checks", _checkers(dataset)),
     ]
     if not learning.refresh:
         sources.append(("Paused", "suggestions are not kept up to date, so only Pre-caption makes new ones"))
     return sources
+
+
+def _checkers(dataset: Dataset) -> str:
+    """Only a worker can read a model's kind, so this says the condition where the name does not settle it."""
+    choices = []
+    for name in checker_names(dataset):
+        if "smolvlm" in name.lower():
+            return ", or else ".join([*choices, name])
+        choices.append(f"{name} if it is a SmolVLM or Idefics3 model")
+    return ", or else ".join([*choices, "no model"])
 
 
 class VerdictRecord(NamedTuple):

@@ -24,7 +24,7 @@ from datasets.core.views import parse_id
 from datasets.models import Dataset, Role, Suggestion
 from moco_common.errors import MocoError
 
-SHOWN_SUGGESTIONS = 6
+SHOWN_SUGGESTIONS = 5
 SHOWN_REPLAYS = 10
 SHOWN_VERDICTS = 20
 

@@ -35,20 +35,22 @@ PEOPLES = Evidence(bias=0.33, answer=0.18, phrase_answers=0.3)
 
 TYPICAL_PRETRAINED_FIT = 0.12  # stands in for that feature without an image-text model
 TEMPLATE_LOG_ODDS = 5.0  # Labels are facts.
-UNCHECKED_CEILING = 2.0  # so that only a checked sentence has the highest confidence
+UNMEASURED_CEILING = 2.0  # just under the highest confidence
 UNFAMILIAR_CEILING = -0.5
 PRIOR_STRENGTH = 8.0  # It takes about this many outcomes to move a confidence half of the way to them.
 
 
-def truth_log_odds(pool: Pool, is_unfamiliar: bool = False) -> np.ndarray:
-    """Return each candidate's log-odds of being true. An unfamiliar image has no real neighbours."""
+def truth_log_odds(pool: Pool, is_unfamiliar: bool = False, is_measured: bool = True) -> np.ndarray:
+    """Return each candidate's log-odds of being true.
+
+    An unfamiliar image has no real neighbours. `is_measured` says that these weights suit the checker.
+    """
     evidence = np.array([_evidence(pool, place) for place in range(len(pool.offers))])  # (candidate, field)
-    if pool.checks is None:
-        written = _under(UNCHECKED_CEILING, evidence @ WRITTEN_UNCHECKED)
-        borrowed = _under(UNCHECKED_CEILING, evidence @ BORROWED_UNCHECKED)
-    else:
-        written = evidence @ WRITTEN
-        borrowed = evidence @ BORROWED
+    written = evidence @ (WRITTEN if pool.checks else WRITTEN_UNCHECKED)
+    borrowed = evidence @ (BORROWED if pool.checks else BORROWED_UNCHECKED)
+    if not (pool.checks and is_measured):
+        written = _under(UNMEASURED_CEILING, written)
+        borrowed = _under(UNMEASURED_CEILING, borrowed)
     if is_unfamiliar:
         borrowed = _under(UNFAMILIAR_CEILING, borrowed)
     log_odds = np.where(pool.is_from(Source.NEIGHBOURS), borrowed, written)

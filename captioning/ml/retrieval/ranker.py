@@ -36,6 +36,7 @@ PRIOR_STRENGTH = 15.0  # as that many candidates
 TRUTH_WEIGHT = 3.0  # for a confidence of 1
 DETAIL_WEIGHT = 0.1  # for each up to ENOUGH_DETAILS, since vagueness is the cheap way to be true
 ENOUGH_DETAILS = 6
+LONE_DETAIL_COST = 0.4  # for a sentence such as "A beach scene is shown"
 # A likeness to what is already said, above this cosine, has this cost.
 REPEAT_COSINE = 0.6
 REPEAT_COST = 3.0
@@ -87,6 +88,7 @@ class Ranker:
         """
         details = np.array([min(count_details(text), ENOUGH_DETAILS) for text in pool.texts])
         scores = style_features(pool) @ self.weights + TRUTH_WEIGHT * confidences + DETAIL_WEIGHT * details
+        scores[details < 2] -= LONE_DETAIL_COST
         avoided = list(said)
         remaining = list(range(len(scores)))
         chosen: list[int] = []

@@ -8,7 +8,7 @@ from captioning.captioners.rules import TeamRules
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.captioners.word_kinds import can_replace
 from captioning.ml.methods.vlm import checker
-from captioning.models import CachedCheck
+from captioning.models import CachedCheck, Learning
 from captioning.suggestions.jobs.refresh import keep_learning
 from datasets.annotation.selectors.sentences import similar_captions
 from datasets.annotation.serializers import claim_payload
@@ -38,6 +38,7 @@ def model(monkeypatch):
         def sample(self, images, job):
             return [[SuggestionDraft(text, "vlm", 0.5) for text in sentences] for _ in images]
 
+        monkeypatch.setattr("captioning.captioners.checking.SMOLVLM", "smolvlm")
         monkeypatch.setattr(checker, "check_sentences", check)
         monkeypatch.setattr(VlmCaptioner, "sample", sample)
         return checked
@@ -71,7 +72,7 @@ def test_the_box_is_empty_when_nothing_passes(dataset, add_image, annotator, mod
     model("A heron stands by the water.", wrong=["heron"])
     claim = offered(dataset, annotator)
     assert claim["prefill"] is None
-    assert claim["suggestions"][0]["doubts"][0]["alternatives"] == ["A tractor stands", "An owl stands"]
+    assert claim["suggestions"][0]["doubts"][0]["alternatives"] == ["A tractor stands", "An eagle stands"]
 
 
 @pytest.mark.parametrize(
@@ -123,6 +124,18 @@ def test_without_a_checker_nothing_has_the_highest_confidence(demo, settings):
         <= {"often true", "may be wrong"}
         != set()
     )
+
+
+def test_the_sites_model_checks_for_one_that_cannot(
+    dataset, add_image, annotator, model, tiny_vlm_folders, monkeypatch
+):
+    add_image()
+    Learning.change(dataset, vlm_model=str(tiny_vlm_folders / "llava"))
+    checked = model("A heron stands by the water.")
+    monkeypatch.setattr("captioning.captioners.checking.SMOLVLM", "another model")
+    (offer,) = offered(dataset, annotator)["suggestions"]
+    # Nothing has been measured with this checker.
+    assert (checked, offer["verdict"]) == ([offer["text"]], "often true")
 
 
 def test_the_teams_rules_apply_before_anything_is_offered(dataset, add_image, model):
