@@ -8,7 +8,7 @@ def check_of(text, wrong=(), alternatives=("tractor", "eagle")):
     """The check of a perfect checker, to which only the words in `wrong` are wrong."""
 
     def answer(part):
-        return -6.0 if any(word in part for word in wrong) else 9.0
+        return -50.0 if any(word in part for word in wrong) else 15.0
 
     words = [
         CheckedWord(start, end, min(answer(text[start:end]), -0.1), 0.1, list(alternatives))
