@@ -1,9 +1,11 @@
 """HTTP requests from a job to a service that an admin named, with retries and cancellation."""
 
+import json
+import re
 import threading
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
@@ -15,6 +17,7 @@ TRIES = 5
 FIRST_PAUSE_SECONDS = 1.0
 MAX_PAUSE_SECONDS = 300
 MAX_ANSWER_BYTES = 5_000_000
+SHORT_KEY_LENGTH = 8  # A shorter key can be part of an ordinary word.
 RETRIED_STATUSES = frozenset([408, 429, *range(500, 600)])
 
 
@@ -57,13 +60,27 @@ def send(job: JobContext, method: str, url: str, **options: Any) -> Answer:
     try:
         while not wait([answer], timeout=0.5).done:
             job.check_cancelled()
-        return answer.result()
+        return _without_key(answer.result(), options.get("headers", {}))
     except urllib3.exceptions.MaxRetryError as error:
         raise MocoError(f"{url} did not answer: {error.reason}. It was tried {TRIES} times.") from error
     except urllib3.exceptions.HTTPError as error:
         raise MocoError(f"The request to {url} failed: {error}.") from error
     finally:
         abandoned.set()
+
+
+def _without_key(answer: Answer, headers: dict[str, str]) -> Answer:
+    """Blank out the request's key, which a refusal often repeats, before it can reach a log or an inbox."""
+    key = headers.get("Authorization", "").partition(" ")[2]
+    if answer.status < 300 or not key:
+        return answer
+    in_json = json.dumps(key)[1:-1]
+    spellings = key, in_json, in_json.replace("/", r"\/"), quote(key, safe="")
+    pattern = "|".join(map(re.escape, spellings))
+    if len(key) < SHORT_KEY_LENGTH:
+        pattern = rf"(?<!\w)(?:{pattern})(?!\w)"
+    body = re.sub(pattern.encode(), b"[the key]", answer.body)
+    return Answer(answer.status, body)
 
 
 def _pool(url: str) -> urllib3.PoolManager:

@@ -1,6 +1,7 @@
 """The API routes for jobs and workers, and what every route that starts a job answers."""
 
 import re
+from typing import Any
 
 import django_filters
 from django.db.models import QuerySet
@@ -14,6 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from worker.kinds import KINDS
 from worker.models import Job, Worker
 from worker.services import cancel_job, listed_jobs, live_workers, retry_job, visible_jobs
 
@@ -33,6 +35,12 @@ class JobSerializer(serializers.ModelSerializer):
             "result",
             "error",
         ]
+
+    def to_representation(self, job: Job) -> dict[str, Any]:
+        values = super().to_representation(job)
+        if kind := KINDS.get(job.kind):
+            values["result"] = kind.shown_result(job)
+        return values
 
 
 class ListedJobSerializer(serializers.ModelSerializer):
@@ -134,7 +142,8 @@ class RetryJob(APIView):
     @extend_schema(request=None, responses=STARTED)
     def post(self, request: Request, job_id: int) -> Response:
         """Queue a failed or cancelled job again. It carries on from where it stopped."""
-        retry_job(job=(job := _job(request, job_id)))
+        job = _job(request, job_id)
+        retry_job(job=job, user=request.user)
         return started(job)
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, fields, is_dataclass
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -45,6 +46,7 @@ class JobKind(Generic[Params]):
         self.queue = queue
         self.notifies = notifies
         self._handler: Callable[[JobContext, Params], Result] | None = None
+        self._presenter: Callable[[Job], dict[str, Any]] | None = None
         KINDS[name] = self
 
     def handler(
@@ -54,7 +56,21 @@ class JobKind(Generic[Params]):
         self._handler = function
         return function
 
+    def presenter(self, function: Callable[[Job], dict[str, Any]]) -> Callable[[Job], dict[str, Any]]:
+        """Register a function that gives as much of a stored result as may be shown now."""
+        self._presenter = function
+        return function
+
+    def shown_result(self, job: Job) -> dict[str, Any]:
+        return self._presenter(job) if self._presenter and job.result else job.result
+
+    def is_allowed(self, job: Job) -> bool:
+        """Say whether the person who started a job may still run it. A command's job has no person."""
+        return job.created_by is None or job.created_by.has_role_in(self.role, job.scope)
+
     def run(self, job: JobContext) -> Result:
+        if not self.is_allowed(job.row):
+            raise MocoError(f"{job.row.created_by} started this job, and may no longer do so.")
         if self._handler is None:
             raise LookupError(f"No handler is registered for jobs of kind {self.name!r}.")
         return self._handler(job, self.params_of(job.row))
@@ -79,6 +95,8 @@ class JobKind(Generic[Params]):
         A `foreground` job is not sent: the command that made it runs it. A `background` job yields to the
         jobs that people start. With `once`, an equal job that still waits is returned instead of a new one.
         """
+        if user and not user.has_role(self.role):
+            raise PermissionDenied(f"This needs the {self.role} role.")
         stored = asdict(params)  # type: ignore[call-overload]
         if background:
             stored[BACKGROUND] = True

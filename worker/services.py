@@ -4,11 +4,12 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from moco_common.errors import MocoError
 from worker import sending
+from worker.kinds import KINDS
 from worker.models import Job, Part, Worker, heartbeat_cutoff
 
 
@@ -20,10 +21,20 @@ def cancel_job(*, job: Job) -> None:
 
 
 @transaction.atomic
-def retry_job(*, job: Job) -> None:
-    """Queue a failed or cancelled job again. It keeps its saved place."""
+def retry_job(*, job: Job, user: Any = None) -> None:
+    """Queue a failed or cancelled job again. It keeps its saved place.
+
+    If the person who started it may no longer run it, `user` takes it over.
+    """
+    kind = KINDS.get(job.kind)
+    if user and kind:
+        if not user.has_role_in(kind.role, job.scope):
+            raise PermissionDenied(f"This needs the {kind.role} role in the job's dataset.")
+        if not kind.is_allowed(job):
+            job.created_by = user
     retried = Job.objects.filter(pk=job.pk, status__in=Job.STOPPED).update(
         status=Job.Status.QUEUED,
+        created_by=job.created_by,
         foreground=False,
         cancel_requested=False,
         crashes=0,
@@ -37,7 +48,12 @@ def retry_job(*, job: Job) -> None:
 
 
 def visible_jobs(user: Any) -> QuerySet[Job]:
-    return Job.objects.all() if user.is_admin else Job.objects.filter(created_by=user)
+    """Return all jobs to an admin, and to anyone else those of their own that they could still start."""
+    if user.is_admin:
+        return Job.objects.all()
+    is_in_reach = Q(scope="") | Q(scope__in=user.datasets.order_by().values("slug"))
+    above_role = [name for name, kind in KINDS.items() if not user.has_role(kind.role)]
+    return Job.objects.filter(is_in_reach, created_by=user).exclude(kind__in=above_role)
 
 
 def listed_jobs(user: Any) -> QuerySet[Job]:

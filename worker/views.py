@@ -52,7 +52,7 @@ def job_cancel(request: HttpRequest, job_id: int) -> HttpResponse:
 @require_POST
 def job_retry(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(visible_jobs(request.user), pk=job_id)
-    retry_job(job=job)
+    retry_job(job=job, user=request.user)
     return redirect(referring_page(request) or job)
 
 

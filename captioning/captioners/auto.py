@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from captioning.captioners.base import Captioner
+from captioning.captioners.copies import unborrowed_ending, with_sources
 from captioning.captioners.generations import cached_samples, samples_of
 from captioning.captioners.known_images import KnownImages
 from captioning.captioners.outcomes import confidence_shifts
@@ -23,21 +24,19 @@ from captioning.embeddings.services import text_vectors
 from captioning.ml.data import Examples
 from captioning.ml.retrieval.candidates import Pool, PoolBuilder, Rule, Source, Written
 from captioning.ml.retrieval.confidence import sigmoid, truth_log_odds
-from captioning.ml.retrieval.doubts import cut_ending, find_doubts
+from captioning.ml.retrieval.doubts import find_doubts
 from captioning.ml.retrieval.ranker import Ranker
 from captioning.models import Learning
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft
-from datasets.models import Dataset, Flag, Snapshot, Split
+from datasets.models import Dataset, Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS
-from datasets.models.suggestions import PASSING_CONFIDENCE
+from datasets.models.suggestions import BORROWED, PASSING_CONFIDENCE
 from datasets.snapshots.services import FrozenImage, current_images, read_snapshot
 from worker.context import JobContext
-from worker.db.id_lists import id_list
 
 CALIBRATION_IMAGES = 60
 UNCHECKED_BATCH_SIZE = 200
 SLOW_SAVE_EVERY = 40
-BORROWED = "retrieval"  # the source's name on a borrowed sentence
 
 
 class Prediction(NamedTuple):
@@ -90,7 +89,7 @@ class AutoCaptioner(Captioner):
             neighbours, samples = self._completion_sources(image, pool, written)
             predictions.append(Prediction(suggestions, neighbours, samples))
             job.progress(len(predictions), len(images), "Ranking captions")
-        return self._hide_lenders(predictions)
+        return predictions
 
     def pools(self, images: Sequence[FrozenImage], job: JobContext) -> Iterator[tuple[Pool, Written]]:
         """Yield each image's checked shortlist, and all that each model wrote for it."""
@@ -189,9 +188,8 @@ class AutoCaptioner(Captioner):
         shifts = np.array([self.shifts.get(name, 0.0) for name in names])
         confidences = sigmoid(log_odds + shifts)
         has_passed = confidences >= PASSING_CONFIDENCE
-        nearby = [
-            [caption.text for caption in near.captions] for near, _ in self.known.nearest(pool.neighbours)
-        ]
+        neighbours = [near for near, _ in self.known.nearest(pool.neighbours)]
+        nearby = [[caption.text for caption in near.captions] for near in neighbours]
 
         suggestions: list[SuggestionDraft] = []
         for place in self.ranker.choose(pool, confidences, has_passed, MAX_SUGGESTIONS, list(said)):
@@ -212,10 +210,10 @@ class AutoCaptioner(Captioner):
                 confidence=float(confidences[place]),
                 automatic=True,
                 prefill=bool(has_passed[place]),
-                borrowed_from=self.known.lender_of(offer.original, pool.neighbours) if is_borrowed else None,
+                source_caption=self.known.source_of(offer.original, pool.neighbours) if is_borrowed else None,
                 log_odds=float(log_odds[place]),
-                doubts=[doubt._asdict() for doubt in doubts],
-                ending=cut_ending(pool, place, confidences),
+                doubts=[with_sources(doubt, offer.text, neighbours) for doubt in doubts],
+                ending=unborrowed_ending(pool, place, confidences),
             )
             suggestions.append(suggestion)
         return suggestions
@@ -245,20 +243,6 @@ class AutoCaptioner(Captioner):
             [(pk, round((1 - sample_share) * weight / neighbour_total, 5)) for pk, weight in neighbours],
             [(text, round(sample_share * count / samples.total(), 5)) for text, count in samples.items()],
         )
-
-    def _hide_lenders(self, predictions: list[Prediction]) -> list[Prediction]:
-        """Keep `borrowed_from` only for images that any annotator of the dataset may see with a caption."""
-        lenders = {draft.borrowed_from or 0 for prediction in predictions for draft in prediction.suggestions}
-        images = self.dataset.images.filter(pk__in=id_list(lenders))
-        images = images.exclude(split__in=self.dataset.blind_splits)
-        flagged = Flag.objects.filter(resolved_at=None).values("image")
-        shown = set(images.exclude(pk__in=flagged).values_list("id", flat=True))
-        for prediction in predictions:
-            prediction.suggestions[:] = [
-                draft if draft.borrowed_from in shown else draft._replace(borrowed_from=None)
-                for draft in prediction.suggestions
-            ]
-        return predictions
 
 
 def fitted_auto(dataset: Dataset, images: Iterable[FrozenImage], job: JobContext) -> AutoCaptioner:

@@ -11,6 +11,7 @@ from captioning.ml.encoders.joint_space import MAX_FITTED_IMAGES
 from captioning.ml.encoders.vectors import evenly_spaced
 from captioning.ml.retrieval.gallery import Gallery, Neighbours
 from captioning.training.data import MIN_IMAGES
+from datasets.core.borrowing import UNKNOWN_CAPTION
 from datasets.curation.text_checks import typo_check
 from datasets.models import Dataset
 from datasets.models.dataset import LEARNING_SPLITS
@@ -56,13 +57,14 @@ class KnownImages:
         ids = [min(self._ids_by_hash[self.gallery.hashes[row]]) for row in top.rows]
         return [(self.by_id[pk], weight) for pk, weight in zip(ids, top.weights.tolist(), strict=True)]
 
-    def lender_of(self, text: str, neighbours: Neighbours) -> int | None:
-        """Return the id of the nearest image that has this caption."""
+    def source_of(self, text: str, neighbours: Neighbours) -> int:
+        """Return the id of the nearest image's caption that has this text."""
         for image, _ in self.nearest(neighbours):
             for pk in sorted(self._ids_by_hash[image.sha256]):
-                if any(caption.text == text for caption in self.by_id[pk].captions):
-                    return pk
-        return None
+                for caption in self.by_id[pk].captions:
+                    if caption.text == text:
+                        return caption.id
+        return UNKNOWN_CAPTION
 
     def _replace(self, images: list[FrozenImage], forget: Iterable[int]) -> list[str]:
         """Put the images in place of their earlier versions. Return the hashes whose captions changed."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from captioning.captioners.base import WRITING_STAGE, Captioner
+from captioning.captioners.copies import caption_ids_by_text
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.ml.encoders.names import RETRIEVAL_ENCODER
 from captioning.ml.retrieval import baseline
@@ -10,6 +11,7 @@ from captioning.training.data import as_examples, captions_by_hash, images_to_ca
 from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
+from datasets.models.suggestions import BORROWED
 from datasets.snapshots.services import FrozenImage, read_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -31,6 +33,7 @@ class RetrievalCaptioner(Captioner):
                 "Retrieval needs captioned images in `train` or `unassigned`. Caption a few first."
             )
         self.retriever = baseline.Retriever(as_examples(captions, job, RETRIEVAL_ENCODER))
+        self._caption_ids = caption_ids_by_text(read_snapshot(snapshot, LEARNING_SPLITS))
         self.learned_hashes = frozenset(captions)
         self.learned_captions = self.retriever.gallery.texts
 
@@ -39,7 +42,11 @@ class RetrievalCaptioner(Captioner):
         for candidates in (
             self.retriever.generate(images_to_caption(images, job, RETRIEVAL_ENCODER)) if images else ()
         ):
-            ranked.append([SuggestionDraft(text, "retrieval", confidence) for text, confidence in candidates])
+            drafts = [
+                SuggestionDraft(text, BORROWED, confidence, source_caption=self._caption_ids[text])
+                for text, confidence in candidates
+            ]
+            ranked.append(drafts)
             job.progress(len(ranked), len(images), WRITING_STAGE)
         return ranked
 

@@ -7,6 +7,7 @@ from captioning.captioners.registry import find_captioner
 from captioning.judging.selectors import FILE_PREFIX, HUMAN
 from captioning.judging.services import COMPARISON, ComparisonParams
 from captioning.models import Comparison, Pair, ScoredImage
+from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Origin, Snapshot
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
@@ -45,9 +46,13 @@ def _make_pairs(comparison: Comparison, job: JobContext) -> None:
     images = [image for image in images if all(image.id in texts for texts in written.values())]
     sample = chance.sample(images, min(len(images), comparison.sample_size))
     warnings = []
+    sources: dict[tuple[str, int], int | None] = {}
     for captioner in comparison.captioners:
-        if sample and captioner["name"] not in written:
-            written[captioner["name"]], notes = _from_captioner(captioner["name"], snapshot, sample, job)
+        name = captioner["name"]
+        if sample and name not in written:
+            best, notes = _from_captioner(name, snapshot, sample, job)
+            written[name] = {pk: draft.text for pk, draft in best.items()}
+            sources |= {(name, pk): draft.source_caption for pk, draft in best.items()}
             warnings += [f"{captioner['label']}: {note}" for note in notes]
     complete = [
         image for image in sample if all(texts.get(image.id, "").strip() for texts in written.values())
@@ -64,6 +69,8 @@ def _make_pairs(comparison: Comparison, job: JobContext) -> None:
             second=second,
             first_text=written[names[first]][image.id],
             second_text=written[names[second]][image.id],
+            first_source=sources.get((names[first], image.id)),
+            second_source=sources.get((names[second], image.id)),
             author_id=authors.get(image.id) if HUMAN in (names[first], names[second]) else None,
         )
         for image in complete
@@ -85,11 +92,11 @@ def _from_file(name: str) -> dict[int, str]:
 
 def _from_captioner(
     name: str, snapshot: Snapshot, images: list[FrozenImage], job: JobContext
-) -> tuple[dict[int, str], list[str]]:
+) -> tuple[dict[int, SuggestionDraft], list[str]]:
     """Return each image's best caption, and what a reader of the result should know."""
     captioner = find_captioner(snapshot.dataset, name).load(snapshot, job)
     ranked = zip(images, captioner.caption(images, job), strict=True)
-    texts = {image.id: own[0].text for image, own in ranked if own}
+    best = {image.id: own[0] for image, own in ranked if own}
     learned = sum(image.sha256 in captioner.learned_hashes for image in images)
     notes = [f"it learned from the captions of {learned:,} of these images."] if learned else []
-    return texts, [*notes, *captioner.warnings]
+    return best, [*notes, *captioner.warnings]

@@ -7,6 +7,7 @@ from django.utils.crypto import salted_hmac
 
 from captioning.captioners.registry import list_captioners
 from captioning.models import Comparison, Evaluation, Judgement, Pair
+from datasets.core.borrowing import is_own_or_lent
 from datasets.core.permissions import hidden_splits
 from datasets.models import Caption, Dataset, Flag, Role, User
 
@@ -50,6 +51,8 @@ def judgeable_pairs(dataset: Dataset, user: User) -> QuerySet[Pair]:
     pairs = Pair.objects.filter(comparison__dataset=dataset, comparison__is_open=True, image__excluded=False)
     flagged = Flag.objects.filter(image=OuterRef("image"), resolved_at=None)
     pairs = pairs.filter(~Exists(flagged)).exclude(author_id=user.pk)
+    sources = Caption.objects.all() if user.can_review else None
+    pairs = pairs.filter(is_own_or_lent("first_source", sources), is_own_or_lent("second_source", sources))
     return pairs.exclude(could_sway(dataset, hidden_splits(user, dataset), Q(author=user)))
 
 

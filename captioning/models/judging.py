@@ -39,6 +39,9 @@ class Pair(models.Model):
     second = models.PositiveSmallIntegerField()
     first_text = models.TextField()
     second_text = models.TextField()
+    # The ids of other images' captions, where a captioner borrowed its text.
+    first_source = models.BigIntegerField(null=True)
+    second_source = models.BigIntegerField(null=True)
     author_id = models.BigIntegerField(null=True)  # of the human reference, who does not judge it
 
 

@@ -19,6 +19,7 @@ from captioning.suggestions.jobs.try_prompt import TRY_PROMPT, start_prompt_tria
 from captioning.suggestions.selectors import LATEST_CAPTIONS, current_sources, real_work, verdict_records
 from captioning.suggestions.services.settings import change_learning
 from captioning.training.services.current_model import choose_model, current_model, usable_models
+from datasets.core.borrowing import readable_suggestions
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.core.views import parse_id
 from datasets.models import Dataset, Role, Suggestion
@@ -100,16 +101,14 @@ def _back_to(dataset: Dataset, place: str = "") -> HttpResponse:
 def _page(request: HttpRequest, dataset: Dataset, **refused_forms: object) -> HttpResponse:
     waiting = dataset.images.filter(excluded=False, caption_count__lt=dataset.captions_per_image)
     waiting = waiting.exclude(split__in=dataset.blind_splits)
-    latest = Suggestion.objects.filter(image__dataset=dataset, rank=0).select_related("image")
-    if not current_user(request).is_admin:
-        latest = latest.exclude(image__split__in=dataset.blind_splits)
+    latest = readable_suggestions(current_user(request), dataset).filter(image__dataset=dataset, rank=0)
     sources, typed = real_work(dataset)
     context = {
         "dataset": dataset,
         "now": current_sources(dataset),
         "waiting": waiting.count(),
         "suggested": waiting.filter(Exists(Suggestion.objects.filter(image=OuterRef("pk")))).count(),
-        "examples": latest.order_by("-id")[:SHOWN_SUGGESTIONS],
+        "examples": latest.select_related("image").order_by("-id")[:SHOWN_SUGGESTIONS],
         "verdict_records": verdict_records(dataset),
         "sources": sources,
         "typed": typed,

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from datasets.annotation.selectors.claims import labels_of, undeleted_captions_of
 from datasets.annotation.selectors.sentences import similar_captions
-from datasets.annotation.services.attention import with_decoy
+from datasets.annotation.services.attention import shown_offers
 from datasets.core.suggestions import offer_payload, prefilled
 from datasets.models import Claim
 
@@ -17,7 +17,7 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
     image.dataset = claim.dataset  # This saves a query.
     others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits
-    offers = [] if is_blind else with_decoy(claim)
+    offers = [] if is_blind else shown_offers(claim)
     in_box = prefilled(offers)
     readable = [other for other in others if not is_blind or other.author_id == claim.user_id]
     return {

@@ -73,10 +73,23 @@ def hidden_splits(user: User, dataset: Dataset) -> list[str]:
 
 
 def readable_captions(user: User, dataset: Dataset) -> QuerySet[Caption]:
-    """Return the captions that the user may read. The caller narrows them to images of the dataset."""
-    if not (splits := hidden_splits(user, dataset)):
+    """Return the captions that the user may read. The caller narrows them to images of the dataset.
+
+    An annotator reads their own, and other people's unless those are blind or deleted.
+    """
+    if user.can_review:
         return Caption.objects.all()
-    return Caption.objects.filter(Q(author=user) | ~Q(image__split__in=splits))
+    is_open = ~Q(image__split__in=dataset.blind_splits) & ~Q(status=Caption.Status.DELETED)
+    return Caption.objects.filter(Q(author=user) | is_open)
+
+
+def require_readable(user: User, caption: Caption) -> None:
+    dataset = caption.image.dataset
+    if readable_captions(user, dataset).filter(pk=caption.pk).exists():
+        return
+    if caption.image.split in dataset.blind_splits:
+        raise PermissionDenied("This image is captioned blind, so you can read only your own captions.")
+    raise PermissionDenied("This caption was deleted, so only its author and reviewers can read it.")
 
 
 def dataset_page(min_role: str = Role.ANNOTATOR) -> Callable[[Page], Page]:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.shortcuts import get_object_or_404
 from rest_framework import serializers
 
 from datasets.core.api import Body, FiniteFloatField
 from datasets.core.attributes import as_fields
+from datasets.core.borrowing import readable_suggestions
 from datasets.core.permissions import readable_captions
 from datasets.models import Caption, Dataset, Image, Label, Suggestion, User
 from datasets.models.images import rendition_url
@@ -96,8 +97,9 @@ def image_payloads(
         payloads[caption["image"]]["captions"].append(caption)
     if details:
         images = dataset.images.filter(id__in=id_list(payloads))
-        for image in images.prefetch_related("labels", "attributes", "suggestions"):
-            payloads[image.pk] |= _details(image, user)
+        suggestions = Prefetch("suggestions", readable_suggestions(user, dataset))
+        for image in images.prefetch_related("labels", "attributes", suggestions):
+            payloads[image.pk] |= _details(image)
     return list(payloads.values())
 
 
@@ -112,8 +114,7 @@ def _label_payload(label: Label) -> dict[str, Any]:
     return payload | {"is_crowd": True} if label.is_crowd else payload
 
 
-def _details(image: Image, user: User) -> dict[str, Any]:
-    is_blind = image.split in image.dataset.blind_splits and not user.is_admin
+def _details(image: Image) -> dict[str, Any]:
     metadata = as_fields((each.name, each.value) for each in image.attributes.all())
     labels = sorted(image.labels.all(), key=lambda label: label.pk)
     return {
@@ -121,7 +122,5 @@ def _details(image: Image, user: User) -> dict[str, Any]:
         "labels": [_label_payload(label) for label in labels],
         "tags": metadata.pop("tags", []),
         "metadata": metadata,
-        "suggestions": []
-        if is_blind
-        else StoredSuggestionSerializer(image.suggestions.all(), many=True).data,
+        "suggestions": StoredSuggestionSerializer(image.suggestions.all(), many=True).data,
     }

@@ -1,15 +1,17 @@
 """Storing suggestions, and the copies of them that claims keep, which are called offers."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.urls import reverse
 
+from datasets.core.borrowing import UNKNOWN_CAPTION, lenders_of
 from datasets.core.captions import dedupe_key
-from datasets.models import Suggestion
-from datasets.models.suggestions import source_name, verdict
+from datasets.models import Caption, Claim, Dataset, Suggestion
+from datasets.models.suggestions import BORROWED, source_name, verdict
 from worker.db import bulk
 from worker.db.id_lists import id_list
 
@@ -24,30 +26,73 @@ class SuggestionDraft(NamedTuple):
     confidence: float | None = None
     automatic: bool = False
     prefill: bool = True
-    borrowed_from: int | None = None
+    source_caption: int | None = None  # the id of the caption that it copies
     log_odds: float | None = None
+    # A doubt's `sources` maps each alternative whose word came from a caption to that caption's id.
     doubts: Sequence[dict[str, Any]] = ()
     ending: str = ""
 
 
 def as_offer(suggestion: Suggestion | SuggestionDraft, *, taken: bool = False) -> Offer:
     """Return the copy of a suggestion that a claim keeps."""
-    lender = suggestion.borrowed_from
     return {
         "text": suggestion.text,
         "model": suggestion.model,
         "confidence": suggestion.confidence,
         "taken": taken,
         "prefill": suggestion.prefill,
-        "source_url": reverse("image-file", args=[lender, "thumb"]) if lender else None,
+        "source_caption": suggestion.source_caption,
         "log_odds": suggestion.log_odds,
         "doubts": list(suggestion.doubts),
         "ending": suggestion.ending,
     }
 
 
+def source_of(offer: Offer) -> int | None:
+    """Return the id of the caption that an offer copies. A claim of an earlier release does not say."""
+    return offer.get("source_caption", UNKNOWN_CAPTION if offer["model"] == BORROWED else None)
+
+
+def readable_offers(offers: Sequence[Offer], dataset: Dataset) -> list[Offer]:
+    """Return the offers without the words of captions that may no longer be lent, each with `source_url`."""
+    sources = {source_of(offer) for offer in offers}
+    for offer in offers:
+        for doubt in offer.get("doubts", ()):
+            sources.update(doubt.get("sources", {}).values())
+    lenders = lenders_of(list(filter(None, sources)), dataset)
+    readable = []
+    for offer in offers:
+        source = source_of(offer)
+        if source is None or source in lenders:
+            lender = lenders.get(source or UNKNOWN_CAPTION)
+            source_url = reverse("image-file", args=[lender, "thumb"]) if lender else None
+            doubts = [_readable_doubt(doubt, lenders) for doubt in offer.get("doubts", ())]
+            readable.append(offer | {"source_url": source_url, "doubts": doubts})
+    return readable
+
+
+def _readable_doubt(doubt: dict[str, Any], lendable: Container[int]) -> dict[str, Any]:
+    sources = doubt.get("sources", {})
+    withdrawn = {phrase for phrase, caption_id in sources.items() if caption_id not in lendable}
+    return doubt | {
+        "alternatives": [phrase for phrase in doubt["alternatives"] if phrase not in withdrawn],
+        "sources": {phrase: caption_id for phrase, caption_id in sources.items() if phrase not in withdrawn},
+    }
+
+
+def forget_deleted_sources(claims: QuerySet[Claim]) -> None:
+    """Erase the claims' copies of captions that no longer exist."""
+    for claim in claims.only("suggestions").iterator():
+        sources = {source for offer in claim.suggestions if (source := source_of(offer))}
+        gone = sources - set(Caption.objects.filter(id__in=sources).values_list("id", flat=True))
+        if gone:
+            claim.suggestions = [offer for offer in claim.suggestions if source_of(offer) not in gone]
+            claim.save(update_fields=["suggestions"])
+
+
 def offer_payload(offer: Offer) -> dict[str, Any]:
-    """Return an offer as the API and the editor get it. A claim of an earlier release has fewer keys."""
+    """Return one of `readable_offers` as the API and the editor get it. Older claims have fewer keys."""
+    doubts = [{key: value for key, value in doubt.items() if key != "sources"} for doubt in offer["doubts"]]
     return {
         "text": offer["text"],
         "model": offer["model"],
@@ -56,8 +101,8 @@ def offer_payload(offer: Offer) -> dict[str, Any]:
         "verdict": verdict(offer["confidence"], offer.get("log_odds")),
         "taken": offer["taken"],
         "prefill": offer.get("prefill", True),
-        "source_url": offer.get("source_url"),
-        "doubts": offer.get("doubts", []),
+        "source_url": offer["source_url"],
+        "doubts": doubts,
         "ending": offer.get("ending", ""),
     }
 

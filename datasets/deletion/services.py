@@ -2,10 +2,10 @@
 
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import F
-from django.urls import reverse
+from django.db.models import F, Q
 
 from datasets.core.storage import delete_unused_files, image_files_lock
+from datasets.core.suggestions import forget_deleted_sources
 from datasets.edits.image_rows import delete_image_rows
 from datasets.exporting.jobs import discard_downloads
 from datasets.importing.kinds import IMPORT
@@ -42,22 +42,23 @@ def purge_image(*, image: Image) -> list[str]:
     with image_files_lock():
         delete_unused_files([image.sha256], leaving=[image.pk])
         with transaction.atomic():
-            _remove_from_claims(image)
+            caption_ids = list(image.captions.values_list("id", flat=True))
             delete_image_rows([image.pk])
+            _remove_from_claims(image, caption_ids)
     twins = Image.objects.filter(sha256=image.sha256).select_related("dataset")[:10]
     return [*(f"purge {twin.name} in {twin.dataset.name}" for twin in twins), *dict.fromkeys(steps)]
 
 
-def _remove_from_claims(image: Image) -> None:
-    """Remove the suggestions that were borrowed from the image from the copies that claims keep."""
-    checks = image.dataset.claims.filter(decoy_from=image.pk)
+def _remove_from_claims(image: Image, caption_ids: list[int]) -> None:
+    """Erase the copies of a purged image's captions that claims keep, in every dataset."""
+    is_its_decoy = Q(decoy_from=image.pk) | Q(decoy_marks__source_caption__in=caption_ids)
+    checks = image.dataset.claims.filter(is_its_decoy)
     checks.filter(attention=Claim.Attention.SET).update(attention="")
     checks.update(decoy="", decoy_marks={})
-    source = reverse("image-file", args=[image.pk, "thumb"])
-    claims = image.dataset.claims.filter(suggestions__icontains=source)
-    for pk, offered in list(claims.values_list("id", "suggestions")):
-        kept = [suggestion for suggestion in offered if suggestion.get("source_url") != source]
-        Claim.objects.filter(pk=pk).update(suggestions=kept)
+    may_hold_one = Q(pk=None)
+    for pk in caption_ids:
+        may_hold_one |= Q(suggestions__icontains=f'"source_caption": {pk}')
+    forget_deleted_sources(Claim.objects.filter(may_hold_one))
 
 
 def _rewrite_snapshots(dataset: Dataset, content_hash: str, image_id: int) -> None:

@@ -19,8 +19,17 @@ class CommentSerializer(serializers.Serializer):
     created_at = serializers.DateTimeField()
 
 
+class AddedCommentSerializer(CommentSerializer):
+    hidden_from = serializers.ListField(
+        child=serializers.CharField(), help_text="Who cannot read it, because the image is captioned blind."
+    )
+
+
 class ThreadSerializer(serializers.Serializer):
     results = CommentSerializer(many=True)
+    hidden = serializers.IntegerField(
+        help_text="How many more there are, on an image that is captioned blind."
+    )
 
 
 class NewCommentSerializer(Body):
@@ -53,14 +62,17 @@ class Comments(ImageView):
     @extend_schema(responses=ThreadSerializer)
     def get(self, request: Request, image_id: int) -> Response:
         """The image's comments that you may read, oldest first."""
-        return Response(ThreadSerializer({"results": selectors.thread(self.row, self.user)}).data)
+        comments = selectors.thread(self.row, self.user)
+        hidden = self.row.comments.count() - len(comments)
+        return Response(ThreadSerializer({"results": comments, "hidden": hidden}).data)
 
-    @extend_schema(request=NewCommentSerializer, responses={201: CommentSerializer})
+    @extend_schema(request=NewCommentSerializer, responses={201: AddedCommentSerializer})
     def post(self, request: Request, image_id: int) -> Response:
         """Add a comment."""
         text = validate_request(NewCommentSerializer, request)["text"]
         comment = services.add_comment(image=self.row, user=self.user, text=text)
-        return Response(CommentSerializer(comment).data, status=201)
+        hidden_from = selectors.hidden_from(comment)
+        return Response({**CommentSerializer(comment).data, "hidden_from": hidden_from}, status=201)
 
 
 class Inbox(ScopedView):

@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from datasets.core.navigation import Todo, todos
 from datasets.core.permissions import hidden_splits, visible_datasets
+from datasets.core.selectors import team_members
 from datasets.models import Caption, Comment, Dataset, Flag, Image, Recipient, Revision, Role, User
 from moco_common.english import WORD
 from worker.kinds import KINDS
@@ -58,6 +59,27 @@ def thread(image: Image, user: User) -> list[Comment]:
     """Return the image's comments as this user may read them, oldest first."""
     comments = _readable_comments(user).filter(image=image).select_related("author", "image__dataset")
     return _without_quotes(comments.order_by("id"), user)
+
+
+def hidden_from(comment: Comment) -> list[str]:
+    """Return the names of the people whom a comment would reach, if its image were not captioned blind."""
+    if comment.image.split not in comment.image.dataset.blind_splits:
+        return []
+    recipients = team_members(comment.image.dataset).filter(id__in=comment.recipients.values("user"))
+    return [
+        user.username
+        for user in recipients.filter(role=Role.ANNOTATOR)
+        if (comment.pk, comment.text) not in {(shown.pk, shown.text) for shown in thread(comment.image, user)}
+    ]
+
+
+def hidden_notice(comment: Comment) -> str:
+    """Return what a comment's author should know of who cannot read it, or nothing."""
+    names = hidden_from(comment)
+    if not names:
+        return ""
+    advice = " To reach them, mention them and quote no caption." if comment.author.can_review else ""
+    return f"This image is captioned blind, so your comment is hidden from {', '.join(names)}.{advice}"
 
 
 @dataclass(frozen=True)
@@ -133,15 +155,8 @@ def inbox(user: User) -> list[InboxItem]:
         _comments_to(user).annotate(is_addressed=is_addressed).select_related("author", "image__dataset")
     )
     for comment in _without_quotes(comments.order_by("-id")[:MAX_ITEMS], user):
-        deed = "answered a flag" if comment.kind == Comment.Kind.ANSWER else "mentioned you"
-        title = f"{comment.author} {deed if vars(comment)['is_addressed'] else 'wrote in a thread of yours'}"
-        add(
-            title,
-            comment.text,
-            comment.image,
-            f"{comment.image.get_absolute_url()}#thread",
-            comment.created_at,
-        )
+        url = f"{comment.image.get_absolute_url()}#thread"
+        add(f"{comment.author} {_deed(comment, user)}", comment.text, comment.image, url, comment.created_at)
     batches = {row["newest"]: row for row in _returned_to(user).order_by("-returned_at")[:MAX_ITEMS]}
     for caption in Caption.objects.filter(id__in=batches).select_related("image__dataset"):
         count = batches[caption.pk]["count"]
@@ -167,6 +182,14 @@ def inbox(user: User) -> list[InboxItem]:
         url = job.link if job.link and not has_failed else job.get_absolute_url()
         add(title, job.error, job.scope, url, job.finished_at or job.created_at)
     return sorted(items, key=lambda item: item.time, reverse=True)
+
+
+def _deed(comment: Comment, user: User) -> str:
+    if not vars(comment)["is_addressed"]:
+        return "commented on an image"
+    if comment.kind == Comment.Kind.ANSWER:
+        return "answered a flag"
+    return "mentioned you" if f"@{user.username}".casefold() in comment.text.casefold() else "wrote to you"
 
 
 def waiting_work(user: User) -> list[tuple[Dataset, list[Todo]]]:

@@ -28,5 +28,7 @@ def delete_image_rows(image_ids: Collection[int]) -> None:
     keys = sorted({hashlib.sha256(text.encode()).hexdigest() for text in texts})
     for first in range(0, len(keys), 10_000):
         Vector.objects.filter(sha256__in=keys[first : first + 10_000]).delete()
-    Suggestion.objects.filter(borrowed_from__in=image_ids).delete()  # copies of their captions
+    Suggestion.objects.filter(
+        source_caption__in=Caption.objects.filter(image__in=image_ids).values("id")
+    ).delete()
     images.delete()

@@ -11,6 +11,7 @@ from datasets.exporting.options import Options
 from datasets.formats.records import Box, ExportedCaption, ExportedImage
 from datasets.models import Caption, Image, Snapshot
 from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
+from moco_common.english import class_key
 
 
 class Contents:
@@ -24,6 +25,7 @@ class Contents:
         self.images_left_out = self.labels_left_out = self.words = 0
         self.vocabulary: set[str] = set()
         self.class_names: set[str] = set()
+        self._spellings: dict[str, str] = {}  # the category's name for each of them, once all are known
         self.annotators: dict[int | None, int] = {None: 0}  # an anonymous number for each author
         self.licences: dict[tuple[str, ...], dict[str, Any]] = {}
         self._high_image_ids: set[int] = set()
@@ -39,6 +41,8 @@ class Contents:
             if not options.splits or image.split in options.splits:
                 self._count(image)
         self.categories = exported_categories(snapshot, self.class_names)
+        by_key = {class_key(category.name): category.name for category in self.categories}
+        self._spellings = {name: by_key[class_key(name)] for name in self.class_names}
 
     def images(self) -> Iterator[ExportedImage]:
         """Yield the images that have something to export. Loaders fail on an image with no captions."""
@@ -86,7 +90,7 @@ class Contents:
         boxes = []
         for name, *sides, is_crowd in image.labels:
             corners = tuple(side for side in sides if side is not None)
-            boxes.append(Box(name, corners or None, is_crowd=is_crowd))
+            boxes.append(Box(self._spellings.get(name, name), corners or None, is_crowd=is_crowd))
         if self.options.format == "yolo":  # It has no way to say either.
             return [box for box in boxes if box.corners and not box.is_crowd]
         return boxes

@@ -34,7 +34,7 @@ class Claim(models.Model):
     # An attention check: `decoy` is a caption of the image `decoy_from`, offered as the first suggestion.
     attention = models.CharField(max_length=10, choices=Attention, blank=True, db_default="", default="")
     decoy = models.TextField(blank=True, db_default="", default="")
-    decoy_marks = models.JSONField(default=dict, db_default={})  # its `doubts` and `ending`
+    decoy_marks = models.JSONField(default=dict, db_default={})  # its `doubts`, `ending` and source
     decoy_from = models.BigIntegerField(null=True)
     answer = models.TextField(blank=True)  # the text as first submitted, or the reason for skipping
     created_at = models.DateTimeField(auto_now_add=True)

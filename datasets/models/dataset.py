@@ -33,6 +33,12 @@ class User(AbstractBaseUser):
     def has_role(self, min_role: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(min_role)
 
+    def has_role_in(self, min_role: str, slug: str) -> bool:
+        """Say whether the person may now act in this role in a dataset. An empty slug names none."""
+        if not (self.is_active and self.has_role(min_role)):
+            return False
+        return self.is_admin or not slug or self.datasets.filter(slug=slug).exists()
+
     @property
     def is_admin(self) -> bool:
         return self.role == Role.ADMIN

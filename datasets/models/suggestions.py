@@ -7,10 +7,11 @@ from datasets.models.images import Image
 # The confidence of `auto` is the chance that a sentence is true.
 PASSING_CONFIDENCE = 0.7  # from here on it may start in the editor's box
 HIGH_CONFIDENCE = 0.9
+BORROWED = "retrieval"  # the `model` of a suggestion that is another image's caption
 
 _SOURCES = {
     "vlm": "written by the vision model",
-    "retrieval": "from a similar image",
+    BORROWED: "from a similar image",
     "labels": "from the labels",
     "endpoint": "written by the model server",
     "detector": "from the object detector",
@@ -40,7 +41,8 @@ class Suggestion(models.Model):
     confidence = models.FloatField(null=True)  # 0 to 1
     automatic = models.BooleanField(default=False)  # made by `auto`, and so replaced when it learns more
     prefill = models.BooleanField(default=True, db_default=True)  # good enough to stand in the editor's box
-    borrowed_from = models.BigIntegerField(null=True)  # the id of the image whose caption it is
+    # The id of the caption that it copies, in any dataset. Show it only through datasets.core.borrowing.
+    source_caption = models.BigIntegerField(null=True)
     # Only `auto` fills in these three.
     log_odds = models.FloatField(null=True)  # of being true, before the team's record adjusts them
     doubts = models.JSONField(default=list, db_default=[])  # the least sure phrases, as the API gives them
@@ -49,6 +51,13 @@ class Suggestion(models.Model):
 
     class Meta:
         ordering = ["rank", "id"]
+        indexes = [
+            models.Index(
+                fields=["source_caption"],
+                condition=models.Q(source_caption__isnull=False),
+                name="suggestion_by_source",
+            )
+        ]
 
     @property
     def source(self) -> str:

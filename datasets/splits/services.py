@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from datasets.curation.services.findings import near_duplicate_groups
 from datasets.models import Attribute, Dataset, Image, Label, Split
 from datasets.splits.options import SplitOptions
 from moco_common.errors import MocoError
+from worker.db.locks import named_lock
 
 SPLITS = (Split.TRAIN.value, Split.VAL.value, Split.TEST.value)
 CLASSES_SHOWN = 200
@@ -31,13 +33,20 @@ def split_dataset(*, dataset: Dataset, options: SplitOptions) -> SplitResult:
     """Assign the images to splits. Those that the counts leave over become unassigned."""
     if bool(options.ratios) == bool(options.counts):
         raise MocoError("Give either ratios or counts.")
-    return _deal(dataset, options, partial(_wanted, options))
+    with _splitting(dataset):
+        return _deal(dataset, options, partial(_wanted, options))
 
 
 def set_aside_for_test(*, dataset: Dataset, images: QuerySet[Image], percent: int) -> SplitResult:
     """Move a share of those of the images that are unassigned to the test split."""
     ratios = {Split.UNASSIGNED.value: 100 - percent, Split.TEST.value: percent}
-    return _deal(dataset, SplitOptions(only_unassigned=True), partial(counts_for, ratios), only=images)
+    with _splitting(dataset):
+        return _deal(dataset, SplitOptions(only_unassigned=True), partial(counts_for, ratios), only=images)
+
+
+def _splitting(dataset: Dataset) -> AbstractContextManager[None]:
+    """A split moves only the images that it saw elsewhere, so two at once would blend."""
+    return named_lock(f"splits-{dataset.pk % 16}")
 
 
 def _deal(

@@ -11,14 +11,22 @@ from rest_framework.response import Response
 
 from datasets.core.api import NO_CONTENT, Body, ScopedView, validate_request
 from datasets.models import Dataset, Role, User
-from moco_site.accounts.services import create_token, create_user, password_link, revoke_token, update_user
+from moco_site.accounts.services import (
+    MAX_TOKEN_DAYS,
+    TOKEN_DAYS,
+    create_token,
+    create_user,
+    password_link,
+    revoke_token,
+    update_user,
+)
 from moco_site.models import ApiToken
 
 
 class TokenSerializer(serializers.ModelSerializer):
     class Meta:
         model = ApiToken
-        fields = ["id", "prefix", "created_at"]
+        fields = ["id", "prefix", "created_at", "expires_at", "last_used_at"]
 
 
 class PersonSerializer(Body, serializers.ModelSerializer):
@@ -44,6 +52,12 @@ class NewPersonSerializer(Body):
 
 class LinkSerializer(serializers.Serializer):
     link = serializers.CharField()
+
+
+class TokenLifeSerializer(Body):
+    days = serializers.IntegerField(
+        min_value=0, max_value=MAX_TOKEN_DAYS, default=TOKEN_DAYS, help_text="Until it expires. 0 is never."
+    )
 
 
 class NewTokenSerializer(serializers.Serializer):
@@ -103,10 +117,11 @@ class PasswordLink(ScopedView):
 class Tokens(ScopedView):
     role = Role.ANNOTATOR
 
-    @extend_schema(request=None, responses={201: NewTokenSerializer})
+    @extend_schema(request=TokenLifeSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
         """Make another token for yourself."""
-        return Response({"token": create_token(user=self.user)}, status=201)
+        token = create_token(user=self.user, **validate_request(TokenLifeSerializer, request))
+        return Response({"token": token}, status=201)
 
 
 class Token(ScopedView):

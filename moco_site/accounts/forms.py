@@ -2,6 +2,7 @@ from django import forms
 
 from datasets.core.forms import ChangesOnlyMixin
 from datasets.models import Dataset, Role
+from moco_site.accounts.services import TOKEN_DAYS
 
 ROLES_HELP = (
     "Annotators caption in their datasets. Reviewers also review and curate them. Admins do everything."
@@ -40,4 +41,15 @@ class PersonForm(ChangesOnlyMixin, AccessForm):
         label="Can sign in",
         required=False,
         help_text="Turning it off ends their sessions and tokens. Captions stay.",
+    )
+
+
+class TokenForm(forms.Form):
+    days = forms.TypedChoiceField(
+        label="It expires",
+        choices=[(30, "in 30 days"), (TOKEN_DAYS, "in a year"), (0, "never")],
+        coerce=int,
+        initial=TOKEN_DAYS,
+        empty_value=TOKEN_DAYS,  # type: ignore[arg-type]
+        required=False,
     )

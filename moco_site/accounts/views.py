@@ -1,6 +1,5 @@
 from typing import Any
 
-from axes.utils import reset as forget_failed_sign_ins
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth import views as auth_views
@@ -17,7 +16,7 @@ from datasets.core.permissions import admin_page, current_user
 from datasets.core.views import post_data, refusal_on
 from datasets.models import Role, User
 from moco_site.accounts import services
-from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm
+from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm, TokenForm
 from moco_site.accounts.services import create_token
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
@@ -36,7 +35,7 @@ class ChoosePassword(auth_views.PasswordResetConfirmView):
     post_reset_login_backend = BACKEND
 
     def form_valid(self, form: Any) -> HttpResponse:
-        forget_failed_sign_ins(username=form.user.username)
+        services.finish_reset(user=form.user)
         return super().form_valid(form)
 
 
@@ -107,8 +106,10 @@ def account(request: HttpRequest) -> HttpResponse:
         update_session_auth_hash(request, form.save())
         messages.success(request, "Your password is changed.")
         return redirect("account")
-    token = create_token(user=user) if wants_token else None
-    return render(request, "accounts/account.html", {"form": form, "new_token": token, "person": user})
+    token_form = TokenForm(request.POST if wants_token else None)
+    token = create_token(user=user, **token_form.cleaned_data) if token_form.is_valid() else None
+    context = {"form": form, "token_form": token_form, "new_token": token, "person": user}
+    return render(request, "accounts/account.html", context)
 
 
 @require_POST

@@ -43,6 +43,7 @@ from worker.models import Job
 
 FORMAT = "moco-studio-backup"
 FORMAT_VERSION = 1
+TRIES = 3
 REGENERATED_FOLDERS = ("renditions", "exports")
 _SHORT_LIVED = ("moco_site.SentForm", "worker.Part", "worker.Worker")
 # What zipfile raises depends on which byte is wrong: a flag can turn into "encrypted", or a name into noise.
@@ -69,8 +70,7 @@ def make_backup(path: Path, *, allow_missing: bool = False) -> dict[str, Any]:
     with draft_folder(path.parent) as folder:
         draft = folder / "backup.zip"
         draft.touch(0o600)  # it holds password hashes
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            result = _write(archive)
+        result = _write_whole(draft)
         if (missing := result["missing_files"]) and not allow_missing:
             raise MocoError(
                 f"No backup was written, because {settings.MOCO_FILES} lacks {len(missing):,} files, such as "
@@ -80,6 +80,23 @@ def make_backup(path: Path, *, allow_missing: bool = False) -> dict[str, Any]:
             os.fsync(file.fileno())
         draft.replace(path)
     return {"file": str(path), "bytes": path.stat().st_size, **result}
+
+
+def _write_whole(draft: Path) -> dict[str, Any]:
+    """Write the backup, and begin again if a purge or a deletion took a file that its tables name."""
+    for _ in range(TRIES):
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            result = _write(archive)
+        if not result["missing_files"]:
+            return result
+        with image_files_lock():  # which waits for a purge that has taken a file but not yet its row
+            still_needed = _needed_files()
+        if still_needed.issuperset(result["missing_files"]):
+            return result
+    raise MocoError(
+        f"No backup was written, because files were purged or deleted during each of {TRIES} tries. "
+        "Run it again when that work has ended."
+    )
 
 
 def _write(archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -107,9 +124,6 @@ def _write(archive: zipfile.ZipFile) -> dict[str, Any]:
         "migrations": [leaf for leaf in leaves if leaf[0] in APPS],
     }
     archive.writestr("manifest.json", json.dumps(manifest, indent=1))
-    if missing:
-        with image_files_lock():  # what was purged or deleted meanwhile is not lost
-            missing &= _needed_files()
     return {"files": files, "missing_files": sorted(missing)}
 
 

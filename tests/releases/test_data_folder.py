@@ -20,6 +20,11 @@ from tests.releases.exports import annotation_hashes
 
 pytestmark = pytest.mark.slow
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/data.zip"))
+REPLACED_COLUMN = "borrowed_from"  # A suggestion named an image there, and now names that image's caption.
+BORROWED_TEXTS = """
+SELECT suggestion.text, caption.text FROM datasets_suggestion suggestion
+LEFT JOIN datasets_caption caption ON caption.id = suggestion.source_caption WHERE model = 'retrieval'
+"""
 
 
 @pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
@@ -41,8 +46,11 @@ def table_columns(database):
     tables = database.execute(
         "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     )
-    columns = "SELECT group_concat('\"' || name || '\"') FROM pragma_table_info(?)"
-    return {table: database.execute(columns, [table]).fetchone()[0] for (table,) in tables.fetchall()}
+    columns = "SELECT group_concat('\"' || name || '\"') FROM pragma_table_info(?) WHERE name != ?"
+    return {
+        table: database.execute(columns, [table, REPLACED_COLUMN]).fetchone()[0]
+        for (table,) in tables.fetchall()
+    }
 
 
 def rows(database, tables):
@@ -59,6 +67,8 @@ def test_opening_a_data_folder_keeps_every_row_and_file(release, new_server, tmp
         assert new_server.moco("doctor")["ok"]
         new_server.python("")  # migrates, as any command does
         after = rows(database, tables)
+        borrowed = database.execute(BORROWED_TEXTS).fetchall()
+    assert borrowed and all(text == source for text, source in borrowed)
     assert len(before["datasets_caption"]) == 51
     assert {table: lost for table in tables if (lost := before[table] - after[table])} == {}
     assert hashes(data / "files") == files

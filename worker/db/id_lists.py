@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import BigIntegerField, Func, QuerySet
 from django.db.models.expressions import RawSQL
 
 
@@ -33,3 +34,14 @@ def id_list(ids: Iterable[int]) -> RawSQL:
     if connection.vendor == "sqlite":
         return RawSQL("SELECT value FROM json_each(%s)", [listed])
     return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{listed[1:-1]}}}"])
+
+
+class JsonIds(Func):
+    """The ids in a JSON text, for `id__in` in a `Prepared` query, whose values cannot be lists."""
+
+    template = "(SELECT value FROM json_each(%(expressions)s))"
+    output_field = BigIntegerField()
+
+    def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        template = "(SELECT json_array_elements_text(%(expressions)s::json)::bigint)"
+        return self.as_sql(compiler, connection, template=template, **context)

@@ -10,8 +10,8 @@ from captioning.captioners.sources import sources_digest
 from captioning.embeddings.services import cached_keys, image_vectors
 from captioning.models import Learning
 from captioning.training.data import frozen
+from datasets.core.borrowing import lending_images
 from datasets.models import Dataset, Image, Revision, Split
-from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import frozen_images
 from moco_common.caches import bounded_cache
 from worker.context import JobContext
@@ -29,12 +29,7 @@ def source_dataset_ids(dataset: Dataset) -> list[int]:
 
 def captioned_images(dataset: Dataset) -> QuerySet[Image]:
     """Return the images that a dataset's suggestions learn from."""
-    return Image.objects.filter(
-        dataset__in=source_dataset_ids(dataset),
-        excluded=False,
-        split__in=LEARNING_SPLITS,
-        caption_count__gt=0,
-    )
+    return lending_images().filter(dataset__in=source_dataset_ids(dataset), caption_count__gt=0)
 
 
 def last_revision() -> int:

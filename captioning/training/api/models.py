@@ -138,7 +138,7 @@ class KeepBestEpoch(ModelView):
     @extend_schema(request=None, responses=STARTED)
     def post(self, request: Request, model_id: int) -> Response:
         """End a cancelled or failed run with its best epoch."""
-        return started(keep_best_epoch(model=self.row), model_id)
+        return started(keep_best_epoch(model=self.row, user=self.user), model_id)
 
 
 urlpatterns = [

@@ -93,6 +93,7 @@ def start_model_job(
     *,
     kind: JobKind[ModelParams],
     verb: str,
+    user: User | None = None,
     foreground: bool = False,
     background: bool = False,
 ) -> Job:
@@ -100,7 +101,7 @@ def start_model_job(
         ModelParams(model.pk),
         title=f"{verb} {model}",
         dataset=model.dataset,
-        user=model.created_by,
+        user=user or model.created_by,
         link=model.get_absolute_url(),
         foreground=foreground,
         background=background,
@@ -110,11 +111,11 @@ def start_model_job(
 
 
 @transaction.atomic
-def keep_best_epoch(*, model: TrainedModel) -> Job:
+def keep_best_epoch(*, model: TrainedModel, user: User) -> Job:
     """End a cancelled or failed run with what it has."""
     if not model.can_keep_best_epoch:
         raise MocoError("Only a stopped run that finished an epoch has a best epoch to keep.")
-    return start_model_job(model, kind=KEEP_BEST_EPOCH, verb="Keep the best epoch of")
+    return start_model_job(model, kind=KEEP_BEST_EPOCH, verb="Keep the best epoch of", user=user)
 
 
 @transaction.atomic

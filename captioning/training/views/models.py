@@ -121,7 +121,8 @@ def model_download(request: HttpRequest, model_id: int) -> FileResponse:
 
 @require_POST
 def model_keep(request: HttpRequest, model_id: int) -> HttpResponse:
-    return redirect(keep_best_epoch(model=get_model(request, model_id)).link)
+    job = keep_best_epoch(model=get_model(request, model_id), user=current_user(request))
+    return redirect(job.link)
 
 
 @require_POST

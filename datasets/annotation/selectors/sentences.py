@@ -4,22 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median_low
 
-from django.db.models import QuerySet
-
+from datasets.core.borrowing import lendable_captions
 from datasets.core.wording_rules import count_words
-from datasets.models import Caption, Dataset, Image, Neighbourhood, Origin
-from datasets.models.dataset import LEARNING_SPLITS
+from datasets.models import Dataset, Image, Neighbourhood, Origin
 
 LATEST_CAPTIONS = 20_000
 MAX_SENTENCES = 5000
 MEASURED_CAPTIONS = 500
 MIN_MEASURED_CAPTIONS = 20
-
-
-def _training_captions() -> QuerySet[Caption]:
-    return Caption.objects.filter(
-        status__in=Caption.LIVE, image__split__in=LEARNING_SPLITS, image__excluded=False
-    )
 
 
 def most_common_sentences(texts_newest_first: Iterable[str]) -> list[tuple[str, int]]:
@@ -28,15 +20,14 @@ def most_common_sentences(texts_newest_first: Iterable[str]) -> list[tuple[str, 
 
 def dataset_sentences(dataset: Dataset, after: int = 0) -> tuple[list[tuple[str, int]], int]:
     """Return (sentence, count) pairs from the captions with an id above `after`, and the newest id."""
-    newer = _training_captions().filter(image__dataset=dataset, id__gt=after).order_by("-id")
-    newer = newer.exclude(image__split__in=dataset.blind_splits)
+    newer = lendable_captions().filter(image__dataset=dataset, id__gt=after).order_by("-id")
     rows = list(newer.values_list("id", "text")[:LATEST_CAPTIONS])
     return most_common_sentences(text for _, text in rows), rows[0][0] if rows else after
 
 
 def usual_words(dataset: Dataset) -> int:
     """Return the median length of the team's latest captions, or 0 while there are too few to say."""
-    captions = _training_captions().filter(image__dataset=dataset).exclude(origin=Origin.TEMPLATE)
+    captions = lendable_captions().filter(image__dataset=dataset).exclude(origin=Origin.TEMPLATE)
     texts = captions.order_by("-id").values_list("text", flat=True)[:MEASURED_CAPTIONS]
     lengths = [count_words(text) for text in texts]
     return median_low(lengths) if len(lengths) >= MIN_MEASURED_CAPTIONS else 0
@@ -59,8 +50,7 @@ def similar_captions(image: Image) -> list[tuple[str, float]]:
     weights, samples = row or ([], [])
     captions = defaultdict(list)
     if weights:
-        theirs = _training_captions().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
-        theirs = theirs.exclude(image__split__in=image.dataset.blind_splits)
+        theirs = lendable_captions().filter(image__in=[neighbour for neighbour, _ in weights]).order_by("id")
         for neighbour, text in theirs.values_list("image", "text"):
             captions[neighbour].append(text)
     return [*map(tuple, samples), *caption_weights(weights, captions)]

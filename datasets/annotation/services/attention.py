@@ -12,9 +12,9 @@ from django.utils.crypto import salted_hmac
 
 from datasets.annotation.selectors.claims import labels_of, undeleted_captions_of
 from datasets.core import slots
-from datasets.core.suggestions import Offer, prefilled
+from datasets.core.borrowing import UNKNOWN_CAPTION, is_own_or_lent, lending_images
+from datasets.core.suggestions import Offer, prefilled, readable_offers
 from datasets.models import Caption, Claim, Dataset, Image, Neighbourhood, Suggestion, WorkDay
-from datasets.models.dataset import LEARNING_SPLITS
 from moco_common.english import content_words
 from moco_common.errors import Conflict
 
@@ -35,6 +35,7 @@ FAILED = (
 class _Sentence(NamedTuple):
     image_id: int
     text: str
+    source_caption: int | None
     marks: dict[str, Any] | None = None  # those that it has as a suggestion that may start in the box
 
 
@@ -46,19 +47,24 @@ def set_check_if_due(claim: Claim) -> None:
         claim.attention = Claim.Attention.SET
         claim.decoy = decoy.text
         claim.decoy_from = decoy.image_id
-        claim.decoy_marks = decoy.marks or {}
+        claim.decoy_marks = (decoy.marks or {}) | {"source_caption": decoy.source_caption}
         claim.save(update_fields=["attention", "decoy", "decoy_from", "decoy_marks"])
 
 
-def with_decoy(claim: Claim) -> list[Offer]:
-    """Return a claim's offers. In an attention check, the decoy stands in for the one in the box."""
-    real = prefilled(claim.suggestions)
+def shown_offers(claim: Claim) -> list[Offer]:
+    """Return a claim's readable offers. In an attention check, the decoy stands in for the one in the box."""
+    offers = readable_offers(claim.suggestions, claim.dataset)
+    real = prefilled(offers)
     if claim.attention != Claim.Attention.SET or not real:
-        return claim.suggestions
-    decoy = real | {"text": claim.decoy, "doubts": [], "ending": ""} | claim.decoy_marks
-    if real.get("source_url"):
-        decoy["source_url"] = reverse("image-file", args=[claim.decoy_from, "thumb"])
-    return [decoy if offer is real else offer for offer in claim.suggestions]
+        return offers
+    unmarked = {"text": claim.decoy, "doubts": [], "ending": "", "source_caption": UNKNOWN_CAPTION}
+    readable = readable_offers([real | unmarked | claim.decoy_marks], claim.dataset)
+    if not readable:
+        return offers
+    # It has a thumbnail just when the real one has, so that nothing gives it away.
+    source_url = real["source_url"] and reverse("image-file", args=[claim.decoy_from, "thumb"])
+    decoy = readable[0] | {"source_url": source_url}
+    return [decoy if offer is real else offer for offer in offers]
 
 
 def _is_due(claim: Claim) -> bool:
@@ -102,17 +108,18 @@ def _random_images(dataset: Dataset, except_ids: list[int]) -> dict[int, list[_S
     """Map the ids of some images that anyone may read about to their captions and suggestions."""
     ids = dataset.images.order_by("id").values_list("id", flat=True)
     start = random.randint(ids.first() or 0, ids.last() or 0)
-    readable = ids.filter(excluded=False, split__in=set(LEARNING_SPLITS) - set(dataset.blind_splits))
-    readable = readable.exclude(id__in=except_ids)
+    lending = lending_images().filter(dataset=dataset).exclude(id__in=except_ids)
+    readable = lending.order_by("id").values_list("id", flat=True)
     chosen = [*readable.filter(id__gte=start)[:CANDIDATE_IMAGES]]
     chosen += readable.filter(id__lt=start)[: CANDIDATE_IMAGES - len(chosen)]
     found = defaultdict(list)
     captions = Caption.objects.filter(image__in=chosen, status__in=Caption.LIVE)
-    for pk, text in captions.values_list("image_id", "text"):
-        found[pk].append(_Sentence(pk, text))
-    for suggestion in Suggestion.objects.filter(image__in=chosen):
+    for image_id, text, pk in captions.values_list("image_id", "text", "id"):
+        found[image_id].append(_Sentence(image_id, text, pk))
+    for suggestion in Suggestion.objects.filter(is_own_or_lent("source_caption"), image__in=chosen):
         marks = {"doubts": suggestion.doubts, "ending": suggestion.ending} if suggestion.prefill else None
-        found[suggestion.image_id].append(_Sentence(suggestion.image_id, suggestion.text, marks))
+        sentence = _Sentence(suggestion.image_id, suggestion.text, suggestion.source_caption, marks)
+        found[suggestion.image_id].append(sentence)
     return found
 
 

@@ -16,13 +16,12 @@ from datasets.annotation.services.attention import set_check_if_due
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
 from datasets.core.selectors import team_members
-from datasets.core.suggestions import as_offer
+from datasets.core.suggestions import as_offer, readable_offers
 from datasets.discussion.services import add_comment
 from datasets.edits.captions import revise_caption
 from datasets.edits.claims import end_claims
 from datasets.formats.values import VISIBLE
 from datasets.models import Assignment, Caption, Claim, Comment, Dataset, Flag, Image, User
-from datasets.models.dataset import LEARNING_SPLITS
 from moco_common.errors import MocoError
 from worker.db.prepared import Prepared
 
@@ -84,10 +83,6 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
     if image.split in dataset.blind_splits:
         return []
     suggestions = suggestions_for(image=image.pk)
-    if blind := set(dataset.blind_splits) & set(LEARNING_SPLITS):  # Suggestions are borrowed only from these.
-        lenders = dataset.images.filter(id__in=[each.borrowed_from for each in suggestions], split__in=blind)
-        hidden = set(lenders.values_list("id", flat=True))
-        suggestions = [each for each in suggestions if each.borrowed_from not in hidden]
     written, taken = set(), set()
     if suggestions and (image.caption_count or dataset.captions_per_image > 1):
         for caption in undeleted_captions_of(image=image.pk):
@@ -100,7 +95,7 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
         for suggestion in suggestions
         if (key := dedupe_key(suggestion.text)) not in written
     ]
-    return sorted(offers, key=lambda offer: offer["taken"])
+    return sorted(readable_offers(offers, dataset), key=lambda offer: offer["taken"])
 
 
 def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:

@@ -12,6 +12,7 @@ from datasets.annotation.services.attention import record_pass, refuse_decoy
 from datasets.annotation.services.claims import lock_user
 from datasets.annotation.services.editing import edit_caption, reject_duplicate
 from datasets.core import slots
+from datasets.core.borrowing import readable_suggestions
 from datasets.core.captions import clean_text, dedupe_key
 from datasets.core.suggestions import as_offer
 from datasets.edits.claims import end_claims
@@ -108,7 +109,7 @@ def add_caption(*, image: Image, user: User, text: str) -> Caption:
     end_claims(claims=image.claims.filter(user=user, is_rework=False))
     slots.take(image.pk)
     # The image's page shows its suggestions, so a caption that repeats one counts as accepted.
-    shown = image.suggestions.all() if user.is_admin or image.split not in dataset.blind_splits else []
+    shown = readable_suggestions(user, dataset).filter(image=image)
     # They are only shown there, so what becomes of them says nothing about confidence.
     offer = [as_offer(suggestion) | {"log_odds": None} for suggestion in shown]
     claim = Claim.objects.create(dataset=dataset, image=image, user=user, expires_at=timezone.now())

@@ -6,6 +6,7 @@ from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_POST, require_safe
 
 from datasets.annotation.services.submissions import add_caption, caption_obstacle
+from datasets.core.borrowing import readable_suggestions
 from datasets.core.navigation import IMAGE_PANELS
 from datasets.core.permissions import (
     current_user,
@@ -18,7 +19,7 @@ from datasets.core.selectors import team_members
 from datasets.core.storage import RENDITION_SIDES, read_rendition, toned_rendition
 from datasets.core.views import form_page
 from datasets.discussion import services as discussion
-from datasets.discussion.selectors import thread
+from datasets.discussion.selectors import hidden_notice, thread
 from datasets.edits.image_lists import read_labels
 from datasets.guidelines import services as guidelines
 from datasets.labels.selectors import known_classes, label_changes
@@ -57,7 +58,6 @@ def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpRes
         .order_by("id")
         .values_list("id", flat=True)
     )
-    hides_suggestions = image.split in dataset.blind_splits and not user.is_admin
     captions = readable_captions(user, dataset).filter(image=image)
     context = {
         "dataset": dataset,
@@ -65,7 +65,7 @@ def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpRes
         "image": image,
         "captions": captions.select_related("author").order_by("id"),
         "hides_captions": image.split in hidden_splits(user, dataset),
-        "suggestions": [] if hides_suggestions else image.suggestions.all(),
+        "suggestions": readable_suggestions(user, dataset).filter(image=image),
         "labels": read_labels([image.pk])[image.pk],
         "classes": known_classes(dataset) if user.can_review else [],
         "label_history": label_changes([image.pk]).select_related("activity__user")[:10],
@@ -73,6 +73,7 @@ def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpRes
         "batch": dataset.batches.filter(pk=image.batch_id or 0).first(),
         "is_flagged": image.flags.filter(resolved_at=None).exists(),
         "comments": comments,
+        "hidden_comments": image.comments.count() - len(comments),
         "own_last_comment": next((each.text for each in reversed(comments) if each.author == user), ""),
         "team": team_members(dataset).exclude(pk=user.pk),
         "obstacle": caption_obstacle(image, user),
@@ -112,6 +113,9 @@ def add_comment(request: HttpRequest, image_id: int) -> HttpResponse:
         return image_response(request, image, comment_error=str(error))
     if "@" in comment.text and not discussion.mentioned(image, comment.text):
         messages.warning(request, "The comment is saved, but it mentions nobody of this dataset's team.")
+        return redirect(image)
+    if notice := hidden_notice(comment):
+        messages.warning(request, notice)
         return redirect(image)
     return redirect(f"{image.get_absolute_url()}#thread")
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
@@ -13,7 +12,7 @@ from rest_framework.response import Response
 from datasets.annotation.services.editing import edit_caption
 from datasets.annotation.services.submissions import add_caption
 from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, ImageView, RowView, validate_request
-from datasets.core.permissions import readable_captions
+from datasets.core.permissions import require_readable
 from datasets.core.serializers import CaptionSerializer, caption_payload
 from datasets.edits.captions import history
 from datasets.models import Caption, Flag, Role
@@ -120,8 +119,7 @@ class CaptionView(RowView[Caption]):
 
     def authorize(self, role: str) -> None:
         super().authorize(role)
-        if not readable_captions(self.user, self.row.image.dataset).filter(pk=self.row.pk).exists():
-            raise PermissionDenied("This image is captioned blind, so you can read only your own captions.")
+        require_readable(self.user, self.row)
 
 
 class CaptionDetail(CaptionView):

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from datasets.annotation.services.editing import edit_caption, may_edit
-from datasets.core.permissions import current_user, get_visible, readable_captions
+from datasets.core.permissions import current_user, get_visible, require_readable
 from datasets.edits.captions import history
 from datasets.models import Caption, User
 from datasets.review.forms import CaptionChangeForm
@@ -25,8 +25,7 @@ def caption_page(request: HttpRequest, caption_id: int) -> HttpResponse:
     caption = get_visible(
         user, Caption.objects.select_related("image__dataset"), caption_id, via="image__dataset"
     )
-    if not readable_captions(user, caption.image.dataset).filter(pk=caption.pk).exists():
-        raise PermissionDenied("This image is captioned blind, so you can read only your own captions.")
+    require_readable(user, caption)
     context: dict[str, object] = {"text": caption.text}
     status = 200
     if request.method == "POST":

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate
-from datasets.discussion.selectors import thread
+from datasets.discussion.selectors import hidden_notice, thread
 from datasets.models import Caption, Claim, Dataset, Image, Role, User
 from datasets.review.forms import DecisionForm, QueueFilterForm
 from datasets.review.risk import Risk
@@ -112,8 +112,17 @@ def flag_decision(request: HttpRequest, image_id: int) -> HttpResponse:
     if action == "answer":
         answer_flags(image=image, user=current_user(request), answer=answer)
         messages.success(request, f"Your answer is in the thread of {image.name}.")
+        _warn_if_hidden(request, image)
         return redirect("flagged", image.dataset.slug)
     exclude = action == "exclude"
     resolve_flags(image=image, exclude=exclude, user=current_user(request), answer=answer)
     messages.success(request, f"{image.name} is {'excluded' if exclude else 'back in the queue'}.")
+    if answer.strip():
+        _warn_if_hidden(request, image)
     return redirect("flagged", image.dataset.slug)
+
+
+def _warn_if_hidden(request: HttpRequest, image: Image) -> None:
+    answer = image.comments.filter(author=current_user(request)).latest("id")
+    if notice := hidden_notice(answer):
+        messages.warning(request, notice)

@@ -20,6 +20,9 @@ class Command(MocoCommand):
         parser.add_argument("--role", choices=Role.values, help="needed by `add`")
         parser.add_argument("--dataset", action="append", default=[], help="a dataset that they join")
         parser.add_argument("--password-stdin", action="store_true", help="read the password from stdin")
+        parser.add_argument(
+            "--days", type=int, default=services.TOKEN_DAYS, help="until a token expires; 0 is never"
+        )
 
     def run(self, **options: Any) -> dict[str, Any]:
         if options["action"] == "add":
@@ -36,7 +39,7 @@ class Command(MocoCommand):
             except User.DoesNotExist:
                 raise MocoError(f"There is no person named {options['name']}.") from None
             if options["action"] == "token":
-                return {"token": create_token(user=user)}
+                return {"token": create_token(user=user, days=options["days"])}
             password = _read_password(options["password_stdin"])
             if password is not None:
                 services.set_password(user=user, password=password)

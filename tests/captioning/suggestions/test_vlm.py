@@ -21,8 +21,10 @@ from datasets.annotation.selectors.sentences import similar_captions
 from datasets.annotation.serializers import claim_payload
 from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import submit_claim
+from datasets.core.borrowing import readable_suggestions
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
+from datasets.core.suggestions import as_offer, readable_offers
 from datasets.deletion.services import purge_image
 from datasets.edits.captions import revise_caption
 from datasets.guidelines.selectors import guidelines_for
@@ -125,12 +127,12 @@ def test_borrowed_captions_show_their_image_and_carry_no_typos(demo, settings, a
     keep_learning()
     suggestions = Suggestion.objects.all()
     assert suggestions and not suggestions.filter(text__contains="raod")
-    assert all(Caption.objects.filter(image=each.borrowed_from, text=each.text) for each in suggestions)
+    assert all(Caption.objects.filter(pk=each.source_caption, text=each.text) for each in suggestions)
     offered = claim_next(dataset=demo, user=annotator).suggestions[0]
     assert offered["source_url"].endswith("/thumb.jpg")
     change_settings(dataset=demo, blind_splits=["train"])
     keep_learning()
-    assert not Suggestion.objects.exclude(borrowed_from=None).filter(image__free_slots__gt=0)
+    assert not readable_suggestions(annotator, demo).filter(model="retrieval")
 
 
 def test_returned_text_is_not_suggested_again(dataset, add_image):
@@ -148,7 +150,10 @@ def test_a_dataset_starts_from_anothers_model_and_captions(demo, tuned, dataset,
     change_learning(dataset=dataset, start_from=demo)
     keep_learning()
     assert current_model(dataset) == tuned
-    assert {each.borrowed_from for each in image.suggestions.filter(model="retrieval")} == {None}
+    borrowed = readable_offers(
+        [as_offer(row) for row in image.suggestions.filter(model="retrieval")], dataset
+    )
+    assert {offer["source_url"] for offer in borrowed} == {None}
 
 
 @pytest.mark.also_on_postgres

@@ -37,7 +37,7 @@ def test_no_page_or_route_shows_it(blind, dataset, write, annotator, reviewer, s
 def test_no_claim_or_hint_shows_it(blind, dataset, add_image, annotator, signed_in):
     sighted, client = add_image("In the open."), signed_in(annotator)
     Neighbourhood.objects.create(image=sighted, weights=[[blind.pk, 1]])
-    sighted.suggestions.create(rank=0, text=SECRET, model="retrieval", borrowed_from=blind.pk)
+    sighted.suggestions.create(rank=0, text=SECRET, model="retrieval", source_caption=blind.captions.get().pk)
     url = f"/api/v1/datasets/{dataset.slug}/claims/?completion=true"
     answers = [client.post(url), client.post(url), client.get(f"/datasets/{dataset.slug}/caption/phrases/")]
     assert [SECRET in each.text for each in answers] == [False] * 3

@@ -194,7 +194,7 @@ def test_a_purge_reaches_a_snapshot_that_was_being_taken(dataset, add_image, mon
 
 def test_a_purge_takes_back_the_captions_that_other_images_borrowed(add_image):
     purged, other = add_image("A secret."), add_image()
-    other.suggestions.create(rank=0, text="A secret.", borrowed_from=purged.pk)
+    other.suggestions.create(rank=0, text="A secret.", source_caption=purged.captions.get().pk)
     other.suggestions.create(rank=1, text="A road.")
     purge_image(image=purged)
     assert other.suggestions.get().text == "A road."
@@ -203,8 +203,8 @@ def test_a_purge_takes_back_the_captions_that_other_images_borrowed(add_image):
 def test_a_purge_takes_borrowed_captions_out_of_claims(dataset, add_image, annotator):
     other, purged, kept = add_image(), add_image("A secret."), add_image("A road.")
     dataset.images.exclude(pk=other.pk).update(free_slots=0)
-    other.suggestions.create(rank=0, text="A secret.", borrowed_from=purged.pk)
-    other.suggestions.create(rank=1, text="A road.", borrowed_from=kept.pk)
+    other.suggestions.create(rank=0, text="A secret.", source_caption=purged.captions.get().pk)
+    other.suggestions.create(rank=1, text="A road.", source_caption=kept.captions.get().pk)
     other.suggestions.create(rank=2, text="A field.")
     claim = claim_next(dataset=dataset, user=annotator)
     assert len(claim.suggestions) == 3

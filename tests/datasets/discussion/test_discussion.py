@@ -104,3 +104,26 @@ def test_work_sent_back_at_once_is_one_item(dataset, add_image, write, annotator
         ("A caption was returned to you", "Say more.", f"/captions/{first.pk}/"),
     ]
     assert unread_count(annotator) == 1
+
+
+def test_a_question_reaches_the_reviewers_and_the_reply_reaches_the_asker(
+    add_image, annotator, colleague, reviewer, admin
+):
+    image = add_image(split="test")
+    add_comment(image=image, user=annotator, text="Is this a lake?")
+    assert titles(reviewer) == titles(admin) == ["annotator commented on an image"]
+    add_comment(image=image, user=reviewer, text="It is a river.")
+    assert [(item.title, item.text) for item in inbox(annotator)] == [
+        ("reviewer wrote to you", "It is a river.")
+    ]
+    assert thread(image, colleague) == inbox(colleague) == []
+
+
+def test_both_sides_are_told_of_a_hidden_comment(add_image, annotator, colleague, reviewer, signed_in):
+    image = add_image("A red truck crosses the bridge.", split="test")
+    path = f"images/{image.pk}/comments/"
+    page = signed_in(colleague).post(f"/{path}", {"comment": "@annotator is it a lake?"}, follow=True)
+    assert "your comment is hidden from annotator" in page.text
+    assert "1 comment is hidden from you" in signed_in(annotator).get(image.get_absolute_url()).text
+    added = Api(reviewer)("POST", path, 201, text="@colleague a red truck crosses the bridge")
+    assert added["hidden_from"] == ["colleague"]

@@ -108,3 +108,13 @@ def test_yolos_classes_keep_their_numbers(load, moco, tmp_path):
     moco("export", "d", out := tmp_path / "out", "--format", "yolo")
     assert next(out.rglob("a.txt")).read_text().startswith("2 ")
     assert Label.objects.get().name == "bale"
+
+
+def test_two_spellings_of_a_class_are_one_category(load, moco, tmp_path):
+    boxes = "file,class,xmin,ymin,xmax,ymax\na.jpg,tornado,1,1,9,9\nb.jpg,Tornado,2,2,9,9"
+    load({"a.jpg": 1, "b.jpg": 2, "a.csv": boxes})
+    moco("export", "d", tmp_path / "out", "--format", "coco-instances")
+    (path,) = (tmp_path / "out").rglob("instances*.json")
+    exported = json.loads(path.read_text())
+    assert [(category["id"], category["name"]) for category in exported["categories"]] == [(1, "Tornado")]
+    assert [box["category_id"] for box in exported["annotations"]] == [1, 1]

@@ -65,11 +65,11 @@ def test_a_decoy_with_words_added_or_dropped_still_fails(suggested, claim, answe
 
 def test_a_decoy_has_its_own_marks_and_thumbnail_in_the_real_suggestions_place(dataset, suggested, claim):
     suggested(10, check_every=4)
-    lender = dataset.images.last()
+    lent = dataset.images.last().captions.create(text="Lent.", origin="imported")
     for end, scene in enumerate(SCENES, start=3):
         doubts = [{"start": 0, "end": end, "alternatives": [], "clause": None}]
         values = {"doubts": doubts, "ending": f" {end}", "confidence": 0.75, "log_odds": 1}
-        Suggestion.objects.filter(text=scene).update(borrowed_from=lender.pk, **values)
+        Suggestion.objects.filter(text=scene).update(source_caption=lent.pk, **values)
     held = next_check(claim)
     (shown,) = claim_payload(held)["suggestions"]
     end = 3 + SCENES.index(held.decoy)

@@ -1,10 +1,13 @@
+import threading
 from collections import Counter
 
 import pytest
+from django.db import connection
 
 from datasets.models import Image, Label
 from datasets.splits import services
-from datasets.splits.services import Group, allocate
+from datasets.splits.options import SplitOptions
+from datasets.splits.services import Group, allocate, split_dataset
 from tests.datasets.files import splits_in
 
 pytestmark = pytest.mark.also_on_postgres
@@ -75,3 +78,31 @@ def test_the_sizes_in_the_paper_are_met_with_every_class_in_proportion(counts):
     assert all(
         abs(in_test[name] - size * counts["test"] / total) <= 1 for name, size in Counter(classes).items()
     )
+
+
+@pytest.mark.also_on_postgres
+@pytest.mark.django_db(transaction=True)
+def test_two_splits_at_once_do_not_blend(dataset, add_image, monkeypatch):
+    for number in range(12):
+        add_image(sha256=f"{number:064}")
+    first, second = (SplitOptions(counts=(4, 4, 4), seed=seed) for seed in (1, 2))
+    split_dataset(dataset=dataset, options=second)
+    wanted = dict(dataset.images.values_list("id", "split"))
+    move = services._move
+
+    def split_again():
+        split_dataset(dataset=dataset, options=second)
+        connection.close()
+
+    rival = threading.Thread(target=split_again)
+
+    def move_after_the_rival_has_begun(moves):
+        monkeypatch.setattr(services, "_move", move)
+        rival.start()
+        rival.join(0.5)
+        move(moves)
+
+    monkeypatch.setattr(services, "_move", move_after_the_rival_has_begun)
+    split_dataset(dataset=dataset, options=first)
+    rival.join()
+    assert dict(dataset.images.values_list("id", "split")) == wanted
