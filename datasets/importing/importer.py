@@ -25,8 +25,10 @@ from datasets.importing.plan import (
     PlannedImage,
     Planner,
     SourcedEntry,
+    entry_content,
     load_pending,
     save_pending,
+    should_wait,
 )
 from datasets.importing.report import Report
 from datasets.importing.writer import ImportItem, Writer, class_name
@@ -38,6 +40,15 @@ from worker.context import JobContext
 # A batch is one transaction, and on SQLite annotators wait for it.
 BATCH_IMAGES, BATCH_FILES = 1000, 250
 BATCH_ROWS = 5000
+ADDED_COUNTS = (
+    "images_added",
+    "captions_added",
+    "labels_added",
+    "labels_replaced",
+    "metadata_added",
+    "suggestions_added",
+    "splits_set",
+)
 _SAMPLES = 8
 _MISSING_NAMED = 200
 
@@ -63,6 +74,7 @@ class Importer:
         self.dataset = Dataset.objects.filter(slug=slug).first() or Dataset(slug=slug, name=slug)
         self._images = Image.objects.filter(dataset__slug=slug)
         self._writer: Writer | None = None
+        self._added_earlier: dict[str, int] = {} if options.dry_run else job.state.get("added", {})
         self._embedded = EmbeddedCaptions(self.report, configured_limits(), takes=options.embedded_captions)
         self._unwritten: dict[str, SourceFile] = {}  # by hash: stored, but with no row yet
 
@@ -85,6 +97,7 @@ class Importer:
         self._save_pending(plan.missing)
         self._save_class_list(scan)
         self._embedded.report_offers()
+        self._count_earlier_attempts()
         self._finish(had_labels)
         return self.report
 
@@ -197,7 +210,20 @@ class Importer:
             with self.job.writing():
                 self._lock_dataset()
                 self._writer.write(batch)
+                self.job.save_state(added={name: self._added(name) for name in ADDED_COUNTS})
         self._unwritten.clear()
+
+    def _added(self, name: str) -> int:
+        return self.report.counts[name] + self._added_earlier.get(name, 0)
+
+    def _count_earlier_attempts(self) -> None:
+        """A resumed import finds what it added before it stopped, and must not count that as known."""
+        counts = self.report.counts
+        for name, earlier in self._added_earlier.items():
+            counts[name] += earlier
+            known = name.replace("_added", "_known")
+            if known != name:
+                counts[known] = max(0, counts[known] - earlier)
 
     def _create_dataset(self) -> None:
         if self.dataset.pk is None and not self.options.dry_run:
@@ -228,16 +254,7 @@ class Importer:
             entry.split = self.options.split or entry.split
             if entry.suggestions and not entry.name:
                 message = f"No image of this dataset has the id {entry.id}."
-            elif any(
-                (
-                    entry.captions,
-                    entry.labels,
-                    entry.suggestions,
-                    entry.is_background,
-                    entry.split,
-                    listing.split,
-                )
-            ):
+            elif should_wait(entry_content(listing, entry)):
                 kept.append((listing, entry))
                 message = (
                     f"{entry.name or entry.id} is missing. What is said about it waits until it is imported."
@@ -256,11 +273,16 @@ class Importer:
             self._sample(ImportItem(entry.name or entry.id, [(listing, entry)]))
         if kept and not self.options.dry_run:
             self._create_dataset()
+            self._batch()
             for first in range(0, len(kept), 500):
+                part = [
+                    (listing.file, entry_content(listing, entry))
+                    for listing, entry in kept[first : first + 500]
+                ]
                 self.job.progress(first, len(kept), "Keeping what waits for its image")
                 with self.job.writing():
                     self._lock_dataset()
-                    save_pending(dataset=self.dataset, entries=kept[first : first + 500], job_id=self.job.id)
+                    save_pending(dataset=self.dataset, entries=part, job_id=self.job.id)
 
     def _save_class_list(self, scan: ScanResult) -> None:
         has_labels = any(entry.labels for listing in scan.listings for entry in listing.entries)
@@ -311,6 +333,8 @@ class Importer:
             notes.append("The dataset is made from labels, so its target is one caption an image.")
             if not self.options.dry_run:
                 with self.job.writing():
+                    batch = self.dataset.batches.filter(job_id=self.job.id)
+                    batch.update(former_target=self.dataset.captions_per_image)
                     change_settings(dataset=self.dataset, captions_per_image=1)
 
 

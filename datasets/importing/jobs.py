@@ -12,12 +12,12 @@ from datasets.core.captions import one_line
 from datasets.formats.sources import Source, is_within, open_source
 from datasets.formats.values import MAX_FIELD_LENGTH
 from datasets.importing import services
-from datasets.importing.batches import undo_batch
 from datasets.importing.frames import Frames
 from datasets.importing.importer import Importer, configured_limits
 from datasets.importing.kinds import IMPORT, UNDO_BATCH, UndoBatchParams
 from datasets.importing.options import ImportParams, Options
 from datasets.importing.report import Report, problem_line
+from datasets.importing.undoing import undo_batch
 from datasets.models import Batch, Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
 from datasets.splits.services import set_aside_for_test
 from moco_common.errors import MocoError
@@ -43,7 +43,8 @@ def start_import(
         raise MocoError(f"{params.path} is not inside a folder that MOCO_IMPORT_ROOTS lists.")
     params = replace(params, options=_cleaned(params.options))
     verb = "Preview" if params.options.dry_run else "Import"
-    title = f"{verb} {Path(params.path).name or 'uploaded files'}".encode(errors="replace").decode()
+    source = services.upload_name(slug, params.upload) if params.upload else Path(params.path).name
+    title = f"{verb} {source or params.path}".encode(errors="replace").decode()
     return IMPORT.start(params, dataset=dataset, title=title, user=user, foreground=foreground)
 
 
@@ -107,9 +108,7 @@ def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
         placed = set_aside_for_test(dataset=work.dataset, images=new, percent=params.test_percent)
         report.notes.append(f"{placed.moved:,} of the new images were set aside as a blind test split.")
     if job.row.attempt > 1:
-        report.notes.append(
-            "This import was resumed. What it took before it stopped counts as already there."
-        )
+        report.notes.append("This import was resumed. The counts include what it took before it stopped.")
     if params.upload:
         services.discard_uploads(UploadedFile.objects.filter(dataset=work.dataset, upload=params.upload))
     return report.as_result()
@@ -133,6 +132,8 @@ def _open(params: ImportParams, path: str, stack: ExitStack) -> Source:
 def start_batch_undo(*, batch: Batch, user: User) -> Job:
     if Job.objects.filter(pk=batch.job_id, status__in=Job.ACTIVE).exists():
         raise MocoError("This batch is still being imported. Cancel its job or wait for it first.")
+    if batch.undone_at:
+        raise MocoError("This batch was already undone.")
     title = f"Undo the import of {batch.name}"
     link = reverse("import", args=[batch.dataset.slug])
     return UNDO_BATCH.start(

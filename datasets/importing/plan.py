@@ -6,6 +6,7 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from datasets.exporting.ids import OWN_IDS_FROM, id_key
 from datasets.formats.clip_names import ClipIndex
@@ -19,6 +20,7 @@ from datasets.models import Dataset, Split, WaitingEntry
 from worker.db import bulk
 
 SourcedEntry = tuple[AnnotationFile, Entry]
+_STORED_FIELDS = [entry_field.name for entry_field in fields(Entry) if entry_field.name != "stored_id"]
 _CLIP_CAPTIONS = "A caption of a whole clip need not be true of each frame, so it is a suggestion for them."
 
 
@@ -240,15 +242,28 @@ def load_pending(slug: str) -> list[AnnotationFile]:
     return list(listings.values())
 
 
-def save_pending(*, dataset: Dataset, entries: Sequence[SourcedEntry], job_id: int) -> None:
-    """Store entries until their images are imported, once each. Call it in a transaction."""
-    names = [each.name for each in fields(Entry) if each.name != "stored_id"]
+def entry_content(listing: AnnotationFile, entry: Entry) -> dict[str, Any]:
+    """Return an entry as JSON values that stand without its file."""
+    content = {name: getattr(entry, name) for name in _STORED_FIELDS}
+    return content | {"split": entry.split or listing.split, "captions": list(entry.captions)}
+
+
+def should_wait(content: Mapping[str, Any]) -> bool:
+    """Say whether an entry tells enough about a missing image to be kept for it."""
+    return any(content[name] for name in ("captions", "labels", "suggestions", "is_background", "split"))
+
+
+def save_pending(*, dataset: Dataset, entries: Sequence[tuple[str, dict[str, Any]]], job_id: int) -> int:
+    """Keep (file, content) pairs for their images, once each. Return how many are new. Use a transaction."""
     rows = {}
-    for listing, entry in entries:
-        entry = replace(entry, split=entry.split or listing.split)
-        content = {name: getattr(entry, name) for name in names} | {"captions": list(entry.captions)}
-        digest = hashlib.sha256(json.dumps([listing.file, content | {"line": 0}]).encode()).hexdigest()
-        rows[digest] = (dataset.pk, listing.file, job_id, digest, json.dumps(content))
-    for digest in dataset.waiting.filter(digest__in=list(rows)).values_list("digest", flat=True):
-        del rows[digest]
+    for file, content in entries:
+        digest = hashlib.sha256(json.dumps([file, content | {"line": 0}]).encode()).hexdigest()
+        rows[digest] = (dataset.pk, file, job_id, digest, json.dumps(content))
+    brought_again = []
+    for known in dataset.waiting.filter(digest__in=list(rows)).defer("entry"):
+        del rows[known.digest]
+        if job_id not in (known.job_id, *known.later_jobs):
+            brought_again.append((json.dumps([*known.later_jobs, job_id]), known.pk))
+    bulk.update_rows(WaitingEntry, ["later_jobs"], brought_again)
     bulk.insert_rows(WaitingEntry, ["dataset_id", "file", "job_id", "digest", "entry"], list(rows.values()))
+    return len(rows)

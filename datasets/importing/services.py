@@ -43,6 +43,13 @@ def receive_files(*, dataset: Dataset, upload: UUID, files: list[tuple[str, File
     )
 
 
+def upload_name(slug: str, upload: str) -> str:
+    """Name an upload after its one folder or file, or else after the first of them."""
+    names = UploadedFile.objects.filter(dataset__slug=slug, upload=upload).values_list("name", flat=True)
+    first, *others = sorted({name.partition("/")[0] for name in names}) or ["uploaded files"]
+    return f"{first[:100]} and {len(others):,} more" if others else first[:100]
+
+
 def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack, encoding: str = "") -> Source:
     """Return an upload's files. A single folder or zip is opened, so that paths start inside it."""
     rows = list(UploadedFile.objects.filter(dataset__slug=slug, upload=upload).order_by("name"))

@@ -19,8 +19,20 @@ from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
 from datasets.formats.boxes import fit_boxes
 from datasets.formats.records import Box, Entry
 from datasets.formats.scanner import AnnotationFile
+from datasets.importing.fields import (
+    attribute_key,
+    corrected_labels,
+    keeping_boxes,
+    label_counts,
+    label_key,
+    lacking,
+    listed_splits,
+    placed,
+    with_attributes,
+)
 from datasets.importing.plan import SourcedEntry
 from datasets.importing.report import Report
+from datasets.importing.supplies import Recorder, Saying
 from datasets.labels.selectors import label_changes
 from datasets.models import (
     Activity,
@@ -57,7 +69,6 @@ class ImportItem:
     orientation: int | None = None  # from EXIF, once it has been read
     default_split: str = ""  # its folder's
     forced_split: str = ""
-    attributes: list[tuple[str, str]] = field(default_factory=list)
 
 
 class Writer:
@@ -77,6 +88,7 @@ class Writer:
         self._batch, self._batch_id, self._user = batch, batch.pk if batch else None, user
         self._tags, self._replace_labels = tags, replace_labels
         self._images = Image.objects.filter(dataset_id=dataset.pk or 0)
+        self._recorder: Recorder | None = None
         self.ids_replaced: Counter[str] = Counter()
         self._image_ids = ids_in_use(self._images)
         self._caption_ids = ids_in_use(Caption.objects.filter(image__in=self._images))
@@ -84,8 +96,10 @@ class Writer:
     def write(self, batch: Sequence[ImportItem]) -> None:
         """Add what is new in the batch, and count it in the report. Call it in a transaction."""
         rows = self._images.filter(name__in=[each.name for each in batch])
-        if not self._dry_run:
+        waited = [entry.stored_id for item in batch for _, entry in item.entries if entry.stored_id]
+        if self._batch:
             slots.lock(rows)
+            self._recorder = Recorder(self._batch, waited, replaces_labels=self._replace_labels)
         images = {image.name: image for image in rows.defer("created_at")}
         stored = _Stored([image.pk for image in images.values()])
         pairs = [(self._image(each, images.get(each.name)), each) for each in batch]
@@ -101,21 +115,35 @@ class Writer:
         for image, each in pairs:
             captions += self._new_captions(image, each.entries, stored)
             labels += self._new_labels(image, self._fitted(image, each), stored, replacements)
-            if texts := _new_suggestions(image, each.entries, stored):
+            if texts := self._new_suggestions(image, each.entries, stored):
                 self._report.counts["suggestions_added"] += len(texts)
                 suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
         self._report.counts.update(captions_added=len(captions), labels_added=len(labels))
         self._write_attributes(pairs)
-        if self._dry_run:
+        if not self._recorder:
             return
         bulk.insert_rows(Caption, ["image_id", "text", "external_id", "origin", "batch_id"], captions)
-        bulk.insert_rows(Label, ["image_id", *LABEL_FIELDS, "batch_id"], labels)
+        bulk.insert_rows(Label, ["image_id", *LABEL_FIELDS], labels)
         if replacements:
             apply_edits(activity=self._activity, edits=replacements)
         merge_suggestions(by_image=suggestions)
         slots.recount(Image.objects.filter(pk__in=id_list({row[0] for row in captions})))
-        waited = [entry.stored_id for each in batch for _, entry in each.entries if entry.stored_id]
         WaitingEntry.objects.filter(pk__in=waited).delete()
+        for image, item in pairs:
+            entries = item.entries
+            if item.forced_split:
+                entries = [(listing, _in_split(entry, item.forced_split)) for listing, entry in entries]
+            is_new = image.name not in images
+            self._recorder.finish_image(
+                image.pk, image.name, entries, has_file=bool(item.sha256), is_new=is_new
+            )
+        self._recorder.save()
+
+    def _note(
+        self, image: Image, entries: list[SourcedEntry], field: str, before: Any, after: Any, say: Saying
+    ) -> None:
+        if self._recorder:
+            self._recorder.note(image.name, entries, field, before, after, say)
 
     def _image(self, incoming: ImportItem, image: Image | None) -> Image:
         if image is not None and incoming.sha256 in ("", image.sha256):
@@ -136,44 +164,52 @@ class Writer:
     def _update_fields(self, image: Image, incoming: ImportItem) -> bool:
         """Give the image its id, metadata and split, and say whether any changed."""
         before = (image.external_id, image.metadata, image.listed_split)
-        for _, entry in incoming.entries:
-            if entry.metadata:
-                carried = json.loads(entry.metadata)
-                incoming.attributes += carried.pop("attributes", ())
-                image.metadata = carried | image.metadata
-            if entry.is_background:
-                image.metadata = image.metadata | {Image.BACKGROUND: True}
-            is_own_id = image.pk and entry.id == str(OWN_IDS_FROM + image.pk)  # our export, coming back
-            if entry.id and entry.name and not image.external_id and not is_own_id:
-                image.external_id = self._reserve_id(entry.id, self._image_ids, "images")
+        entries = incoming.entries
+        image.metadata = _stated_metadata(entries) | image.metadata
+        for external_id in _stated_ids(image, entries):
+            if not image.external_id:
+                image.external_id = self._reserve_id(external_id, self._image_ids, "images")
         self._place(image, incoming)
+
+        def first_id(own: list[SourcedEntry], _: bool) -> str:
+            return next(iter(_stated_ids(image, own)), "")
+
+        self._note(image, entries, "external_id", before[0], image.external_id, first_id)
+        self._note(
+            image, entries, "metadata", before[1], image.metadata, lambda own, _: _stated_metadata(own)
+        )
         return before != (image.external_id, image.metadata, image.listed_split)
 
     def _place(self, image: Image, incoming: ImportItem) -> None:
-        said = {entry.split or listing.split: (listing, entry) for listing, entry in incoming.entries}
-        listed = {incoming.forced_split} if incoming.forced_split else set(said) - {""}
-        if not listed and not image.listed_split:
-            listed = {incoming.default_split}
-        listed = (listed | {image.listed_split}) - {"", Split.UNASSIGNED}
-        if not listed:
+        def say(entries: list[SourcedEntry], is_running: bool) -> list[Any] | None:
+            listed = {entry.split or listing.split for listing, entry in entries} - {""}
+            if incoming.forced_split:
+                listed = {incoming.forced_split} if is_running else set()
+            default = incoming.default_split if is_running else ""
+            return [sorted(listed), default] if listed or default else None
+
+        said = say(incoming.entries, True)
+        if not said:
             return
-        split = Split.TEST.value if len(listed) > 1 else next(iter(listed))
-        moved_by_hand = image.split != (image.listed_split or Split.UNASSIGNED)
-        if split != image.listed_split and (not moved_by_hand or image.split == Split.UNASSIGNED):
-            image.split = split
-            self._report.counts["splits_set"] += 1
-        if len(listed) > 1 or split not in (image.listed_split, image.split):
-            listing, entry = said.get(split) or next(
-                iter(said.values()), (AnnotationFile(image.name, []), Entry(""))
-            )
-            names = " and ".join(name for name in Split.values if name in listed)
-            end = (
-                f"so it is in {image.split}"
-                if len(listed) > 1
-                else f"but stays in {image.split}, where it was put"
-            )
-            self._report.problem(listing.file, entry.line, f"{image.name} is listed in {names}, {end}.")
-        image.listed_split = split
+        before = [image.split, image.listed_split]
+        listed = listed_splits(said, image.listed_split)
+        image.split, image.listed_split = placed(before, said)
+        self._note(image, incoming.entries, "split", before, [image.split, image.listed_split], say)
+        self._report.counts["splits_set"] += image.split != before[0]
+        if len(listed) > 1 or (listed and image.listed_split not in (before[1], image.split)):
+            self._report_split(image, incoming, listed)
+
+    def _report_split(self, image: Image, incoming: ImportItem, listed: set[str]) -> None:
+        by_split = {entry.split or listing.split: (listing, entry) for listing, entry in incoming.entries}
+        any_source = next(iter(by_split.values()), (AnnotationFile(image.name, []), Entry("")))
+        listing, entry = by_split.get(image.listed_split, any_source)
+        names = " and ".join(name for name in Split.values if name in listed)
+        end = (
+            f"so it is in {image.split}"
+            if len(listed) > 1
+            else f"but stays in {image.split}, where it was put"
+        )
+        self._report.problem(listing.file, entry.line, f"{image.name} is listed in {names}, {end}.")
 
     def _reserve_id(self, external_id: str, used: set[int | str], kind: str) -> str:
         if (key := id_key(external_id)) in used:
@@ -190,6 +226,7 @@ class Writer:
         """A stored caption accounts for one in the file if any of its versions had that text."""
         wordings = list(stored.captions.get(image.pk, ()))
         rows, imported = [], Origin.IMPORTED.value
+        waited_in = self._recorder.first_to_say(entries) if self._recorder else {}
         captions = list(_once_across_files(entries, lambda e: e.captions, lambda c: _spaced(c.text)))
         self._report.counts["captions_merged"] += sum(len(e.captions) for _, e in entries) - len(captions)
         for caption in captions:
@@ -199,7 +236,8 @@ class Writer:
                 self._report.counts["captions_known"] += 1
             else:
                 external_id = caption.id and self._reserve_id(caption.id, self._caption_ids, "captions")
-                rows.append((image.pk, caption.text, external_id, imported, self._batch_id))
+                batch_id = waited_in.get(caption.text, self._batch_id)
+                rows.append((image.pk, caption.text, external_id, imported, batch_id))
         return rows
 
     def _fitted(self, image: Image, incoming: ImportItem) -> list[SourcedEntry]:
@@ -231,12 +269,16 @@ class Writer:
             return []
         own = stored.labels.get(image.pk, [])
         if replaces := bool(own) and self._replace_labels:
-            stated = _keeping_boxes(own, stated)
-        known, others = Counter(map(_label_key, own)), _lacking(own, Counter(map(_label_key, stated)))
+            stated = keeping_boxes(own, stated)
+        known = label_counts(own)
+        others = lacking(own, label_counts(stated))
         if not self._replace_labels:
             known |= stored.former_labels[image.pk]
-        new = _lacking(stated, known)
-        if replaces and (others or new or _crowds(own) != _crowds(stated)):
+        new = lacking(stated, known)
+        is_replaced = replaces and (others or new or _crowds(own) != _crowds(stated))
+        after = stated if is_replaced else own + new
+        self._note(image, entries, "labels", own, after, lambda part, _: _stated_labels(part))
+        if is_replaced:
             self._report.counts["labels_replaced"] += 1
             replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
             return []
@@ -250,7 +292,17 @@ class Writer:
                 "are added to them. To correct it instead, choose “Replace labels” or use --replace-labels."
             )
             self._report.problem(listing.file, entry.line, message)
-        return [(image.pk, *label_values(label), self._batch_id) for label in new]
+        return [(image.pk, *label_values(label)) for label in new]
+
+    def _new_suggestions(self, image: Image, entries: list[SourcedEntry], stored: "_Stored") -> list[str]:
+        if not (stated := _stated_suggestions(entries)):
+            return []
+        own = stored.suggestions.get(image.pk, {})
+        is_new = any(text not in own for text in stated)
+        before = [text for text, model in own.items() if model == IMPORTED_MODEL]
+        after = stated if is_new else before
+        self._note(image, entries, "suggestions", before, after, lambda part, _: _stated_suggestions(part))
+        return stated if is_new else []
 
     @cached_property
     def _activity(self) -> Activity:
@@ -265,21 +317,30 @@ class Writer:
 
     def _write_attributes(self, pairs: list[tuple[Image, ImportItem]]) -> None:
         """Add tags and named values. A value replaces the one that the image has under that name."""
-        pairs = [(image, each) for image, each in pairs if each.attributes or self._tags]
-        rows = Attribute.objects.filter(image__in=[image.pk for image, _ in pairs if image.pk])
-        stored = {(row.image_id, _attribute_key(row.name, row.value)): row for row in rows}
-        new, changed = [], []
-        for image, each in pairs:
-            stated = [*((Attribute.TAG, tag) for tag in self._tags), *each.attributes]
-            for key, (name, value) in {_attribute_key(*pair): pair for pair in reversed(stated)}.items():
-                if (row := stored.get((image.pk, key))) is None:
-                    new.append((image.pk, name, value, self._batch_id))
-                elif row.value != value:
-                    # Undoing the batch that gave the old value must not delete the new one.
-                    changed.append((value, row.batch_id if row.batch_id == self._batch_id else None, row.pk))
+
+        def say(entries: list[SourcedEntry], is_running: bool) -> list[list[str]]:
+            tags = [[Attribute.TAG, tag] for tag in self._tags if is_running]
+            return with_attributes([], [*tags, *_stated_attributes(entries)])
+
+        stated = [(image, item, said) for image, item in pairs if (said := say(item.entries, True))]
+        stored: dict[int, dict[Hashable, Attribute]] = defaultdict(dict)
+        for row in Attribute.objects.filter(image__in=[image.pk for image, _, _ in stated if image.pk]):
+            stored[row.image_id][attribute_key((row.name, row.value))] = row
+        new = []
+        changed = []
+        for image, item, said in stated:
+            own = stored[image.pk]
+            before = sorted([row.name, row.value] for row in own.values())
+            self._note(image, item.entries, "attributes", before, with_attributes(before, said), say)
+            for name, value in said:
+                known = own.get(attribute_key((name, value)))
+                if known is None:
+                    new.append((image.pk, name, value))
+                elif known.value != value:
+                    changed.append((value, None, known.pk))
         self._report.counts.update(metadata_added=len(new), metadata_changed=len(changed))
         if not self._dry_run:
-            bulk.insert_rows(Attribute, ["image_id", "name", "value", "batch_id"], new)
+            bulk.insert_rows(Attribute, ["image_id", "name", "value"], new)
             bulk.update_rows(Attribute, ["value", "batch_id"], changed)
 
 
@@ -310,15 +371,19 @@ class _Stored:
     def former_labels(self) -> dict[int, Counter[Hashable]]:
         """Map each image id to the labels that it had before they were corrected."""
         found: dict[int, Counter[Hashable]] = defaultdict(Counter)
-        for image_id, before in (
-            label_changes(self._ids).filter(undone=False).values_list("image_id", "before")
-        ):
-            found[image_id] |= Counter(map(_label_key, before["labels"]))
+        changes = label_changes(self._ids).filter(undone=False)
+        for image_id, before, after in changes.values_list("image_id", "before", "after"):
+            found[image_id] |= corrected_labels(before["labels"], after["labels"])
         return found
 
     @cached_property
-    def suggestions(self) -> set[tuple[int, str]]:
-        return set(Suggestion.objects.filter(image_id__in=self._image_ids).values_list("image_id", "text"))
+    def suggestions(self) -> dict[int, dict[str, str]]:
+        """Map each image id to its suggestions' texts, and those to their models."""
+        found: dict[int, dict[str, str]] = defaultdict(dict)
+        rows = Suggestion.objects.filter(image_id__in=self._image_ids)
+        for image_id, text, model in rows.values_list("image_id", "text", "model"):
+            found[image_id][text] = model
+        return found
 
 
 def _orientation(image: Image, incoming: ImportItem) -> int:
@@ -345,45 +410,47 @@ def _stated_labels(entries: list[SourcedEntry]) -> list[list[Any]]:
         boxed_elsewhere = boxed - {box.name for box in entry.labels if box.corners}
         return [row(box) for box in entry.labels if box.name not in boxed_elsewhere]
 
-    return list(_once_across_files(entries, rows, _label_key))
+    return list(_once_across_files(entries, rows, label_key))
 
 
 def _crowds(labels: list[list[Any]]) -> set[Hashable]:
-    return {_label_key(label) for label in labels if label_values(label)[-1]}
-
-
-def _keeping_boxes(own: list[list[Any]], stated: list[list[Any]]) -> list[list[Any]]:
-    """Return the labels that replace `own`. A file with only classes says nothing against the boxes.
-
-    A box stays if its class is stated. If one class goes and one comes, its boxes take the new class.
-    """
-    if any(label[1] is not None for label in stated):
-        return stated
-    had, wanted = {label[0] for label in own}, {label[0] for label in stated}
-    gone, new = had - wanted, wanted - had
-    renamed = dict(zip(gone, new, strict=True)) if len(gone) == len(new) == 1 else {}
-    kept = [[renamed.get(name, name), *corners] for name, *corners in own if name in wanted or renamed]
-    return kept + [label for label in stated if label[0] in new and not renamed]
-
-
-def _lacking(labels: list[list[Any]], known: Counter[Hashable]) -> list[list[Any]]:
-    """Return the labels that `known` does not account for."""
-    known, found = known.copy(), []
-    for label in labels:
-        known[key := _label_key(label)] -= 1
-        if known[key] < 0:
-            found.append(label)
-    return found
+    return {label_key(label) for label in labels if label_values(label)[-1]}
 
 
 def _classes(labels: list[list[Any]]) -> str:
     return ", ".join(sorted({label[0] for label in labels}))[:200]
 
 
-def _new_suggestions(image: Image, entries: list[SourcedEntry], stored: _Stored) -> list[str]:
+def _stated_suggestions(entries: list[SourcedEntry]) -> list[str]:
     texts = {dedupe_key(text): text for _, entry in entries for text in entry.suggestions}
-    best = list(texts.values())[:MAX_SUGGESTIONS]
-    return best if any((image.pk, text) not in stored.suggestions for text in best) else []
+    return list(texts.values())[:MAX_SUGGESTIONS]
+
+
+def _stated_ids(image: Image, entries: list[SourcedEntry]) -> list[str]:
+    own_id = image.pk and str(OWN_IDS_FROM + image.pk)  # from our export, coming back
+    return [entry.id for _, entry in entries if entry.id and entry.name and entry.id != own_id]
+
+
+def _stated_metadata(entries: list[SourcedEntry]) -> dict[str, Any]:
+    """Return what exports carry through. Of two values for a name, the first counts."""
+    metadata: dict[str, Any] = {}
+    for _, entry in entries:
+        if entry.metadata:
+            metadata = json.loads(entry.metadata) | metadata
+        if entry.is_background:
+            metadata[Image.BACKGROUND] = True
+    metadata.pop("attributes", None)
+    return metadata
+
+
+def _stated_attributes(entries: list[SourcedEntry]) -> list[list[str]]:
+    carried = (json.loads(entry.metadata) for _, entry in entries if '"attributes"' in entry.metadata)
+    return [pair for metadata in carried for pair in metadata.get("attributes", ())]
+
+
+def _in_split(entry: Entry, split: str) -> Entry:
+    """An entry that waited keeps the split that its own import gave it."""
+    return entry if entry.stored_id else replace(entry, split=split)
 
 
 def _once_across_files(
@@ -407,11 +474,3 @@ def _once_across_files(
 
 def _spaced(text: str) -> str:
     return " ".join(text.split())
-
-
-def _label_key(label: list[Any]) -> Hashable:
-    return label[0], *(round(corner) for corner in label[1:5] if corner is not None)
-
-
-def _attribute_key(name: str, value: str) -> Hashable:
-    return (name, value) if name == Attribute.TAG else name

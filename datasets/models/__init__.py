@@ -4,6 +4,6 @@ from datasets.models.curation import Activity, Change, Finding, Layout, Selectio
 from datasets.models.dataset import Dataset, Role, Snapshot, Split, User
 from datasets.models.discussion import Comment, GuidelineExample, GuidelineReading, Recipient
 from datasets.models.images import Attribute, Batch, Image, Label
-from datasets.models.imports import ClassList, LabelWording, UploadedFile, WaitingEntry
+from datasets.models.imports import ClassList, LabelWording, Supply, UploadedFile, WaitingEntry
 from datasets.models.suggestions import Neighbourhood, Suggestion, Vector
 from datasets.models.tallies import CaptionFit, StoredCount, WorkDay

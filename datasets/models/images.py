@@ -8,7 +8,7 @@ from datasets.models.dataset import Dataset, Split
 
 
 class Batch(models.Model):
-    """One import. The rows that it added point to it, so that it can be followed and undone."""
+    """One import. The images and captions that it added hold its id, and its supplies record the rest."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="batches")
     name = models.TextField()
@@ -16,6 +16,8 @@ class Batch(models.Model):
     activity_id = models.BigIntegerField(null=True)  # under which it replaced labels
     created_at = models.DateTimeField(auto_now_add=True)
     undone_at = models.DateTimeField(null=True)
+    former_target = models.PositiveSmallIntegerField(null=True)  # the captions_per_image that it lowered
+    leaving_files = models.JSONField(default=list)  # hashes whose images an undo has deleted
 
 
 class Image(models.Model):
@@ -86,7 +88,7 @@ class Label(models.Model):
     xmax = models.FloatField(null=True, db_column="x_max")
     ymax = models.FloatField(null=True)
     is_crowd = models.BooleanField(default=False, db_default=False)  # the box is around a group of objects
-    batch_id = models.BigIntegerField(null=True)
+    batch_id = models.BigIntegerField(null=True)  # only from a batch that has no supplies
 
     @property
     def box(self) -> list[float] | None:
@@ -102,7 +104,7 @@ class Attribute(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, related_name="attributes")
     name = models.TextField()
     value = models.TextField()
-    batch_id = models.BigIntegerField(null=True)
+    batch_id = models.BigIntegerField(null=True)  # only from a batch that has no supplies
 
     class Meta:
         indexes = [models.Index(fields=["name", "value"], name="attribute_by_value")]

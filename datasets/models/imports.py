@@ -3,6 +3,7 @@
 from django.db import models
 
 from datasets.models.dataset import Dataset
+from datasets.models.images import Batch, Image
 
 
 class WaitingEntry(models.Model):
@@ -11,11 +12,23 @@ class WaitingEntry(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="waiting", db_index=False)
     file = models.TextField()
     job_id = models.BigIntegerField()  # tells two files of one name apart
+    later_jobs = models.JSONField(default=list)  # the other imports that brought it
     digest = models.CharField(max_length=64)
     entry = models.TextField()  # JSON
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "digest"], name="an_entry_waits_once")]
+
+
+class Supply(models.Model):
+    """What one batch said about one image, new to the dataset or not. People's edits leave it alone."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="supplies")
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+    has_file = models.BooleanField()  # It brought the image itself.
+    replaces_labels = models.BooleanField()
+    entries = models.TextField()  # JSON: [file, entry] pairs, which can wait again if the image goes
+    steps = models.JSONField()  # by field; see datasets.importing.fields
 
 
 class ClassList(models.Model):

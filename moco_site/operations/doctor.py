@@ -24,6 +24,7 @@ from datasets.core.storage import original_name
 from datasets.models import Image, Snapshot
 from moco_common import __version__
 from moco_common.errors import MocoError
+from moco_site.operations.backups import stored_files
 from worker.db.connection import migrate_if_needed
 from worker.models import Worker, heartbeat_cutoff
 from worker.registry import QUEUES
@@ -168,6 +169,12 @@ def _files() -> str:
         raise MocoError(
             f"{len(bad):,} missing or changed: {', '.join(bad[:NAMED])}{', …' * (len(bad) > NAMED)}. "
             "Copy them back from a backup's `files` folder."
+        )
+    stray = sorted(set(stored_files("images/")) - set(map(original_name, images)))
+    if stray:
+        raise CheckWarning(
+            f"Stored files that no image uses: {len(stray):,}, such as {', '.join(stray[:3])}. "
+            "If an import or an undo was stopped, run it again. If none is running, they can be deleted."
         )
     return f"all in order (images: {len(images):,}, snapshots: {len(snapshots):,}, models: {len(models):,})"
 
