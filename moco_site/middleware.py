@@ -27,12 +27,19 @@ _BUSY = ("database is locked", "deadlock detected")
 
 
 class SignInRequired(LoginRequiredMiddleware):
+    """Signing in leads back to the page that the person was on, which puts back what they had typed."""
+
     def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., Any]) -> Any:
         if page := request.headers.get("HX-Current-URL"):
             # A polling fragment would otherwise be replaced by the whole sign-in page.
-            address = urlsplit(page)._replace(scheme="", netloc="").geturl()
-            return HttpResponseClientRedirect(redirect_to_login(address).url)
+            return HttpResponseClientRedirect(redirect_to_login(_without_host(page)).url)
+        if request.method == "POST":  # A form's own address may have no page.
+            return redirect_to_login(_without_host(referring_page(request)) or "/")
         return super().handle_no_permission(request, view_func)
+
+
+def _without_host(url: str) -> str:
+    return urlsplit(url)._replace(scheme="", netloc="").geturl()
 
 
 def is_busy(exception: Exception) -> bool:

@@ -28,6 +28,8 @@ from worker.views import referring_page
 
 REMEMBERED = timedelta(minutes=10)
 WAIT_SECONDS = 60
+RECEIPT_COOKIE = "moco_saved"
+RECEIPT_LENGTH = 16
 REPEATED = "That form was sent twice, and was carried out once."
 UNFINISHED = "That form was already sent, and has no answer yet. Check what it did before you send it again."
 SHOWN_ONCE = "Its result is a secret that is shown only once. If you did not see it, make another."
@@ -53,7 +55,7 @@ class RepeatedFormMiddleware(MiddlewareMixin):
                 vars(request)["sent_form"] = sent, len(_messages(request))
                 return None
             if sent.location:
-                return _replay(request, sent)
+                return _with_receipt(request, _replay(request, sent))
             time.sleep(0.05)
         messages.warning(request, UNFINISHED)
         return redirect(referring_page(request) or "home")
@@ -71,12 +73,21 @@ class RepeatedFormMiddleware(MiddlewareMixin):
         sent, earlier = vars(request)["sent_form"]
         row, said = SentForm.objects.filter(pk=sent.pk), _messages(request)[earlier:]
         if "Location" in response and all(level != messages.ERROR for level, _ in said):
+            _with_receipt(request, response)
             row.update(location=response["Location"], messages=said)
         elif b"data-shown-once" in getattr(response, "content", b""):
+            _with_receipt(request, response)
             back = referring_page(request) or "home"
             row.update(location=back, messages=[[messages.WARNING, SHOWN_ONCE]])
         else:  # The form was refused or only showed something, so it may be sent again.
             row.delete()
+
+
+def _with_receipt(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """Name the form that was carried out by the start of its token's mask, so that its drafts are dropped."""
+    receipt = request.POST["csrfmiddlewaretoken"][:RECEIPT_LENGTH]
+    response.set_cookie(RECEIPT_COOKIE, receipt, samesite="Lax", secure=request.is_secure())
+    return response
 
 
 def _is_page_form(request: HttpRequest) -> bool:

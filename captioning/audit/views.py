@@ -91,7 +91,7 @@ def decide(request: HttpRequest, finding_id: int) -> HttpResponse:
 
 def _card(finding: Finding) -> dict[str, Any]:
     live = Caption.objects.filter(status__in=Caption.LIVE).order_by("id")
-    images = fixes.best_first(list(finding.images.all()))
+    images = fixes.best_first(fixes.images_of(finding))
     choices, copies = fixes.choices(finding, images), {}
     merged: list[int] = []
     if finding.kind in COPIES and finding.state == State.OPEN and choices:

@@ -1,7 +1,9 @@
 from django import forms
 
+from datasets.core.forms import ChangesOnlyMixin
 
-class EntryForm(forms.Form):
+
+class EntryForm(ChangesOnlyMixin, forms.Form):
     label = forms.CharField(max_length=200, help_text="A new entry replaces one with the same label.")
     sentences = forms.CharField(
         widget=forms.Textarea({"rows": 5}), help_text="One a line. Training takes the first three."

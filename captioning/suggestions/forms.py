@@ -46,6 +46,8 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
         )
         self.fields["vlm_model"].widget.attrs["placeholder"] = settings.MOCO_VLM or "off"
         self.fields["vlm_prompt"].required = False
+        # A refused form keeps the key that was just typed. The stored one is never shown.
+        cast(forms.PasswordInput, self.fields["endpoint_key"].widget).render_value = self.is_bound
 
     def clean_vlm_prompt(self) -> str:
         return self.cleaned_data["vlm_prompt"] or PROMPT

@@ -7,6 +7,7 @@ from datasets.models import Role
 add_tab("Caption", "editor", group="Caption", order=0, min_role=Role.ANNOTATOR)
 
 urlpatterns = [
+    path("editors/", views.editors, name="editors"),
     path("datasets/<slug:slug>/caption/", views.editor, name="editor"),
     path("datasets/<slug:slug>/caption/spelling/", views.spelling, name="spelling"),
     path("datasets/<slug:slug>/caption/phrases/", views.phrases, name="phrases"),

@@ -8,14 +8,14 @@ from django.views.decorators.http import require_POST, require_safe
 
 from datasets.annotation.selectors.queue import next_returned_caption
 from datasets.annotation.selectors.sentences import dataset_sentences, usual_words
-from datasets.core.permissions import current_user, dataset_page
+from datasets.core.permissions import current_user, dataset_page, visible_datasets
 from datasets.core.spelling import glossary_words, misspellings, preferred_terms
 from datasets.core.views import parse_id
 from datasets.core.wording_rules import listed_phrases
 from datasets.guidelines.selectors import guidelines_for
 from datasets.guidelines.views import guidelines_response
 from datasets.labels.wording import written_names
-from datasets.models import Dataset
+from datasets.models import Dataset, User
 
 EDITOR_ROUTES: dict[str, str] = {"phrasesUrl": "phrases"}  # the apps above add theirs; each takes the slug
 
@@ -30,8 +30,7 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if (guidelines := guidelines_for(dataset, user)).is_unread:
         return guidelines_response(request, guidelines, before_editor=True)
     config = {
-        # The time tells this dataset from one with the same id in an earlier database at this address.
-        "storageKey": f"moco:{dataset.pk}@{dataset.created_at.timestamp():.0f}:{user.pk}",
+        "storageKey": _storage_key(dataset, user),
         "userId": user.pk,
         "claimsUrl": reverse("api-claims", args=[dataset.slug]),
         "spellingUrl": dataset.check_spelling and reverse("spelling", args=[dataset.slug]),
@@ -57,6 +56,27 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             "has_guidelines": not guidelines.is_empty,
         },
     )
+
+
+def _storage_key(dataset: Dataset, user: User) -> str:
+    # The time tells this dataset from one with the same id in an earlier database at this address.
+    return f"moco:{dataset.pk}@{dataset.created_at.timestamp():.0f}:{user.pk}"
+
+
+@require_safe
+@never_cache
+def editors(request: HttpRequest) -> HttpResponse:
+    """List where the person's editors keep their work, so that any page can send what is left there."""
+    user = current_user(request)
+    found = [
+        {
+            "storageKey": _storage_key(dataset, user),
+            "name": dataset.name,
+            "url": reverse("editor", args=[dataset.slug]),
+        }
+        for dataset in visible_datasets(user)
+    ]
+    return JsonResponse({"editors": found})
 
 
 @dataset_page()

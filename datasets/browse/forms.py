@@ -39,6 +39,10 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
         if (gap := self.instance.check_every) not in dict(field.choices):
             field.choices = [*field.choices, (gap, f"About one image in {gap}")]
 
+    def clean_members(self) -> list[User]:
+        """An admin has no box, and stays a member for the day when they are no admin."""
+        return [*self.cleaned_data["members"], *self.instance.members.filter(role=Role.ADMIN)]
+
     class Meta:
         model = Dataset
         fields = [

@@ -1,7 +1,9 @@
 """Storing suggestions, and the copies of them that claims keep, which are called offers."""
 
 import json
+from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -33,13 +35,13 @@ class SuggestionDraft(NamedTuple):
     ending: str = ""
 
 
-def as_offer(suggestion: Suggestion | SuggestionDraft, *, taken: bool = False) -> Offer:
+def as_offer(suggestion: Suggestion | SuggestionDraft) -> Offer:
     """Return the copy of a suggestion that a claim keeps."""
     return {
         "text": suggestion.text,
         "model": suggestion.model,
         "confidence": suggestion.confidence,
-        "taken": taken,
+        "taken": False,
         "prefill": suggestion.prefill,
         "source_caption": suggestion.source_caption,
         "log_odds": suggestion.log_odds,
@@ -114,18 +116,32 @@ def prefilled(offers: Iterable[Offer]) -> Offer | None:
 
 @transaction.atomic
 def replace_suggestions(*, by_image: Mapping[int, Iterable[SuggestionDraft]]) -> int:
-    """Give each image id up to five different suggestions, best first, and return how many were stored."""
+    """Give each image id these suggestions and no others, best first. Return how many were stored."""
     rows = []
     for image_id, candidates in by_image.items():
-        different: dict[str, SuggestionDraft] = {}
-        for candidate in candidates:
-            if key := dedupe_key(candidate.text):
-                different.setdefault(key, candidate)
-        best = list(different.values())[:MAX_SUGGESTIONS]
+        best = _best_of_each_writer(candidates)
         rows += [(image_id, rank, *_as_row(suggestion)) for rank, suggestion in enumerate(best)]
     Suggestion.objects.filter(image_id__in=id_list(by_image)).delete()
     bulk.insert_rows(Suggestion, ["image_id", "rank", *SuggestionDraft._fields], rows)
     return len(rows)
+
+
+def _writer_of(suggestion: SuggestionDraft) -> str | None:
+    """All that `auto` makes counts as one writer's."""
+    return None if suggestion.automatic else suggestion.model
+
+
+def _best_of_each_writer(candidates: Iterable[SuggestionDraft]) -> list[SuggestionDraft]:
+    """Keep up to five different ones of each writer, so that no writer's can crowd another's out."""
+    keys: dict[str | None, set[str]] = defaultdict(set)
+    best = []
+    for candidate in candidates:
+        key = dedupe_key(candidate.text)
+        own = keys[_writer_of(candidate)]
+        if key and key not in own and len(own) < MAX_SUGGESTIONS:
+            own.add(key)
+            best.append(candidate)
+    return best
 
 
 def _as_row(suggestion: SuggestionDraft) -> list[object]:
@@ -135,22 +151,33 @@ def _as_row(suggestion: SuggestionDraft) -> list[object]:
     return list(values.values())
 
 
+def _stored(image_ids: Iterable[int]) -> dict[int, list[SuggestionDraft]]:
+    found = defaultdict(list)
+    rows = Suggestion.objects.filter(image_id__in=id_list(image_ids))
+    for image_id, *fields in rows.values_list("image_id", *SuggestionDraft._fields):
+        found[image_id].append(SuggestionDraft._make(fields))
+    return found
+
+
 @transaction.atomic
-def merge_suggestions(*, by_image: Mapping[int, list[SuggestionDraft]]) -> None:
-    """Add suggestions in front of each image's others, replacing earlier ones from the same model."""
-    merged = {image_id: list(new) for image_id, new in by_image.items()}
-    stored = Suggestion.objects.filter(image_id__in=id_list(by_image))
-    for image_id, *fields in stored.values_list("image_id", *SuggestionDraft._fields):
-        if (old := SuggestionDraft._make(fields)).model not in {each.model for each in by_image[image_id]}:
-            merged[image_id].append(old)
+def merge_suggestions(*, by_image: Mapping[int, list[SuggestionDraft]]) -> int:
+    """Put suggestions in front, in place of their own writer's earlier ones. Return how many were added."""
+    stored = _stored(by_image)
+    merged = {}
+    for image_id, new in by_image.items():
+        writers = set(map(_writer_of, new))
+        merged[image_id] = new + [old for old in stored[image_id] if _writer_of(old) not in writers]
     replace_suggestions(by_image=merged)
+    return sum(len(_best_of_each_writer(new)) for new in by_image.values())
 
 
 @transaction.atomic
 def refresh_suggestions(*, by_image: Mapping[int, list[SuggestionDraft]]) -> None:
-    """Replace each image's automatic suggestions. Imported and requested ones stay in front."""
-    chosen: dict[int, list[SuggestionDraft]] = {image_id: [] for image_id in by_image}
-    stored = Suggestion.objects.filter(image_id__in=id_list(by_image), automatic=False)
-    for image_id, *fields in stored.values_list("image_id", *SuggestionDraft._fields):
-        chosen[image_id].append(SuggestionDraft._make(fields))
-    replace_suggestions(by_image={image_id: chosen[image_id] + new for image_id, new in by_image.items()})
+    """Replace each image's automatic suggestions where they stand. An image's first ones go last."""
+    stored = _stored(by_image)
+    refreshed = {}
+    for image_id, new in by_image.items():
+        in_front = list(takewhile(lambda old: not old.automatic, stored[image_id]))
+        behind = [old for old in stored[image_id][len(in_front) :] if not old.automatic]
+        refreshed[image_id] = in_front + new + behind
+    replace_suggestions(by_image=refreshed)

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef
 from django.urls import reverse
 
+from datasets.core import slots
 from datasets.core.selectors import dataset_of
 from datasets.core.suggestions import SuggestionDraft, merge_suggestions
 from datasets.labels.selectors import class_names_by_image
@@ -66,21 +67,26 @@ def convert_labels(job: JobContext, params: ConversionParams) -> dict[str, Any]:
     labelled = dataset.images.filter(Exists(Label.objects.filter(image=OuterRef("pk"))))
     names = dict(labelled.order_by("id").values_list("id", "name"))
     ids = list(names)
+    limit = settings.MOCO_MAX_CAPTION_LENGTH
     classes = set()
     problems = []
     counts = Counter[str]()
     for first in range(0, len(ids), BATCH):
         job.progress(first, len(ids), "Converting labels")
-        texts = {}
-        for image_id, class_names in class_names_by_image(ids[first : first + BATCH]).items():
-            classes.update(class_names)
-            if len(text := wording.caption(class_names)) <= (limit := settings.MOCO_MAX_CAPTION_LENGTH):
-                texts[image_id] = text
-            else:
-                problems.append(
-                    f"The caption of {names[image_id]} has {len(text):,} characters; the limit is {limit:,}."
-                )
+        part = ids[first : first + BATCH]
         with nullcontext() if params.dry_run else job.writing():
+            # The labels are read under the lock, or a correction made meanwhile would be written over.
+            if not params.dry_run:
+                slots.lock(dataset.images.filter(pk__in=part))
+            texts = {}
+            for image_id, class_names in class_names_by_image(part).items():
+                classes.update(class_names)
+                text = wording.caption(class_names)
+                if len(text) <= limit:
+                    texts[image_id] = text
+                else:
+                    length = f"{len(text):,} characters; the limit is {limit:,}"
+                    problems.append(f"The caption of {names[image_id]} has {length}.")
             counts += write(texts, params.dry_run)
     return {
         **{name: counts[name] for name in COUNTS},

@@ -15,8 +15,11 @@ def waiting_captions(dataset: Dataset, user: User, queue: str) -> QuerySet[Capti
 
 
 def _queue(dataset: Dataset, queue: str) -> QuerySet[Caption]:
-    captions = Caption.objects.filter(image__dataset=dataset, image__excluded=False)
-    if queue in (Caption.Status.LATE, Caption.Status.RETURNED):
+    captions = Caption.objects.filter(image__dataset=dataset)
+    if queue == Caption.Status.LATE:  # Its author was told that a reviewer would see it, even if excluded.
+        return captions.filter(status=queue)
+    captions = captions.filter(image__excluded=False)
+    if queue == Caption.Status.RETURNED:
         return captions.filter(status=queue)
     captions = captions.filter(status=Caption.Status.SUBMITTED)
     if queue == "all":

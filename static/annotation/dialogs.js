@@ -15,12 +15,16 @@ export function showHelp() {
   byId("help").showModal();
 }
 
-export function askReason(flag, onReason) {
+export function askReason(flag, claim, onReason) {
   const [dialog, reason] = [byId("pass"), byId("reason")];
   byId("pass-title").textContent = byId("pass-confirm").textContent = flag ? "Flag this image" : "Skip this image";
   byId("pass-help").textContent = flag
     ? "Nobody gets it until a reviewer has looked."
     : "Optional. Others can still caption it; you will not get it again.";
+  if (!flag && claim.caption) {
+    byId("pass-title").textContent = byId("pass-confirm").textContent = "Skip, and delete my caption";
+    byId("pass-help").textContent = "Skipping deletes your returned caption, so that someone else can take its slot.";
+  }
   Object.assign(reason, { value: "", required: flag });
   reason.form.onsubmit = (event) => {
     event.preventDefault();

@@ -7,6 +7,7 @@ import { Readiness } from "./readiness.js";
 import { claimUrl, connection, Refused, request, unlessUnreachable } from "./server.js";
 import { steer, warmUp } from "./steering.js";
 import { Store } from "./store.js";
+import { sendUnsent } from "./unsent.js";
 import * as viewer from "./viewer.js";
 import { Writing } from "./writing.js";
 
@@ -97,7 +98,7 @@ function submit(task) {
 }
 
 function pass(task, flag) {
-  if (!task.previous) return dialogs.askReason(flag, (reason) => answer(task, "skip", { reason, flag }));
+  if (!task.previous) return dialogs.askReason(flag, task.claim, (reason) => answer(task, "skip", { reason, flag }));
   if (flag) byId("toast").textContent = "You have captioned this image, so it cannot be flagged here.";
   else queue.finish(task);
 }
@@ -197,7 +198,9 @@ document.addEventListener("click", ({ target, detail: clicks }) => {
   if (name && clicks) writing.focus();
 });
 
-document.addEventListener("close", () => (isRetired ? byId("elsewhere").showModal() : writing.focus()), true);
+document.addEventListener("close", () => (isRetired ? byId("elsewhere").showModal() : writing.takeFocusBack()), true);
+// The next image came up behind these, so it has not been looked at yet.
+for (const id of ["withdrawn", "failed-check"]) byId(id).addEventListener("close", () => readiness.show(queue.current));
 byId("leave").addEventListener("click", () => queue.giveBackUnedited());
 outbox.addEventListener("change", showStatus);
 outbox.addEventListener("late", () => (byId("toast").textContent = "That slot had gone. Your caption is kept for a reviewer."));
@@ -227,3 +230,4 @@ window.addEventListener("beforeunload", (event) => {
 showTask();
 sync();
 setInterval(sync, SYNC_MS);
+if (!isStorageFailing()) sendUnsent(config.userId, (notice) => byId("reference").prepend(notice), config.storageKey);

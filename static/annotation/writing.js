@@ -10,6 +10,7 @@ import { showLabels } from "./labels.js";
 const SPELLING_PAUSE_MS = 400;
 const IDLE_SECONDS = 60; // a longer pause is a break, not work
 const byId = (id) => document.getElementById(id);
+const isDialogOpen = () => Boolean(document.querySelector("dialog[open]"));
 
 export class Writing {
   box = byId("text");
@@ -17,6 +18,7 @@ export class Writing {
   hasTyped = false;
   #activeAt = 0;
   #spellingTimer = 0;
+  #hasLostCaret = false;
 
   constructor(config, onEdit) {
     Object.assign(this, { config, onEdit, ghost: new Ghost(this.box, config), doubts: new Doubts(this.box) });
@@ -37,6 +39,7 @@ export class Writing {
     byId("writing").disabled = !task;
     this.box.value = task?.text ?? "";
     this.box.parentNode.insertBefore(this.box, this.box.nextSibling); // This empties its undo history.
+    this.#hasLostCaret = isDialogOpen();
     const { caption } = task?.claim ?? {};
     const returned = caption?.status === "returned" && `Returned to you: ${caption.note}`;
     byId("context").textContent = returned || (task?.previous ? "Amending your caption. Enter saves it and goes on." : "");
@@ -52,7 +55,16 @@ export class Writing {
   }
 
   focus() {
-    if (!document.querySelector("dialog[open]")) this.box.focus();
+    if (!isDialogOpen()) this.box.focus();
+  }
+
+  // A dialog that closes gives the focus back, but not the caret if the text was changed behind it.
+  takeFocusBack() {
+    if (!this.#hasLostCaret || isDialogOpen()) return this.focus();
+    this.#hasLostCaret = false;
+    this.box.blur();
+    this.box.focus();
+    this.box.setSelectionRange(this.box.value.length, this.box.value.length);
   }
 
   // Through the browser's own editing, so that Ctrl+Z undoes it.

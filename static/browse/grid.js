@@ -27,6 +27,8 @@ if (form?.elements.everything) {
     showCount();
   });
   showCount();
+  // After Back, the browser ticks the boxes again only once this script has run.
+  window.addEventListener("pageshow", () => setTimeout(showCount));
 
   // A preview holds the Apply button, so it goes as soon as it no longer shows what would happen.
   form.addEventListener("input", () => form.querySelectorAll(".preview").forEach((each) => each.replaceChildren()));

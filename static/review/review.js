@@ -1,5 +1,5 @@
 // Keys for the review queues. Each presses a button of the decision that has the focus.
-import { forgetDraft } from "../site/drafts.js";
+import { forgetDrafts } from "../site/drafts.js";
 
 const approvePage = document.querySelector("#approve-page");
 const underWay = new Set(); // the decisions that the server has not answered yet
@@ -27,10 +27,7 @@ function openForm(decision, name) {
 }
 
 function cancel(decision) {
-  for (const form of decision.querySelectorAll("[data-form]:not([hidden])")) {
-    forgetDraft(form.querySelector("textarea"));
-    form.querySelector(".draft-note")?.remove();
-  }
+  decision.querySelectorAll("[data-form]:not([hidden])").forEach(forgetDrafts);
   openForm(decision, null);
   markFailed(decision, false);
   decision.focus();
@@ -62,7 +59,8 @@ document.addEventListener("keydown", (event) => {
   if (event.target.matches("select, input")) return;
   if (event.target.matches("textarea")) {
     if (key === "enter") event.target.form.requestSubmit(event.target.form.querySelector("[data-default]"));
-    else if (key === "escape") cancel(decision);
+    else if (key === "escape" && decision.matches("[hx-target]")) cancel(decision);
+    else if (key === "escape") decision.focus(); // A flag's answer stays, and the keys work again.
     else return;
   } else if (key === "escape" && decision?.matches("[hx-target]")) cancel(decision);
   else if (key === "j" || key === "k") move(decision, key === "j" ? 1 : -1);
@@ -94,7 +92,7 @@ function answered(decision) {
   underWay.delete(decision);
   markFailed(decision, decision.isConnected); // An answer would have replaced it.
   const isDecided = !decision.isConnected && document.getElementById(decision.id).matches(".decided");
-  if (isDecided) decision.querySelectorAll("[data-draft]").forEach(forgetDraft);
+  if (isDecided) forgetDrafts(decision);
   if (approvesWhenAnswered) approvePage.requestSubmit();
 }
 

@@ -1,4 +1,5 @@
 // Small behaviours that any page asks for with a data attribute.
+import { sendUnsent } from "../annotation/unsent.js";
 import { drawCharts } from "./charts.js";
 import { restoreDrafts } from "./drafts.js";
 
@@ -48,4 +49,11 @@ document.addEventListener("click", (event) => {
   event.target.classList.add("revealed");
 });
 
-restoreDrafts(); // Last, because a browser with storage switched off refuses it.
+// After Back, a control that leads to another page must show this page's choice again.
+window.addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) document.querySelectorAll("form[data-autosubmit]").forEach((form) => form.reset());
+});
+
+// Last, because a browser with storage switched off refuses these.
+restoreDrafts();
+if (document.body.dataset.user) sendUnsent(document.body.dataset.user, (notice) => document.querySelector("main").prepend(notice));

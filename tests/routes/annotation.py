@@ -15,6 +15,7 @@ def caption(world):
 
 ROUTES = [
     Route("editor", "annotator", slug),
+    Route("editors", "signed in"),
     Route("spelling", "annotator", slug, POST),
     Route("api-claims", "annotator", slug, FORM),
     Route("api-renew", "annotator", slug, FORM),

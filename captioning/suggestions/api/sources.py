@@ -50,7 +50,7 @@ class PushSerializer(Body):
     suggestions = serializers.ListField(
         child=PushedSuggestionSerializer(),
         max_length=MAX_PUSHED,
-        help_text="Best first. An image keeps five.",
+        help_text="Best first. An image keeps five of each model's.",
     )
 
 

@@ -16,7 +16,7 @@ from datasets.annotation.services.attention import set_check_if_due
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
 from datasets.core.selectors import team_members
-from datasets.core.suggestions import as_offer, readable_offers
+from datasets.core.suggestions import MAX_SUGGESTIONS, Offer, as_offer, readable_offers
 from datasets.discussion.services import add_comment
 from datasets.edits.captions import revise_caption
 from datasets.edits.claims import end_claims
@@ -90,12 +90,12 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
             taken.add(dedupe_key(caption.suggestion_text))
         for claim in open_claims_on(image=image.pk):
             taken.update(dedupe_key(each["text"]) for each in claim.suggestions[:1])
-    offers = [
-        as_offer(suggestion, taken=key in taken)
-        for suggestion in suggestions
-        if (key := dedupe_key(suggestion.text)) not in written
-    ]
-    return sorted(readable_offers(offers, dataset), key=lambda offer: offer["taken"])
+    different: dict[str, Offer] = {}
+    for offer in readable_offers([as_offer(suggestion) for suggestion in suggestions], dataset):
+        key = dedupe_key(offer["text"])
+        if key not in written:
+            different.setdefault(key, offer | {"taken": key in taken})
+    return sorted(different.values(), key=lambda offer: offer["taken"])[:MAX_SUGGESTIONS]
 
 
 def resumed_claims(*, dataset: Dataset, user: User) -> list[Claim]:

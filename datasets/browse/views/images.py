@@ -3,7 +3,7 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect, render
 from django.utils.cache import patch_cache_control
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from datasets.annotation.services.submissions import add_caption, caption_obstacle
 from datasets.core.borrowing import readable_suggestions
@@ -74,7 +74,6 @@ def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpRes
         "is_flagged": image.flags.filter(resolved_at=None).exists(),
         "comments": comments,
         "hidden_comments": image.comments.count() - len(comments),
-        "own_last_comment": next((each.text for each in reversed(comments) if each.author == user), ""),
         "team": team_members(dataset).exclude(pk=user.pk),
         "obstacle": caption_obstacle(image, user),
         "assigned": [each.user for each in image.assignments.select_related("user")],
@@ -103,10 +102,12 @@ def image_file(request: HttpRequest, image_id: int, size: str) -> HttpResponse:
     return response
 
 
-@require_POST
+@form_page
 def add_comment(request: HttpRequest, image_id: int) -> HttpResponse:
     user = current_user(request)
     image = get_visible(user, Image.objects.select_related("dataset"), image_id)
+    if request.method != "POST":  # A refusal is shown at this address, so signing in can lead back to it.
+        return redirect(image)
     try:
         comment = discussion.add_comment(image=image, user=user, text=request.POST.get("comment", ""))
     except MocoError as error:
@@ -120,9 +121,11 @@ def add_comment(request: HttpRequest, image_id: int) -> HttpResponse:
     return redirect(f"{image.get_absolute_url()}#thread")
 
 
-@require_POST
+@form_page
 def add_example(request: HttpRequest, image_id: int) -> HttpResponse:
     image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.ADMIN)
+    if request.method != "POST":
+        return redirect(image)
     typed = {name: request.POST.get(name, "") for name in ("good", "bad", "reason")}
     try:
         guidelines.add_example(image=image, **typed)

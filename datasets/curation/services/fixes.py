@@ -47,6 +47,13 @@ def best_first(images: Sequence[Image]) -> list[Image]:
     )
 
 
+def images_of(finding: Finding) -> list[Image]:
+    """Return the images that a finding is about. A merge may have moved its captions to others."""
+    caption_ids = id_list(pk for pk, _ in finding.evidence["captions"])
+    holders = Image.objects.filter(id__in=Caption.objects.filter(id__in=caption_ids).values("image"))
+    return list(holders) or list(finding.images.all())
+
+
 def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]:
     """Map each image id to the ids that matched it directly, which a merge into it would take.
 

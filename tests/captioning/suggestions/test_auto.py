@@ -101,7 +101,7 @@ def test_suggestions_and_completions_follow_the_team_unasked(demo, annotator):
     first, second, third = open_images(demo)
     replace_suggestions(by_image={third.pk: [SuggestionDraft("Chosen by an admin.", "blip")]})
     keep_learning()
-    assert [each.model for each in third.suggestions.all()] == ["blip", *["retrieval"] * 4]
+    assert [each.model for each in third.suggestions.all()] == ["blip", *["retrieval"] * 5]
     last_job = Job.objects.aggregate(Max("id"))
     keep_learning()
     assert Job.objects.aggregate(Max("id")) == last_job

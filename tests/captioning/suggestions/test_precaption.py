@@ -6,6 +6,7 @@ from captioning.embeddings import services as vectors
 from captioning.embeddings.jobs import start_vectors
 from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.training.data import training_and_validation
+from datasets.annotation.services.claims import claim_next
 from datasets.models import Caption, Suggestion, Vector
 from datasets.snapshots.services import take_snapshot
 from moco_common.errors import MocoError
@@ -103,7 +104,7 @@ def test_test_references_change_nothing(demo, moco):
     def train_and_caption():
         model = moco("train", "demo", "--method=mae-gso", *TINY_RUN)["model"]
         moco("precaption", "demo", "--model", model, "--split", "test")
-        return list(Suggestion.objects.filter(image__split="test").values_list("image", "text", "confidence"))
+        return list(Suggestion.objects.filter(model=str(model)).values_list("image", "text", "confidence"))
 
     before = [(pk, text, pytest.approx(confidence, abs=1e-5)) for pk, text, confidence in train_and_caption()]
     Caption.objects.filter(image__split="test").update(text="quite another thing")
@@ -122,3 +123,17 @@ def test_validation_is_carved_from_train_and_shares_no_image_with_it(dataset, ad
     training, validation = training_and_validation(take_snapshot(dataset=dataset))
     assert (len(training), len(validation)) == (4, 2)
     assert {*training, *validation} == {image.sha256 for image in images}
+
+
+def test_precaptioning_replaces_only_its_own_suggestions(demo, moco, annotator):
+    image = demo.images.filter(split="unassigned").earliest("id")
+    for rank, model in enumerate(["imported", "our model", "blip"]):
+        image.suggestions.create(rank=rank, text=f"As {model} has it.", model=model)
+    for model in ("retrieval", "retrieval", "auto"):
+        moco("precaption", "demo", "--model", model)
+    keep_learning()
+    kept = [suggestion.model for suggestion in image.suggestions.filter(automatic=False)]
+    assert kept == [*["retrieval"] * 5, "imported", "our model", "blip"]
+    offers = claim_next(dataset=demo, user=annotator).suggestions
+    assert len({offer["text"] for offer in offers}) == len(offers) == 5
+    assert offers[0]["text"] == image.suggestions.filter(automatic=True).first().text
