@@ -1,5 +1,7 @@
 """The health check, the error pages, and the markup of forms."""
 
+import sys
+
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import DisallowedHost
 from django.db import DatabaseError, connection
@@ -8,6 +10,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_safe
+
+from worker.runner import error_message, is_disk_full
 
 
 @login_not_required
@@ -62,6 +66,10 @@ def database_busy(request: HttpRequest) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    # Here and not in a middleware, because an upload fills the disk before any view is called.
+    error = sys.exception()
+    if isinstance(error, Exception) and is_disk_full(error):
+        return _page(request, 507, "The server's disk is full", error_message(error))
     return _page(request, 500, "Something went wrong", "The server's log has the details.")
 
 

@@ -1,6 +1,7 @@
 """The API routes for jobs and workers, and what every route that starts a job answers."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import django_filters
@@ -15,6 +16,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from moco_common.errors import MocoError
 from worker.kinds import KINDS
 from worker.models import Job, Worker
 from worker.services import cancel_job, listed_jobs, live_workers, retry_job, visible_jobs
@@ -74,11 +76,27 @@ def started(job: Job, made: int | None = None) -> Response:
     return Response({"job": job.pk, "id": job.pk if made is None else made}, status=202)
 
 
+def refuse_unknown_parameters(request: Request, names: Iterable[str]) -> None:
+    """Refuse a misspelt filter, which would otherwise match everything."""
+    known = [*names, IdCursorPagination.page_size_query_param, IdCursorPagination.cursor_query_param]
+    if unknown := request.query_params.keys() - {*known, "format"}:
+        raise MocoError(f"There is no parameter {min(unknown)!r}. The parameters are: {', '.join(known)}.")
+    vars(request)["has_checked_parameters"] = True
+
+
 class IdCursorPagination(pagination.CursorPagination):
+    """Every list passes here. One that reads parameters besides its filters names them in `query_names`."""
+
     ordering = "id"
     page_size = 50
     page_size_query_param = "page_size"
     max_page_size = 500
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
+        if "has_checked_parameters" not in vars(request):
+            filters = getattr(getattr(view, "filterset_class", None), "base_filters", ())
+            refuse_unknown_parameters(request, [*filters, *getattr(view, "query_names", ())])
+        return super().paginate_queryset(queryset, request, view)
 
     def decode_cursor(self, request: Request) -> pagination.Cursor | None:
         cursor = super().decode_cursor(request)

@@ -66,6 +66,7 @@ def start_comparison(
     return job
 
 
+@transaction.atomic
 def judge(*, pair: Pair, user: User, choice: str, false: Sequence[str] = ()) -> None:
     """Record or replace a judgement. `choice` and `false` name sides as this user was shown them."""
     if choice not in CHOICES:
@@ -74,6 +75,10 @@ def judge(*, pair: Pair, user: User, choice: str, false: Sequence[str] = ()) -> 
         raise MocoError("This comparison has been closed, so your choice was not counted.")
     if not judgeable_pairs(pair.comparison.dataset, user).filter(pk=pair.pk).exists():
         raise MocoError("This pair is not open to you, so your choice was not counted.")
+    Pair.objects.select_for_update().get(pk=pair.pk)  # Several people can have it on their screens.
+    is_new = not pair.judgements.filter(user=user).exists()
+    if is_new and pair.judgements.count() >= pair.comparison.raters:
+        raise MocoError("Others have finished judging this pair meanwhile, so your choice was not counted.")
     first, second = ("right", "left") if is_swapped(pair, user) else ("left", "right")
     values = {
         "winner": {first: Judgement.Winner.FIRST, second: Judgement.Winner.SECOND}.get(

@@ -49,6 +49,7 @@ def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
         context |= {
             "table": table,
             "headings": headings,
+            "existing_models": set(study.dataset.trained_models.values_list("id", flat=True)),
             "rows": zip(rows, cells, strict=True),
             "charts": [_chart(rows, "CIDEr", "CIDEr"), _chart(rows, "Bleu_1", "BLEU-1")],
         }

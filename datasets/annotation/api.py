@@ -153,6 +153,6 @@ class Amend(APIView):
 class Skip(APIView):
     @extend_schema(request=SkipSerializer, responses={204: None})
     def post(self, request: Request, claim_id: int) -> Response:
-        """Pass the image over. With `flag`, it waits for a reviewer. Without, a returned caption is deleted."""
+        """Pass the image over. That deletes a returned caption, unless `flag` holds it for a reviewer."""
         skip_claim(claim=own_claim(request, claim_id), **validate_request(SkipSerializer, request))
         return Response(status=204)

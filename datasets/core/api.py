@@ -19,7 +19,7 @@ from datasets.core.options import Option, options_in
 from datasets.core.permissions import Row, current_user, get_dataset, get_visible, require_role
 from datasets.models import Dataset, Image, Role, User
 from moco_common.errors import MocoError
-from worker.api import IdCursorPagination
+from worker.api import IdCursorPagination, refuse_unknown_parameters
 from worker.kinds import JobKind
 from worker.models import Job
 
@@ -163,6 +163,8 @@ def validate_request(
     has_body = request.method in ("POST", "PUT", "PATCH")
     serializer = serializer_class(data=request.data if has_body else request.query_params, **options)
     serializer.is_valid(raise_exception=True)
+    if not has_body:
+        refuse_unknown_parameters(request, serializer.fields)
     return dict(serializer.validated_data)
 
 

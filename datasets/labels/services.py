@@ -44,11 +44,20 @@ def edit_labels(*, image: Image, user: User, shown: str, wanted: str) -> Activit
         raise MocoError(
             "Someone else has changed these labels. Save again to replace their version with yours."
         )
+    for label in after:
+        if label not in stored and _is_outside(label, image):
+            size = f"{image.width:,} × {image.height:,}"
+            raise MocoError(f"The box of {label[0]} lies outside the image, which is {size} pixels.")
     activity = Activity.objects.create(
         dataset=image.dataset, user=user, title=f"Edit the labels of {image.name}"
     )
     apply_edits(activity=activity, edits=[Edit(image.pk, None, {"labels": stored}, {"labels": after})])
     return activity
+
+
+def _is_outside(label: list[Any], image: Image) -> bool:
+    left, top, right, bottom = label[1:5]
+    return left is not None and (right <= 0 or bottom <= 0 or left >= image.width or top >= image.height)
 
 
 def _clean_label(name: object, *rest: object) -> list[Any]:

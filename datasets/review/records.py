@@ -5,15 +5,15 @@ grow with the dataset, and someone who has improved is no longer flagged.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from statistics import median
 
-from django.db.models import BooleanField, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, F, Q, QuerySet
 
-from datasets.models import Caption, CaptionFit, Claim, Dataset, Origin, Revision, User
-from datasets.review.selectors import is_reworked
+from datasets.models import Caption, CaptionFit, Claim, Dataset, Origin, User
+from datasets.review.selectors import fixed_by_hand, is_reworked
 from worker.db.prepared import Prepared
 
 LATEST = 100  # captions and checks of each person
@@ -88,29 +88,25 @@ class WorkStats:
 def _latest_answers(dataset: int, user: int) -> QuerySet[Claim]:
     is_answered = Q(state=Claim.State.SUBMITTED) | Q(attention=Claim.Attention.FAILED)
     claims = Claim.objects.filter(is_answered, dataset=dataset, user=user, is_rework=False)
-    versions = Revision.objects.filter(caption=OuterRef("caption"))
-    approved_as_written = versions.filter(
-        version=OuterRef("caption__version") - 1, text=OuterRef("caption__text")
-    )
-    facts = claims.only("attention").annotate(
+    facts = claims.only("attention", "caption").annotate(
         origin=F("caption__origin"),
         seconds=F("caption__seconds"),
         status=F("caption__status"),
         changer=F("caption__changed_by"),
         fit=F("caption__fit__score"),
         was_returned=ExpressionWrapper(is_reworked("caption__"), BooleanField()),
-        is_as_written=Exists(approved_as_written),
+        is_reworded=ExpressionWrapper(~Q(answer=F("caption__text")), BooleanField()),
     )
     return facts.order_by("-id")[:LATEST]
 
 
-def _outcome(facts: dict, user_id: int) -> str:
+def _outcome(facts: dict, user_id: int, fixed: Container[int]) -> str:
     if facts["was_returned"] or facts["status"] == Caption.Status.RETURNED:
         return "returned"
     if facts["status"] == Caption.Status.DELETED and facts["changer"] != user_id:
         return "deleted"
     if facts["status"] == Caption.Status.APPROVED:
-        return "approved" if facts["is_as_written"] else "fixed"
+        return "fixed" if facts["caption_id"] in fixed else "approved"
     return "unreviewed"
 
 
@@ -123,13 +119,16 @@ def team_stats(dataset: Dataset) -> tuple[WorkStats, dict[str, WorkStats]]:
     people = {}
     for user in User.objects.filter(id__in=list(days)).order_by("username"):
         own = people[user.username] = WorkStats(user, days[user.pk])
-        for facts in map(vars, _latest_answers(dataset=dataset.pk, user=user.pk)):
+        answers = [vars(claim) for claim in _latest_answers(dataset=dataset.pk, user=user.pk)]
+        approved = [facts for facts in answers if facts["status"] == Caption.Status.APPROVED]
+        fixed = fixed_by_hand([facts["caption_id"] for facts in approved if facts["is_reworded"]])
+        for facts in answers:
             for stats in own, team:
                 if facts["attention"]:
                     stats.checks[facts["attention"]] += 1
                 if facts["origin"]:
                     stats.origins[facts["origin"]] += 1
-                    stats.outcomes[_outcome(facts, user.pk)] += 1
+                    stats.outcomes[_outcome(facts, user.pk, fixed)] += 1
                     stats.seconds += [facts["seconds"]] * (facts["seconds"] is not None)
                     stats.fits += [facts["fit"]] * (facts["fit"] is not None)
     for own in people.values():

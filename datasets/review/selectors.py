@@ -1,9 +1,14 @@
 """Queries for the review queues."""
 
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import pairwise
+
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from datasets.core.counts import cached_count
-from datasets.models import Batch, Caption, Dataset, Flag, Revision, User
+from datasets.models import Batch, Caption, Change, Dataset, Flag, Revision, User
+from worker.db.id_lists import id_list
 
 QUEUES = {"sample": "To review", "all": "Everything unapproved", "late": "Late", "returned": "Returned"}
 
@@ -30,12 +35,43 @@ def _queue(dataset: Dataset, queue: str) -> QuerySet[Caption]:
 
 
 def is_reworked(prefix: str = "") -> Q:
-    """Match a returned caption that its author has changed, and not one whose return was undone."""
-    versions = Revision.objects.filter(caption=OuterRef(f"{prefix}id"))
+    """Match a caption that its author changed while it was returned, and not one whose return was undone."""
     author = f"{prefix}author"
-    changed_last = Q(**{f"{prefix}changed_by": F(author)})
-    changed_earlier = Q(Exists(versions.filter(version__gt=1, changed_by=OuterRef(author))))
-    return Q(Exists(versions.filter(status=Caption.Status.RETURNED))) & (changed_last | changed_earlier)
+    returned = Revision.objects.filter(caption=OuterRef(f"{prefix}id"), status=Caption.Status.RETURNED)
+    next_version = Revision.objects.filter(caption=OuterRef("caption"), version=OuterRef("version") + 1)
+    answered_earlier = returned.filter(Exists(next_version.filter(changed_by=OuterRef(OuterRef(author)))))
+    was_last = returned.filter(version=OuterRef(f"{prefix}version") - 1)
+    is_answered = Q(Exists(was_last), **{f"{prefix}changed_by": F(author)}) | Q(Exists(answered_earlier))
+    send_backs = Change.objects.filter(
+        caption=OuterRef(f"{prefix}id"), after__status=Caption.Status.RETURNED.value
+    )
+    undone_by_author = send_backs.filter(undone=True, activity__undone_by=OuterRef(author))
+    return Q(Exists(returned)) & is_answered & ~Q(Exists(undone_by_author))
+
+
+def fixed_by_hand(caption_ids: Collection[int]) -> set[int]:
+    """Return the captions that someone reworded after their author last did. Bulk edits do not count."""
+    if not caption_ids:
+        return set()
+    in_bulk = set()
+    changes = Change.objects.filter(caption__in=id_list(caption_ids), after__has_key="text")
+    for pk, before, after in changes.values_list("caption", "before", "after"):
+        in_bulk.add((pk, frozenset([before["text"], after["text"]])))  # in either direction, for its undoing
+    versions = defaultdict(list)
+    revisions = Revision.objects.filter(caption__in=id_list(caption_ids)).order_by("version")
+    for pk, text, changer in revisions.values_list("caption", "text", "changed_by"):
+        versions[pk].append((text, changer))
+    fixed = set()
+    captions = Caption.objects.filter(id__in=id_list(caption_ids))
+    for pk, author, text, last_changer in captions.values_list("id", "author", "text", "changed_by"):
+        for (old, _), (new, changer) in pairwise([*versions[pk], (text, last_changer)]):
+            if old == new or (pk, frozenset([old, new])) in in_bulk:
+                continue
+            if changer == author:
+                fixed.discard(pk)
+            else:
+                fixed.add(pk)
+    return fixed
 
 
 def narrowed(captions: QuerySet[Caption], *, author: User | None, batch: Batch | None) -> QuerySet[Caption]:

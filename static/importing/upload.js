@@ -71,6 +71,7 @@ function send(batch) {
     request.onload = () => {
       if (request.response?.received) resolve();
       else if (request.status === 413) reject(new Error("the server’s proxy refuses a file this large."));
+      else if (request.status === 507) reject(new Error("the server’s disk is full. Free some space and go on."));
       else if (request.status === 200) reject(new Error("you are signed out. Sign in on another tab."));
       else reject(new Error(request.response?.detail ?? `the server answered with error ${request.status}.`));
     };

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+from django.urls import reverse
 from playwright.sync_api import expect
 
 from tests.chromium import sign_in
@@ -39,13 +40,15 @@ image.labels.create(name="car")
 flagged.flags.create(user=ann, reason="Too dark.")
 caption = add_caption(image=image, user=ann, text="A raod.")
 typo = {"word": "raod", "correction": "road"}
-found = FindingDraft("spelling", [image.pk], 1, "A typo.", [CaptionRow(caption.pk, image.pk, caption.text)], typo)
+row = CaptionRow(caption.pk, image.pk, caption.text)
+found = FindingDraft("spelling", [image.pk], 1, "A typo.", [row], typo)
 record_findings(dataset=dataset, kind="spelling", found=[found])
 world = SimpleNamespace(dataset=dataset, image=image, caption=caption, annotator=ann, admin=admin)
 pages = {
     route.name: reverse(route.name, args=route.arguments(world) if route.arguments else [])
     for route in ROUTES
-    if "GET" in route.methods and route.least not in ("anyone", "nobody") and not route.name.startswith("api-")
+    if "GET" in route.methods and route.least not in ("anyone", "nobody")
+    if not route.name.startswith("api-")
 }
 pages["import-report"] = reverse("import-report", args=["d", load(dry_run=True).pk])
 print(json.dumps(pages))
@@ -142,11 +145,7 @@ def test_a_job_that_ends_does_not_wipe_the_upload_form(site, scenes, boss):
         "job = Job.objects.create(kind='evaluate', title='Evaluate', scope=dataset.slug, foreground=True)\n"
         "dataset.evaluations.create(split='test', label='Retrieval', job=job)"
     )
-    boss.goto(
-        site.python(
-            f"from django.urls import reverse; print(json.dumps(reverse('leaderboard', args=[{dataset.slug!r}])))"
-        )
-    )
+    boss.goto(reverse("leaderboard", args=[dataset.slug]))
     boss.locator("#file").set_input_files({"name": "ours.json", "mimeType": "text/plain", "buffer": b"[]"})
     site.python(f"Job.objects.filter(scope={dataset.slug!r}).update(status='cancelled')")
     expect(boss.get_by_text("This job has ended.")).to_be_visible()
@@ -215,11 +214,7 @@ def test_escape_leaves_a_flags_answer_as_it_is(site, scenes, open_page):
         "image.flags.create(user=User.objects.get(username='ann'), reason='Dark.')"
     )
     page = open_page(site, "rev")
-    page.goto(
-        site.python(
-            f"from django.urls import reverse; print(json.dumps(reverse('flagged', args=[{dataset.slug!r}])))"
-        )
-    )
+    page.goto(reverse("flagged", args=[dataset.slug]))
     page.keyboard.type("eIt is night.")
     page.keyboard.press("Escape")
     expect(page.locator(".decision")).to_be_focused()

@@ -54,6 +54,12 @@ def edit_caption(
         others = Caption.objects.filter(image=caption.image_id).exclude(status=Caption.Status.DELETED)
         is_blind = caption.author_id == user.pk and image.split in image.dataset.blind_splits
         reject_duplicate(text, others, only_by=user if is_blind else None)
+    takes_a_slot = is_deleted and status in (Caption.Status.APPROVED, Caption.Status.RETURNED)
+    if takes_a_slot and expected_version == caption.version and not _has_slot(caption, image):
+        raise MocoError(
+            "This caption was deleted, and the image has no slot for it. To add it all the same, "
+            "restore it on its own page, and then approve it under Late."
+        )
     if status is None and (is_deleted or _goes_back_to_review(caption, user, text)):
         status = Caption.Status.SUBMITTED if _has_slot(caption, image) else Caption.Status.LATE
     if status is None and caption.status == Caption.Status.RETURNED:

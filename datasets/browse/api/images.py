@@ -48,6 +48,7 @@ class ImageList(DatasetView, generics.GenericAPIView):
     role = Role.ANNOTATOR
     filter_backends = [DjangoFilterBackend]
     filterset_class = ImageFilter
+    query_names = [DETAILS.name]
     queryset = Image.objects.none()  # tells the schema the model
 
     @extend_schema(parameters=[DETAILS], responses=ImageSerializer(many=True))
