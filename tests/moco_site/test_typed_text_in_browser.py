@@ -97,7 +97,8 @@ def test_every_form_keeps_its_text(tmp_path, sqlite_template, open_page):
                 continue
             page.goto(url)
             for form in page.evaluate(FORMS):
-                if tried.setdefault(tuple(form[1]), name) != name:
+                address = page.locator("form").nth(form[0]).get_attribute("action") or url
+                if tried.setdefault((address, *form[1]), name) != name:
                     continue  # Several addresses show the same page.
                 typed = page.evaluate(TYPE, form)
                 page.reload()
@@ -108,6 +109,8 @@ def test_every_form_keeps_its_text(tmp_path, sqlite_template, open_page):
                 assert (page.url, page.evaluate(READ, form)) == (server.url + url, typed), (name, form)
     wanted = {
         "home",
+        "snapshots",
+        "leaderboard",
         "image",
         "flagged",
         "review",
