@@ -22,7 +22,7 @@ from captioning.captioners.word_kinds import can_replace
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import text_vectors
 from captioning.ml.data import Examples
-from captioning.ml.retrieval.candidates import Pool, PoolBuilder, Rule, Source, Written
+from captioning.ml.retrieval.candidates import SEEING, Pool, PoolBuilder, Rule, Source, Written, main_samples
 from captioning.ml.retrieval.confidence import sigmoid, truth_log_odds
 from captioning.ml.retrieval.doubts import find_doubts
 from captioning.ml.retrieval.ranker import Ranker
@@ -72,7 +72,7 @@ class AutoCaptioner(Captioner):
         self.seed = next((model.seed for model in models if model.seed is not None), None)
         self.runs_alone = any(model.runs_alone for model in models)
         self.batch_size = self.checker.batch_size if self.checker else UNCHECKED_BATCH_SIZE
-        if self.checker or Source.VLM in self.sources:
+        if self.checker or self.sources.keys() & SEEING:
             self.save_every = max(SLOW_SAVE_EVERY, self.checker.batch_size if self.checker else 0)
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
@@ -121,10 +121,9 @@ class AutoCaptioner(Captioner):
             self.ranker = Ranker.fit(pools, captions, self.known.gallery.references)
 
     def is_written(self, images: Sequence[FrozenImage]) -> list[bool]:
-        """Say for each image whether the slow source has already written its candidates."""
-        slow = self.sources.get(Source.VLM)
-        cached = cached_samples(slow, images) if slow else {}
-        return [not slow or image.id in cached for image in images]
+        """Say for each image whether the slow sources have already written its candidates."""
+        caches = [cached_samples(model, images) for source, model in self.sources.items() if source in SEEING]
+        return [all(image.id in cached for cached in caches) for image in images]
 
     # Gathering and judging
 
@@ -233,7 +232,7 @@ class AutoCaptioner(Captioner):
                 labels and any(self.rules.classes.names_another(own.text, labels) for own in near.captions)
             )
         ]
-        reworded = (self.rules.reword(text, labels) for text in written.get(Source.VLM, ()))
+        reworded = (self.rules.reword(text, labels) for text in main_samples(written))
         samples = Counter(text for text in reworded if text)
         sample_share = 0.0
         if samples:

@@ -9,7 +9,7 @@ from captioning.captioners.checking import Checker, load_checker
 from captioning.captioners.registry import find_captioner
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.embeddings.weights import MissingWeights, has_local_weights
-from captioning.ml.retrieval.candidates import Source
+from captioning.ml.retrieval.candidates import SEEING, Source
 from captioning.models import Learning
 from captioning.training.services.current_model import current_model
 from datasets.labels.wording import get_wording
@@ -48,13 +48,16 @@ def load_sources(dataset: Dataset, job: JobContext) -> Sources:
     writers: dict[Source, Captioner] = {}
     if row := current_model(dataset):
         model = TrainedCaptioner(row, no_snapshot, job)
-        writers[Source.VLM if model.is_vlm else Source.TRAINED] = model
+        writers[Source.TUNED if model.is_vlm else Source.TRAINED] = model
     if Label.objects.filter(image__dataset=dataset).exists():
         writers[Source.LABELS] = load("labels")
-    if Source.VLM not in writers and (learning.endpoint_url or learning.vlm_name):
+    # A tuned model's sentences are less often true than its base's, so both write.
+    if learning.endpoint_url and Source.TUNED not in writers:
+        writers[Source.VLM] = load("endpoint")
+    elif learning.vlm_name:
         with if_it_has_weights():
-            writers[Source.VLM] = load("endpoint" if learning.endpoint_url else "vlm")
-    if Source.VLM not in writers and has_local_weights(learning.blip_model):
+            writers[Source.VLM] = load("vlm")
+    if not writers.keys() & SEEING and has_local_weights(learning.blip_model):
         writers[Source.VLM] = load("blip")
     return Sources(writers, checker, missing)
 

@@ -25,11 +25,10 @@ def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
     learning = Learning.of(dataset)
     model = current_model(dataset)
     writers = [f"the trained model {model}"] if model else []
-    if not (model and model.method == "vlm"):
-        if learning.endpoint_url:
-            writers.append(f"{learning.endpoint_model} at the endpoint")
-        elif learning.vlm_name:
-            writers.append(f"{learning.vlm_name}, untuned")
+    if learning.endpoint_url and not (model and model.method == "vlm"):
+        writers.append(f"{learning.endpoint_model} at the endpoint")
+    elif learning.vlm_name:
+        writers.append(f"{learning.vlm_name}, untuned")
     if Label.objects.filter(image__dataset=dataset).exists():
         writers.append("the template for an image's labels")
     lenders = captioned_images(dataset).count()

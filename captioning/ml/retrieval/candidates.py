@@ -24,11 +24,13 @@ NO_NEIGHBOURS = Neighbours(np.zeros(0, int), np.zeros(0))
 
 class Source(StrEnum):
     NEIGHBOURS = "neighbours"
-    VLM = "vlm"  # a vision-language model: tuned, untuned, or behind the endpoint
+    VLM = "vlm"  # an untuned vision-language model, here or behind the endpoint
+    TUNED = "tuned"  # one that has learned the team's style
     TRAINED = "trained"  # any other trained model
     LABELS = "labels"
 
 
+SEEING = (Source.TUNED, Source.VLM)  # These are slow, and write several samples.
 Written = Mapping[Source, Sequence[str]]  # all that each model wrote for an image, with repeats
 Rule = Callable[[str], str | None]  # gives a sentence as the team would have it, or None to strike it out
 
@@ -74,6 +76,11 @@ class Pool:
         )
 
 
+def main_samples(written: Written) -> Sequence[str]:
+    """Return the samples of the vision-language model that writes most like the team."""
+    return written.get(Source.TUNED) or written.get(Source.VLM, ())
+
+
 class PoolBuilder:
     """`encode` is the sentence encoder, and `is_clean` says whether a sentence is free of typos."""
 
@@ -113,7 +120,7 @@ class PoolBuilder:
                     offers[text] = Offer(text, source, original)
         # A model's mistakes gather at the end of its sentences.
         for offer in list(offers.values()):
-            start = without_ending(offer.text) if offer.source == Source.VLM else None
+            start = without_ending(offer.text) if offer.source in SEEING else None
             if start and rule(start):
                 offers.setdefault(start, offer._replace(text=start))
         clean = [offer for offer in offers.values() if self.is_clean(offer.text)]
@@ -122,7 +129,7 @@ class PoolBuilder:
 
     def _measure_agreement(self, pools: Sequence[Pool], written: Sequence[Written]) -> None:
         nearby = [self._weighted_captions(pool.neighbours) for pool in pools]
-        samples = [own.get(Source.VLM, ()) for own in written]
+        samples = [main_samples(own) for own in written]
         groups = [*(pool.texts for pool in pools), *(texts for texts, _ in nearby), *samples]
         agreement = _Agreement(self.references, [text for group in groups for text in group])
         for pool, (captions, weights), own in zip(pools, nearby, samples, strict=True):
@@ -165,7 +172,7 @@ class _Agreement:
         """Return each offer's mean CIDEr against the samples, leaving out the one that it was made from."""
         totals = self.weighted([offer.text for offer in offers], samples, np.ones(len(samples)))
         for place, offer in enumerate(offers):
-            if offer.source == Source.VLM:
+            if offer.source in SEEING and offer.original in samples:
                 totals[place] -= self.weighted([offer.text], [offer.original], np.ones(1))[0]
         return totals / max(len(samples) - 1, 1)
 
@@ -183,7 +190,7 @@ def _shortlist(pool: Pool) -> list[int]:
             if likeness < REWORDING and len(chosen) < size:
                 chosen.append(place)
         kept += chosen
-        if source == Source.VLM:
+        if source in SEEING:
             starts = (without_ending(pool.offers[place].text) for place in chosen)
             kept += [place_of[start] for start in starts if start in place_of]
     return list(dict.fromkeys(kept))

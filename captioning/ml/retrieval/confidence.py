@@ -21,6 +21,7 @@ class Evidence(NamedTuple):
     bias: float = 1.0
     answer: float = 0.0  # the checker's log-odds
     phrase_answers: float = 0.0  # their mean over its phrases
+    entropy: float = 0.0  # the sum over its content words, of how unsure the checker was what to say there
     details: float = 0.0
     pretrained_fit: float = 0.0
     neighbours_agree: float = 0.0  # as log(1 + CIDEr)
@@ -28,9 +29,10 @@ class Evidence(NamedTuple):
 
 
 WRITTEN = Evidence(bias=-2.74, answer=0.35, phrase_answers=0.23, details=-0.105, pretrained_fit=9.5)
-BORROWED = Evidence(bias=-1.21, answer=0.22, phrase_answers=0.2, neighbours_agree=1.31, closeness=1.64)
+TUNED = Evidence(bias=0.38, answer=0.4, entropy=-0.29)
+BORROWED = Evidence(bias=-2.57, answer=0.35, details=-0.1, neighbours_agree=2.77, closeness=2.99)
 WRITTEN_UNCHECKED = Evidence(bias=-0.18, details=-0.27, pretrained_fit=13.8)
-BORROWED_UNCHECKED = Evidence(bias=0.21, details=-0.23, neighbours_agree=1.43, closeness=2.08)
+BORROWED_UNCHECKED = Evidence(bias=-1.85, details=-0.31, neighbours_agree=2.76, closeness=3.73)
 PEOPLES = Evidence(bias=0.33, answer=0.18, phrase_answers=0.3)
 
 TYPICAL_PRETRAINED_FIT = 0.12  # stands in for that feature without an image-text model
@@ -47,6 +49,8 @@ def truth_log_odds(pool: Pool, is_unfamiliar: bool = False, is_measured: bool = 
     """
     evidence = np.array([_evidence(pool, place) for place in range(len(pool.offers))])  # (candidate, field)
     written = evidence @ (WRITTEN if pool.checks else WRITTEN_UNCHECKED)
+    if pool.checks:
+        written = np.where(pool.is_from(Source.TUNED), evidence @ TUNED, written)
     borrowed = evidence @ (BORROWED if pool.checks else BORROWED_UNCHECKED)
     if not (pool.checks and is_measured):
         written = _under(UNMEASURED_CEILING, written)
@@ -73,7 +77,11 @@ def _evidence(pool: Pool, place: int) -> Evidence:
 
 
 def _answers(check: Check) -> Evidence:
-    return Evidence(answer=check.log_odds, phrase_answers=fmean(check.phrase_log_odds or [check.log_odds]))
+    return Evidence(
+        answer=check.log_odds,
+        phrase_answers=fmean(check.phrase_log_odds or [check.log_odds]),
+        entropy=sum(word.entropy for word in check.words),
+    )
 
 
 def _under(ceiling: float, log_odds: np.ndarray) -> np.ndarray:

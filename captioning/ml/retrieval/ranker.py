@@ -26,6 +26,7 @@ STYLE_PRIOR = {
     "fitted fit": (0.5, 0.2),
     "closeness, borrowed": (0.0, 0.3),  # the cosine of the image's nearest neighbour
     "from vlm": (0.2, 0.5),
+    "from tuned": (0.3, 0.5),
     "from trained": (0.0, 0.5),
     "from labels": (2.0, 0.5),
 }
@@ -113,6 +114,7 @@ def style_features(pool: Pool) -> np.ndarray:
         "fitted fit": pool.fitted_fit,
         "closeness, borrowed": np.where(is_borrowed, pool.neighbours.closeness, 0),
         "from vlm": pool.is_from(Source.VLM),
+        "from tuned": pool.is_from(Source.TUNED),
         "from trained": pool.is_from(Source.TRAINED),
         "from labels": pool.is_from(Source.LABELS),
     }

@@ -15,6 +15,7 @@ from captioning.captioners.trained import TrainedCaptioner
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.embeddings.services import encode_texts, image_vectors, text_vectors
 from captioning.ml.encoders.names import CONTENT_ENCODER
+from captioning.ml.retrieval.candidates import Source
 from captioning.ml.retrieval.steering import CaptionFinder, rank_by_words
 from captioning.training.data import as_examples, captions_by_hash, frozen
 from datasets.core import slots
@@ -82,9 +83,12 @@ def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> _Finder |
 
 
 def _steerable(dataset: Dataset, job: JobContext) -> list[TrainedCaptioner | VlmCaptioner]:
+    writers = load_sources(dataset, job).writers
+    if Source.TUNED in writers:
+        writers.pop(Source.VLM, None)  # A person is waiting, and one of the two is enough.
     return [
         source
-        for source in load_sources(dataset, job).writers.values()
+        for source in writers.values()
         if isinstance(source, VlmCaptioner)
         or (isinstance(source, TrainedCaptioner) and source.config.method.startswith(("vlm", "mae")))
     ]

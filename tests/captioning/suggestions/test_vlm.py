@@ -145,6 +145,10 @@ def test_returned_text_is_not_suggested_again(dataset, add_image):
     assert first not in [each.text for each in image.suggestions.all()] != []
 
 
+def test_the_untuned_model_goes_on_writing_beside_a_tuned_one(tuned):
+    assert set(Generation.objects.values_list("captioner", flat=True)) == {"vlm", str(tuned.pk)}
+
+
 def test_a_dataset_starts_from_anothers_model_and_captions(demo, tuned, dataset, add_image):
     image = add_image()
     change_learning(dataset=dataset, start_from=demo)
