@@ -6,9 +6,11 @@ from worker.registry import topic_modules
 
 # Besides each topic's `jobs`, these register their job kinds, captioners and signal receivers.
 REGISTERING_MODULES = [
+    "audit.copies",
     "audit.fits",
     "cleanup",
     "devices",
+    "evaluation.history",
     "knowledge.wikipedia",
     "knowledge.wordnet",
     "captioners.auto",

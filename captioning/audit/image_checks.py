@@ -10,7 +10,7 @@ from captioning.ml.analysis.duplicates import find_copies
 from captioning.ml.analysis.pixels import ImageQuality, View, measure_quality, signature
 from datasets.core.storage import read_rendition
 from datasets.curation.services.findings import FindingDraft, Kind, is_leak
-from datasets.splits.services import join_groups
+from datasets.splits.allocation import join_groups
 from moco_common.images import load_image
 from worker.context import JobContext
 
@@ -28,7 +28,7 @@ class AuditedImage(NamedTuple):
     height: int
 
 
-def _view(sha256: str) -> View:
+def view_of(sha256: str) -> View:
     return View.of(load_image(read_rendition(sha256, "thumb")))
 
 
@@ -39,10 +39,10 @@ def inspect_images(
     qualities, signatures = {}, []
     for done, sha256 in enumerate(hashes):
         job.progress(done, len(hashes), "Looking at images")
-        view = _view(sha256)
+        view = view_of(sha256)
         qualities[sha256] = measure_quality(view)
         signatures.append(signature(view))
-    copies = find_copies(features, np.array(signatures), lambda row: _view(hashes[row]), job.progress)
+    copies = find_copies(features, np.array(signatures), lambda row: view_of(hashes[row]), job.progress)
     return qualities, {(hashes[first], hashes[second]): score for (first, second), score in copies.items()}
 
 

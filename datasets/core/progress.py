@@ -9,6 +9,7 @@ from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
 from datasets.core.counts import cached_count
+from datasets.core.twins import is_spare
 from datasets.models import Dataset, Split, User
 
 MAX_CHART_POINTS = 30
@@ -39,6 +40,15 @@ def image_counts(dataset: Dataset) -> list[list[Any]]:
     return [list(row) for row in rows]
 
 
+@cached_count(above_images=20_000)
+def spare_counts(dataset: Dataset) -> list[list[Any]]:
+    """Return rows of a split, a number of captions, and how many spares of identical files are like that."""
+    images = dataset.images.filter(excluded=False).order_by()
+    repeated = images.values("sha256").annotate(files=Count("id")).filter(files__gt=1).values("sha256")
+    spares = images.filter(is_spare(), sha256__in=repeated)
+    return [list(row) for row in spares.values_list("split", "caption_count").annotate(Count("id"))]
+
+
 def progress_by_split(dataset: Dataset, *, cached: bool = False) -> list[Progress]:
     """With `cached`, a large dataset answers at once, from its last count."""
     target = dataset.captions_per_image
@@ -49,6 +59,11 @@ def progress_by_split(dataset: Dataset, *, cached: bool = False) -> list[Progres
             captioned = images if captions else 0
             filled = images * min(captions, target)
             found[split].append([images, captioned, images * captions, filled, images * target])
+    for split, captions, images in spare_counts(dataset) if cached else spare_counts.exact(dataset):
+        if split in found:
+            found[split].append(
+                [0, 0, 0, 0, -images * max(target - captions, 0)]
+            )  # Nobody is asked for these.
     return [
         Progress(name, *map(sum, zip(*found[name], strict=True))) for name in Split.values if name in found
     ]

@@ -18,6 +18,7 @@ from datasets.formats.sources import READ_ERRORS, Source, over_limit
 from datasets.formats.values import split_of_folders
 from datasets.importing.embedded import EmbeddedCaptions
 from datasets.importing.frames import Frames
+from datasets.importing.identical import IdenticalFiles
 from datasets.importing.options import Options
 from datasets.importing.plan import (
     NameResolver,
@@ -80,6 +81,7 @@ class Importer:
 
     def run(self, source: Source, images: Source | None = None) -> Report:
         known = list(map(KnownFile._make, self._images.values_list(*KnownFile._fields)))
+        self._identical = IdenticalFiles(known)
         outer_folder = (images or source).name
         scan = self._scan(source, images, [image.name for image in known])
         plan = self._plan(scan, outer_folder, known)
@@ -97,6 +99,7 @@ class Importer:
         self._save_pending(plan.missing)
         self._save_class_list(scan)
         self._embedded.report_offers()
+        self._identical.report_to(self.report)
         self._count_earlier_attempts()
         self._finish(had_labels)
         return self.report
@@ -174,6 +177,7 @@ class Importer:
             incoming.size = measured.width, measured.height
             incoming.orientation = measured.orientation
             incoming.name = names.take(target.name, path, incoming.sha256)
+            self._identical.add(incoming.name, incoming.sha256)
             if incoming.name != target.name:
                 message = (
                     f"A different image is already called {target.name}, so this one is {incoming.name}."

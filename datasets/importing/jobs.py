@@ -18,7 +18,7 @@ from datasets.importing.kinds import IMPORT, UNDO_BATCH, UndoBatchParams
 from datasets.importing.options import ImportParams, Options
 from datasets.importing.report import Report, problem_line
 from datasets.importing.undoing import undo_batch
-from datasets.models import Batch, Caption, Dataset, Image, Label, Split, Suggestion, UploadedFile, User
+from datasets.models import Batch, Caption, Dataset, Image, Label, Suggestion, UploadedFile, User
 from datasets.splits.services import set_aside_for_test
 from moco_common.errors import MocoError
 from moco_common.text import encoding_name
@@ -104,9 +104,12 @@ def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
         return report.as_result()
     refresh_statistics(Image, Caption, Label, Suggestion)
     new = work.dataset.images.filter(pk__gt=job.state["last_image"])
-    if params.test_percent and new.filter(split=Split.UNASSIGNED).exists():
-        placed = set_aside_for_test(dataset=work.dataset, images=new, percent=params.test_percent)
-        report.notes.append(f"{placed.moved:,} of the new images were set aside as a blind test split.")
+    if params.test_percent:
+        report.notes.append(
+            set_aside_for_test(
+                dataset=work.dataset, images=new, percent=params.test_percent, progress=job.progress
+            )
+        )
     if job.row.attempt > 1:
         report.notes.append("This import was resumed. The counts include what it took before it stopped.")
     if params.upload:

@@ -16,6 +16,7 @@ COUNTS = (
     "suggestions_added",
     "splits_set",
     "images_known",
+    "images_identical",
     "captions_known",
     "images_awaited",
 )

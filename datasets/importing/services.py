@@ -18,12 +18,14 @@ from datasets.formats.sources import READ_ERRORS, Source, is_archive, open_archi
 from datasets.formats.values import MAX_NAME_LENGTH
 from datasets.importing.importer import configured_limits
 from datasets.importing.kinds import IMPORT
-from datasets.models import Dataset, UploadedFile
+from datasets.models import Dataset, Split, UploadedFile
 from moco_common.errors import MocoError
 from moco_common.text import storable
 from worker.models import Job
 
 KEPT_FOR = timedelta(days=7)
+TEST_PERCENT = 20
+ENOUGH_TEST_IMAGES = 5000
 
 
 def receive_files(*, dataset: Dataset, upload: UUID, files: list[tuple[str, File]]) -> None:
@@ -122,3 +124,14 @@ def uploads_holding(sha256: str) -> list[tuple[Dataset, UUID]]:
 def clear_waiting(*, dataset: Dataset, last_id: int) -> int:
     """Delete the entries that wait for their images, up to the last one that was shown. Return how many."""
     return dataset.waiting.filter(pk__lte=last_id).delete()[0]
+
+
+def suggested_test_percent(dataset: Dataset, report: dict[str, Any]) -> int:
+    """Return the share to set aside of a preview's images, if the captioning is yet to begin. Otherwise 0."""
+    images = report.get("images_added", 0)
+    is_captioned = report.get("captions_added", 0) >= images / 2
+    if is_captioned or report.get("splits_set"):
+        return 0
+    if dataset.images.filter(Q(caption_count__gt=0) | Q(listed_split=Split.TEST)).exists():
+        return 0
+    return max(1, min(TEST_PERCENT, 100 * ENOUGH_TEST_IMAGES // images))

@@ -151,7 +151,7 @@ def _worked_on(batch: Batch, images: QuerySet[Image], edited_captions: Collectio
     is_recorded = Exists(Supply.objects.filter(image=OuterRef("image"), batch=OuterRef("batch_id")))
     work: list[QuerySet] = [
         Caption.objects.filter(id__in=edited_captions),
-        Change.objects.filter(undone=False).exclude(activity__in=replacements),
+        Change.objects.filter(undone=False, activity__is_split=False).exclude(activity__in=replacements),
         Claim.objects.filter(state=Claim.State.OPEN),
         Flag.objects.all(),
         Comment.objects.all(),

@@ -113,7 +113,7 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     report = report_of(job)
     tables = [found for found in report.get("recognised", []) if found.get("headers")][:20]
     earlier = IMPORT.params_of(job)
-    form = _options_form(request, earlier, report)
+    form = _options_form(request, dataset, earlier, report)
     is_preview = earlier.options.dry_run
     imported = import_that_followed(job) if is_preview else None
     if imported and request.method == "POST":
@@ -143,9 +143,13 @@ def import_report(request: HttpRequest, dataset: Dataset, job_id: int) -> HttpRe
     return render(request, "importing/report.html", context)
 
 
-def _options_form(request: HttpRequest, earlier: ImportParams, report: dict[str, Any]) -> ImportOptionsForm:
+def _options_form(
+    request: HttpRequest, dataset: Dataset, earlier: ImportParams, report: dict[str, Any]
+) -> ImportOptionsForm:
     """Return the form as the preview was made, without the options that its files give no use for."""
     initial = {**asdict(earlier.options), "test_percent": earlier.test_percent}
+    if earlier.preview is None and not earlier.test_percent:  # Nobody has chosen a share yet.
+        initial["test_percent"] = services.suggested_test_percent(dataset, report)
     form = ImportOptionsForm(post_data(request), initial=initial)
     if not any(found["format"] == "Video" for found in report.get("recognised", [])):
         del form.fields["every"]

@@ -13,6 +13,7 @@ class Activity(models.Model):
     title = models.TextField()
     image_count = models.IntegerField(default=0)
     caption_count = models.IntegerField(default=0)
+    is_split = models.BooleanField(default=False, db_default=False)  # and so nobody's work on any one image
     created_at = models.DateTimeField(auto_now_add=True)
     undone_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     undone_at = models.DateTimeField(null=True)

@@ -23,6 +23,7 @@ class SplitCountsSerializer(serializers.Serializer):
 class SplitResultSerializer(SplitCountsSerializer):
     moved = serializers.IntegerField()
     notes = serializers.ListField(child=serializers.CharField())
+    activity = serializers.IntegerField(allow_null=True, help_text="Undo it to put the images back.")
 
 
 class Splits(DatasetView):
@@ -35,7 +36,7 @@ class Splits(DatasetView):
     def post(self, request: Request, slug: str) -> Response:
         """Split the dataset, as `moco split` does."""
         options = read_options(SplitOptions, validate_request(SplitSerializer, request))
-        return Response(split_dataset(dataset=self.dataset, options=options)._asdict())
+        return Response(split_dataset(dataset=self.dataset, options=options, user=self.user)._asdict())
 
 
 urlpatterns = [path("datasets/<slug:slug>/splits/", Splits.as_view(), name="api-splits")]

@@ -34,3 +34,6 @@ class SplitOptions:
     only_unassigned: bool = option(False, "Deal out only the unassigned images")
     keep_folders: bool = option(False, "Keep each folder in one split, as for one flight")
     mix_clips: bool = option(False, "Let the frames of one clip go to different splits")
+    move_test: bool = option(
+        False, "Also deal out the test images that an import listed, that were captioned blind or scored on"
+    )

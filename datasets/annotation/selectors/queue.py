@@ -5,6 +5,7 @@ from enum import StrEnum
 from django.conf import settings
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from datasets.core.twins import is_spare
 from datasets.models import Assignment, Caption, Claim, Dataset, Flag, Image, User
 from worker.db.prepared import Prepared
 
@@ -89,7 +90,7 @@ def _unassigned_image(
     distinct_authors: bool, skip_busy: bool, dataset: int, user: int, **after: int
 ) -> QuerySet[Image]:
     assigned = Exists(Assignment.objects.filter(image=OuterRef("pk")))
-    images = _claimable_images(distinct_authors, dataset, user).filter(~assigned, **after)
+    images = _claimable_images(distinct_authors, dataset, user).filter(~assigned, ~is_spare(), **after)
     # On PostgreSQL, people who claim together would otherwise all queue for one image, and all but one retry.
     return _first_free(images.select_for_update(skip_locked=True, no_key=True) if skip_busy else images)
 
@@ -111,7 +112,7 @@ def _claimable_images(distinct_authors: bool, dataset: int, user: int) -> QueryS
 
 def no_work_reason(dataset: Dataset, user: User) -> NoWork:
     images = dataset.images.filter(excluded=False)
-    unfinished = Q(caption_count__lt=dataset.captions_per_image)
+    unfinished = Q(caption_count__lt=dataset.captions_per_image) & ~is_spare()
     if not images.filter(unfinished).exists():
         return NoWork.FINISHED if images.exists() else NoWork.EMPTY
     image = OuterRef("pk")

@@ -8,7 +8,7 @@ SET_UP = """
 from moco_site.accounts.services import create_token
 dataset = Dataset.objects.create(slug="race", name="Race")
 Image.objects.bulk_create(
-    Image(dataset=dataset, name=f"{n}.jpg", sha256="0", width=1, height=1, free_slots=5) for n in range(300)
+    Image(dataset=dataset, name=f"{n}.jpg", sha256=n, width=1, height=1, free_slots=5) for n in range(300)
 )
 people = [User.objects.create(username=f"person{n}") for n in range(12)]
 dataset.members.set(people)

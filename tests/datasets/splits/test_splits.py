@@ -6,8 +6,9 @@ from django.db import connection
 
 from datasets.models import Image, Label
 from datasets.splits import services
+from datasets.splits.allocation import Group, allocate
 from datasets.splits.options import SplitOptions
-from datasets.splits.services import Group, allocate, split_dataset
+from datasets.splits.services import split_dataset
 from tests.datasets.files import splits_in
 
 pytestmark = pytest.mark.also_on_postgres

@@ -25,7 +25,7 @@ from captioning.models import Learning
 dataset = Dataset.objects.create(slug="work", name="Work", captions_per_image=1)
 Learning.change(dataset, refresh=False)
 Image.objects.bulk_create(
-    Image(dataset=dataset, name=f"{n}.jpg", sha256="0", width=1, height=1, free_slots=1) for n in range(20000)
+    Image(dataset=dataset, name=f"{n}.jpg", sha256=n, width=1, height=1, free_slots=1) for n in range(20000)
 )
 """
 NO_REFRESH = """
