@@ -1,6 +1,5 @@
 """Images with more than 8 bits or more bands than colours, as thermal cameras and satellites make them."""
 
-import io
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PNG_MARK = b"\x89PNG\r\n\x1a\n"
 _PNG_DEPTH_AT = 24
-_GDAL_NODATA = 42113
+GDAL_NODATA = 42113
 _GREY_OR_RGB = (0, 1, 2)  # TIFF's photometric interpretations: white is zero, black is zero, RGB
 _BYTES_A_PIXEL = 4  # what Pillow needs for a colour image, so the limit on pixels also bounds memory
 _STRIP_PIXELS = 1 << 20
@@ -127,7 +126,7 @@ def is_deep(stream: BinaryIO) -> bool:
     if not head.startswith(TIFF_MARKS):
         return False
     try:
-        page = _first_page(stream)
+        page = first_page(stream)
         if page.photometric not in _GREY_OR_RGB:
             return False
         colours = 3 if page.photometric == 2 else 1
@@ -148,34 +147,6 @@ def read_deep(stream: BinaryIO, max_pixels: int) -> DeepImage:
         raise
     except Exception as error:  # each codec has errors of its own
         raise MocoError(f"The image is damaged: {error}") from error
-
-
-def tiff_without_tags(stream: BinaryIO) -> bytes:
-    """Save a deep TIFF again with all its values, and only the tags that say how to show them."""
-    import tifffile
-
-    page = _first_page(stream)
-    tags = [
-        (tag.code, tag.dtype, tag.count, tag.value, True)
-        for tag in page.tags
-        if tag.code in (ExifTags.Base.Orientation, _GDAL_NODATA)
-    ]
-    bands = _bands(page)
-    has_bands = bands.shape[2] > 1
-    output = io.BytesIO()
-    tifffile.imwrite(
-        output,
-        bands if has_bands else bands[..., 0],
-        photometric=page.photometric,
-        planarconfig="contig" if has_bands else None,
-        extrasamples=page.extrasamples or [0] * (bands.shape[2] - (3 if page.photometric == 2 else 1)),
-        iccprofile=page.iccprofile,
-        compression="zlib",
-        metadata=None,
-        software=False,
-        extratags=tags,
-    )
-    return output.getvalue()
 
 
 def check_pixels(width: int, height: int, max_pixels: int) -> None:
@@ -203,7 +174,7 @@ def _read_png(stream: BinaryIO, max_pixels: int) -> DeepImage:
 
 
 def _read_tiff(stream: BinaryIO, max_pixels: int) -> DeepImage:
-    page = _first_page(stream)
+    page = first_page(stream)
     check_pixels(page.imagewidth, page.imagelength, max_pixels)
     if page.dtype is None or page.dtype.kind not in "uif":
         raise MocoError("The TIFF holds complex or packed numbers, which cannot be shown as a picture.")
@@ -213,12 +184,12 @@ def _read_tiff(stream: BinaryIO, max_pixels: int) -> DeepImage:
             f"The TIFF's {page.samplesperpixel:,} bands unpack to {size / 1e6:,.0f} MB, over the limit of "
             f"{max_pixels * _BYTES_A_PIXEL / 1e6:,g} MB. Save it with only the bands to show."
         )
-    bands = _bands(page)
+    bands = page_bands(page)
     alpha = None
     if page.extrasamples and page.extrasamples[-1]:
         alpha = _as_alpha(bands[..., -1])
     colours = bands.shape[2] - (alpha is not None)
-    no_data = page.tags.valueof(_GDAL_NODATA)
+    no_data = page.tags.valueof(GDAL_NODATA)
     return DeepImage(
         bands[..., : 3 if colours >= 3 else 1],
         "TIFF",
@@ -230,14 +201,14 @@ def _read_tiff(stream: BinaryIO, max_pixels: int) -> DeepImage:
     )
 
 
-def _first_page(stream: BinaryIO) -> "TiffPage":
+def first_page(stream: BinaryIO) -> "TiffPage":
     import tifffile
 
     # Without a name, tifffile would take the stream's for a path.
     return tifffile.TiffFile(stream, name="image.tif", offset=0).pages.first
 
 
-def _bands(page: "TiffPage") -> np.ndarray:
+def page_bands(page: "TiffPage") -> np.ndarray:
     """Return the page's values by row, column and band, however the file orders them."""
     values = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # planes, rows, columns, samples
     return values[0] if len(values) == 1 else np.moveaxis(values[..., 0], 0, 2)

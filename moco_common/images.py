@@ -72,11 +72,29 @@ def load_image(
             result = _shrunk_by_tiles(image, max_side) if needs_tiles and max_side else _to_srgb(image)
     if max_side:
         result.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
-    result.info = {}
-    # Turning comes last, when the image is small, and sees none of the camera's other tags.
-    result.getexif()[ExifTags.Base.Orientation] = orientation
-    ImageOps.exif_transpose(result, in_place=True)
+    _turn_upright(result, orientation)  # last, when the image is small
     return result
+
+
+def load_in_own_colours(source: ImageSource, *, max_pixels: int = MAX_PIXELS) -> Image.Image:
+    """Decode upright, with any transparency and `format`. Of the metadata, only the colour profile stays."""
+    with _opened(source, max_pixels) as image:
+        image.load()
+        orientation = _orientation(image)
+        if image.has_transparency_data:
+            result = image.convert("LA" if image.mode in ("L", "LA") else "RGBA")
+        else:
+            result = image.convert("RGB") if image.mode == "P" else image.copy()
+        _turn_upright(result, orientation)
+        result.info = {"icc_profile": image.info["icc_profile"]} if image.info.get("icc_profile") else {}
+        result.format = "JPEG" if image.format == "MPO" else image.format
+    return result
+
+
+def _turn_upright(image: Image.Image, orientation: int) -> None:
+    image.info = {}  # so that turning sees none of the camera's other tags
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def inspect_image(source: ImageSource, *, max_pixels: int = MAX_PIXELS) -> ImageInfo:

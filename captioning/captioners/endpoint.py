@@ -14,6 +14,7 @@ from captioning.captioners.base import Captioner
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.models import Learning
 from datasets.core.captions import clean_text
+from datasets.core.redactions import hidden_regions
 from datasets.core.storage import read_image
 from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Snapshot
@@ -21,6 +22,7 @@ from datasets.snapshots.services import FrozenImage
 from moco_common import __version__
 from moco_common.errors import MocoError
 from moco_common.images import rendition
+from moco_common.redaction import hidden_in_rendition
 from worker.context import JobContext
 
 PROMPT = (
@@ -59,6 +61,7 @@ class EndpointCaptioner(Captioner):
         options = {**OPTIONS, **self.learning.endpoint_options}
         self.options = {name: value for name, value in options.items() if value is not None}
         self.decoding = {"model": self.learning.endpoint_model, "prompt": self.prompt, **self.options}
+        self._dataset_id = dataset.pk
         self._free_at = 0.0
         self._refused = 0
 
@@ -82,6 +85,7 @@ class EndpointCaptioner(Captioner):
 
     def _ask(self, image: FrozenImage, job: JobContext) -> bytes:
         jpeg = rendition(read_image(image.sha256), max_side=_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
+        jpeg = hidden_in_rendition(jpeg, hidden_regions(self._dataset_id, image.sha256), max_side=_SIDE)
         content = [
             {"type": "text", "text": self.prompt},
             {

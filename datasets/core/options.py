@@ -5,7 +5,7 @@ The command's flags come from `add_flags`, the page's form from `OptionsForm`, a
 dataclass contributes its own options.
 """
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import partial
@@ -107,7 +107,8 @@ def add_flags(
 def _flag_settings(option: Option) -> dict[str, Any]:
     help = option.description.replace("%", "%%")
     if option.type is bool:
-        return {"action": "store_true", "help": help}
+        action = BooleanOptionalAction if option.default else "store_true"  # the first adds --no-NAME
+        return {"action": action, "default": option.default, "help": help}
     settings = {"type": option.type, "help": help, "metavar": option.metavar}
     if option.choices:
         settings["choices"] = list(option.choices)

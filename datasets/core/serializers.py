@@ -44,6 +44,12 @@ class ImageLabelSerializer(Body):
     is_crowd = serializers.BooleanField(required=False, help_text="True for a box around a group of objects.")
 
 
+class BoxesField(serializers.ListField):
+    """Boxes, each xmin, ymin, xmax and ymax, in upright pixels."""
+
+    child = serializers.ListField(child=FiniteFloatField(), min_length=4, max_length=4)
+
+
 class StoredSuggestionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Suggestion
@@ -54,6 +60,8 @@ class ImageSerializer(serializers.ModelSerializer):
     url = serializers.CharField(read_only=True, help_text="For a browser. A token uses `images/{id}/file/`.")
     captions = CaptionSerializer(many=True, read_only=True)
     excluded = serializers.BooleanField(required=False)
+    privacy_checked = serializers.BooleanField(required=False)
+    redactions = BoxesField(required=False, help_text="The regions that are hidden.")
     labels = ImageLabelSerializer(many=True, required=False)
     tags = serializers.ListField(child=serializers.CharField(), required=False)
     metadata = serializers.DictField(child=serializers.CharField(), required=False)
@@ -70,6 +78,8 @@ class ImageSerializer(serializers.ModelSerializer):
             "url",
             "captions",
             "excluded",
+            "privacy_checked",
+            "redactions",
             "labels",
             "tags",
             "metadata",
@@ -79,7 +89,7 @@ class ImageSerializer(serializers.ModelSerializer):
 
 def image_rows(images: QuerySet[Image]) -> QuerySet[Image, Any]:
     """Return what `image_payloads` needs of each image. Model instances would slow a list by a third."""
-    return images.values("id", "name", "split", "width", "height", "sha256")
+    return images.values("id", "name", "split", "width", "height", "sha256", "redactions")
 
 
 def image_payloads(
@@ -88,7 +98,8 @@ def image_payloads(
     """Fill `image_rows` out to the JSON that ImageSerializer describes, with as much as the user may read."""
     payloads = {row["id"]: row for row in rows}
     for pk, payload in payloads.items():
-        payload |= {"url": rendition_url(pk, payload.pop("sha256"), "view"), "captions": []}
+        payload["url"] = rendition_url(pk, payload.pop("sha256"), payload.pop("redactions"), "view")
+        payload["captions"] = []
     live = readable_captions(user, dataset).filter(image_id__in=id_list(payloads), status__in=Caption.LIVE)
     fields = CaptionSerializer.Meta.fields
     columns = ["author__username" if name == "author" else name for name in fields]
@@ -119,6 +130,8 @@ def _details(image: Image) -> dict[str, Any]:
     labels = sorted(image.labels.all(), key=lambda label: label.pk)
     return {
         "excluded": image.excluded,
+        "privacy_checked": image.privacy_checked,
+        "redactions": image.redactions or [],
         "labels": [_label_payload(label) for label in labels],
         "tags": metadata.pop("tags", []),
         "metadata": metadata,

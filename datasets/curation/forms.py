@@ -50,6 +50,8 @@ BULK_FORMS = {
     "move": MoveForm,
     "exclude": forms.Form,
     "include": forms.Form,
+    "mark_checked": forms.Form,
+    "mark_unchecked": forms.Form,
     "send_back": SendBackForm,
     "tag": TagForm,
     "untag": TagForm,

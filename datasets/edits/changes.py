@@ -155,7 +155,7 @@ def _matches(row: dict[str, Any] | None, values: dict[str, Any]) -> bool:
 
 
 def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
-    rows = {row["id"]: dict(row) for row in images.values("id", "split", "excluded")}
+    rows = {row["id"]: dict(row) for row in images.values("id", "split", "excluded", "privacy_checked")}
     for key, (read, _) in IMAGE_LISTS.items():
         if listed := rows.keys() & {edit.image_id for edit in edits if key in edit.before}:
             for pk, own in read(listed).items():

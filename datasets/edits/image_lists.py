@@ -1,10 +1,10 @@
-"""Reads and replaces an image's labels or tags as one list, which is how edits record them."""
+"""Reads and replaces an image's labels, tags or hidden regions as one list, as edits record them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from datasets.core.signals import labels_changed
-from datasets.models import Attribute, Label
+from datasets.models import Attribute, Image, Label
 from worker.db.bulk import insert_rows
 from worker.db.id_lists import id_list
 
@@ -52,4 +52,18 @@ def write_tags(tags: Mapping[int, list[Any]]) -> None:
     insert_rows(Attribute, ["image_id", "name", "value"], rows)
 
 
-IMAGE_LISTS = {"labels": (read_labels, write_labels), "tags": (read_tags, write_tags)}
+def read_redactions(image_ids: Iterable[int]) -> Lists:
+    rows = Image.objects.filter(id__in=id_list(image_ids)).values_list("id", "redactions")
+    return {pk: boxes or [] for pk, boxes in rows}
+
+
+def write_redactions(redactions: Mapping[int, list[Any]]) -> None:
+    for pk, boxes in redactions.items():
+        Image.objects.filter(pk=pk).update(redactions=boxes or None)
+
+
+IMAGE_LISTS = {
+    "labels": (read_labels, write_labels),
+    "tags": (read_tags, write_tags),
+    "redactions": (read_redactions, write_redactions),
+}

@@ -4,9 +4,10 @@ import re
 import string
 import textwrap
 
-from datasets.core.tables import Table
+from datasets.core.tables import Table, markdown_text
 from datasets.exporting.contents import Contents
 from datasets.exporting.image_files import LOADABLE_SUFFIXES
+from datasets.exporting.removals import removal_lines
 from datasets.exporting.writers import Layout
 from datasets.models import Origin, Split
 
@@ -80,8 +81,15 @@ def _facts(contents: Contents) -> list[str]:
         ),
         (options.format == "coco-instances", "A class with no box is in its image's `category_ids`."),
         (snapshot.purged_images, f"Images purged since the snapshot was taken: {snapshot.purged_images}."),
-        (options.with_images and options.strip_location, "Location and other metadata were removed."),
-        (options.with_images and not options.strip_location, "Images are unchanged, with any GPS position."),
+        (
+            options.strip_location,
+            "Positions in metadata are left out. File names and captions are as written.",
+        ),
+        (
+            not options.strip_location,
+            "Positions were kept, so the metadata may say where an image was taken.",
+        ),
+        *((True, markdown_text(line)) for line in removal_lines(contents.removed())),
         (
             options.format in LOADABLE_SUFFIXES,
             "An image that the loader cannot open, such as HEIC, was converted, usually to `NAME.jpg`.",

@@ -4,14 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from datasets.core.redactions import all_hidden_regions
+from datasets.core.storage import read_image
 from datasets.exporting.categories import exported_categories
 from datasets.exporting.ids import exported_id, high_ids, kept_id
-from datasets.exporting.image_files import exported_name
+from datasets.exporting.image_files import exported_file, exported_name
 from datasets.exporting.options import Options
+from datasets.formats.location.fields import is_position, without_positions
 from datasets.formats.records import Box, ExportedCaption, ExportedImage
 from datasets.models import Caption, Image, Snapshot
 from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
 from moco_common.english import class_key
+from moco_common.errors import MocoError
 
 
 class Contents:
@@ -28,6 +32,11 @@ class Contents:
         self._spellings: dict[str, str] = {}  # the category's name for each of them, once all are known
         self.annotators: dict[int | None, int] = {None: 0}  # an anonymous number for each author
         self.licences: dict[tuple[str, ...], dict[str, Any]] = {}
+        self.regions = all_hidden_regions(snapshot.dataset)  # as they are now, whatever the snapshot's age
+        # These count images. The last two grow as the images are written.
+        self.removed_columns: Counter[str] = Counter()
+        self.removed_from_files: Counter[str] = Counter()
+        self.images_with_hidden_regions = 0
         self._high_image_ids: set[int] = set()
         self._high_caption_ids: set[int] = set()
         for image in read_snapshot(snapshot):
@@ -64,11 +73,35 @@ class Contents:
                     image.width,
                     image.height,
                     image.split,
-                    image.metadata,
+                    self._metadata(image)[0],
                     captions,
                     image.sha256,
                     labels,
                 )
+
+    def image_bytes(self, image: ExportedImage) -> bytes:
+        """Return an image's file as it leaves. No writer may read it another way."""
+        regions = self.regions.get(image.sha256, [])
+        options = self.options
+        try:
+            original = read_image(image.sha256)
+            data, removed = exported_file(
+                original, options.format, regions, strip_location=options.strip_location
+            )
+        except MocoError as error:
+            raise MocoError(f"{image.name}: {error}") from error
+        self.removed_from_files.update(removed)
+        if regions:
+            self.images_with_hidden_regions += 1
+        return data
+
+    def removed(self) -> dict[str, Any]:
+        """Return what was kept from leaving, with numbers of images. Ask once the export is written."""
+        return {
+            "columns": dict(sorted(self.removed_columns.items())),
+            "from_images": dict(sorted(self.removed_from_files.items())),
+            "images_with_hidden_regions": self.images_with_hidden_regions,
+        }
 
     def image_id(self, image: FrozenImage) -> int:
         return exported_id(image.id, image.external_id, self._high_image_ids)
@@ -76,6 +109,19 @@ class Contents:
     def licence_id(self, image: ExportedImage) -> int | None:
         key = _licence_key(image.metadata)
         return self.licences[key]["id"] if key else None
+
+    def _metadata(self, image: FrozenImage) -> tuple[dict[str, Any], list[str]]:
+        """Return the metadata that leaves, and the names that lost a position."""
+        if not (image.metadata and self.options.strip_location):
+            return image.metadata, []
+        fields, names = without_positions(image.metadata.get("fields", {}))
+        carried = [
+            name
+            for name, value in image.metadata.items()
+            if isinstance(value, str) and is_position("", value)
+        ]
+        kept = {name: value for name, value in image.metadata.items() if name not in carried}
+        return kept | {"fields": fields}, names + carried
 
     def _captions(self, image: FrozenImage) -> list[FrozenCaption]:
         if self.options.holds_labels:
@@ -105,6 +151,7 @@ class Contents:
         if not (captions or labels or self._is_background(image)):
             self.images_left_out += 1
             return
+        self.removed_columns.update(self._metadata(image)[1])
         self.counts[image.split]["images"] += 1
         self.counts[image.split]["captions"] += len(captions)
         if labels:

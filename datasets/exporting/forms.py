@@ -9,10 +9,17 @@ from datasets.models import Dataset, Split
 
 class ExportForm(OptionsForm[ExportParams]):
     declared = ExportParams
+    # The reverse of the option, so that a request that says nothing keeps no position.
+    keep_location = forms.BooleanField(
+        required=False, label="Keep positions, in the images and their metadata"
+    )
 
     def __init__(self, dataset: Dataset, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.offer_snapshots(dataset)
+
+    def options(self, **others: Any) -> ExportParams:
+        return super().options(strip_location=not self.cleaned_data["keep_location"], **others)
 
     def clean_splits(self) -> list[str]:
         """The page ticks every split at first, where the option means all by naming none."""

@@ -1,6 +1,7 @@
 """The name and the bytes under which an image leaves, so that the format's loaders can open it."""
 
 import io
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -8,8 +9,11 @@ from django.conf import settings
 from PIL import Image as Picture
 
 from datasets.formats.location import without_location
+from datasets.formats.location.findings import Stripped
 from moco_common.deep_images import is_deep
 from moco_common.images import IMAGE_SUFFIXES, image_suffix, load_image
+from moco_common.redaction import Region, with_regions_hidden
+from moco_common.tiff_pages import from_main_page
 
 _HUGGING_FACE = IMAGE_SUFFIXES - {".heic", ".heif", ".avif", ".mpo"}
 LOADABLE_SUFFIXES = {
@@ -31,13 +35,22 @@ def exported_name(name: str, format_name: str) -> str:
     return f"{name}.jpg" if is_skipped else name
 
 
-def exported_bytes(data: bytes, format_name: str, *, strip_location: bool) -> bytes:
+def exported_file(
+    data: bytes, format_name: str, regions: Sequence[Region], *, strip_location: bool
+) -> Stripped:
+    """Return the bytes that leave, and the kinds of metadata that they have lost."""
     max_pixels = settings.MOCO_MAX_IMAGE_PIXELS
-    if kind := _conversion(data, format_name):
+    kind = _conversion(data, format_name)
+    if not (strip_location or regions or kind):
+        return Stripped(data, set())
+    plain, removed = without_location(data, max_pixels)
+    if regions:
+        plain = with_regions_hidden(plain, regions, max_pixels)
+    if kind:
         output = io.BytesIO()
-        load_image(data, max_pixels=max_pixels).save(output, kind, **_SAVE_OPTIONS.get(kind, {}))
-        return output.getvalue()
-    return without_location(data, max_pixels) if strip_location else data
+        load_image(plain, max_pixels=max_pixels).save(output, kind, **_SAVE_OPTIONS.get(kind, {}))
+        plain = output.getvalue()
+    return Stripped(plain, removed)
 
 
 def _conversion(data: bytes, format_name: str) -> str:
@@ -47,6 +60,8 @@ def _conversion(data: bytes, format_name: str) -> str:
     suffix = image_suffix(data)
     if suffix not in LOADABLE_SUFFIXES[format_name]:
         return "JPEG"
+    if from_main_page(stream := io.BytesIO(data)) is not stream:  # Loaders would take its thumbnail.
+        return "TIFF"
     # Ultralytics keeps only the top 8 bits, which are all alike in a thermal image.
     if is_deep(io.BytesIO(data)) and (format_name == "yolo" or not _pillow_opens(data)):
         return "PNG" if suffix == ".png" else "TIFF"

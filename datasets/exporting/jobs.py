@@ -16,6 +16,7 @@ from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
+from datasets.core.redactions import all_hidden_regions, regions_digest
 from datasets.core.selectors import dataset_of
 from datasets.core.storage import open_stream
 from datasets.exporting.card import dataset_card
@@ -23,7 +24,7 @@ from datasets.exporting.contents import Contents
 from datasets.exporting.croissant import croissant
 from datasets.exporting.destinations import Opener, into_path, into_zip
 from datasets.exporting.options import ExportParams
-from datasets.exporting.writers import LAYOUTS, image_bytes
+from datasets.exporting.writers import LAYOUTS
 from datasets.formats.records import ExportedImage
 from datasets.formats.scanner import GENERATOR, MANIFEST
 from datasets.models import Dataset, Role, Split, User
@@ -72,6 +73,11 @@ def download_name(dataset: Dataset, job_id: int) -> str:
     return f"exports/{dataset.pk}/{job_id}.zip"
 
 
+def has_outdated_regions(job: Job, digest: str) -> bool:
+    """Say whether an export's images were written before the hidden regions became those of `digest`."""
+    return EXPORT.params_of(job).options.with_images and job.result.get("regions", "") != digest
+
+
 def discard_downloads(dataset: Dataset, keep: int = 0) -> None:
     for job_id in downloads(dataset).values_list("id", flat=True)[keep:]:
         default_storage.delete(download_name(dataset, job_id))
@@ -102,6 +108,7 @@ def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
         "snapshot": snapshot.number,
         "splits": counts,
         "images_left_out": contents.images_left_out,
+        "removed": contents.removed(),
     }
 
 
@@ -127,7 +134,7 @@ def _write_download(job: JobContext, contents: Contents) -> dict[str, Any]:
         default_storage.delete(name)
         raise MocoError("An image was purged during the export. Export again.")
     discard_downloads(snapshot.dataset, keep=DOWNLOADS_KEPT)
-    return {"bytes": size}
+    return {"bytes": size, "regions": regions_digest(contents.regions)}
 
 
 def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
@@ -157,7 +164,7 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
     add("croissant.json", [json.dumps(croissant(contents, layout, listed), indent=1), "\n"])
     if options.with_images and layout.image_path:
         for image in images("Copying images"):
-            add(layout.image_path.format(split=image.split, name=image.name), [image_bytes(image, options)])
+            add(layout.image_path.format(split=image.split, name=image.name), [contents.image_bytes(image)])
     add("README.md", [dataset_card(contents, layout)])
     manifest = {
         "generator": GENERATOR,
@@ -166,6 +173,7 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
         "options": asdict(options),
         "splits": dict(sorted(contents.counts.items())),
         "origins": dict(sorted(contents.origins.items())),
+        "removed": contents.removed(),
         "files": listed,
     }
     add(MANIFEST, [json.dumps(manifest, indent=1).encode() + b"\n"])
@@ -177,6 +185,8 @@ def zip_response(dataset: Dataset, job_id: int) -> FileResponse:
     job = get_object_or_404(downloads(dataset), pk=job_id, status=Job.Status.DONE)
     if not default_storage.exists(name := download_name(dataset, job.pk)):
         raise MocoError("This export is no longer kept. Export its snapshot again.")
+    if has_outdated_regions(job, regions_digest(all_hidden_regions(dataset))):
+        raise MocoError("The hidden regions have changed since this export was made. Export it again.")
     file_name = f"{dataset.slug}-{job.result['snapshot']}-{EXPORT.params_of(job).options.format}.zip"
     size = {"Content-Length": default_storage.size(name)}
     return FileResponse(open_stream(name), as_attachment=True, filename=file_name, headers=size)

@@ -30,7 +30,9 @@ class Options:
     )
     approved_only: bool = option(False, "Approved captions only")
     with_images: bool = option(False, "Include the images")
-    strip_location: bool = option(False, "Remove location metadata from the images")
+    strip_location: bool = option(
+        True, "Remove positions from the images and their metadata", "This is the default.", in_form=False
+    )
     model: str = option(
         "", "Model", "For COCO results: whose suggestions to write. By default, each image's first."
     )

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.files.storage import default_storage
 from django.db.models import Count, Sum
 from django.http import FileResponse, HttpRequest, HttpResponse
@@ -5,11 +7,21 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from datasets.core.permissions import current_user, dataset_page
+from datasets.core.redactions import all_hidden_regions, regions_digest
 from datasets.core.views import post_data, refusal_on
 from datasets.exporting.forms import ExportForm
-from datasets.exporting.jobs import DOWNLOADS_KEPT, download_name, downloads, start_export, zip_response
+from datasets.exporting.jobs import (
+    DOWNLOADS_KEPT,
+    download_name,
+    downloads,
+    has_outdated_regions,
+    start_export,
+    zip_response,
+)
+from datasets.exporting.removals import removal_lines
 from datasets.exporting.writers import LAYOUTS
 from datasets.models import Dataset, Role, Split
+from worker.models import Job
 
 
 @dataset_page(Role.ADMIN)
@@ -23,13 +35,25 @@ def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     captioned = dataset.images.filter(excluded=False, caption_count__gt=0).order_by().values("split")
     counts = {row["split"]: row for row in captioned.annotate(images=Count("id"), texts=Sum("caption_count"))}
     jobs = downloads(dataset).defer("log")[:DOWNLOADS_KEPT]
+    digest = regions_digest(all_hidden_regions(dataset))
     context = {
         "form": form,
         "layouts": LAYOUTS,
         "splits": [counts.get(split, {"split": split, "images": 0, "texts": 0}) for split in Split.values],
-        "exports": [(job, default_storage.exists(download_name(dataset, job.pk))) for job in jobs],
+        "exports": [_download_row(dataset, job, digest) for job in jobs],
     }
     return render(request, "exporting/export.html", context)
+
+
+def _download_row(dataset: Dataset, job: Job, digest: str) -> dict[str, Any]:
+    if job.status != Job.Status.DONE:
+        return {"job": job}
+    obstacle = ""
+    if not default_storage.exists(download_name(dataset, job.pk)):
+        obstacle = "no longer kept"
+    elif has_outdated_regions(job, digest):
+        obstacle = "hidden regions have changed"
+    return {"job": job, "obstacle": obstacle, "removals": removal_lines(job.result.get("removed", {}))}
 
 
 @require_safe

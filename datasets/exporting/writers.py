@@ -11,10 +11,7 @@ from typing import IO, Any, NamedTuple
 
 from django.conf import settings
 
-from datasets.core.storage import read_image
 from datasets.exporting.contents import Contents
-from datasets.exporting.image_files import exported_bytes
-from datasets.exporting.options import Options
 from datasets.formats import coco, conversations, json_records, karpathy, parquet, sidecars, tables, yolo
 from datasets.formats.records import ExportedImage
 from datasets.formats.values import without_suffix
@@ -58,13 +55,6 @@ class _Spools(ExitStack):
         self._files[key].seek(0)
         while text := self._files[key].read(1 << 20):
             yield text
-
-
-def image_bytes(image: ExportedImage, options: Options) -> bytes:
-    try:
-        return exported_bytes(read_image(image.sha256), options.format, strip_location=options.strip_location)
-    except MocoError as error:
-        raise MocoError(f"{image.name}: {error}") from error
 
 
 def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
@@ -144,7 +134,7 @@ def _parquet(contents: Contents, images: Iterable[ExportedImage]) -> Files:
                 for split, file in files.items()
             }
             for image in images:
-                writers[image.split].add(image, image_bytes(image, contents.options))
+                writers[image.split].add(image, contents.image_bytes(image))
         for split, file in files.items():
             file.seek(0)
             yield f"data/{split}.parquet", iter(partial(file.read, 1 << 20), b"")

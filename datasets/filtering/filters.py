@@ -22,6 +22,7 @@ Images = QuerySet[Image]
 
 COMPLETENESS = [("none", "none"), ("some", "too few"), ("full", "enough")]
 STATUSES = [*Caption.Status.choices, ("included", "image included"), ("excluded", "image excluded")]
+PRIVACY = [("unchecked", "not checked"), ("checked", "checked"), ("hidden", "has hidden regions")]
 WORD_COUNT = Length("text") - Length(Replace("text", Value(" "), Value(""))) + 1
 INDEXED_LETTERS = 300  # of a label's name; the migration named `filter_indexes` has this and WORD_COUNT too
 
@@ -61,6 +62,7 @@ class ImageFilter(django_filters.FilterSet):
     author = django_filters.CharFilter(method="with_caption_by", label="Author")
     origin = _choice(Origin.choices, "Origin", "with_caption_by")
     finding = _choice(Finding.Kind.choices, "Finding", "with_finding")
+    privacy = _choice(PRIVACY, "Privacy", "with_privacy")
     count = WholeNumberFilter("caption_count", label="Caption count")
     words = WholeNumberFilter(method="with_word_count", label="Caption length in words")
     width = WholeNumberFilter(label="Width")
@@ -147,6 +149,11 @@ class ImageFilter(django_filters.FilterSet):
     def with_finding(self, images: Images, name: str, kind: str) -> Images:
         links = Finding.images.through.objects
         return self._having(images, links.filter(finding__kind=kind, finding__state=Finding.State.OPEN))
+
+    def with_privacy(self, images: Images, name: str, state: str) -> Images:
+        if state == "hidden":
+            return images.filter(redactions__isnull=False)
+        return images.filter(privacy_checked=state == "checked")
 
     def with_word_count(self, images: Images, name: str, count: int) -> Images:
         captions = Caption.objects.alias(words=WORD_COUNT).filter(status__in=Caption.LIVE, words=count)

@@ -1,3 +1,5 @@
+import json
+import zlib
 from functools import cache
 
 from django.db import models
@@ -36,6 +38,9 @@ class Image(models.Model):
     metadata = models.JSONField(default=dict, blank=True)  # what an import carries through to exports
     created_at = models.DateTimeField(auto_now_add=True)
     batch_id = models.BigIntegerField(null=True, db_index=True)
+    # Boxes to hide, in upright pixels, or None. Read them through datasets.core.redactions.
+    redactions = models.JSONField(null=True, blank=True)
+    privacy_checked = models.BooleanField(default=False, db_default=False)
 
     # Both are kept by datasets.core.slots. A new image starts with the dataset's captions_per_image free.
     caption_count = models.IntegerField(default=0)
@@ -48,7 +53,13 @@ class Image(models.Model):
         indexes = [
             models.Index(
                 fields=["dataset", "queue_position", "id"], condition=Q(free_slots__gt=0), name="image_queue"
-            )
+            ),
+            models.Index(
+                fields=["dataset", "id"], condition=Q(redactions__isnull=False), name="image_redacted"
+            ),
+            models.Index(
+                fields=["dataset", "id"], condition=Q(privacy_checked=True), name="image_privacy_checked"
+            ),
         ]
 
     def get_absolute_url(self) -> str:
@@ -63,13 +74,16 @@ class Image(models.Model):
         return self.rendition_url("view")
 
     def rendition_url(self, size: str) -> str:
-        return rendition_url(self.pk, self.sha256, size)
+        return rendition_url(self.pk, self.sha256, self.redactions, size)
 
 
-def rendition_url(image_id: int, sha256: str, size: str) -> str:
+def rendition_url(image_id: int, sha256: str, redactions: list | None, size: str) -> str:
     # The hash keeps a browser from showing its cached picture for an id that another database used.
     # Releases that made other pixels from deep images used ten characters of it.
-    return f"{_rendition_path(size).format(image_id)}?v={sha256[:12]}"
+    version = sha256[:12]
+    if redactions:  # A browser must not show its picture from before they were drawn.
+        version += f"-{zlib.crc32(json.dumps(redactions).encode()):x}"
+    return f"{_rendition_path(size).format(image_id)}?v={version}"
 
 
 @cache

@@ -1,4 +1,5 @@
 // Shows an image's boxes with their classes, and lets reviewers edit them. A label is [class, left, top, right, bottom].
+// A form whose `data-noun` is "region" edits regions to hide, whose class stays empty.
 import { csrfToken, element, shape } from "../site/dom.js";
 
 const SIDES = ["Left", "Top", "Right", "Bottom"];
@@ -6,6 +7,7 @@ const CORNERS = [[1, 2], [3, 2], [1, 4], [3, 4]]; // the places in a label of ea
 
 const surface = document.querySelector(".boxes");
 const form = document.querySelector("#labels");
+const noun = form?.dataset.noun ?? "label";
 const { width, height } = surface.viewBox.baseVal;
 let stored = JSON.parse(document.querySelector("#stored-labels").textContent);
 const labels = structuredClone(stored);
@@ -41,15 +43,17 @@ function drawRows() {
     onfocus: () => { chosen = label; drawBoxes(); },
     oninput: ({ target }) => { label[place] = place ? Number(target.value) : target.value; drawBoxes(); },
   });
-  const remove = (label) => { labels.splice(labels.indexOf(label), 1); drawRows(); form.elements["add-class"].focus(); };
+  const remove = (label) => { labels.splice(labels.indexOf(label), 1); drawRows(); (form.elements["add-class"] ?? form.elements["add-box"]).focus(); };
   document.querySelector("#label-rows").replaceChildren(...labels.map((label, at) => element("li", {},
-    input(label, 0, { "aria-label": `Class of label ${at + 1}`, list: "known-classes", dir: "auto" }),
-    element("button", { type: "button", class: "btn small", "aria-label": `Delete label ${at + 1}`, onclick: () => remove(label) }, "Delete"),
-    hasBox(label) ? SIDES.map((side, place) => input(label, place + 1, { type: "number", step: "any", "aria-label": `${side} of label ${at + 1}` })) : [])));
+    noun === "label"
+      ? input(label, 0, { "aria-label": `Class of label ${at + 1}`, list: "known-classes", dir: "auto" })
+      : element("span", {}, `Region ${at + 1}`),
+    element("button", { type: "button", class: "btn small", "aria-label": `Delete ${noun} ${at + 1}`, onclick: () => remove(label) }, "Delete"),
+    hasBox(label) ? SIDES.map((side, place) => input(label, place + 1, { type: "number", step: "any", "aria-label": `${side} of ${noun} ${at + 1}` })) : [])));
   drawBoxes();
 }
 
-const focusClass = (label) => document.querySelector("#label-rows").children[labels.indexOf(label)].firstChild.select();
+const focusClass = (label) => document.querySelector("#label-rows").children[labels.indexOf(label)].querySelector("input").select();
 
 function place(event) {
   const frame = surface.getBoundingClientRect();
@@ -112,7 +116,7 @@ async function save(event) {
     if (reply.ok) return location.reload();
     notice.textContent = answer.detail;
   } catch {
-    notice.textContent = "The labels were not saved. Check the connection and that you are signed in, then save again.";
+    notice.textContent = `The ${noun}s were not saved. Check the connection and that you are signed in, then save again.`;
   }
   notice.hidden = false;
 }

@@ -84,7 +84,7 @@ def with_infrared(colours):
 )
 def test_colours_are_the_first_three_bands_and_survive_the_removal_of_tags(data):
     assert np.abs(shown(data) - COLOURS).max() <= 1
-    assert np.array_equal(shown(without_location(data, 10**6)), shown(data))
+    assert np.array_equal(shown(without_location(data, 10**6).data), shown(data))
 
 
 def test_real_transparency_is_still_white_paper():
@@ -96,7 +96,7 @@ def test_real_transparency_is_still_white_paper():
 
 def test_a_deep_image_is_turned_upright_and_loses_only_its_other_tags():
     data = tiff(thermal(), extratags=[(274, "H", 1, 6), (33922, "d", 6, (0, 0, 0, 13.4, 52.5, 0))])
-    stripped = without_location(data, 10**6)
+    stripped = without_location(data, 10**6).data
     assert (inspect_image(data).width, shown(data).shape) == (60, (100, 60, 3))
     assert np.array_equal(shown(stripped), shown(data))
     page = tifffile.TiffFile(io.BytesIO(stripped)).pages.first

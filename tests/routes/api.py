@@ -56,6 +56,7 @@ ROUTES = [
     Route("api-image", "admin", image, DELETE),
     Route("api-image-file", "annotator", image),
     Route("api-image-labels", "reviewer", image, PUT),
+    Route("api-redactions", "reviewer", image, ("GET", "PUT")),
     Route("api-wording", "admin", slug, ("GET", "PUT")),
     Route("api-conversions", "admin", slug, POST),
     Route("api-bulk", "reviewer", slug, POST),

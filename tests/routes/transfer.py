@@ -25,6 +25,8 @@ ROUTES = [
     Route("import-report", "admin", finished("import", options={}, test_percent=0), FORM),
     Route("labels", "admin", slug, FORM),
     Route("image-labels", "reviewer", image, POST),
+    Route("image-privacy", "reviewer", image, FORM),
+    Route("image-redactions", "reviewer", image, POST),
     Route("splits", "admin", slug, FORM),
     Route("snapshots", "admin", slug, FORM),
     Route("snapshot-diff", "admin", slug),

@@ -13,8 +13,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from datasets.core.api import FILE, Body, DatasetView, IdField, ImageView, validate_request
+from datasets.core.redactions import rendition_for
 from datasets.core.serializers import ImageSerializer, image_payload, image_payloads, image_rows
-from datasets.core.storage import RENDITION_SIDES, read_rendition
+from datasets.core.storage import RENDITION_SIDES
 from datasets.deletion.services import purge_image
 from datasets.filtering.filters import ImageFilter, filtered_images, filters_in, unsearchable_splits
 from datasets.filtering.matches import first_image_id, next_matches
@@ -104,9 +105,9 @@ class ImageFile(ImageView):
 
     @extend_schema(parameters=[SizeSerializer], responses=FILE)
     def get(self, request: Request, image_id: int) -> HttpResponse:
-        """The image as an upright JPEG. An export has the original files."""
+        """The image as an upright JPEG. For an annotator, its hidden regions are filled."""
         size = validate_request(SizeSerializer, request)["size"]
-        return HttpResponse(read_rendition(self.row.sha256, size), content_type="image/jpeg")
+        return HttpResponse(rendition_for(self.user, self.row, size), content_type="image/jpeg")
 
 
 class Searches(DatasetView):

@@ -15,8 +15,9 @@ from datasets.core.permissions import (
     readable_captions,
     withheld_images,
 )
+from datasets.core.redactions import rendition_for
 from datasets.core.selectors import team_members
-from datasets.core.storage import RENDITION_SIDES, read_rendition, toned_rendition
+from datasets.core.storage import RENDITION_SIDES
 from datasets.core.views import form_page
 from datasets.discussion import services as discussion
 from datasets.discussion.selectors import hidden_notice, thread
@@ -86,17 +87,17 @@ def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpRes
 
 @require_safe
 def image_file(request: HttpRequest, image_id: int, size: str) -> HttpResponse:
-    image = get_visible(current_user(request), Image.objects.only("sha256"), image_id)
+    user = current_user(request)
+    image = get_visible(user, Image.objects.only("sha256", "dataset"), image_id)
     if size not in RENDITION_SIDES:
         raise Http404
-    jpeg: bytes | None
+    tone = None
     if request.GET.keys() & ToneForm.base_fields:
         form = ToneForm(request.GET)
         if not form.is_valid():
             return HttpResponseBadRequest("Give brightness and contrast as numbers from 0 to 100.")
-        jpeg = toned_rendition(image.sha256, size, Tone(**form.cleaned_data))
-    else:
-        jpeg = read_rendition(image.sha256, size)
+        tone = Tone(**form.cleaned_data)
+    jpeg = rendition_for(user, image, size, tone)
     response = HttpResponse(jpeg, content_type="image/jpeg") if jpeg else HttpResponse(status=204)
     patch_cache_control(response, private=True, max_age=CACHE_SECONDS)
     return response

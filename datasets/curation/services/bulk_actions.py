@@ -31,6 +31,8 @@ def action_title(action: str, options: Options) -> str:
         "move": "Move to {split}",
         "exclude": "Exclude",
         "include": "Include again",
+        "mark_checked": "Mark as checked for privacy",
+        "mark_unchecked": "Mark as not checked for privacy",
         "send_back": "Send back for captioning",
         "send_back_work": "Send back the unreviewed captions of {name}",
         "tag": "Add the tag “{tag}”",
@@ -52,6 +54,8 @@ def plan(action: str, options: Options, image_ids: Sequence[int]) -> Iterator[Ed
             return set_on_images(images, "split", options["split"])
         case "exclude" | "include":
             return set_on_images(images, "excluded", action == "exclude")
+        case "mark_checked" | "mark_unchecked":
+            return set_on_images(images, "privacy_checked", action == "mark_checked")
         case "tag":
             return _rewrite_lists("tags", image_ids, lambda tags: sorted({*tags, options["tag"]}))
         case "untag":

@@ -6,6 +6,7 @@ from datasets.core.options import add_flags, read_options
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.exporting.jobs import start_export
 from datasets.exporting.options import ExportParams
+from datasets.exporting.removals import removal_lines
 from worker.commands import MocoCommand
 
 
@@ -31,4 +32,4 @@ class Command(MocoCommand):
             lines.append(f"  {split}: {counts['images']:,} images, {counts[unit]:,} {unit}")
         if result["images_left_out"]:
             lines.append(f"Images left out for having nothing to export: {result['images_left_out']:,}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *removal_lines(result["removed"])])

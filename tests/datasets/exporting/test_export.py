@@ -5,15 +5,11 @@ import json
 import random
 
 import pytest
-from PIL import ExifTags
-from PIL import Image as Picture
 from pycocotools.coco import COCO
 
 from datasets.edits.captions import revise_caption
 from datasets.exporting.ids import coco_results, images_by_exported_id
-from datasets.formats.location import without_location
 from datasets.models import Caption, Dataset, Image, Suggestion
-from moco_common.images import load_image
 from tests.datasets.files import captions_in, coco, picture, splits_in
 
 FORMATS = ["coco", "karpathy", "imagefolder", "csv", "sidecars", "parquet", "llava"]
@@ -166,22 +162,6 @@ def test_suggestions_go_out_as_coco_results(moco, add_image, dataset, tmp_path):
     moco("export", dataset.slug, tmp_path, "--format", "coco-results", "--model", "retrieval")
     results = json.loads((tmp_path / "results/captions_test_results.json").read_bytes())
     assert results == [{"image_id": 5, "caption": "By retrieval"}]
-
-
-@pytest.mark.parametrize("kind", ["JPEG", "MPO", "PNG", "WEBP", "TIFF", "HEIF"])
-def test_location_is_stripped_and_the_picture_stays(kind):
-    exif = Picture.Exif()
-    exif[ExifTags.Base.Orientation] = 6
-    exif[ExifTags.Base.GPSInfo] = {ExifTags.GPS.GPSMapDatum: "secret place"}
-    options = {"exif": exif.tobytes(), "xmp": b"<x>secret place</x>"}
-    if kind == "MPO":
-        options |= {"save_all": True, "append_images": [Picture.new("RGB", (8, 8))]}
-    original = picture(0, kind, **options)
-    stripped = without_location(original, 10**6)
-    assert b"secret place" in original and b"secret place" not in stripped
-    before, after = load_image(original), load_image(stripped)
-    assert before.size == after.size
-    assert kind == "HEIF" or before.tobytes() == after.tobytes()
 
 
 @pytest.mark.parametrize("format_name", ["coco", "karpathy", "imagefolder", "csv"])
