@@ -47,6 +47,7 @@ FILTERS = [
     "origin=imported",
     "origin=typed",
     "origin=template",
+    "guidelines=1",
     "privacy=checked",
     "privacy=hidden",
     "author=person3",

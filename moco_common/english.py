@@ -25,6 +25,10 @@ _EXCEPTIONS = {
 _LAST_WORD = regex.compile(r"\p{Latin}{2,}$")
 _PLURAL = re.compile(r"(?:[a-z]{2,}[^sui\W\d]s|\b(?:skis|people|children|men|women))$")
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+")
+_PART = r"[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+"
+_WHOLE_WORD = regex.compile(
+    rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]|{_PART}(?:(?:[-‐‑'’]|(?<=\d)[.,](?=\d)){_PART})*"
+)
 FUNCTION_WORDS = frozenset(
     """a about along also an and are around as at be been between both by can each for from has have here in
     into is it its of on or s some that the their them there these they this to very was were which while with
@@ -70,6 +74,11 @@ def _is_plural(name: str) -> bool:
     if match is None or match[0].lower() in _EXCEPTIONS:
         return False
     return bool(_PLURAL.search(name.lower()))
+
+
+def whole_words(text: str) -> list[str]:
+    """Return the words that a vocabulary counts, in lower case. Su-25, pilot's and 3.5 are one each."""
+    return _WHOLE_WORD.findall(text.lower())
 
 
 def content_words(text: str) -> set[str]:

@@ -45,6 +45,10 @@ class Dataset:
         """Split by `ratios` or `counts`, each a list for train, val and test. Return each split's size."""
         return self.connection.post(f"{self.path}splits/", **options)["splits"]
 
+    def release(self, version: str, notes: str = "") -> dict[str, Any]:
+        """Freeze the dataset under a version, which `export` then takes as `release`."""
+        return self.connection.post(f"{self.path}releases/", version=version, notes=notes)
+
     def precaption(self, model: str | int = "auto", **options: Any) -> dict[str, Any]:
         """Write suggestions with one of the server's captioners."""
         return self.run("precaptions/", model=str(model), **options)[1]

@@ -24,6 +24,7 @@ def create_dataset(*, name: str, slug: str = "", **fields: object) -> Dataset:
     except ValidationError as error:
         raise MocoError(f"Cannot create the dataset {slug or name!r}: {' '.join(error.messages)}") from error
     dataset.save()
+    _record_guidelines(dataset)
     return dataset
 
 
@@ -47,8 +48,22 @@ def change_settings(*, dataset: Dataset, members: Iterable[User] | None = None, 
     old_target = stored.get().captions_per_image
     stored.update(**values)
     dataset.refresh_from_db()
+    _record_guidelines(dataset)
     if members is not None:
         dataset.members.set(members)
     if dataset.captions_per_image != old_target:
         slots.recount(dataset.images.all())
         refresh_statistics(Image)
+
+
+def _record_guidelines(dataset: Dataset) -> None:
+    """Give the guidelines a new number if they now say something else. Spacing does not count."""
+    latest = dataset.guideline_versions.first()
+    if guideline_lines(dataset.guidelines) != guideline_lines(latest.text if latest else ""):
+        dataset.guidelines_version = latest.number + 1 if latest else 1
+        dataset.guideline_versions.create(number=dataset.guidelines_version, text=dataset.guidelines)
+        dataset.save(update_fields=["guidelines_version"])
+
+
+def guideline_lines(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]

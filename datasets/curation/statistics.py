@@ -8,7 +8,7 @@ from django.db.models import Count
 
 from datasets.filtering.filters import WORD_COUNT
 from datasets.models import Caption, Dataset, Label, Origin, Split
-from moco_common.english import FUNCTION_WORDS, WORD
+from moco_common.english import FUNCTION_WORDS, whole_words
 from worker.db.id_lists import fetch_ids, id_list
 
 MAX_IMAGES_READ = 10_000
@@ -51,7 +51,7 @@ class Statistics:
             "image_id", "image__split", "author__username", "text", "origin", WORD_COUNT
         )
         for image_id, split, author, text, origin, length in rows.iterator():
-            words = WORD.findall(text.lower())
+            words = whole_words(text)
             own = self.texts[split]
             own.lengths[length] += 1
             own.words.update(words)

@@ -1,78 +1,105 @@
 """The dataset card, which is an export's README."""
 
-import re
-import string
 import textwrap
+from typing import Any
+
+import yaml
 
 from datasets.core.tables import Table, markdown_text
 from datasets.exporting.contents import Contents
 from datasets.exporting.image_files import LOADABLE_SUFFIXES
+from datasets.exporting.licences import hub_licence
 from datasets.exporting.removals import removal_lines
 from datasets.exporting.writers import Layout
-from datasets.models import Origin, Split
+from datasets.models import Release, Split
+from datasets.snapshots.changes import KINDS
 
 
 def dataset_card(contents: Contents, layout: Layout) -> str:
-    """Return the card. It holds no date but the snapshot's, so that exporting again gives the same bytes."""
-    snapshot, options, dataset = contents.snapshot, contents.options, contents.snapshot.dataset
+    """Return the card. It holds nothing of the day of the export, so exporting again gives the same bytes."""
+    details = contents.details
+    release = contents.release
     splits = [split for split in Split.values if split in contents.counts]
-    unit = "labels" if options.holds_labels else "captions"
+    unit = "labels" if contents.options.holds_labels else "captions"
     sizes = [(split, contents.counts[split]["images"], contents.counts[split][unit]) for split in splits]
-    lines = ["---", f"task_categories: [{'object-detection' if options.holds_labels else 'image-to-text'}]"]
-    if re.fullmatch(r"[A-Za-z][\w.-]*", dataset.licence, re.ASCII):
-        lines.append(f"license: {dataset.licence.lower()}")
-    if layout.hub_files:
-        lines += ["configs:", "- config_name: default", "  data_files:"]
-        lines += [f"  - {{split: {split}, path: '{layout.hub_files.format(split)}'}}" for split in splits]
-    lines += [
-        "---",
+    source = f"version {release.version}" if release else f"unreleased snapshot {contents.snapshot.number}"
+    lines = [
+        f"---\n{_front_matter(contents, layout, splits)}---",
         "",
-        f"# {dataset.slug}",
+        f"# {markdown_text(details.name)}",
         "",
-        f"{layout.title}, exported by MOCO Studio from snapshot {snapshot.number} of "
-        f"{snapshot.created_at.date().isoformat()} (`{snapshot.content_hash[:12]}`). "
+        f"This is {source} of {contents.date.isoformat()} (`{contents.snapshot.content_hash[:12]}`), "
+        f"exported by MOCO Studio as {layout.title}. "
         "`manifest.json` has each file's SHA-256, and `croissant.json` describes the files.",
         "",
         Table(["Split", "Images", unit.capitalize()], sizes).markdown(),
     ]
     if contents.origins:
-        names = dict(Origin.choices)
-        origins = [(names.get(name, name), count) for name, count in sorted(contents.origins.items())]
+        origins = [(name.replace("_", " "), count) for name, count in sorted(contents.origins.items())]
         lines.append(Table(["Origin", "Captions"], origins).markdown())
     lines += [f"- {fact}" for fact in _facts(contents)]
+    if release:
+        lines += _section("Release notes", release.notes) + _changes(release)
     if layout.loading:
         files = {split: layout.hub_files.format(split) for split in splits}
         lines += ["", "## Loading", "", "Run this in the export's folder.", "", "```python"]
         lines += [layout.loading.format(splits=splits, files=files), "```"]
-    sections = {
-        "Description": dataset.description,
-        "Authors": dataset.authors,
-        "Licence": dataset.licence,
-        "Citation": dataset.citation,
-        "How it was collected": dataset.collection_method,
-        "Guidelines for annotators": dataset.guidelines,
-    }
-    for title, text in sections.items():
-        if text.strip():  # Indented, so that it shows as it was typed.
-            lines += ["", f"## {title}", "", textwrap.indent("\n".join(text.splitlines()), "    ")]
+    sections = [
+        ("Description", details.description),
+        ("Authors", details.authors),
+        ("Licence", details.licence),
+        ("Citation", details.citation),
+        ("How it was collected", details.collection_method),
+        *contents.guidelines(),
+    ]
+    for title, text in sections:
+        lines += _section(title, text)
     return "\n".join(lines) + "\n"
+
+
+def _front_matter(contents: Contents, layout: Layout, splits: list[str]) -> str:
+    """Return the YAML that the Hugging Face Hub reads."""
+    facts: dict[str, Any] = {
+        "pretty_name": " ".join(contents.details.name.split()),
+        "task_categories": ["object-detection" if contents.options.holds_labels else "image-to-text"],
+    }
+    if licence := contents.details.licence.strip():
+        facts["license"] = hub_licence(licence)
+    if layout.hub_files:
+        files = [{"split": split, "path": layout.hub_files.format(split)} for split in splits]
+        facts["configs"] = [{"config_name": "default", "data_files": files}]
+    return yaml.safe_dump(facts, sort_keys=False, allow_unicode=True)
+
+
+def _section(title: str, text: str) -> list[str]:
+    """The text is indented, so that it shows as it was typed."""
+    return (
+        ["", f"## {title}", "", textwrap.indent("\n".join(text.splitlines()), "    ")] if text.strip() else []
+    )
+
+
+def _changes(release: Release) -> list[str]:
+    if not release.previous_version:
+        return []
+    lines = [f"- {kind.capitalize()}: {release.changes[kind]}" for kind in KINDS if kind in release.changes]
+    lines += [f"- {setting.capitalize()}" for setting in sorted(release.changes.keys() - set(KINDS))]
+    return ["", f"## Changes since version {release.previous_version}", "", *(lines or ["Nothing changed."])]
 
 
 def _facts(contents: Contents) -> list[str]:
     snapshot, options, captions = contents.snapshot, contents.options, contents.origins.total()
-    vocabulary = {word.strip(string.punctuation) for word in contents.vocabulary} - {""}
     missing = "label" if options.holds_labels else "such caption"
     facts = [
         (
             contents.words,
             f"A caption has {contents.words / max(captions, 1):.1f} words on average, "
-            f"and there are {len(vocabulary)} different words.",
+            f"and there are {len(contents.vocabulary)} different words.",
         ),
         (
             len(contents.annotators) > 1 and captions,
             f"Annotators are numbered from 1 to {len(contents.annotators) - 1}. 0 means no known author.",
         ),
-        (snapshot.dataset.synthetic, "The images are synthetic: a program drew them."),
+        (contents.details.synthetic, "The images are synthetic: a program drew them."),
         (options.approved_only, "Only captions that a reviewer approved are included."),
         (contents.images_left_out, f"Images left out for having no {missing}: {contents.images_left_out}."),
         (

@@ -12,17 +12,24 @@ from datasets.exporting.image_files import exported_file, exported_name
 from datasets.exporting.options import Options
 from datasets.formats.location.fields import is_position, without_positions
 from datasets.formats.records import Box, ExportedCaption, ExportedImage
-from datasets.models import Caption, Image, Snapshot
+from datasets.models import Caption, Image, Release, Snapshot
+from datasets.snapshots.releases import Details
 from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
-from moco_common.english import class_key
+from moco_common.english import class_key, whole_words
 from moco_common.errors import MocoError
 
 
 class Contents:
     """The counts and images of one export. It counts when created, and streams the images on request."""
 
-    def __init__(self, snapshot: Snapshot, options: Options) -> None:
-        self.snapshot, self.options = snapshot, options
+    def __init__(self, snapshot: Snapshot, options: Options, release: Release | None = None) -> None:
+        self.snapshot = snapshot
+        self.options = options
+        self.release = release
+        # Writers take the settings from here and never from the dataset, so that a release stays as it was.
+        self.details = Details(**release.details) if release else Details.of(snapshot.dataset)
+        self.date = (release or snapshot).created_at.date()
+        self.guideline_versions: Counter[int] = Counter()
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.origins: Counter[str] = Counter()
         self.models: Counter[str] = Counter()
@@ -103,6 +110,19 @@ class Contents:
             "images_with_hidden_regions": self.images_with_hidden_regions,
         }
 
+    def guidelines(self) -> list[tuple[str, str]]:
+        """Return a heading and a text for each version that the captions were written under, newest first."""
+        counts = self.guideline_versions
+        versions = self.snapshot.dataset.guideline_versions.filter(number__in=list(counts))
+        written_under = [
+            (
+                f"Guidelines for annotators, version {version.number} (captions: {counts[version.number]})",
+                version.text,
+            )
+            for version in versions
+        ]
+        return written_under or [("Guidelines for annotators", self.details.guidelines)]
+
     def image_id(self, image: FrozenImage) -> int:
         return exported_id(image.id, image.external_id, self._high_image_ids)
 
@@ -156,10 +176,11 @@ class Contents:
         self.counts[image.split]["captions"] += len(captions)
         if labels:
             self.counts[image.split]["labels"] += len(labels)
-        words = " ".join(caption.text for caption in captions).lower().split()
-        self.words += len(words)
-        self.vocabulary.update(words)
+        self.vocabulary.update(whole_words(" ".join(caption.text for caption in captions)))
         for caption in captions:
+            self.words += caption.text.count(" ") + 1  # as Statistics and the grid count a length
+            if caption.guidelines_version:
+                self.guideline_versions[caption.guidelines_version] += 1
             self.origins[caption.origin] += 1
             if caption.suggestion_model:
                 self.models[caption.suggestion_model] += 1

@@ -33,7 +33,8 @@ _MEDIA_TYPES = {
 
 def croissant(contents: Contents, layout: Layout, files: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Describe the `files` that the layout wrote, as the manifest lists them. Each table is a record set."""
-    snapshot, dataset = contents.snapshot, contents.snapshot.dataset
+    details = contents.details
+    guidelines = [f"{heading}\n\n{text}" for heading, text in contents.guidelines() if text.strip()]
     distribution: list[dict[str, Any]] = []
     records = []
     for file in files:
@@ -47,20 +48,20 @@ def croissant(contents: Contents, layout: Layout, files: Sequence[Mapping[str, A
         distribution.append({"@type": "cr:FileSet", "@id": "texts", "name": "texts", **pattern})
         records.append(_record_set("records", {"fileSet": {"@id": "texts"}}, layout.fields))
     described = {
-        "license": dataset.licence,
-        "citeAs": dataset.citation,
-        "creator": [{"@type": "sc:Person", "name": name} for name in dataset.author_names],
-        "rai:dataCollection": dataset.collection_method,
-        "rai:dataAnnotationProtocol": dataset.guidelines,
+        "license": details.licence,
+        "citeAs": details.citation,
+        "creator": [{"@type": "sc:Person", "name": name} for name in details.author_names],
+        "rai:dataCollection": details.collection_method,
+        "rai:dataAnnotationProtocol": "\n\n".join(guidelines),
     }
     return {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": dataset.slug,
-        "description": dataset.description or f"{dataset.name}, as {layout.title}.",
-        "version": f"{snapshot.number}.0.0",
-        "datePublished": snapshot.created_at.date().isoformat(),
+        "name": details.name,
+        "description": details.description or f"{details.name}, as {layout.title}.",
+        "version": contents.release.version if contents.release else f"0.0.{contents.snapshot.number}",
+        "datePublished": contents.date.isoformat(),
         **{key: value for key, value in described.items() if value},
         "distribution": distribution,
         "recordSet": records,

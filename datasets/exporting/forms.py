@@ -17,6 +17,13 @@ class ExportForm(OptionsForm[ExportParams]):
     def __init__(self, dataset: Dataset, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.offer_snapshots(dataset)
+        versions = dataset.releases.values_list("version", flat=True)
+        choices = [
+            ("", "None: a working copy with no version"),
+            *((version, version) for version in versions),
+        ]
+        self.fields["release"].widget = forms.Select(choices=choices)
+        self.fields["release"].help_text = ""
 
     def options(self, **others: Any) -> ExportParams:
         return super().options(strip_location=not self.cleaned_data["keep_location"], **others)

@@ -28,6 +28,7 @@ from datasets.exporting.writers import LAYOUTS
 from datasets.formats.records import ExportedImage
 from datasets.formats.scanner import GENERATOR, MANIFEST
 from datasets.models import Dataset, Role, Split, User
+from datasets.snapshots.releases import get_release
 from datasets.snapshots.services import get_snapshot, take_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -43,6 +44,10 @@ EXPORT = JobKind("export", ExportParams, role=Role.ADMIN)
 def start_export(
     *, dataset: Dataset, params: ExportParams, user: User | None = None, foreground: bool = False
 ) -> Job:
+    if params.release and params.snapshot is not None:
+        raise MocoError("Choose either a release or a snapshot. A release has its own.")
+    if params.release:
+        get_release(dataset, params.release)
     if params.snapshot is not None:
         get_snapshot(dataset, params.snapshot)
     options = replace(params.options, splits=tuple(sorted(set(params.options.splits))))
@@ -87,11 +92,14 @@ def discard_downloads(dataset: Dataset, keep: int = 0) -> None:
 def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
     dataset = dataset_of(job)
     job.progress(0, 0, "Reading the dataset")
-    if (number := params.snapshot) is not None:
+    release = get_release(dataset, params.release) if params.release else None
+    if release:
+        snapshot = release.snapshot
+    elif (number := params.snapshot) is not None:
         snapshot = get_snapshot(dataset, number)
     else:
         snapshot = take_snapshot(dataset=dataset, user=job.row.created_by)
-    contents = Contents(snapshot, params.options)
+    contents = Contents(snapshot, params.options, release)
     _require_content(contents)
     if params.out:
         out = Path(params.out)
@@ -106,6 +114,7 @@ def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
     return {
         **result,
         "snapshot": snapshot.number,
+        "release": release and release.version,
         "splits": counts,
         "images_left_out": contents.images_left_out,
         "removed": contents.removed(),
@@ -168,7 +177,8 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
     add("README.md", [dataset_card(contents, layout)])
     manifest = {
         "generator": GENERATOR,
-        "dataset": snapshot.dataset.slug,
+        "dataset": contents.details.slug,
+        "release": contents.release and contents.release.version,
         "snapshot": {"number": snapshot.number, "content_hash": snapshot.content_hash},
         "options": asdict(options),
         "splits": dict(sorted(contents.counts.items())),
@@ -187,6 +197,7 @@ def zip_response(dataset: Dataset, job_id: int) -> FileResponse:
         raise MocoError("This export is no longer kept. Export its snapshot again.")
     if has_outdated_regions(job, regions_digest(all_hidden_regions(dataset))):
         raise MocoError("The hidden regions have changed since this export was made. Export it again.")
-    file_name = f"{dataset.slug}-{job.result['snapshot']}-{EXPORT.params_of(job).options.format}.zip"
+    version = job.result.get("release") or job.result["snapshot"]
+    file_name = f"{dataset.slug}-{version}-{EXPORT.params_of(job).options.format}.zip"
     size = {"Content-Length": default_storage.size(name)}
     return FileResponse(open_stream(name), as_attachment=True, filename=file_name, headers=size)

@@ -48,10 +48,13 @@ class ExportParams:
     options: Options
     snapshot: int | None = option(
         None,
-        "Version",
+        "Snapshot",
         "The number of a snapshot. By default, one is taken now.",
         minimum=1,
         maximum=2**31 - 1,
         metavar="N",
+    )
+    release: str = option(
+        "", "Release", "The version of a release, in place of a snapshot.", metavar="VERSION"
     )
     out: str = ""  # a path, or "" for a download

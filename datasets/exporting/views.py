@@ -26,7 +26,11 @@ from worker.models import Job
 
 @dataset_page(Role.ADMIN)
 def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    initial = {"splits": Split.values, "snapshot": request.GET.get("snapshot")}
+    initial = {
+        "splits": Split.values,
+        "snapshot": request.GET.get("snapshot"),
+        "release": request.GET.get("release"),
+    }
     form = ExportForm(dataset, post_data(request), initial=initial)
     if form.is_valid():
         with refusal_on(form):

@@ -64,7 +64,7 @@ def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
     annotations = instances if kind == "instances" else coco.captions_json
     licences = sorted(contents.licences.values(), key=lambda each: each["id"])
     own_licence = None  # for the images that came with none
-    if licence := contents.snapshot.dataset.licence:
+    if licence := contents.details.licence:
         own_licence = max((each["id"] for each in licences), default=0) + 1
         licences.append({"id": own_licence, "name": licence, "url": licence if "://" in licence else ""})
     with _Spools(",\n") as spools:
@@ -86,17 +86,18 @@ def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
 
 
 def _coco_info(contents: Contents, split: str) -> dict[str, Any]:
-    snapshot, dataset = contents.snapshot, contents.snapshot.dataset
+    details = contents.details
+    release = contents.release
     credits = {
-        "contributor": ", ".join(dataset.author_names),
-        "citation": dataset.citation,
-        "collection_method": dataset.collection_method,
+        "contributor": ", ".join(details.author_names),
+        "citation": details.citation,
+        "collection_method": details.collection_method,
     }
     return {
-        "description": f"{dataset.slug}, {split} split",
-        "version": str(snapshot.number),
-        "year": snapshot.created_at.year,
-        "date_created": snapshot.created_at.date().isoformat(),
+        "description": f"{details.name if release else details.slug}, {split} split",
+        "version": release.version if release else str(contents.snapshot.number),
+        "year": contents.date.year,
+        "date_created": contents.date.isoformat(),
         **{key: text for key, text in credits.items() if text},
     }
 
@@ -141,7 +142,7 @@ def _parquet(contents: Contents, images: Iterable[ExportedImage]) -> Files:
 
 
 def _karpathy(contents: Contents, images: Iterable[ExportedImage]) -> Files:
-    yield "dataset.json", karpathy.karpathy_file(contents.snapshot.dataset.slug, images)
+    yield "dataset.json", karpathy.karpathy_file(contents.details.slug, images)
 
 
 def _imagefolder(contents: Contents, images: Iterable[ExportedImage]) -> Files:
@@ -184,6 +185,7 @@ def _results(contents: Contents, images: Iterable[ExportedImage]) -> Files:
     }
     contents.origins, contents.models = Counter({"model output": sum(map(len, by_split.values()))}), Counter()
     contents.images_left_out = contents.words = 0
+    contents.guideline_versions.clear()
     for split, results in sorted(by_split.items()):
         yield f"results/captions_{split}_results.json", [coco.results_file(results).decode()]
 

@@ -61,6 +61,7 @@ class ImageFilter(django_filters.FilterSet):
     status = _choice(STATUSES, "Status", "with_status")
     author = django_filters.CharFilter(method="with_caption_by", label="Author")
     origin = _choice(Origin.choices, "Origin", "with_caption_by")
+    guidelines = WholeNumberFilter(method="with_caption_by", label="Guidelines version")
     finding = _choice(Finding.Kind.choices, "Finding", "with_finding")
     privacy = _choice(PRIVACY, "Privacy", "with_privacy")
     count = WholeNumberFilter("caption_count", label="Caption count")
@@ -133,17 +134,20 @@ class ImageFilter(django_filters.FilterSet):
         return self.with_caption_by(images, name, status)
 
     def with_caption_by(self, images: Images, name: str, value: str) -> Images:
-        """Keep the images that have one caption with the requested status, author and origin together."""
+        """Keep the images that have one caption with the status, author, origin and guidelines asked for."""
         asked = self.form.cleaned_data
         statuses = [asked["status"]] if asked.get("status") in Caption.Status.values else Caption.LIVE
-        if name != next((key for key in ("author", "origin") if asked.get(key)), "status"):
-            return images  # one of them asks for all three, so that the captions are read once
+        given = [key for key in ("author", "origin", "guidelines") if asked.get(key) not in (None, "")]
+        if name != next(iter(given), "status"):
+            return images  # one of them asks for all, so that the captions are read once
         captions = Caption.objects.filter(status__in=statuses)
         if asked.get("author"):
             author = User.objects.filter(username=asked["author"]).first()
             captions = captions.filter(author=author) if author else captions.none()
         if asked.get("origin"):
             captions = captions.filter(origin=asked["origin"])
+        if "guidelines" in given:
+            captions = captions.filter(guidelines_version=asked["guidelines"])
         return self._having(images, captions)
 
     def with_finding(self, images: Images, name: str, kind: str) -> Images:

@@ -5,10 +5,13 @@ import json
 from dataclasses import dataclass
 from itertools import groupby
 
+from django.db.models import QuerySet
 from rapidfuzz.distance import Indel
 
 from datasets.core.permissions import withheld_images
+from datasets.core.services import guideline_lines
 from datasets.models import Dataset, GuidelineExample, GuidelineReading, User
+from worker.db.prepared import Prepared
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,8 @@ class Guidelines:
         """Return the old and the new text of each passage that changed since the person's last reading."""
         if self.reading is None:
             return []
-        before = _lines(self.reading.text)
-        after = _lines(self.text)
+        before = guideline_lines(self.reading.text)
+        after = guideline_lines(self.text)
         passages = []
         # difflib takes cubic time on lines that repeat.
         for is_equal, group in groupby(Indel.opcodes(before, after), key=lambda step: step.tag == "equal"):
@@ -52,10 +55,6 @@ class Guidelines:
         return not self.is_empty and bool(self.reading is None or self.changes or self.new_examples)
 
 
-def _lines(text: str) -> list[str]:
-    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
-
-
 def guidelines_for(dataset: Dataset, user: User) -> Guidelines:
     """Return the guidelines, without the examples whose image has since become blind, excluded or flagged."""
     examples = dataset.examples.filter(image__excluded=False).exclude(
@@ -65,3 +64,17 @@ def guidelines_for(dataset: Dataset, user: User) -> Guidelines:
         examples = examples.exclude(image__split__in=dataset.blind_splits)
     reading = dataset.readings.filter(user=user).first()
     return Guidelines(dataset.guidelines, list(examples.select_related("image").order_by("id")), reading)
+
+
+def version_read_by(dataset: Dataset, user: User) -> int | None:
+    """Return the number of the guidelines that a person writes under: the last that they have read.
+
+    Someone who has never marked any as read, as a script has not, is taken to follow the present ones.
+    """
+    reading = _reading.first(dataset=dataset.pk, user=user.pk) if dataset.guidelines.strip() else None
+    return reading.version if reading else dataset.guidelines_version
+
+
+@Prepared
+def _reading(dataset: int, user: int) -> QuerySet[GuidelineReading]:
+    return GuidelineReading.objects.filter(dataset=dataset, user=user).only("version")

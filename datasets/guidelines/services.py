@@ -36,5 +36,9 @@ def mark_read(*, dataset: Dataset, user: User, version: str) -> None:
     guidelines = guidelines_for(dataset, user)
     if version != guidelines.version:
         raise Conflict("The guidelines changed while you were reading. Please read them once more.")
-    values = {"text": guidelines.text, "example_ids": [each.pk for each in guidelines.examples]}
+    values = {
+        "text": guidelines.text,
+        "version": dataset.guidelines_version,
+        "example_ids": [example.pk for example in guidelines.examples],
+    }
     GuidelineReading.objects.update_or_create(dataset=dataset, user=user, defaults=values)

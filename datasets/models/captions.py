@@ -13,6 +13,10 @@ class Origin(models.TextChoices):
     EDITED = "suggestion_edited", "suggestion edited"
 
 
+# What snapshots call a template caption that a person has rewritten. Its row stays TEMPLATE.
+TEMPLATE_EDITED = "template_edited"
+
+
 class Status(models.TextChoices):
     SUBMITTED = "submitted", "submitted"
     APPROVED = "approved", "approved"
@@ -50,6 +54,8 @@ class Caption(CaptionState):
     seconds = models.FloatField(null=True)  # the author's working time
     created_at = models.DateTimeField(default=timezone.now)
     batch_id = models.BigIntegerField(null=True)
+    # The number of the guidelines that its author had read. 0 if there were none, and None if unknown.
+    guidelines_version = models.PositiveIntegerField(null=True)
 
     class Meta:
         indexes = [
@@ -60,6 +66,11 @@ class Caption(CaptionState):
             ),
             models.Index(
                 fields=["changed_at"], condition=models.Q(status="returned"), name="caption_returned"
+            ),
+            models.Index(
+                fields=["guidelines_version", "image"],
+                condition=models.Q(guidelines_version__isnull=False),
+                name="caption_by_guidelines",
             ),
         ]
 

@@ -93,6 +93,7 @@ class Dataset(models.Model):
     queue_sorted_at = models.DateTimeField(null=True, blank=True)
 
     guidelines = models.TextField(blank=True)
+    guidelines_version = models.PositiveIntegerField(default=0, db_default=0)  # 0 until there are any
     glossary = models.TextField(blank=True)
     avoided_phrases = models.TextField(blank=True, db_default="", default="")  # one on each line
     min_words = models.PositiveSmallIntegerField(default=4)
@@ -114,10 +115,6 @@ class Dataset(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.slug])
-
-    @property
-    def author_names(self) -> list[str]:
-        return [name for line in self.authors.splitlines() if (name := line.strip())]
 
     def has_captions_in(self, split: str) -> bool:
         return self.images.filter(split=split, excluded=False, caption_count__gt=0).exists()
@@ -145,3 +142,24 @@ class Snapshot(models.Model):
     @property
     def file_name(self) -> str:
         return f"snapshots/{self.dataset_id}/{self.content_hash}.jsonl.gz"
+
+
+class Release(models.Model):
+    """A snapshot with a version, and with all that its exports say about the dataset. It never changes."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="releases", db_index=False)
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="releases")
+    version = models.CharField(max_length=40)
+    notes = models.TextField(blank=True)
+    details = models.JSONField()  # the fields of datasets.snapshots.releases.Details
+    previous_version = models.CharField(max_length=40, blank=True)
+    changes = models.JSONField(default=dict)  # since that release: how many there were of each kind
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "version"], name="one_release_a_version")]
+
+    def __str__(self) -> str:
+        return f"Release {self.version}"

@@ -37,12 +37,26 @@ class GuidelineExample(models.Model):
     reason = models.TextField(blank=True)
 
 
+class GuidelineVersion(models.Model):
+    """The guidelines' text as it once was. It never changes, because captions and snapshots name it."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="guideline_versions", db_index=False)
+    number = models.PositiveIntegerField()  # counts from 1 in each dataset
+    text = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "number"], name="one_guideline_a_number")]
+
+
 class GuidelineReading(models.Model):
     """The guidelines as one person last read them."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="readings", db_index=False)
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     text = models.TextField(blank=True)
+    version = models.PositiveIntegerField(null=True)  # of `text`; None if that is older than all versions
     example_ids = models.JSONField(default=list)
     read_at = models.DateTimeField(auto_now=True)
 

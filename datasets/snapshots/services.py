@@ -1,44 +1,31 @@
-"""Taking, reading and comparing snapshots. One is a gzipped file with a JSON line for each image."""
+"""Taking and reading snapshots. One is a gzipped file with a JSON line for each image."""
 
 import gzip
 import hashlib
-import heapq
 import io
 import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import groupby, islice, starmap
-from typing import IO, Any, NamedTuple
+from itertools import islice, starmap
+from typing import IO, NamedTuple
 
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db.models import Max, QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 
-from datasets.core.attributes import as_fields, as_pairs
+from datasets.core.attributes import as_fields
 from datasets.core.captions import one_line
-from datasets.models import Attribute, Caption, Dataset, Image, Label, Snapshot, User
+from datasets.models import Attribute, Caption, Dataset, Image, Label, Origin, Revision, Snapshot, User
+from datasets.models.captions import TEMPLATE_EDITED
 from moco_common.errors import MocoError
 from worker.db.connection import repeatable_read
 from worker.db.id_lists import id_list
 from worker.db.locks import named_lock
 
-CHANGES_KEPT = 5000
-
 BATCH = 2000
-KINDS = (
-    "image added",
-    "image removed",
-    "image moved",
-    "labels changed",
-    "metadata changed",
-    "caption added",
-    "caption removed",
-    "caption edited",
-    "status changed",
-)
 
 
 class FrozenCaption(NamedTuple):
@@ -50,6 +37,7 @@ class FrozenCaption(NamedTuple):
     suggestion_model: str
     external_id: str
     author_id: int | None = None  # not in files of version 1
+    guidelines_version: int | None = None  # written only if the caption was written under some
 
 
 class FrozenLabel(NamedTuple):
@@ -133,9 +121,10 @@ def _write_rows(images: Iterable[FrozenImage], file: IO[bytes]) -> tuple[str, di
         gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0), 1 << 16
     ) as packed:
         for image in images:
-            # Without the field, a snapshot with no crowd has the same hash in every release.
-            labels: list[Any] = [label if label.is_crowd else label[:-1] for label in image.labels]
-            line = encode(image._replace(labels=labels) if labels else image).encode() + b"\n"
+            # Without these last fields, a snapshot that has no use for them keeps its hash in every release.
+            labels = [label if label.is_crowd else label[:-1] for label in image.labels]
+            captions = [caption if caption.guidelines_version else caption[:-1] for caption in image.captions]
+            line = encode([*image[:-2], labels, captions]).encode() + b"\n"
             digest.update(line)
             packed.write(line)
             counts[image.split]["images"] += 1
@@ -166,8 +155,15 @@ def frozen_images(images: QuerySet[Image]) -> Iterator[FrozenImage]:
         ):
             labels[image_id].append(FrozenLabel._make(fields))
         live = Caption.objects.filter(status__in=Caption.LIVE, **in_batch).order_by("image_id", "id")
-        for fields in live.values_list("image_id", *FrozenCaption._fields):
-            captions[fields[0]].append(FrozenCaption._make(fields[1:]))
+        frozen = [
+            (row[0], FrozenCaption._make(row[1:]))
+            for row in live.values_list("image_id", *FrozenCaption._fields)
+        ]
+        rewritten = _rewritten_templates(caption for _, caption in frozen)
+        for image_id, caption in frozen:
+            captions[image_id].append(
+                caption._replace(origin=TEMPLATE_EDITED) if caption.id in rewritten else caption
+            )
         for row in batch:
             image = FrozenImage._make([*row, labels[row[0]], captions[row[0]]])
             if image.id in attributes:
@@ -175,54 +171,13 @@ def frozen_images(images: QuerySet[Image]) -> Iterator[FrozenImage]:
             yield image
 
 
-class Change(NamedTuple):
-    kind: str
-    image_id: int
-    image: str
-    before: str = ""
-    after: str = ""
-
-
-def changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    """Yield the changes from one snapshot to the other. Both are in id order, so they are streamed."""
-    sides = (
-        ((image.id, 0, image) for image in read_snapshot(old)),
-        ((i.id, 1, i) for i in read_snapshot(new)),
-    )
-    for _, pair in groupby(heapq.merge(*sides), key=lambda row: row[0]):
-        found = {side: image for _, side, image in pair}
-        if found.get(0) != found.get(1):
-            image = found.get(1) or found[0]
-            for kind, before, after in _differences(found.get(0), found.get(1)):
-                yield Change(kind, image.id, image.name, before, after)
-
-
-def _differences(old: FrozenImage | None, new: FrozenImage | None) -> Iterator[tuple[str, str, str]]:
-    if old and new:
-        if old.split != new.split:
-            yield "image moved", old.split, new.split
-        if old.labels != new.labels:
-            yield "labels changed", _classes(old), _classes(new)
-        if old.metadata.get("fields") != new.metadata.get("fields"):
-            yield "metadata changed", _fields(old), _fields(new)
-    else:
-        yield "image added" if new else "image removed", old.split if old else "", new.split if new else ""
-    before = {caption.id: caption for caption in old.captions} if old else {}
-    for caption in new.captions if new else ():
-        earlier = before.pop(caption.id, None)
-        if earlier is None:
-            yield "caption added", "", caption.text
-        elif earlier.text != caption.text:
-            yield "caption edited", earlier.text, caption.text
-        elif earlier.status != caption.status:
-            yield "status changed", earlier.status, f"{caption.status}: {caption.text}"
-    for caption in before.values():
-        yield "caption removed", caption.text, ""
-
-
-def _classes(image: FrozenImage) -> str:
-    return ", ".join(sorted(label.name for label in image.labels))
-
-
-def _fields(image: FrozenImage) -> str:
-    return ", ".join(f"{name}: {value}" for name, value in as_pairs(image.metadata.get("fields", {})))
+def _rewritten_templates(captions: Iterable[FrozenCaption]) -> set[int]:
+    """Return the ids of the template captions whose text is a person's, and none that the template wrote."""
+    revised = [
+        caption.id for caption in captions if caption.version > 1 and caption.origin == Origin.TEMPLATE
+    ]
+    if not revised:
+        return set()
+    as_written = Revision.objects.filter(caption=OuterRef("pk"), changed_by=None, text=OuterRef("text"))
+    changed = Caption.objects.filter(~Exists(as_written), id__in=id_list(revised), changed_by__isnull=False)
+    return set(changed.values_list("id", flat=True))

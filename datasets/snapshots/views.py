@@ -1,14 +1,20 @@
 from collections import Counter
+from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from datasets.core.permissions import current_user, dataset_page
-from datasets.core.views import paginate, parse_id
+from datasets.core.tables import Table, download
+from datasets.core.views import paginate, parse_id, post_data, refusal_on
 from datasets.models import Dataset, Role, Snapshot
-from datasets.snapshots.services import CHANGES_KEPT, KINDS, Change, changes, get_snapshot, take_snapshot
+from datasets.snapshots.changes import CHANGES_KEPT, KINDS, Change, changes
+from datasets.snapshots.forms import ReleaseForm
+from datasets.snapshots.releases import make_release, next_version
+from datasets.snapshots.services import get_snapshot, take_snapshot
 from moco_common.errors import MocoError
 
 
@@ -29,12 +35,40 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     return render(request, "snapshots/snapshots.html", context)
 
 
+@dataset_page(Role.ADMIN)
+def releases_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if "withdraw" in request.POST:
+        dataset.releases.filter(pk=parse_id(request.POST["withdraw"])).delete()
+        messages.success(request, "The release is withdrawn. Its snapshot stays.")
+        return redirect("releases", dataset.slug)
+    form = ReleaseForm(post_data(request), initial={"version": next_version(dataset)})
+    if form.is_valid():
+        with refusal_on(form):
+            release = make_release(dataset=dataset, user=current_user(request), **form.cleaned_data)
+            messages.success(request, f"{release} is frozen. You can export it now, or at any later time.")
+            return redirect(
+                f"{reverse('export', args=[dataset.slug])}?{urlencode({'release': release.version})}"
+            )
+    releases = list(dataset.releases.select_related("snapshot", "created_by"))
+    by_version = {release.version: release for release in releases}
+    rows = [(release, by_version.get(release.previous_version)) for release in releases]
+    return render(request, "snapshots/releases.html", {"form": form, "rows": rows})
+
+
 @require_safe
 @dataset_page(Role.ADMIN)
 def diff_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     old = _chosen(request, dataset, "old")
     new = _chosen(request, dataset, "new")
     kind = request.GET.get("kind", "")
+    if suffix := request.GET.get("download"):
+        rows = [
+            [change.image, change.kind, change.before, change.after]
+            for change in changes(old, new)
+            if kind in ("", change.kind)
+        ]
+        table = Table(["Image", "Change", "Before", "After"], rows)
+        return download(table, f"{dataset.slug}-changes-{old.number}-{new.number}", suffix)
     counts = Counter[str]()
     kept: list[Change] = []
     for change in changes(old, new):

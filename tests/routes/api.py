@@ -23,6 +23,11 @@ def batch(world):
     return [world.dataset.batches.create(name="First", job_id=0).pk]
 
 
+def release(world):
+    snapshot = world.dataset.snapshots.create(number=1)
+    return [world.dataset.releases.create(snapshot=snapshot, version="1.0", details={}).pk]
+
+
 def prompt_set(world):
     return [world.dataset.slug, world.dataset.prompt_sets.create(name="ours", prompts=["A.", "B."]).name]
 
@@ -70,6 +75,8 @@ ROUTES = [
     Route("api-caption", "annotator", caption, ("GET", "PUT", "DELETE")),
     Route("api-caption-decide", "reviewer", caption, POST),
     Route("api-splits", "admin", slug, FORM),
+    Route("api-releases", "admin", slug, FORM),
+    Route("api-release", "admin", release, DELETE),
     Route("api-snapshots", "admin", slug, FORM),
     Route("api-snapshot-diff", "admin", slug),
     Route("api-imports", "admin", slug, FORM),

@@ -28,6 +28,7 @@ ROUTES = [
     Route("image-privacy", "reviewer", image, FORM),
     Route("image-redactions", "reviewer", image, POST),
     Route("splits", "admin", slug, FORM),
+    Route("releases", "admin", slug, FORM),
     Route("snapshots", "admin", slug, FORM),
     Route("snapshot-diff", "admin", slug),
     Route("image-purge", "admin", image, POST),

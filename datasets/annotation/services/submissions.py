@@ -16,6 +16,7 @@ from datasets.core.borrowing import readable_suggestions
 from datasets.core.captions import clean_text, dedupe_key
 from datasets.core.suggestions import as_offer
 from datasets.edits.claims import end_claims
+from datasets.guidelines.selectors import version_read_by
 from datasets.models import Caption, Claim, Image, Origin, User, WorkDay
 from moco_common.errors import Conflict, MocoError
 from worker.db import bulk
@@ -56,6 +57,7 @@ def _submit(claim: Claim, text: str, started_from: str | None, seconds: float | 
         if caption.status != Caption.Status.RETURNED and caption.text != text:
             raise Conflict("This caption was changed in the meantime.", current=caption.text, yours=text)
         caption = edit_caption(caption=caption, user=user, text=text, expected_version=caption.version)
+        Caption.objects.filter(pk=caption_id).update(guidelines_version=version_read_by(dataset, user))
     else:
         others = undeleted_captions_of(image=claim.image_id)
         is_blind = vars(stored)["split"] in dataset.blind_splits
@@ -73,6 +75,7 @@ def _submit(claim: Claim, text: str, started_from: str | None, seconds: float | 
             author=user,
             changed_by=user,
             seconds=seconds,
+            guidelines_version=version_read_by(dataset, user),
             **_provenance(text, claim.suggestions, started_from),
         )
         _count_caption(claim)

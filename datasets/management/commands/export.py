@@ -26,7 +26,8 @@ class Command(MocoCommand):
         return self.finish(start_export(dataset=dataset, params=params, foreground=self.foreground))
 
     def describe(self, result: dict[str, Any]) -> str:
-        lines = [f"Exported snapshot {result['snapshot']} to {self._out}"]
+        source = f"release {result['release']}" if result["release"] else f"snapshot {result['snapshot']}"
+        lines = [f"Exported {source} to {self._out}"]
         for split, counts in result["splits"].items():
             unit = "labels" if "labels" in counts else "captions"
             lines.append(f"  {split}: {counts['images']:,} images, {counts[unit]:,} {unit}")

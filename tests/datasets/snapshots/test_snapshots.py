@@ -6,7 +6,8 @@ from django.urls import reverse
 from datasets.edits.captions import revise_caption
 from datasets.models import Caption, Dataset, Image
 from datasets.snapshots import services as snapshots
-from datasets.snapshots.services import changes, read_snapshot, take_snapshot
+from datasets.snapshots.changes import changes
+from datasets.snapshots.services import read_snapshot, take_snapshot
 
 pytestmark = pytest.mark.also_on_postgres
 
@@ -60,3 +61,19 @@ def test_a_diff_names_every_change(client, dataset, add_image):
         ("caption added", "", "New"),
     ]
     assert "Fixed" in client.get(reverse("snapshot-diff", args=[dataset.slug]), {"old": 1, "new": 2}).text
+
+
+def test_a_diff_says_what_moved_and_can_be_downloaded(client, dataset, add_image):
+    image = add_image()
+    image.labels.create(name="Tornado", xmin=1, ymin=2, xmax=30, ymax=40)
+    moved = image.labels.create(name="Tornado", xmin=50, ymin=60, xmax=70, ymax=80.5)
+    image.attributes.create(name="flight", value="7")
+    take_snapshot(dataset=dataset)
+    image.labels.filter(pk=moved.pk).update(xmin=55)
+    image.attributes.create(name="lat", value="52.52")
+    take_snapshot(dataset=dataset)
+    query = {"old": 1, "new": 2, "download": "csv"}
+    assert client.get(reverse("snapshot-diff", args=[dataset.slug]), query).text.splitlines()[1:] == [
+        '1.jpg,labels changed,"Tornado at [50, 60, 70, 80.5]","Tornado at [55, 60, 70, 80.5]"',
+        "1.jpg,metadata changed,,lat: (a position)",
+    ]
