@@ -33,8 +33,8 @@ def _main_page_pointer(stream: BinaryIO) -> bytes:
         if not first.is_reduced:
             return b""
         for pages in (first.pages or (), tiff.pages):
-            for page in pages:
-                if not (page.keyframe.is_reduced or page.keyframe.is_mask):
+            for page in (frame.aspage() for frame in pages):
+                if not (page.is_reduced or page.is_mask):
                     return struct.pack(tiff.tiff.offsetformat, page.offset)
     except Exception:  # tifffile lets every kind of error out of a damaged file, which Pillow then names
         return b""

@@ -12,7 +12,7 @@ from tests.live import PASSWORD
 from tests.pictures import jpeg, landscape
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
-MINUTES = {"timeout": 300_000}
+MINUTES = {"timeout": 90_000}
 PHOTOS = 60
 
 
@@ -55,7 +55,7 @@ def test_the_walk_ends_with_an_unseen_test_set_and_a_version(server, open_page, 
 
     go("Data", "Splits")
     press("Split")
-    expect(page.get_by_text("Images that stay in test")).to_be_visible(**MINUTES)
+    expect(page.get_by_text("The images are split")).to_be_visible()
     go("Data", "Releases")
     press("Make the release")
     page.get_by_label("Include the images").check()

@@ -55,7 +55,7 @@ def settled_test_images(dataset: Dataset) -> set[int]:
     )
     had_help = Exists(Claim.objects.filter(caption=OuterRef("pk"), had_help=True))
     being_written = dataset.claims.filter(state=Claim.State.OPEN, had_help=False, is_rework=False)
-    settled = {
+    settled: set[int] = {
         *in_test.filter(listed_split=Split.TEST).values_list("id", flat=True),
         *typed.filter(~had_help).values_list("image_id", flat=True),
         *being_written.values_list("image_id", flat=True),

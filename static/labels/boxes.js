@@ -130,7 +130,7 @@ if (form) {
   });
   surface.addEventListener("pointermove", moveDrag);
   surface.addEventListener("lostpointercapture", endDrag);
-  form.elements["add-class"].addEventListener("click", () => focusClass(addLabel(null, null, null, null)));
+  form.elements["add-class"]?.addEventListener("click", () => focusClass(addLabel(null, null, null, null)));
   form.elements["add-box"].addEventListener("click", (event) => {
     document.querySelector("#show-boxes").checked = true;
     // From the keyboard, a box appears in the middle and its numbers are typed.

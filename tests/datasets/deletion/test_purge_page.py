@@ -19,7 +19,8 @@ def test_a_purge_reaches_snapshots_downloads_and_storage(client, dataset, add_im
     kept, secret = add_image("Kept"), add_image("Secret")
     twin = add_image(sha256=secret.sha256, name="twin.jpg")
     form = {"format": "coco", "splits": "unassigned", "with_images": "on"}
-    [(job, _)] = client.post(reverse("export", args=[dataset.slug]), form, follow=True).context["exports"]
+    [row] = client.post(reverse("export", args=[dataset.slug]), form, follow=True).context["exports"]
+    job = row["job"]
     download = reverse("export-download", args=[dataset.slug, job.pk])
     assert "unassigned/2.jpg" in zipfile.ZipFile(io.BytesIO(client.get(download).getvalue())).namelist()
     old_file = dataset.snapshots.get().file_name

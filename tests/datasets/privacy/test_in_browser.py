@@ -25,6 +25,7 @@ def test_a_reviewer_hides_a_region_with_the_box_editor(site, scenes, open_page):
     drag(page, (0.25, 0.25), (0.5, 0.5))
     page.get_by_role("button", name="Save regions").click()
     expect(page.locator("#region-history")).to_contain_text("0 → 1 region")
+    expect(page.locator(".boxes rect")).to_have_count(1)
     assert is_hidden() and not serious_faults(page)
 
     other.get_by_role("button", name="Draw a box").press("Enter")
