@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import cast
 
 from django.db.models import Exists, OuterRef
 
@@ -55,10 +56,11 @@ def settled_test_images(dataset: Dataset) -> set[int]:
     )
     had_help = Exists(Claim.objects.filter(caption=OuterRef("pk"), had_help=True))
     being_written = dataset.claims.filter(state=Claim.State.OPEN, had_help=False, is_rework=False)
-    settled: set[int] = {
+    settled = {
         *in_test.filter(listed_split=Split.TEST).values_list("id", flat=True),
         *typed.filter(~had_help).values_list("image_id", flat=True),
         *being_written.values_list("image_id", flat=True),
-        *(pk for _, own in images_scored.send(Dataset, dataset=dataset) for pk in own or ()),
     }
+    for _, scored in images_scored.send(Dataset, dataset=dataset):
+        settled |= cast(set[int], scored)
     return settled.intersection(in_test.values_list("id", flat=True))
