@@ -34,7 +34,7 @@ PRIOR_WEIGHTS, SPREADS = np.array(list(STYLE_PRIOR.values())).T
 PRIOR_STRENGTH = 15.0  # as that many candidates
 
 # Style is in units of CIDEr. These say what truth and detail are worth beside it.
-TRUTH_WEIGHT = 3.0  # for a confidence of 1
+TRUTH_WEIGHT = 4.0  # for a confidence of 1
 DETAIL_WEIGHT = 0.1  # for each up to ENOUGH_DETAILS, since vagueness is the cheap way to be true
 ENOUGH_DETAILS = 6
 LONE_DETAIL_COST = 0.4  # for a sentence such as "A beach scene is shown"
