@@ -22,7 +22,7 @@ class EvaluationOptions:
     )
     snapshot: int | None = option(
         None,
-        "Version",
+        "Snapshot",
         "The number of a snapshot. By default, one is taken now.",
         minimum=1,
         maximum=2**31 - 1,

@@ -19,7 +19,7 @@ class ExportForm(OptionsForm[ExportParams]):
         self.offer_snapshots(dataset)
         versions = dataset.releases.values_list("version", flat=True)
         choices = [
-            ("", "None: a working copy with no version"),
+            ("", "None, so no version"),
             *((version, version) for version in versions),
         ]
         self.fields["release"].widget = forms.Select(choices=choices)

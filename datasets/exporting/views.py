@@ -1,4 +1,5 @@
 from typing import Any
+from urllib.parse import urlencode
 
 from django.core.files.storage import default_storage
 from django.db.models import Count, Sum
@@ -34,8 +35,12 @@ def export_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     form = ExportForm(dataset, post_data(request), initial=initial)
     if form.is_valid():
         with refusal_on(form):
-            start_export(dataset=dataset, params=form.options(), user=current_user(request))
-            return redirect("export", dataset.slug)
+            params = form.options()
+            start_export(dataset=dataset, params=params, user=current_user(request))
+            # The release stays chosen, so that its next format does not leave without a version.
+            return redirect(
+                f"{request.path}?{urlencode({'release': params.release})}" if params.release else request.path
+            )
     captioned = dataset.images.filter(excluded=False, caption_count__gt=0).order_by().values("split")
     counts = {row["split"]: row for row in captioned.annotate(images=Count("id"), texts=Sum("caption_count"))}
     jobs = downloads(dataset).defer("log")[:DOWNLOADS_KEPT]

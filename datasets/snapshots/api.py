@@ -123,7 +123,7 @@ class ReleaseDetail(RowView[Release]):
 
 urlpatterns = [
     path("datasets/<slug:slug>/releases/", Releases.as_view(), name="api-releases"),
-    path("releases/<int:release_id>/", ReleaseDetail.as_view(), name="api-release"),
+    path("releases/<int:release_id>/", ReleaseDetail.as_view(), name="api-release-withdraw"),
     path("datasets/<slug:slug>/snapshots/", Snapshots.as_view(), name="api-snapshots"),
     path("datasets/<slug:slug>/snapshots/diff/", Diff.as_view(), name="api-snapshot-diff"),
 ]

@@ -76,7 +76,7 @@ ROUTES = [
     Route("api-caption-decide", "reviewer", caption, POST),
     Route("api-splits", "admin", slug, FORM),
     Route("api-releases", "admin", slug, FORM),
-    Route("api-release", "admin", release, DELETE),
+    Route("api-release-withdraw", "admin", release, DELETE),
     Route("api-snapshots", "admin", slug, FORM),
     Route("api-snapshot-diff", "admin", slug),
     Route("api-imports", "admin", slug, FORM),

@@ -94,6 +94,9 @@ def test_a_version_is_given_once(dataset, add_image, admin, signed_in, moco, tmp
     refused = client.post(page, {"version": "1.0", "notes": "Typed notes"}).text
     assert "already a release 1.0" in refused and "Typed notes" in refused
     assert 'value="1.1" selected' in client.post(page, {"version": "1.1"}, follow=True).text
+    form = {"format": "csv", "splits": "unassigned", "release": "1.1"}
+    exported = client.post(reverse("export", args=[dataset.slug]), form, follow=True).text
+    assert 'value="1.1" selected' in exported and "Release 1.1," in exported
     assert "Changes since 1.0" in client.get(page).text
     client.post(page, {"withdraw": dataset.releases.first().pk})
     assert dataset.releases.get().version == "1.0" and dataset.snapshots.count() == 2
