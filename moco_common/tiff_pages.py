@@ -2,6 +2,7 @@
 
 import io
 import struct
+from itertools import chain
 from typing import BinaryIO
 
 from moco_common.deep_images import TIFF_MARKS
@@ -32,10 +33,11 @@ def _main_page_pointer(stream: BinaryIO) -> bytes:
         first = tiff.pages.first
         if not first.is_reduced:
             return b""
-        for pages in (first.pages or (), tiff.pages):
-            for page in (frame.aspage() for frame in pages):
-                if not (page.is_reduced or page.is_mask):
-                    return struct.pack(tiff.tiff.offsetformat, page.offset)
+        sub_pages = list(first.pages) if first.pages else []
+        for frame in chain(sub_pages, tiff.pages):
+            page = frame.aspage()
+            if not (page.is_reduced or page.is_mask):
+                return struct.pack(tiff.tiff.offsetformat, page.offset)
     except Exception:  # tifffile lets every kind of error out of a damaged file, which Pillow then names
         return b""
     return b""

@@ -49,7 +49,7 @@ def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
 
 def _checkers(dataset: Dataset) -> str:
     """Only a worker can read a model's kind, so this says the condition where the name does not settle it."""
-    choices = []
+    choices: list[str] = []
     for name in checker_names(dataset):
         if "smolvlm" in name.lower():
             return ", or else ".join([*choices, name])
@@ -64,7 +64,7 @@ class VerdictRecord(NamedTuple):
 
 
 def verdict_records(dataset: Dataset) -> list[VerdictRecord]:
-    """Count the suggestions that started in the box and those that were kept, by their verdict."""
+    """Count the suggestions that stood in the box and those that were kept, by their verdict."""
     kept_by_verdict = defaultdict(list)
     for offer, outcome in sorted(team_answers(dataset), key=lambda answer: -answer.offer["confidence"]):
         kept_by_verdict[verdict(offer["confidence"], offer["log_odds"])].append(outcome.was_kept)

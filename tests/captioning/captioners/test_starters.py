@@ -100,7 +100,7 @@ def test_a_slow_starter_serves_the_front_of_the_queue_and_stops(
     change_settings(dataset=dataset, queue_order=order)
     images = [add_image() for _ in range(12)]
     replace_suggestions(by_image={images[0].pk: [SuggestionDraft("A dog.", "detector", 0.9, True)]})
-    chat_server.answers = [completion("A road.")] * 12
+    chat_server.answers = [completion("A road through a field.")] * 12
     for _ in range(4):
         refresh.keep_learning()
     front = dataset.images.order_by("queue_position", "id")[:2]
@@ -183,14 +183,14 @@ def test_one_refused_image_does_not_fail_the_job(dataset, add_image, moco, chat_
 
 def test_the_endpoint_is_asked_again_only_when_its_model_changes(dataset, add_image, chat_server):
     add_image()
-    chat_server.answers = [completion("A road."), completion("A wet road.")]
+    chat_server.answers = [completion("A road through a field."), completion("A wet road in a town.")]
     refresh.keep_learning()
     change_settings(dataset=dataset, glossary="road: street")
     refresh.keep_learning()
-    assert suggested() == [("A road.", "endpoint")]
+    assert suggested() == [("A road through a field.", "endpoint")]
     change_learning(dataset=dataset, endpoint_model="another")
     refresh.keep_learning()
-    assert suggested() == [("A wet road.", "endpoint")]
+    assert suggested() == [("A wet road in a town.", "endpoint")]
 
 
 def test_cancelling_does_not_wait_for_an_endpoint_that_hangs(
