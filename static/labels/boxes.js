@@ -1,6 +1,7 @@
 // Shows an image's boxes with their classes, and lets reviewers edit them. A label is [class, left, top, right, bottom].
 // A form whose `data-noun` is "region" edits regions to hide, whose class stays empty.
 import { csrfToken, element, shape } from "../site/dom.js";
+import { draftKey, unsavedNote } from "../site/drafts.js";
 
 const SIDES = ["Left", "Top", "Right", "Bottom"];
 const CORNERS = [[1, 2], [3, 2], [1, 4], [3, 4]]; // the places in a label of each corner's x and y
@@ -32,7 +33,28 @@ function drawBoxes() {
       form ? handles : []);
   });
   surface.replaceChildren(...boxes);
-  if (form) form.elements["save-labels"].disabled = !isChanged();
+  if (!form) return;
+  form.elements["save-labels"].disabled = !isChanged();
+  keepDraft();
+}
+
+function keepDraft() {
+  if (isChanged()) sessionStorage.setItem(draftKey(form), JSON.stringify({ stored, labels }));
+  else sessionStorage.removeItem(draftKey(form));
+}
+
+function restoreDraft() {
+  const draft = JSON.parse(sessionStorage.getItem(draftKey(form)));
+  const current = stored;
+  if (!draft || JSON.stringify(draft.labels) === JSON.stringify(current)) return;
+  const show = (version) => {
+    stored = version.stored;
+    labels.splice(0, labels.length, ...structuredClone(version.labels));
+    drawRows();
+  };
+  // The draft keeps the labels that it began from, so that saving it notices another person's change.
+  show(draft);
+  document.querySelector("#label-rows").after(unsavedNote(() => show({ stored: current, labels: current })));
 }
 
 function drawRows() {
@@ -113,6 +135,7 @@ async function save(event) {
     const reply = await fetch(form.action, { method: "POST", body, headers: { "X-CSRFToken": csrfToken() } });
     const answer = await reply.json();
     stored = reply.ok ? labels : answer.labels ?? stored;
+    keepDraft();
     if (reply.ok) return location.reload();
     notice.textContent = answer.detail;
   } catch {
@@ -139,6 +162,7 @@ if (form) {
   });
   form.addEventListener("submit", save);
   window.addEventListener("beforeunload", (event) => isChanged() && event.preventDefault());
+  restoreDraft();
   drawRows();
 }
 new ResizeObserver(drawBoxes).observe(surface);

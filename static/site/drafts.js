@@ -61,6 +61,33 @@ function forgetSaved() {
 }
 
 /**
+ * Returns the key for the draft of a form that a script saves, and that keeps its draft itself.
+ * @param {HTMLFormElement} form
+ */
+export function draftKey(form) {
+  return PREFIX + form.getAttribute("action");
+}
+
+/** @param {(string | HTMLElement)[]} content */
+function draftNote(...content) {
+  return element("p", { class: "small text-warn draft-note", role: "status" }, ...content);
+}
+
+/**
+ * Returns the note that stands beside a restored draft.
+ * @param {() => void} discard
+ */
+export function unsavedNote(discard) {
+  const onclick = () => {
+    discard();
+    note.remove();
+  };
+  const button = element("button", { type: "button", class: "btn small", onclick }, "Discard");
+  const note = draftNote("You typed this earlier, and it is not saved yet. ", button);
+  return note;
+}
+
+/**
  * @param {Box} box
  * @param {Draft} draft
  */
@@ -68,19 +95,8 @@ function restore(box, { text }) {
   const discard = () => {
     sessionStorage.removeItem(keyOf(box));
     box.value = box.defaultValue;
-    note.remove();
   };
-  const words =
-    text === null
-      ? "What you typed here earlier was not kept. "
-      : "You typed this earlier, and it is not saved yet. ";
-  const button = element("button", { type: "button", class: "btn small", onclick: discard }, "Discard");
-  const note = element(
-    "p",
-    { class: "small text-warn draft-note", role: "status" },
-    words,
-    text !== null && button,
-  );
+  const note = text === null ? draftNote("What you typed here earlier was not kept.") : unsavedNote(discard);
   box.value = text ?? "";
   box.after(note);
   box.form?.removeAttribute("hidden");

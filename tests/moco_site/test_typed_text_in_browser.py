@@ -53,6 +53,19 @@ pages = {
 pages["import-report"] = reverse("import-report", args=["d", load(dry_run=True).pk])
 print(json.dumps(pages))
 """
+# Two copies of one image. The one that a merge gives up has a caption that is too short.
+COPIES = """
+from datasets.curation.services.findings import CaptionRow, FindingDraft, record_findings
+kept, merged = dataset.images.order_by("id")
+dataset.images.update(sha256=kept.sha256)
+dataset.images.filter(pk=merged.pk).update(width=320, height=240)
+short = CaptionRow(merged.captions.create(text="Short", origin="imported").pk, merged.pk, "Short")
+for draft in (
+    FindingDraft("duplicate", [kept.pk, merged.pk], 1, "The same."),
+    FindingDraft("caption_length", [merged.pk], 1, "Too few words.", [short]),
+):
+    record_findings(dataset=dataset, kind=draft.kind, found=[draft])
+"""
 # Each form that changes something and has text boxes, as its place on the page and its boxes' names.
 FORMS = """() => {
     const isText = (box) => box.name && ["textarea", "text", "number", "url", "email"].includes(box.type);
@@ -222,3 +235,78 @@ def test_escape_leaves_a_flags_answer_as_it_is(site, scenes, open_page):
     page.keyboard.press("Escape")
     expect(page.locator(".decision")).to_be_focused()
     expect(page.get_by_label("Your answer")).to_have_value("It is night.")
+
+
+def test_the_label_editor_keeps_unsaved_labels_and_still_notices_a_conflict(site, scenes, open_page):
+    dataset = scenes(images=1)
+    image = site.python(f"print(Image.objects.get(dataset__slug={dataset.slug!r}).pk)")
+    page = open_page(site, "rev")
+    page.on("dialog", lambda dialog: dialog.accept())
+    name = page.get_by_label("Class of label 1")
+    save = page.get_by_role("button", name="Save labels")
+    page.goto(f"/images/{image}/")
+    name.fill("van")
+    page.reload()
+    expect(name).to_have_value("van")
+    page.get_by_role("button", name="Discard").click()
+    page.reload()
+    expect(name).to_have_value("<i>car</i>")
+
+    name.fill("bus")
+    page.context.clear_cookies(name="moco_session")
+    save.click()
+    expect(page.locator("#label-error")).to_contain_text("not saved")
+    site.python(f"Label.objects.filter(image={image}).update(name='lorry')")
+    page.reload()
+    sign_in(page, "rev")
+    save.click()
+    expect(page.locator("#label-error")).to_contain_text("Someone else")
+    save.click()
+    expect(page.locator("#label-history")).to_contain_text("lorry → bus")
+    expect(page.locator(".draft-note")).to_have_count(0)
+
+
+def test_old_and_refused_pages_write_over_nothing(site, scenes, boss):
+    dataset = scenes(images=2)
+    find = f"dataset = Dataset.objects.get(slug={dataset.slug!r})\n"
+
+    boss.goto(f"{dataset.url}labels/")
+    newer = boss.context.new_page()
+    newer.goto(boss.url)
+    newer.get_by_label("Name of <i>car</i>").fill("jeep")
+    with newer.expect_navigation():
+        newer.get_by_role("button", name="Save").first.click()
+    boss.get_by_label("Template").fill("Here is {labels}.")
+    with boss.expect_navigation():
+        boss.get_by_role("button", name="Save").first.click()
+    expect(boss.locator("#preview")).to_contain_text("Here is a jeep.")
+
+    site.python(find + "dataset.members.add(User.objects.get(username='boss'))")
+    boss.goto(f"{dataset.url}settings/")
+    boss.get_by_label("ann", exact=True).uncheck()
+    with boss.expect_navigation():
+        boss.get_by_role("button", name="Save settings").click()
+    members = site.python(find + "print(json.dumps([user.username for user in dataset.members.all()]))")
+    assert "boss" in members and "ann" not in members
+
+    boss.goto(reverse("suggestions", args=[dataset.slug]))
+    boss.locator("[name=endpoint_url]").fill(f"{site.url}/v1")
+    boss.locator("[name=endpoint_key]").fill("sk-typed")
+    boss.get_by_role("button", name="Save settings").click()
+    expect(boss.get_by_text("Name the model")).to_be_visible()
+    boss.locator("[name=endpoint_model]").fill("any")
+    boss.get_by_role("button", name="Save settings").click()
+    expect(boss.get_by_text("The settings are saved.")).to_be_visible()
+    learning = find + "from captioning.models import Learning\n"
+    assert site.python(learning + "print(json.dumps(Learning.of(dataset).endpoint_key))") == "sk-typed"
+    assert "sk-typed" not in boss.content()
+
+    site.python(find + COPIES)
+    boss.goto(f"{dataset.url}audit/")
+    copies = boss.locator(".finding", has_text="The same.")
+    copies.locator("[data-key=f]").click()
+    expect(copies).to_contain_text("fixed")
+    boss.reload()
+    card = boss.locator(".finding", has_text="Too few words.")
+    expect(card.locator("[data-key=f]")).to_contain_text("Delete 1 caption")
+    expect(card.locator("mark")).to_have_text("Short")
