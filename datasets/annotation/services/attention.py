@@ -15,6 +15,7 @@ from datasets.core import slots
 from datasets.core.borrowing import UNKNOWN_CAPTION, is_own_or_lent, lending_images
 from datasets.core.suggestions import Offer, prefilled, readable_offers
 from datasets.models import Caption, Claim, Dataset, Image, Neighbourhood, Suggestion, WorkDay
+from datasets.models.suggestions import verdict
 from moco_common.english import content_words
 from moco_common.errors import Conflict
 
@@ -36,14 +37,15 @@ class _Sentence(NamedTuple):
     image_id: int
     text: str
     source_caption: int | None
-    marks: dict[str, Any] | None = None  # those that it has as a suggestion that may start in the box
+    marks: dict[str, Any] | None = None  # its own, if it is a suggestion with the real one's verdict
 
 
 def set_check_if_due(claim: Claim) -> None:
     """Make a new claim an attention check, if one is due and a plainly wrong caption can be found."""
-    if not (claim.dataset.check_every and prefilled(claim.suggestions) and _is_due(claim)):
+    real = prefilled(claim.suggestions)
+    if not (claim.dataset.check_every and real and _is_due(claim)):
         return
-    if decoy := _decoy_for(claim):
+    if decoy := _decoy_for(claim, verdict(real["confidence"], real.get("log_odds"))):
         claim.attention = Claim.Attention.SET
         claim.decoy = decoy.text
         claim.decoy_from = decoy.image_id
@@ -82,7 +84,7 @@ def _stems(*texts: str) -> set[str]:
     return {word[:STEM_LENGTH] for text in texts for word in content_words(text)}
 
 
-def _decoy_for(claim: Claim) -> _Sentence | None:
+def _decoy_for(claim: Claim, real_verdict: str) -> _Sentence | None:
     """Return a sentence about another image that shares no word with this one's texts."""
     near = Neighbourhood.objects.filter(image=claim.image_id).values_list("weights", "samples").first()
     neighbours, samples = near or ([], [])
@@ -93,7 +95,8 @@ def _decoy_for(claim: Claim) -> _Sentence | None:
         *(text for text, _ in samples),
     )
     choices = []
-    for sentences in _random_images(claim.dataset, [claim.image_id, *(pk for pk, _ in neighbours)]).values():
+    alike = [claim.image_id, *(pk for pk, _ in neighbours)]
+    for sentences in _random_images(claim.dataset, alike, real_verdict).values():
         theirs = _stems(*(sentence.text for sentence in sentences))
         shared = len(theirs & known) / max(1, len(theirs))
         for sentence in sentences:
@@ -104,7 +107,7 @@ def _decoy_for(claim: Claim) -> _Sentence | None:
     return min(choices, key=lambda choice: choice[0])[1] if choices else None
 
 
-def _random_images(dataset: Dataset, except_ids: list[int]) -> dict[int, list[_Sentence]]:
+def _random_images(dataset: Dataset, except_ids: list[int], real_verdict: str) -> dict[int, list[_Sentence]]:
     """Map the ids of some images that anyone may read about to their captions and suggestions."""
     ids = dataset.images.order_by("id").values_list("id", flat=True)
     start = random.randint(ids.first() or 0, ids.last() or 0)
@@ -117,7 +120,10 @@ def _random_images(dataset: Dataset, except_ids: list[int]) -> dict[int, list[_S
     for image_id, text, pk in captions.values_list("image_id", "text", "id"):
         found[image_id].append(_Sentence(image_id, text, pk))
     for suggestion in Suggestion.objects.filter(is_own_or_lent("source_caption"), image__in=chosen):
-        marks = {"doubts": suggestion.doubts, "ending": suggestion.ending} if suggestion.prefill else None
+        marks = None
+        # Underlines go with a verdict. Beside "usually true" or "not checked", they would give it away.
+        if suggestion.prefill and suggestion.verdict == real_verdict:
+            marks = {"doubts": suggestion.doubts, "ending": suggestion.ending}
         sentence = _Sentence(suggestion.image_id, suggestion.text, suggestion.source_caption, marks)
         found[suggestion.image_id].append(sentence)
     return found

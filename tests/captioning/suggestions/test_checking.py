@@ -16,6 +16,7 @@ from datasets.annotation.services.claims import claim_next
 from datasets.annotation.services.submissions import add_caption, submit_claim
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft
+from datasets.curation.jobs import run_bulk_action
 from datasets.deletion.services import purge_image
 from datasets.edits.captions import revise_caption
 from datasets.models import Caption, CaptionFit, Suggestion
@@ -283,3 +284,19 @@ def test_one_page_says_what_is_suggesting_and_how_well(
         assert "smolvlm, untuned" in page.text and "Save settings" in page.text
         assert page.context["verdict_records"] == [("usually true", 1, 1)]
     assert "Save settings" not in signed_in(reviewer).get(f"/datasets/{dataset.slug}/suggestions/").text
+
+
+@pytest.mark.also_on_postgres
+def test_correcting_a_label_withdraws_the_sentences_that_name_the_old_class(dataset, add_image, reviewer):
+    corrected = add_image()
+    other = add_image()
+    for image in (corrected, other):
+        image.labels.create(name="truck")
+        for rank, text in enumerate(["A truck on a wide road.", "A wide road in the sun."]):
+            image.suggestions.create(rank=rank, text=text, model="vlm", automatic=True)
+    options = {"class_name": "bus"}
+    run_bulk_action(
+        dataset=dataset, user=reviewer, action="set_class", options=options, image_ids=[corrected.pk]
+    )
+    assert list(corrected.suggestions.values_list("text", flat=True)) == ["A wide road in the sun."]
+    assert other.suggestions.count() == 2

@@ -77,6 +77,22 @@ def test_a_decoy_has_its_own_marks_and_thumbnail_in_the_real_suggestions_place(d
     assert shown["source_url"] == f"/images/{held.decoy_from}/thumb.jpg"
 
 
+def test_a_decoy_has_no_underline_beside_a_verdict_that_never_has_one(dataset, suggested, claim):
+    suggested(10, check_every=4)
+    doubts = [{"start": 0, "end": 3, "alternatives": [], "clause": None}]
+    Suggestion.objects.update(doubts=doubts, confidence=0.75, log_odds=1)
+    sure = {"doubts": [], "confidence": 0.95}
+    for image in dataset.images.order_by("id"):
+        image.suggestions.update(**sure)
+        held = claim()
+        if held.decoy:
+            break
+        submit_claim(claim=held, text="Mine.")
+        image.suggestions.update(doubts=doubts, confidence=0.75)
+    (shown,) = claim_payload(held)["suggestions"]
+    assert (shown["text"], shown["verdict"], shown["doubts"]) == (held.decoy, "usually true", [])
+
+
 def test_a_replaced_decoy_passes_but_cannot_be_amended_back_in(dataset, suggested, claim):
     suggested(10, check_every=4)
     held = next_check(claim)
