@@ -11,11 +11,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from captioning.audit.fits import RECENT, latest_captions
-from captioning.captioners.checking import Checker, load_checker
+from captioning.captioners.checking import Checker, checker_names, load_checker
 from captioning.embeddings.weights import has_local_weights
 from captioning.ml.retrieval.confidence import caption_confidence
 from captioning.ml.retrieval.doubts import least_sure
-from captioning.models import Learning
 from captioning.training.data import frozen
 from datasets.core.selectors import dataset_of
 from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
@@ -42,18 +41,23 @@ def keep_checks_fresh() -> None:
 
 
 def _is_due(dataset: Dataset) -> bool:
-    model = Learning.of(dataset).vlm_name
-    return bool(model) and has_local_weights(model) and unchecked_captions(dataset).exists()
+    names = checker_names(dataset)
+    last = CHECK.latest(dataset)
+    if not names or (last and last.result and last.result.get("cannot_check") == names):
+        return False
+    return has_local_weights(names[0]) and unchecked_captions(dataset).exists()
 
 
 @CHECK.handler
-def check_new_captions(job: JobContext, params: NoParams) -> dict[str, int]:
+def check_new_captions(job: JobContext, params: NoParams) -> dict[str, object]:
     dataset = dataset_of(job)
     checker = load_checker(dataset, job)
+    if not checker:
+        return {"captions": 0, "cannot_check": checker_names(dataset)}
     checked = 0
     deadline = time.monotonic() + RUN_SECONDS
     # One batch is done even while others wait, or a busy team's captions would never be checked.
-    while checker and (not checked or (time.monotonic() < deadline and not job.should_yield())):
+    while not checked or (time.monotonic() < deadline and not job.should_yield()):
         waiting = unchecked_captions(dataset).order_by("id").values_list(*CaptionRow._fields)
         captions = [CaptionRow(*row) for row in waiting[: checker.batch_size]]
         if not captions:

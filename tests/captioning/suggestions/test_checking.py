@@ -2,7 +2,7 @@
 
 import pytest
 
-from captioning.audit.details import keep_checks_fresh
+from captioning.audit.details import CHECK, keep_checks_fresh
 from captioning.captioners.outcomes import confidence_shifts
 from captioning.captioners.rules import TeamRules
 from captioning.captioners.vlm import VlmCaptioner
@@ -270,6 +270,17 @@ def test_review_and_the_audit_point_at_a_wrong_detail(
     assert not CaptionFit.objects.filter(caption=wrong)
     keep_checks_fresh()
     assert CaptionFit.objects.get(caption=wrong).doubts == []
+
+
+def test_captions_are_not_put_again_and_again_to_a_model_that_cannot_check(
+    add_image, annotator, settings, tiny_vlm_folders
+):
+    settings.MOCO_VLM = str(tiny_vlm_folders / "llava")
+    add_caption(image=add_image(), user=annotator, text="A heron stands by the water.")
+    keep_checks_fresh()
+    first = CHECK.all().get()
+    keep_checks_fresh()
+    assert CHECK.all().get() == first
 
 
 def test_one_page_says_what_is_suggesting_and_how_well(
