@@ -7,17 +7,17 @@ import pytest
 from django.db import transaction
 from django.urls import reverse
 
-from captioning.judging.services import start_comparison
+from captioning.comparisons.services import start_comparison
 from captioning.suggestions.jobs import steering
 from captioning.suggestions.jobs.precaption import start_precaption
 from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.suggestions.services.settings import change_learning
-from datasets.annotation.services.claims import claim_next
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.suggestions import SuggestionDraft, as_offer, offer_payload, readable_offers
 from datasets.curation.jobs import run_bulk_action
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
+from datasets.editor.services.claims import claim_next
 from datasets.models import Caption, Claim, Image, Suggestion
 from datasets.review.services import decide
 from tests import routes

@@ -9,12 +9,12 @@ from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.db import transaction
 from django.urls import reverse
 
-from captioning.judging.services import judge
+from captioning.comparisons.services import judge
 from captioning.models import Pair
-from datasets.annotation.services.editing import edit_caption
-from datasets.annotation.services.submissions import add_caption
 from datasets.core.services import change_settings
 from datasets.curation.jobs import run_bulk_action, undo
+from datasets.editor.services.editing import edit_caption
+from datasets.editor.services.submissions import add_caption
 from datasets.review.records import team_stats
 from datasets.review.services import decide, send_back_work
 from moco_common.errors import MocoError

@@ -10,6 +10,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from captioning.captioners.registry import list_captioners
+from captioning.comparisons.results import result_of
 from captioning.evaluation import services
 from captioning.evaluation.columns import METRIC_LABELS, metrics_in
 from captioning.evaluation.forms import StartForm
@@ -24,7 +25,6 @@ from captioning.evaluation.tables import (
     score_cells,
     slices_table,
 )
-from captioning.judging.results import result_of
 from captioning.metrics import paired_test
 from captioning.models import Evaluation, Judgement
 from datasets.core.permissions import current_user, dataset_page, get_visible

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from captioning.knowledge import views
-from datasets.annotation.views import EDITOR_ROUTES
+from datasets.editor.views import EDITOR_ROUTES
 
 EDITOR_ROUTES["knowledgeUrl"] = "knowledge-labels"
 

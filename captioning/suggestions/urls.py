@@ -2,8 +2,8 @@ from django.urls import path
 
 from captioning.suggestions import views
 from captioning.suggestions.api.editor import NextWords
-from datasets.annotation.views import EDITOR_ROUTES
 from datasets.core.navigation import add_tab
+from datasets.editor.views import EDITOR_ROUTES
 from datasets.models import Role
 
 add_tab("Suggestions", "suggestions", group="Suggestions", order=0, min_role=Role.REVIEWER)

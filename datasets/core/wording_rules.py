@@ -8,7 +8,7 @@ import regex
 from moco_common.english import plural_of
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
-_LETTER = r"[\p{Latin}\p{Cyrillic}\d]"  # as in static/annotation/checks.js
+_LETTER = r"[\p{Latin}\p{Cyrillic}\d]"  # as in static/editor/checks.js
 
 
 def count_words(text: str) -> int:

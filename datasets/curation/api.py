@@ -9,13 +9,13 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.annotation.services.assignments import assign_images
 from datasets.core.api import DatasetView, OneOrMany, RowView, validate_request
 from datasets.core.selectors import team_members
 from datasets.curation.forms import BULK_FORMS
 from datasets.curation.jobs import MAX_IMAGES_AT_ONCE, run_bulk_action, undo
 from datasets.curation.services.bulk_actions import PREVIEW_IMAGES, action_title, plan
 from datasets.curation.statistics import Statistics
+from datasets.editor.services.assignments import assign_images
 from datasets.filtering.filters import filtered_ids
 from datasets.filtering.serializers import ImageChoiceSerializer
 from datasets.models import Activity, Dataset, Role

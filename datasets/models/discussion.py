@@ -6,7 +6,7 @@ from datasets.models.images import Image
 
 
 class Comment(models.Model):
-    """One message in an image's thread. Show it only through datasets.discussion.selectors."""
+    """One message in an image's thread. Show it only through datasets.comments.selectors."""
 
     class Kind(models.TextChoices):
         COMMENT = "comment"

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from django.db import transaction
 from django.utils import timezone
 
-from datasets.annotation.services.claims import forget_skips
-from datasets.annotation.services.editing import edit_caption
+from datasets.comments.services import add_comment
 from datasets.core import slots
 from datasets.core.captions import one_line
 from datasets.core.selectors import team_members
 from datasets.curation.jobs import run_bulk_action
-from datasets.discussion.services import add_comment
+from datasets.editor.services.claims import forget_skips
+from datasets.editor.services.editing import edit_caption
 from datasets.edits.claims import end_claims
 from datasets.models import Activity, Caption, Comment, Dataset, Image, User
 from datasets.review.selectors import unreviewed_work

@@ -1,5 +1,5 @@
 // Small behaviours that any page asks for with a data attribute.
-import { sendUnsent } from "../annotation/unsent.js";
+import { sendUnsent } from "../editor/unsent.js";
 import { drawCharts } from "./charts.js";
 import { restoreDrafts } from "./drafts.js";
 

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from captioning.suggestions.jobs.precaption import start_precaption
 from captioning.suggestions.services.settings import change_learning
-from datasets.discussion.selectors import inbox
+from datasets.comments.selectors import inbox
 
 
 class Echo(BaseHTTPRequestHandler):

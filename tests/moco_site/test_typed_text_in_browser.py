@@ -17,7 +17,7 @@ pytestmark = pytest.mark.browser
 PAGES = """
 from types import SimpleNamespace
 from django.urls import reverse
-from datasets.annotation.services.submissions import add_caption
+from datasets.editor.services.submissions import add_caption
 from datasets.curation.services.findings import CaptionRow, FindingDraft, record_findings
 from datasets.importing.jobs import start_import
 from datasets.importing.options import ImportParams, Options

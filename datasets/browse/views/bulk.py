@@ -11,13 +11,13 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from datasets.annotation.services.assignments import assign_images
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.core.selectors import team_members
 from datasets.core.views import parse_id
 from datasets.curation.forms import BULK_FORMS
 from datasets.curation.jobs import describe_counts, run_bulk_action
 from datasets.curation.services.bulk_actions import PREVIEW_IMAGES, Options, action_title, plan
+from datasets.editor.services.assignments import assign_images
 from datasets.filtering import ranked_search
 from datasets.filtering.filters import filtered_ids
 from datasets.filtering.selections import unpack_ids

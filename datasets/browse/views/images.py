@@ -5,7 +5,8 @@ from django.shortcuts import redirect, render
 from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
-from datasets.annotation.services.submissions import add_caption, caption_obstacle
+from datasets.comments import services as comments
+from datasets.comments.selectors import hidden_notice, thread
 from datasets.core.borrowing import readable_suggestions
 from datasets.core.navigation import IMAGE_PANELS
 from datasets.core.permissions import (
@@ -19,8 +20,7 @@ from datasets.core.redactions import rendition_for
 from datasets.core.selectors import team_members
 from datasets.core.storage import RENDITION_SIDES
 from datasets.core.views import form_page
-from datasets.discussion import services as discussion
-from datasets.discussion.selectors import hidden_notice, thread
+from datasets.editor.services.submissions import add_caption, caption_obstacle
 from datasets.edits.image_lists import read_labels
 from datasets.guidelines import services as guidelines
 from datasets.labels.selectors import known_classes, label_changes
@@ -110,10 +110,10 @@ def add_comment(request: HttpRequest, image_id: int) -> HttpResponse:
     if request.method != "POST":  # A refusal is shown at this address, so signing in can lead back to it.
         return redirect(image)
     try:
-        comment = discussion.add_comment(image=image, user=user, text=request.POST.get("comment", ""))
+        comment = comments.add_comment(image=image, user=user, text=request.POST.get("comment", ""))
     except MocoError as error:
         return image_response(request, image, comment_error=str(error))
-    if "@" in comment.text and not discussion.mentioned(image, comment.text):
+    if "@" in comment.text and not comments.mentioned(image, comment.text):
         messages.warning(request, "The comment is saved, but it mentions nobody of this dataset's team.")
         return redirect(image)
     if notice := hidden_notice(comment):

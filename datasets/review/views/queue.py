@@ -7,9 +7,9 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST, require_safe
 
+from datasets.comments.selectors import hidden_notice, thread
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import paginate
-from datasets.discussion.selectors import hidden_notice, thread
 from datasets.models import Caption, Claim, Dataset, Image, Role, User
 from datasets.review.forms import DecisionForm, QueueFilterForm
 from datasets.review.risk import Risk

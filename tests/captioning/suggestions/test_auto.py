@@ -10,11 +10,11 @@ from captioning.models import Learning
 from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.suggestions.services import retraining
 from captioning.training.services import current_model as judging
-from datasets.annotation.selectors.sentences import dataset_sentences, similar_captions
-from datasets.annotation.services.claims import claim_next
-from datasets.annotation.services.submissions import submit_claim
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
+from datasets.editor.selectors.sentences import dataset_sentences, similar_captions
+from datasets.editor.services.claims import claim_next
+from datasets.editor.services.submissions import submit_claim
 from datasets.models import Caption, Suggestion
 from tests.tiny_models import TINY_RUN
 from worker.models import Job

@@ -10,14 +10,14 @@ from captioning.captioners.word_kinds import can_replace
 from captioning.ml.methods.vlm import checker
 from captioning.models import CachedCheck, Learning
 from captioning.suggestions.jobs.refresh import keep_learning
-from datasets.annotation.selectors.sentences import similar_captions
-from datasets.annotation.serializers import claim_payload
-from datasets.annotation.services.claims import claim_next
-from datasets.annotation.services.submissions import add_caption, submit_claim
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft
 from datasets.curation.jobs import run_bulk_action
 from datasets.deletion.services import purge_image
+from datasets.editor.selectors.sentences import similar_captions
+from datasets.editor.serializers import claim_payload
+from datasets.editor.services.claims import claim_next
+from datasets.editor.services.submissions import add_caption, submit_claim
 from datasets.edits.captions import revise_caption
 from datasets.models import Caption, CaptionFit, Suggestion
 from tests.checks import check_of

@@ -6,7 +6,7 @@ from captioning.embeddings import services as vectors
 from captioning.embeddings.jobs import start_vectors
 from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.training.data import training_and_validation
-from datasets.annotation.services.claims import claim_next
+from datasets.editor.services.claims import claim_next
 from datasets.models import Caption, Suggestion, Vector
 from datasets.snapshots.services import take_snapshot
 from moco_common.errors import MocoError

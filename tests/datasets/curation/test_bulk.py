@@ -1,10 +1,10 @@
 import pytest
 
-from datasets.annotation.services.claims import claim_next
 from datasets.core.services import change_settings
 from datasets.curation import jobs
 from datasets.curation.services import bulk_actions
 from datasets.curation.services.bulk_actions import replacer, tidy
+from datasets.editor.services.claims import claim_next
 from datasets.edits import changes
 from datasets.edits.captions import history, revise_caption
 from datasets.models import Caption

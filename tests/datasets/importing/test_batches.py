@@ -3,10 +3,10 @@ from uuid import uuid4
 import pytest
 from django.core.files.base import ContentFile
 
+from datasets.comments.services import add_comment
 from datasets.core.storage import read_image
 from datasets.curation.jobs import run_bulk_action
 from datasets.curation.jobs import undo as undo_change
-from datasets.discussion.services import add_comment
 from datasets.edits.captions import revise_caption
 from datasets.exporting.ids import OWN_IDS_FROM
 from datasets.filtering.filters import filtered_images

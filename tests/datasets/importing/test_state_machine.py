@@ -14,7 +14,7 @@ from datasets.curation.jobs import run_bulk_action, undo
 from datasets.importing.jobs import start_batch_undo
 from datasets.models import Change, Claim, Dataset, Image
 from datasets.snapshots.services import current_images
-from tests.datasets.annotation.test_state_machine import ANY, Team, pick
+from tests.datasets.editor.test_state_machine import ANY, Team, pick
 from tests.datasets.files import write
 
 pytestmark = pytest.mark.also_on_postgres

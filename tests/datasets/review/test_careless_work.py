@@ -3,8 +3,6 @@
 import pytest
 from django.utils import timezone
 
-from datasets.annotation.serializers import claim_payload
-from datasets.annotation.services.submissions import amend_claim, submit_claim
 from datasets.core import counts
 from datasets.core.progress import image_counts, progress_by_split, total_progress
 from datasets.core.services import change_settings
@@ -13,6 +11,8 @@ from datasets.curation.services.findings import CaptionRow
 from datasets.curation.statistics import Statistics
 from datasets.curation.text_checks import alike_captions
 from datasets.deletion.services import purge_image
+from datasets.editor.serializers import claim_payload
+from datasets.editor.services.submissions import amend_claim, submit_claim
 from datasets.models import Caption, CaptionFit, Claim, Origin, Suggestion
 from datasets.review.records import team_stats
 from datasets.review.services import decide, send_back_work
