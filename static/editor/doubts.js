@@ -48,6 +48,17 @@ function locate(text, suggested, doubt) {
   return { start, end: start + phrase.length, phrase, alternatives: doubt.alternatives, clause };
 }
 
+/**
+ * Returns what an alternative changes in a phrase. Whole phrases would crowd the picture off a phone.
+ * @param {string} alternative
+ * @param {string} phrase
+ */
+function newWords(alternative, phrase) {
+  const old = phrase.split(" ");
+  const changed = alternative.split(" ").filter((word, index) => word !== old[index]);
+  return changed.join(" ") || alternative;
+}
+
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -164,14 +175,18 @@ export class Doubts {
   /** @param {Mark} mark */
   #mends(mark) {
     const { clause } = mark;
-    const buttons = mark.alternatives.map((text, index) =>
-      button(`${index + 1}`, text, () => this.#replace(mark, text)),
-    );
+    const buttons = mark.alternatives.map((text, index) => {
+      const choice = button(`${index + 1}`, newWords(text, mark.phrase), () => this.#replace(mark, text));
+      choice.setAttribute("aria-label", `${index + 1} ${text}`);
+      return choice;
+    });
     if (clause) {
       const words = this.box.value.slice(clause.start, clause.end).replace(/^[, ]+/, "");
       buttons.push(button("Delete", `Drop “${words}”`, () => this.#replace(clause, "")));
     }
-    return [element("span", {}, `Type over “${mark.phrase}”${buttons.length ? ", or:" : "."}`), ...buttons];
+    const [first] = mark.alternatives;
+    const swap = first ? `, or change “${newWords(mark.phrase, first)}” to:` : ".";
+    return [element("span", {}, `Type over the phrase${swap}`), ...buttons];
   }
 }
 

@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
-from datasets.comments import services as comments
+from datasets.comments import services as comment_services
 from datasets.comments.selectors import hidden_notice, thread
 from datasets.core.borrowing import readable_suggestions
 from datasets.core.navigation import IMAGE_PANELS
@@ -110,10 +110,10 @@ def add_comment(request: HttpRequest, image_id: int) -> HttpResponse:
     if request.method != "POST":  # A refusal is shown at this address, so signing in can lead back to it.
         return redirect(image)
     try:
-        comment = comments.add_comment(image=image, user=user, text=request.POST.get("comment", ""))
+        comment = comment_services.add_comment(image=image, user=user, text=request.POST.get("comment", ""))
     except MocoError as error:
         return image_response(request, image, comment_error=str(error))
-    if "@" in comment.text and not comments.mentioned(image, comment.text):
+    if "@" in comment.text and not comment_services.mentioned(image, comment.text):
         messages.warning(request, "The comment is saved, but it mentions nobody of this dataset's team.")
         return redirect(image)
     if notice := hidden_notice(comment):

@@ -32,7 +32,7 @@ def test_keys_select_a_doubt_take_an_alternative_and_drop_a_clause(doubted, edit
     expect(page.locator("#suggestions")).to_contain_text("from a similar image · often true")
 
     keys.press("ArrowDown")
-    expect(page.locator("#doubts button")).to_have_text(["1 Three cars", "2 Four cars"])
+    expect(page.locator("#doubts button")).to_have_text(["1 Three", "2 Four"])
     assert serious_faults(page) == []
     keys.press("1")
     expect(marks).to_have_text(["a red barn"])
