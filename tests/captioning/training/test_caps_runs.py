@@ -63,6 +63,7 @@ def test_caps_trains_shows_its_capsules_and_works_outside_the_app(train, demo, m
     assert not model.config.warning(8000)
     assert page.text.count("data:image/png;base64,") == 2
 
+    Label.objects.all().delete()  # They would strike out the wrong classes that so short a run names.
     assert moco("precaption", "demo", f"--model={model.pk}")["suggestions_added"] == 3
     suggestion = Suggestion.objects.first()
     assert loaded(model).caption(read_image(suggestion.image.sha256)) == suggestion.text

@@ -13,9 +13,9 @@ Image.objects.filter(dataset__slug={slug!r}).update(sha256=store_image(tiff(ther
 
 
 def test_the_sliders_show_a_deep_image_from_all_its_bits_and_still_work_offline(site, scenes, editor):
-    dataset = scenes()
+    dataset = scenes(images=1)
     site.python(MAKE_THERMAL.format(slug=dataset.slug))
-    page = editor(dataset)
+    page = editor(dataset, claims=1)
     image = page.locator("#canvas img")
     page.keyboard.press("Alt+]")
     expect(image).to_have_attribute("src", re.compile(r"brightness=1&contrast=1\.1$"))

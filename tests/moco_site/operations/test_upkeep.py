@@ -10,6 +10,12 @@ from tests.services import free_port
 from worker.models import Job, Worker
 
 
+@pytest.fixture(autouse=True)
+def own_files(settings, tmp_path):
+    """The doctor would report the files that earlier tests left in the shared folder."""
+    settings.MEDIA_ROOT = tmp_path / "own-files"
+
+
 def messages(result):
     return {each["check"]: (each["status"], each["message"]) for each in result["checks"]}
 
