@@ -19,6 +19,12 @@ def hidden_boxes(image: Image) -> list[list[float]]:
     return list(map(list, dict.fromkeys(tuple(box) for boxes in stored for box in boxes or ())))
 
 
+def leave_regions_to_twins(image: Image) -> None:
+    """Call it before the image's row goes. A twin that was imported later has no regions of its own."""
+    if boxes := hidden_boxes(image):
+        Image.objects.filter(dataset=image.dataset_id, sha256=image.sha256).update(redactions=boxes)
+
+
 def hidden_regions(dataset_id: int, sha256: str) -> list[Region]:
     return _by_hash(_redacted(dataset_id).filter(sha256=sha256)).get(sha256, [])
 

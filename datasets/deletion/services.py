@@ -4,6 +4,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import F, Q
 
+from datasets.core.redactions import leave_regions_to_twins
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.core.suggestions import forget_deleted_sources
 from datasets.edits.image_rows import delete_image_rows
@@ -43,6 +44,7 @@ def purge_image(*, image: Image) -> list[str]:
         delete_unused_files([image.sha256], leaving=[image.pk])
         with transaction.atomic():
             caption_ids = list(image.captions.values_list("id", flat=True))
+            leave_regions_to_twins(image)
             delete_image_rows([image.pk])
             _remove_from_claims(image, caption_ids)
     twins = Image.objects.filter(sha256=image.sha256).select_related("dataset")[:10]

@@ -16,8 +16,13 @@ _PLACE_NAME = re.compile(
 _AXIS_NAME = re.compile(r"\b(?:long|[xyne]|north|east|pos|loc|breite|länge)\b")
 _EXACT_NUMBER = re.compile(r"[-+]?(?:[1-9]\d{0,2}[.,]\d{3,}|\d{6,8}(?:[.,]\d+)?)")
 _DEGREES = r"\d{1,3}[.,]\d{3,20}"
+# These are matched against "name=value". They are in degrees, which begin with 0 near Greenwich.
+_NAMED_DEGREES = re.compile(
+    rf"long=[-+]?\d{{1,3}}[.,]\d+|[^=]*(?:lat|lon|lng|long)(?:s|dd|deg)?\b[^=]*=[-+]?{_DEGREES}"
+)
+_BETWEEN = r"(?:(?: ?[,;/|] {0,3}|%2[Cc]|\s{1,3})[-+]?|[-+])"
 _POSITION = re.compile(
-    rf"(?<![\d.,])(?!0\.\d+\W+0\.){_DEGREES}(?:[,;/] ?[-+]?| [-+]?|[-+]){_DEGREES}"  # 52.5200, 13.4050
+    rf"(?<![\d.,])(?!0\.\d+\W+0\.){_DEGREES}{_BETWEEN}{_DEGREES}"  # 52.5200, 13.4050
     rf"|{_DEGREES} ?°? ?[NSEW]\b|\b[NSEW] ?{_DEGREES}"
     r"|\d ?(?:°|deg) ?\d{1,2}(?:[.,]\d{1,9})? ?['′’]"  # 52° 31′
     r"|\b(?i:geo:|lat(?:itude)?[\"']? ?[:=] ?[\"']?|(?:point|polygon) ?z? ?\(+)[-+]?\d"
@@ -29,7 +34,7 @@ def is_position(name: str, value: str) -> bool:
     words = _words(name)
     if _PLACE_NAME.search(words) or (_AXIS_NAME.search(words) and _EXACT_NUMBER.fullmatch(value)):
         return True
-    return bool(_POSITION.search(value))
+    return bool(_NAMED_DEGREES.fullmatch(f"{words}={value}") or _POSITION.search(value))
 
 
 def without_positions(fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:

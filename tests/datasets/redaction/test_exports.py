@@ -11,6 +11,7 @@ import pytest
 import tifffile
 from django.urls import reverse
 
+from datasets.deletion.services import purge_image
 from datasets.exporting.options import FORMATS
 from datasets.models import Suggestion
 from datasets.redaction.services import set_redactions
@@ -108,6 +109,18 @@ def test_positions_stay_only_on_request_and_regions_even_then_do_not(planted, mo
         if data.startswith(TIFF_MARKS) and (values := tifffile.imread(io.BytesIO(data))).shape[2] == 4
     ]
     assert bands.dtype == np.uint16 and not bands[8:32, 16:48].any()
+
+
+def test_a_later_twin_keeps_the_regions_of_a_purged_image(dataset, load, moco, reviewer, tmp_path):
+    name, data = next(iter(FILES.items()))
+    load({name: data}, into=dataset.slug)
+    first = dataset.images.get()
+    set_redactions(image=first, user=reviewer, boxes=[BOX])
+    load({f"copy-{name}": data, "table.csv": f"file,caption\ncopy-{name},A grey wall."}, into=dataset.slug)
+    purge_image(image=first)
+    moco("export", dataset.slug, tmp_path / "out.zip", "--with-images")
+    [picture] = [content for content in unpacked(tmp_path / "out.zip") if looks_like_image(content[:32])]
+    assert not has_pattern(load_image(picture))
 
 
 def test_an_export_lists_what_it_removed_and_keeps_other_columns(planted, moco, tmp_path):

@@ -104,6 +104,13 @@ def test_every_mode_is_filled_with_black(mode, kind):
             for name in ("lat", "Longitude", "GPSLatitude", "droneLat2", "lat_lng", "Breitengrad", "纬度")
         ),
         ("long", "13,409419"),
+        ("long", "-0.127758"),
+        ("Long", "13.41"),
+        ("declat", "52.520817"),
+        ("LONDD", "-0.127758"),
+        ("where", "52.520817 | 13.409419"),
+        ("where", "(52.520817,  13.409419)"),
+        ("link", "https://maps.example.org/?q=51.5074%2C-0.1277"),
         ("UTM_E", "392000"),
         ("y", "5820123.4"),
         ("where", "52.520817, 13.409419"),
