@@ -36,9 +36,8 @@ def test_a_failed_check_is_told_at_once_and_the_work_goes_back(site, scenes, edi
     dataset = scenes(suggestions=["A brown dog swims across lake {}."], review_percent=100, check_every=100)
     dataset.write("ann", "My first.")
     _, claim = site.request("POST", f"/api/v1/datasets/{dataset.slug}/claims/", token=site.tokens["ann"])
-    site.python(
-        f"Claim.objects.filter(pk={claim['id']}).update(attention='set', decoy='Cyclists climb a hill.')"
-    )
+    check = {"attention": "set", "decoy": "Cyclists climb a hill.", "decoy_marks": {"source_caption": None}}
+    site.python(f"Claim.objects.filter(pk={claim['id']}).update(**{check})")
     author = editor(dataset)
     expect(author.get_by_text("This dataset has attention checks.")).to_be_visible()
     expect(author.locator("#text")).to_have_value("Cyclists climb a hill.")
@@ -169,7 +168,8 @@ def test_a_blind_comparison_is_judged_by_keyboard(site, scenes, open_page, admin
     is_sound(admin_page)
     with admin_page.expect_download() as download:
         admin_page.get_by_role("link", name="LaTeX").click()
-    assert "Human reference & 0.875" in download.value.path().read_text()
+    rows = download.value.path().read_text().splitlines()
+    assert r"\textbf{87.5}" in next(row for row in rows if row.startswith("Human reference &"))
 
 
 def test_the_viewer_steps_through_the_sorted_grid(site, scenes, open_page):

@@ -111,7 +111,7 @@ export class Writing {
   showSuggestions() {
     const { suggestions = [], blind = false } = this.task?.claim ?? {};
     const items = suggestions.slice(0, 5).map(({ text, source, verdict, taken, source_url: sourceUrl }, index) => {
-      const details = [source, verdict, taken && "used by another slot"];
+      const details = [taken && "used by another slot", verdict, source];
       return element("button", { class: "choice", onclick: () => this.take(index) },
         element("kbd", {}, `${MODIFIER}+${index + 1}`),
         element("span", {}, element("bdi", {}, text), " ", element("small", {}, details.filter(Boolean).join(" · "))),

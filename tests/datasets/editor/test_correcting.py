@@ -29,7 +29,7 @@ def test_keys_select_a_doubt_take_an_alternative_and_drop_a_clause(doubted, edit
     page = editor(dataset)
     keys, box, marks = page.keyboard, page.locator("#text"), page.locator("#marks mark")
     expect(marks).to_have_text(["Two cars", "a red barn"])
-    expect(page.locator("#suggestions")).to_contain_text("from a similar image · often true")
+    expect(page.locator("#suggestions")).to_contain_text("often true · from a similar image")
 
     keys.press("ArrowDown")
     expect(page.locator("#doubts button")).to_have_text(["1 Three", "2 Four"])
