@@ -105,6 +105,7 @@ class Writer:
         pairs = [(self._image(each, images.get(each.name)), each) for each in batch]
         new = [image for image, _ in pairs if image.pk is None]
         changed = [image for image, each in pairs if self._update_fields(image, each) and image.pk]
+        self._hold_out_twins(new)
         self._report.counts.update(images_added=len(new), images_known=len(pairs) - len(new))
         self._report.counts["images_excluded"] += sum(image.excluded for image in images.values())
         if not self._dry_run:
@@ -198,6 +199,17 @@ class Writer:
         self._report.counts["splits_set"] += image.split != before[0]
         if len(listed) > 1 or (listed and image.listed_split not in (before[1], image.split)):
             self._report_split(image, incoming, listed)
+
+    def _hold_out_twins(self, new: list[Image]) -> None:
+        """Put an unplaced copy of a `val` or `test` file there too, so that no model learns from it."""
+        unplaced = [image for image in new if image.split == Split.UNASSIGNED]
+        twins = Image.objects.filter(sha256__in=[image.sha256 for image in unplaced])
+        # The dataset is matched here, so that the query goes by the index of hashes.
+        found = set(twins.values_list("dataset", "sha256", "split"))
+        for image in unplaced:
+            for split in Split.VAL, Split.TEST:
+                if (self._dataset.pk, image.sha256, split) in found:
+                    image.split = split
 
     def _report_split(self, image: Image, incoming: ImportItem, listed: set[str]) -> None:
         by_split = {entry.split or listing.split: (listing, entry) for listing, entry in incoming.entries}

@@ -99,7 +99,8 @@ def image_file(request: HttpRequest, image_id: int, size: str) -> HttpResponse:
         tone = Tone(**form.cleaned_data)
     jpeg = rendition_for(user, image, size, tone)
     response = HttpResponse(jpeg, content_type="image/jpeg") if jpeg else HttpResponse(status=204)
-    patch_cache_control(response, private=True, max_age=CACHE_SECONDS)
+    # Only an address with a version changes when a region is hidden.
+    patch_cache_control(response, private=True, max_age=CACHE_SECONDS if "v" in request.GET else 0)
     return response
 
 

@@ -77,3 +77,9 @@ def test_a_thumbnail_is_small_and_private(add_image, annotator, signed_in):
     response = signed_in(annotator).get(add_image().thumbnail_url)
     assert Picture.open(io.BytesIO(response.content)).size == (400, 300)
     assert "private" in response["Cache-Control"]
+
+
+def test_a_picture_is_cached_only_at_an_address_with_a_version(add_image, annotator, signed_in):
+    client, address = signed_in(annotator), add_image().thumbnail_url
+    assert "max-age=86400" in client.get(address)["Cache-Control"]
+    assert "max-age=0" in client.get(address.partition("?")[0])["Cache-Control"]

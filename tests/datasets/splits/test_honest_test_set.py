@@ -116,6 +116,18 @@ def test_identical_files_are_reported_and_captioned_once(dataset, load, claim, w
     assert claim().image.name == "copy.jpg"
 
 
+def test_a_later_copy_of_a_test_file_is_held_out_too(load):
+    load({"a.jpg": 1, "b.jpg": 2})
+    load({"elsewhere.jpg": 2}, into="other")
+    Image.objects.exclude(name="b.jpg").update(split="test")
+    load({"copy-of-a.jpg": 1, "copy-of-b.jpg": 2})
+    copies = Image.objects.filter(name__startswith="copy")
+    assert dict(copies.values_list("name", "split")) == {
+        "copy-of-a.jpg": "test",
+        "copy-of-b.jpg": "unassigned",
+    }
+
+
 def as_the_page_sends_it(client, page):
     return confirm(client, page, {"test_percent": page.context["form"]["test_percent"].value()})
 
