@@ -36,13 +36,13 @@ def caption(chance: random.Random) -> str:
 
 
 def write_images(folder: Path, count: int) -> None:
-    """Eight 640 × 480 JPEGs under many names, so that the browser has to fetch each."""
+    """Copies of eight 640 × 480 JPEGs. Each ends in its number, or the queue would pass it over."""
     folder.mkdir()
     chance = random.Random(0)
     for number in range(count):
         path = folder / f"{number:06}.jpg"
         if number >= 8:
-            path.hardlink_to(folder / f"{number % 8:06}.jpg")
+            path.write_bytes((folder / f"{number % 8:06}.jpg").read_bytes() + b"%d" % number)
             continue
         picture = Image.new("RGB", (640, 480), "grey")
         for _ in range(40):
