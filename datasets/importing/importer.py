@@ -32,7 +32,8 @@ from datasets.importing.plan import (
     should_wait,
 )
 from datasets.importing.report import Report
-from datasets.importing.writer import ImportItem, Writer, class_name
+from datasets.importing.stated import class_name
+from datasets.importing.writer import ImportItem, Writer
 from datasets.models import Batch, Caption, Dataset, Image, Label
 from moco_common.errors import MocoError
 from moco_common.images import inspect_image

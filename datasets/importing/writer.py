@@ -2,22 +2,21 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from django.conf import settings
 
 from datasets.core import slots
-from datasets.core.captions import dedupe_key
 from datasets.core.storage import read_image
-from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft, merge_suggestions
+from datasets.core.suggestions import SuggestionDraft, merge_suggestions
 from datasets.edits.changes import Edit, apply_edits
 from datasets.edits.image_lists import LABEL_FIELDS, label_values, read_labels
-from datasets.exporting.ids import OWN_IDS_FROM, id_key, ids_in_use
+from datasets.exporting.ids import id_key, ids_in_use
 from datasets.formats.boxes import fit_boxes
-from datasets.formats.records import Box, Entry
+from datasets.formats.records import Entry
 from datasets.formats.scanner import AnnotationFile
 from datasets.importing.fields import (
     attribute_key,
@@ -32,6 +31,14 @@ from datasets.importing.fields import (
 )
 from datasets.importing.plan import SourcedEntry
 from datasets.importing.report import Report
+from datasets.importing.stated import (
+    once_across_files,
+    stated_attributes,
+    stated_ids,
+    stated_labels,
+    stated_metadata,
+    stated_suggestions,
+)
 from datasets.importing.supplies import Recorder, Saying
 from datasets.labels.selectors import label_changes
 from datasets.models import (
@@ -54,7 +61,6 @@ from moco_common.images import inspect_image
 from worker.db import bulk
 from worker.db.id_lists import id_list
 
-Item = TypeVar("Item")
 IMPORTED_MODEL = "imported"
 
 
@@ -166,19 +172,17 @@ class Writer:
         """Give the image its id, metadata and split, and say whether any changed."""
         before = (image.external_id, image.metadata, image.listed_split)
         entries = incoming.entries
-        image.metadata = _stated_metadata(entries) | image.metadata
-        for external_id in _stated_ids(image, entries):
+        image.metadata = stated_metadata(entries) | image.metadata
+        for external_id in stated_ids(image, entries):
             if not image.external_id:
                 image.external_id = self._reserve_id(external_id, self._image_ids, "images")
         self._place(image, incoming)
 
         def first_id(own: list[SourcedEntry], _: bool) -> str:
-            return next(iter(_stated_ids(image, own)), "")
+            return next(iter(stated_ids(image, own)), "")
 
         self._note(image, entries, "external_id", before[0], image.external_id, first_id)
-        self._note(
-            image, entries, "metadata", before[1], image.metadata, lambda own, _: _stated_metadata(own)
-        )
+        self._note(image, entries, "metadata", before[1], image.metadata, lambda own, _: stated_metadata(own))
         return before != (image.external_id, image.metadata, image.listed_split)
 
     def _place(self, image: Image, incoming: ImportItem) -> None:
@@ -239,7 +243,7 @@ class Writer:
         wordings = list(stored.captions.get(image.pk, ()))
         rows, imported = [], Origin.IMPORTED.value
         waited_in = self._recorder.first_to_say(entries) if self._recorder else {}
-        captions = list(_once_across_files(entries, lambda e: e.captions, lambda c: _spaced(c.text)))
+        captions = list(once_across_files(entries, lambda e: e.captions, lambda c: _spaced(c.text)))
         self._report.counts["captions_merged"] += sum(len(e.captions) for _, e in entries) - len(captions)
         for caption in captions:
             key = _spaced(caption.text) if wordings else ""
@@ -277,7 +281,7 @@ class Writer:
         self, image: Image, entries: list[SourcedEntry], stored: "_Stored", replacements: list[Edit]
     ) -> list[tuple]:
         """Return the rows to add. Labels that contradict the stored ones are reported, or replace them."""
-        if not (stated := _stated_labels(entries)):
+        if not (stated := stated_labels(entries)):
             return []
         own = stored.labels.get(image.pk, [])
         if replaces := bool(own) and self._replace_labels:
@@ -289,7 +293,7 @@ class Writer:
         new = lacking(stated, known)
         is_replaced = replaces and (others or new or _crowds(own) != _crowds(stated))
         after = stated if is_replaced else own + new
-        self._note(image, entries, "labels", own, after, lambda part, _: _stated_labels(part))
+        self._note(image, entries, "labels", own, after, lambda part, _: stated_labels(part))
         if is_replaced:
             self._report.counts["labels_replaced"] += 1
             replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
@@ -307,13 +311,13 @@ class Writer:
         return [(image.pk, *label_values(label)) for label in new]
 
     def _new_suggestions(self, image: Image, entries: list[SourcedEntry], stored: "_Stored") -> list[str]:
-        if not (stated := _stated_suggestions(entries)):
+        if not (stated := stated_suggestions(entries)):
             return []
         own = stored.suggestions.get(image.pk, {})
         is_new = any(text not in own for text in stated)
         before = [text for text, model in own.items() if model == IMPORTED_MODEL]
         after = stated if is_new else before
-        self._note(image, entries, "suggestions", before, after, lambda part, _: _stated_suggestions(part))
+        self._note(image, entries, "suggestions", before, after, lambda part, _: stated_suggestions(part))
         return stated if is_new else []
 
     @cached_property
@@ -332,7 +336,7 @@ class Writer:
 
         def say(entries: list[SourcedEntry], is_running: bool) -> list[list[str]]:
             tags = [[Attribute.TAG, tag] for tag in self._tags if is_running]
-            return with_attributes([], [*tags, *_stated_attributes(entries)])
+            return with_attributes([], [*tags, *stated_attributes(entries)])
 
         stated = [(image, item, said) for image, item in pairs if (said := say(item.entries, True))]
         stored: dict[int, dict[Hashable, Attribute]] = defaultdict(dict)
@@ -405,26 +409,6 @@ def _orientation(image: Image, incoming: ImportItem) -> int:
     return incoming.orientation
 
 
-def class_name(name: str) -> str:
-    return " ".join(name.split())  # A no-break space or a tab would make a second class.
-
-
-def _stated_labels(entries: list[SourcedEntry]) -> list[list[Any]]:
-    """Return the labels that the files give an image, in the form of `read_labels`."""
-    boxed = {box.name for _, entry in entries for box in entry.labels if box.corners}
-
-    def row(box: Box) -> list[Any]:
-        label = [class_name(box.name), *(box.corners or [None] * 4)]
-        return [*label, True] if box.is_crowd else label
-
-    def rows(entry: Entry) -> list[list[Any]]:
-        # A class adds nothing to another file's box of that class.
-        boxed_elsewhere = boxed - {box.name for box in entry.labels if box.corners}
-        return [row(box) for box in entry.labels if box.name not in boxed_elsewhere]
-
-    return list(_once_across_files(entries, rows, label_key))
-
-
 def _crowds(labels: list[list[Any]]) -> set[Hashable]:
     return {label_key(label) for label in labels if label_values(label)[-1]}
 
@@ -433,55 +417,9 @@ def _classes(labels: list[list[Any]]) -> str:
     return ", ".join(sorted({label[0] for label in labels}))[:200]
 
 
-def _stated_suggestions(entries: list[SourcedEntry]) -> list[str]:
-    texts = {dedupe_key(text): text for _, entry in entries for text in entry.suggestions}
-    return list(texts.values())[:MAX_SUGGESTIONS]
-
-
-def _stated_ids(image: Image, entries: list[SourcedEntry]) -> list[str]:
-    own_id = image.pk and str(OWN_IDS_FROM + image.pk)  # from our export, coming back
-    return [entry.id for _, entry in entries if entry.id and entry.name and entry.id != own_id]
-
-
-def _stated_metadata(entries: list[SourcedEntry]) -> dict[str, Any]:
-    """Return what exports carry through. Of two values for a name, the first counts."""
-    metadata: dict[str, Any] = {}
-    for _, entry in entries:
-        if entry.metadata:
-            metadata = json.loads(entry.metadata) | metadata
-        if entry.is_background:
-            metadata[Image.BACKGROUND] = True
-    metadata.pop("attributes", None)
-    return metadata
-
-
-def _stated_attributes(entries: list[SourcedEntry]) -> list[list[str]]:
-    carried = (json.loads(entry.metadata) for _, entry in entries if '"attributes"' in entry.metadata)
-    return [pair for metadata in carried for pair in metadata.get("attributes", ())]
-
-
 def _in_split(entry: Entry, split: str) -> Entry:
     """An entry that waited keeps the split that its own import gave it."""
     return entry if entry.stored_id else replace(entry, split=split)
-
-
-def _once_across_files(
-    entries: list[SourcedEntry],
-    items_of: Callable[[Entry], Iterable[Item]],
-    key_of: Callable[[Item], Hashable],
-) -> Iterable[Item]:
-    """What one file repeats is kept as often as it stands there. What two files both say is kept once."""
-    said = [(listing, items) for listing, entry in entries if (items := items_of(entry))]
-    if len(said) <= 1:
-        return said[0][1] if said else ()
-    seen: Counter[tuple[AnnotationFile, Hashable]] = Counter()
-    kept: dict[tuple[Hashable, int], Item] = {}
-    for listing, items in said:
-        for item in items:
-            key = key_of(item)
-            seen[listing, key] += 1
-            kept.setdefault((key, seen[listing, key]), item)
-    return kept.values()
 
 
 def _spaced(text: str) -> str:
