@@ -117,7 +117,7 @@ def search_ranks(images, features, captions, is_test, encoders, job) -> np.ndarr
         print(f"The pretrained space's share in search is {share}.")
         scores = share and share * standard_scores(encode_joint(queries) @ joint[test].T)
     if share < 1:
-        fitted = KernelRidgeMap(features[train], taught, encode)
+        fitted = KernelRidgeMap.fit(features[train], taught, encode)
         scores += (1 - share) * standard_scores(
             fitted.texts(encode(queries)) @ fitted.images(features[test]).T
         )

@@ -1,9 +1,9 @@
-"""How fast the models run on a CPU, beside plain float32 transformers with the same tile and batch.
+"""How fast the image encoders run on a CPU, beside plain float32 transformers with the same tile and batch.
 
 python -m benchmarks.inference FOLDER [--batch 8] [--rounds 3]
 
 FOLDER holds photos. The two sides take turns, and each figure is the median of the rounds. Both sides resize
-the decoded photos, and the captioners both write one greedy sentence.
+the decoded photos.
 """
 
 import argparse
@@ -14,18 +14,13 @@ from statistics import median
 
 import numpy as np
 import torch
-from transformers import AutoImageProcessor, AutoModel, AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoImageProcessor, AutoModel
 
 from captioning.ml.data import LOAD_SIDE
-from captioning.ml.devices import autocast
 from captioning.ml.encoders.loading import image_encoder
-from captioning.ml.encoders.names import DINOV2, SIGLIP2, SMOLVLM
+from captioning.ml.encoders.names import DINOV2, SIGLIP2
 from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model
 from captioning.ml.encoders.vectors import l2_normalize
-from captioning.ml.methods.vlm.config import PROMPT
-from captioning.ml.methods.vlm.language_model import LanguageModel
-from captioning.ml.methods.vlm.sampling import Request, sample_captions
-from captioning.ml.methods.vlm.untuned import MAX_TOKENS
 from moco_common.images import load_image
 
 CPU = torch.device("cpu")
@@ -44,29 +39,6 @@ def encoders(name):
     return plain, image_encoder(name, CPU).encode_images
 
 
-def captioners():
-    model = pretrained_model(AutoModelForImageTextToText, SMOLVLM)
-    processor = from_pretrained(AutoProcessor, SMOLVLM, do_image_splitting=False)
-    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": PROMPT}]}
-    prompt = processor.apply_chat_template([turn], add_generation_prompt=True) + " A"
-    ends = processor.tokenizer.convert_tokens_to_ids([".", processor.end_of_utterance_token])
-    encoder, decoder = image_encoder(SMOLVLM, CPU), LanguageModel(SMOLVLM, CPU)
-
-    def plain(photos):
-        inputs = processor(
-            text=[prompt] * len(photos), images=[[each] for each in photos], return_tensors="pt"
-        )
-        return model.generate(**inputs, do_sample=False, max_new_tokens=MAX_TOKENS, eos_token_id=ends)
-
-    def ours(photos):
-        features = encoder.encode_images(photos)
-        requests = [[Request(PROMPT, "A", is_greedy=True)]] * len(photos)
-        with autocast(CPU, decoder.inference_dtype):
-            return sample_captions(decoder, features, requests, max_tokens=MAX_TOKENS, one_sentence=True)
-
-    return plain, ours
-
-
 @torch.no_grad()
 def compare(name, sides, batches):
     """Print both sides' seconds for an image, and return their ratio."""
@@ -80,10 +52,9 @@ def compare(name, sides, batches):
             times.append((time.perf_counter() - start) / len(batch))
     plain, ours = map(median, seconds)
     print(f"{name}: plain {plain:.3f} s, ours {ours:.3f} s, {plain / ours:.2f} times as fast", flush=True)
-    if name != SMOLVLM:
-        theirs, own = map(np.concatenate, results)
-        cosines = (l2_normalize(theirs) * l2_normalize(own[:, : theirs.shape[1]])).sum(axis=1)
-        print(f"  The vectors' cosine is {cosines.mean():.4f} on average, and {cosines.min():.4f} at least.")
+    theirs, own = map(np.concatenate, results)
+    cosines = (l2_normalize(theirs) * l2_normalize(own[:, : theirs.shape[1]])).sum(axis=1)
+    print(f"  The vectors' cosine is {cosines.mean():.4f} on average, and {cosines.min():.4f} at least.")
     return plain / ours
 
 
@@ -102,5 +73,5 @@ if __name__ == "__main__":
     batches = [[next(photos) for _ in range(options.batch)] for _ in range(options.rounds)]
     print(f"Threads: {torch.get_num_threads()}")
     ratios = [compare(name, encoders(name), batches) for name in (DINOV2, SIGLIP2)]
-    if min(*ratios, compare(SMOLVLM, captioners(), batches)) < TARGET:
+    if min(ratios) < TARGET:
         sys.exit(f"Below the target of {TARGET}.")

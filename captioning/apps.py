@@ -13,6 +13,7 @@ REGISTERING_MODULES = [
     "evaluation.history",
     "knowledge.wikipedia",
     "knowledge.wordnet",
+    "search.stored",
     "captioners.auto",
     "captioners.endpoint",
     "captioners.labels",

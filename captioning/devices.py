@@ -9,30 +9,36 @@ import sys
 
 from django.conf import settings
 
-from moco_common.caches import unload_models
+from moco_common.caches import machine_memory, unload_models
 from worker.registry import worker_hook
 
 _DESCRIBE = """
 import sys
-from captioning.ml.devices import describe_device
+from captioning.ml.devices import describe_device, pick_device, total_memory
 from moco_common.errors import MocoError
 try:
-    print(describe_device(sys.argv[1]))
+    print(total_memory(pick_device(sys.argv[1])), describe_device(sys.argv[1]))
 except MocoError as error:
-    print(error)
+    print(0, error)
 """
 
 
 @worker_hook("describe")
-def tested_device() -> str:
-    """Test any accelerator in a process of its own, so that this one need not load torch or hold the GPU."""
+def tested_device() -> tuple[str, int]:
+    """Return the device's description and its bytes of memory.
+
+    An accelerator is tested in a process of its own, so that this one need not load torch or hold the GPU.
+    """
     is_apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
     if settings.MOCO_DEVICE == "cpu" or not (settings.MOCO_DEVICE or shutil.which("nvidia-smi") or is_apple):
-        return f"cpu ({os.cpu_count()} cores)"
+        return f"cpu ({os.cpu_count()} cores)", machine_memory()
     done = subprocess.run(
         [sys.executable, "-c", _DESCRIBE, settings.MOCO_DEVICE], capture_output=True, text=True
     )
-    return done.stdout.strip() or f"The device's test failed: {done.stderr.strip().rpartition(os.linesep)[2]}"
+    if done.returncode:
+        return f"The device's test failed: {done.stderr.strip().rpartition(os.linesep)[2]}", 0
+    memory, _, description = done.stdout.strip().rpartition("\n")[2].partition(" ")
+    return description, int(memory)
 
 
 @worker_hook("idle")

@@ -1,5 +1,6 @@
 """What a process keeps in memory from one job to the next."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -25,3 +26,7 @@ def bounded_cache(
 def unload_models() -> None:
     for cache in _MODEL_CACHES:
         cache.clear()
+
+
+def machine_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

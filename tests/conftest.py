@@ -11,6 +11,7 @@ from django.db import transaction
 from django.test import Client
 
 import worker.tasks  # noqa: F401  (Celery runs a task at once only if it knows it)
+from captioning.ml.encoders.revisions import PINNED
 from datasets.core import slots
 from datasets.core.services import create_dataset
 from datasets.core.storage import store_image
@@ -160,3 +161,10 @@ def s3(s3_server):
     keys = {name.lower(): value for name, value in s3_server.items() if "KEY" in name}
     boto3.client("s3", "us-east-1", endpoint_url=url, **keys).create_bucket(Bucket=bucket)
     return {"MOCO_FILES": f"s3://{bucket}/team", **s3_server}
+
+
+@pytest.fixture(autouse=True)
+def no_pinned_revisions():
+    """They come from a test's database, and must go with it."""
+    yield
+    PINNED.clear()

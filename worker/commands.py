@@ -53,7 +53,7 @@ class MocoCommand(BaseCommand):
                 if self.needs_database:
                     migrate_if_needed()
                 result = self.run(**options)
-        except (MocoError, OSError, MemoryError, DatabaseError) as error:
+        except (MocoError, OSError, MemoryError, DatabaseError, ModuleNotFoundError) as error:
             self._fail(error_message(error))
         except KeyboardInterrupt:
             self._fail("Stopped.")

@@ -133,4 +133,9 @@ class Worker(models.Model):
     name = models.CharField(max_length=300, unique=True)
     queue = models.CharField(max_length=20)
     device = models.TextField(blank=True)
+    memory = models.BigIntegerField(default=0)  # the device's bytes, or 0 if its test failed
     heartbeat_at = models.DateTimeField()
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.device.startswith("cpu")

@@ -91,6 +91,8 @@ def error_message(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "The machine ran out of memory."
+    if isinstance(error, ModuleNotFoundError):
+        return f"This needs the package {error.name}, which is not installed here. Run scripts/setup."
     if is_disk_full(error):
         return "The disk is full. Free some space and try again."
     if isinstance(error, OperationalError) or type(error) is DatabaseError:

@@ -73,11 +73,12 @@ def run_worker(*, queue: str) -> None:
     from worker.broker import RedisQoS
 
     redis.Channel.QoS = RedisQoS  # a transport of our own could not be named in a redis+socket:// address
-    device = WORKER_HOOKS["describe"]()
+    device, memory = WORKER_HOOKS["describe"]()
 
     def announce() -> None:
         Worker.objects.update_or_create(
-            name=process_name(), defaults={"queue": queue, "device": device, "heartbeat_at": timezone.now()}
+            name=process_name(),
+            defaults={"queue": queue, "device": device, "memory": memory, "heartbeat_at": timezone.now()},
         )
         rest_if_idle()
 

@@ -11,7 +11,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from captioning.audit.fits import RECENT, latest_captions
-from captioning.captioners.checking import Checker, checker_names, load_checker
+from captioning.captioners.checking.base import Checker
+from captioning.captioners.checking.choice import ENDPOINT, checker_names, load_checker
 from captioning.embeddings.weights import has_local_weights
 from captioning.ml.retrieval.confidence import caption_confidence
 from captioning.ml.retrieval.doubts import least_sure
@@ -45,7 +46,7 @@ def _is_due(dataset: Dataset) -> bool:
     last = CHECK.latest(dataset)
     if not names or (last and last.result and last.result.get("cannot_check") == names):
         return False
-    return has_local_weights(names[0]) and unchecked_captions(dataset).exists()
+    return (names[0] == ENDPOINT or has_local_weights(names[0])) and unchecked_captions(dataset).exists()
 
 
 @CHECK.handler

@@ -11,13 +11,13 @@ import numpy as np
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.copies import unborrowed_ending, with_sources
-from captioning.captioners.generations import cached_samples, samples_of
+from captioning.captioners.generations import cached_samples
 from captioning.captioners.known_images import KnownImages
 from captioning.captioners.outcomes import confidence_shifts
 from captioning.captioners.promotion import evaluate_new_models
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.captioners.rules import TeamRules
-from captioning.captioners.sources import load_sources
+from captioning.captioners.sources import Sources
 from captioning.captioners.word_kinds import can_replace
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import text_vectors
@@ -58,22 +58,26 @@ class AutoCaptioner(Captioner):
         evaluate_new_models(dataset, job)
         self.dataset = dataset
         self.encoders = ContentEncoders.available(job)
-        self.sources, self.checker, missing = load_sources(dataset, job)
+        self.sources = Sources(dataset, job)
         self.known = KnownImages(dataset, self.encoders)
         self.ranker = Ranker()
         self.rules = TeamRules(dataset)
         self.shifts = confidence_shifts(dataset)  # what the team's record adds to each source's log-odds
 
-        causes = [*missing, self.encoders.missing]
-        self.warnings = [f"`auto` did without a model. {cause}" for cause in causes if cause]
         self.encoders_used = self.encoders.names
-        models = self.sources.values()
-        self.model_hashes = {sha256 for model in models for sha256 in model.learned_hashes}
-        self.seed = next((model.seed for model in models if model.seed is not None), None)
-        self.runs_alone = any(model.runs_alone for model in models)
-        self.batch_size = self.checker.batch_size if self.checker else UNCHECKED_BATCH_SIZE
-        if self.checker or self.sources.keys() & SEEING:
-            self.save_every = max(SLOW_SAVE_EVERY, self.checker.batch_size if self.checker else 0)
+        writers = self.sources.writers.values()
+        checker = self.sources.checker
+        self.model_hashes = {sha256 for writer in writers for sha256 in writer.learned_hashes}
+        self.seed = next((writer.seed for writer in writers if writer.seed is not None), None)
+        self.runs_alone = self.sources.uses_endpoint
+        self.batch_size = checker.batch_size if checker else UNCHECKED_BATCH_SIZE
+        if checker or self.sources.writers.keys() & SEEING:
+            self.save_every = max(SLOW_SAVE_EVERY, checker.batch_size if checker else 0)
+
+    @property
+    def warnings(self) -> list[str]:
+        causes = [*self.sources.missing, self.encoders.missing]
+        return [f"`auto` did without a model. {cause}" for cause in causes if cause]
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         return [prediction.suggestions for prediction in self.predict(images, job)]
@@ -122,21 +126,20 @@ class AutoCaptioner(Captioner):
 
     def is_written(self, images: Sequence[FrozenImage]) -> list[bool]:
         """Say for each image whether the slow sources have already written its candidates."""
-        caches = [cached_samples(model, images) for source, model in self.sources.items() if source in SEEING]
+        caches = [
+            cached_samples(model, images)
+            for source, model in self.sources.writers.items()
+            if source in SEEING
+        ]
         return [all(image.id in cached for cached in caches) for image in images]
 
     # Gathering and judging
 
     def _write(self, images: Sequence[FrozenImage], job: JobContext) -> list[Written]:
         written: dict[int, dict[Source, list[str]]] = {image.id: {} for image in images}
-        for source, model in self.sources.items():
-            if source == Source.LABELS:
-                labelled = [image for image in images if self._labels_of(image)]
-                samples = dict(
-                    zip((image.id for image in labelled), model.caption(labelled, job), strict=True)
-                )
-            else:
-                samples = samples_of(model, images, job)
+        labelled = [image for image in images if self._labels_of(image)]
+        for source in list(self.sources.writers):
+            samples = self.sources.write(source, labelled if source == Source.LABELS else images, job)
             for pk, own in samples.items():
                 written[pk][source] = [sample.text for sample in own]
         return [written[image.id] for image in images]
@@ -166,8 +169,7 @@ class AutoCaptioner(Captioner):
             pool.pretrained_fit = np.array([vector_of[text] @ image_vector for text in pool.texts])
 
     def _check(self, images: Sequence[FrozenImage], pools: list[Pool], job: JobContext) -> None:
-        if self.checker:
-            checks = self.checker.check(images, [pool.texts for pool in pools], job)
+        if checks := self.sources.check(images, [pool.texts for pool in pools], job):
             for pool, own in zip(pools, checks, strict=True):
                 pool.checks = own
 
@@ -182,7 +184,7 @@ class AutoCaptioner(Captioner):
         if not pool.offers:
             return []
         names = [self._name_of(offer.source) for offer in pool.offers]
-        is_measured = bool(self.checker and self.checker.is_measured)
+        is_measured = bool(self.sources.checker and self.sources.checker.is_measured)
         log_odds = truth_log_odds(pool, self.ranker.is_unfamiliar(pool), is_measured)
         shifts = np.array([self.shifts.get(name, 0.0) for name in names])
         confidences = sigmoid(log_odds + shifts)
@@ -218,7 +220,7 @@ class AutoCaptioner(Captioner):
         return suggestions
 
     def _name_of(self, source: Source) -> str:
-        return BORROWED if source == Source.NEIGHBOURS else self.sources[source].name
+        return BORROWED if source == Source.NEIGHBOURS else self.sources.writers[source].name
 
     def _completion_sources(
         self, image: FrozenImage, pool: Pool, written: Written
@@ -260,14 +262,14 @@ def fitted_auto(dataset: Dataset, images: Iterable[FrozenImage], job: JobContext
 
 
 def _description(auto: AutoCaptioner) -> dict[str, object]:
-    names = [model.name for model in auto.sources.values()]
+    names = [model.name for model in auto.sources.writers.values()]
     description: dict[str, object] = {
         "current model": next((int(name) for name in names if name.isdecimal()), "none"),
         "sources": ", ".join(["neighbours", *names] if auto.known.gallery else names),
-        "checker": auto.checker.model_name if auto.checker else "none",
+        "checker": auto.sources.checker.model_name if auto.sources.checker else "none",
         "encoders": ", ".join(auto.encoders.names),
     }
-    if Source.LABELS in auto.sources and not auto.known.gallery:
+    if Source.LABELS in auto.sources.writers and not auto.known.gallery:
         description["starter"] = "labels"
     return description
 

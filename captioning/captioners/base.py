@@ -21,7 +21,11 @@ class Captioner:
     save_every = 10_000  # fewer for a slow one, so that a stopped job loses little
     runs_alone = False  # other workers must not run it too, as when it keeps to a rate limit
     encoders_used: Collection[str] = ()  # so that a score from one of them can be marked
-    warnings: Sequence[str] = ()  # what an evaluation of it should say
+
+    @property
+    def warnings(self) -> list[str]:
+        """What an evaluation of it should say."""
+        return []
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         """Return each image's suggestions, best first, and report progress. An image may get none."""

@@ -1,75 +1,118 @@
-"""Chooses and loads the captioners whose candidates `auto` ranks, and the model that checks them."""
+"""The captioners whose candidates `auto` ranks, and the model that checks them."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from captioning.captioners.base import Captioner
-from captioning.captioners.checking import Checker, load_checker
+from captioning.captioners.checking.base import Checker
+from captioning.captioners.checking.choice import checker_named, checker_names
+from captioning.captioners.generations import samples_of
 from captioning.captioners.registry import find_captioner
 from captioning.captioners.trained import TrainedCaptioner
-from captioning.embeddings.weights import MissingWeights, has_local_weights
+from captioning.embeddings.weights import has_local_weights
+from captioning.ml.data import Check
+from captioning.ml.errors import ModelUnavailable
 from captioning.ml.retrieval.candidates import SEEING, Source
 from captioning.models import Learning
 from captioning.training.services.current_model import current_model
+from datasets.core.suggestions import SuggestionDraft
 from datasets.labels.wording import get_wording
 from datasets.models import Dataset, Label, Snapshot
+from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
 
 
-class Sources(NamedTuple):
-    writers: dict[Source, Captioner]
-    checker: Checker | None
-    missing: list[str]  # why each model that has no weights is left out
+class Sources:
+    """One that cannot be loaded, or fails later, is left out. The others go on, and `missing` says why."""
 
+    def __init__(self, dataset: Dataset, job: JobContext) -> None:
+        self.dataset = dataset
+        self.missing: list[str] = []
+        self.failed_at: float | None = None
+        self.writers: dict[Source, Captioner] = {}
+        self._untried_checkers = checker_names(dataset)
+        self.checker = self._next_checker(job)
+        self._load_writers(job)
 
-def load_sources(dataset: Dataset, job: JobContext) -> Sources:
-    learning = Learning.of(dataset)
-    no_snapshot = Snapshot(dataset=dataset)  # These captioners read nothing from one but its dataset.
+    def write(
+        self, source: Source, images: Sequence[FrozenImage], job: JobContext
+    ) -> dict[int, list[SuggestionDraft]]:
+        """Return one source's samples by image id, or none if it fails."""
+        writer = self.writers[source]
+        with self._noting_failure(job):
+            if source == Source.LABELS:
+                return dict(zip((image.id for image in images), writer.caption(images, job), strict=True))
+            return samples_of(writer, images, job)
+        del self.writers[source]
+        return {}
 
-    def load(name: str) -> Captioner:
-        return find_captioner(dataset, name).load(no_snapshot, job)
+    def check(
+        self, images: Sequence[FrozenImage], texts: Sequence[Sequence[str]], job: JobContext
+    ) -> list[list[Check]] | None:
+        """Return the check of each text of each image, or None if no checker works."""
+        while self.checker:
+            with self._noting_failure(job):
+                return self.checker.check(images, texts, job)
+            self.checker = self._next_checker(job)
+        return None
 
-    missing: list[str] = []
+    @property
+    def uses_endpoint(self) -> bool:
+        is_checking = bool(self.checker and self.checker.is_endpoint)
+        return is_checking or any(writer.name == "endpoint" for writer in self.writers.values())
+
+    def _next_checker(self, job: JobContext) -> Checker | None:
+        while self._untried_checkers:
+            with self._noting_failure(job):
+                if checker := checker_named(self._untried_checkers.pop(0), self.dataset, job):
+                    return checker
+        return None
+
+    def _load_writers(self, job: JobContext) -> None:
+        learning = Learning.of(self.dataset)
+        no_snapshot = Snapshot(
+            dataset=self.dataset
+        )  # These captioners read nothing from one but its dataset.
+
+        def load(source: Source, name: str) -> None:
+            with self._noting_failure(job):
+                self.writers[source] = find_captioner(self.dataset, name).load(no_snapshot, job)
+
+        if row := current_model(self.dataset):
+            with self._noting_failure(job):
+                model = TrainedCaptioner(row, no_snapshot, job)
+                self.writers[Source.TUNED if model.is_vlm else Source.TRAINED] = model
+        if Label.objects.filter(image__dataset=self.dataset).exists():
+            load(Source.LABELS, "labels")
+        # A tuned model's sentences are less often true than its base's, so both write.
+        if learning.endpoint_url and Source.TUNED not in self.writers:
+            load(Source.VLM, "endpoint")
+        elif learning.vlm_name:
+            load(Source.VLM, "vlm")
+        if not self.writers.keys() & SEEING and has_local_weights(learning.blip_model):
+            load(Source.VLM, "blip")
 
     @contextmanager
-    def if_it_has_weights() -> Iterator[None]:
+    def _noting_failure(self, job: JobContext) -> Iterator[None]:
         try:
             yield
-        except MissingWeights as error:
-            if str(error) not in missing:
+        except ModelUnavailable as error:
+            self.failed_at = time.monotonic()
+            if str(error) not in self.missing:
                 job.log(str(error))
-                missing.append(str(error))
-
-    checker = None
-    with if_it_has_weights():
-        checker = load_checker(dataset, job)
-
-    writers: dict[Source, Captioner] = {}
-    if row := current_model(dataset):
-        model = TrainedCaptioner(row, no_snapshot, job)
-        writers[Source.TUNED if model.is_vlm else Source.TRAINED] = model
-    if Label.objects.filter(image__dataset=dataset).exists():
-        writers[Source.LABELS] = load("labels")
-    # A tuned model's sentences are less often true than its base's, so both write.
-    if learning.endpoint_url and Source.TUNED not in writers:
-        writers[Source.VLM] = load("endpoint")
-    elif learning.vlm_name:
-        with if_it_has_weights():
-            writers[Source.VLM] = load("vlm")
-    if not writers.keys() & SEEING and has_local_weights(learning.blip_model):
-        writers[Source.VLM] = load("blip")
-    return Sources(writers, checker, missing)
+                self.missing.append(str(error))
 
 
 def sources_digest(dataset: Dataset) -> list[object]:
-    """Return JSON values that change whenever `load_sources` would give something else."""
-    learning, model = Learning.of(dataset), current_model(dataset)
+    """Return JSON values that change whenever `Sources` would load something else."""
+    learning = Learning.of(dataset)
+    model = current_model(dataset)
     return [
         model and str(model.key),
         [learning.vlm_name, learning.vlm_prompt, learning.blip_model, learning.start_from_id],
         learning.endpoint_url and [learning.endpoint_url, learning.endpoint_model, learning.endpoint_key],
-        learning.endpoint_url and learning.endpoint_per_minute,
+        learning.endpoint_url and [learning.endpoint_per_minute, learning.endpoint_checks],
         learning.endpoint_options,
         [dataset.glossary, dataset.avoided_phrases, dataset.min_words, dataset.max_words],
         [dataset.guidelines, dataset.check_spelling, dataset.blind_splits],

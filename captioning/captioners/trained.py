@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 from captioning.captioners.base import WRITING_STAGE, Captioner, usable
+from captioning.embeddings.weights import fetch_weights
 from captioning.ml.methods.vlm.config import VlmConfig
 from captioning.models import TrainedModel
 from captioning.training.data import images_to_caption
@@ -24,6 +25,7 @@ class TrainedCaptioner(Captioner):
         from captioning.ml.devices import images_at_once
 
         job.progress(0, 0, "Loading the model")
+        fetch_weights(row.config.encoder, job)
         model = load_stored(row.file_name)
         self.name, self.network, self.config = str(row.pk), model.network, model.description.config
         self.decoding, self.seed = self.config.decoding(), self.config.seed

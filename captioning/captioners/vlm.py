@@ -1,32 +1,28 @@
 """The `vlm` captioner: a pretrained vision-language model that has learned nothing from the dataset."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from django.conf import settings
 
 from captioning.captioners.base import Captioner, usable
+from captioning.captioners.briefs import brief_for
 from captioning.captioners.generations import samples_of
 from captioning.captioners.registry import CaptionerSpec, register
-from captioning.embeddings.services import image_vectors, load_picture
+from captioning.embeddings.services import load_pictures
+from captioning.embeddings.tokens import image_features
 from captioning.embeddings.weights import fetch_weights
 from captioning.ml.data import Candidate, deduplicate
+from captioning.ml.encoders.families import FAMILIES
 from captioning.ml.methods.vlm.config import PROMPT, Brief
 from captioning.ml.sentences import has_unknown_name
 from captioning.models import Learning
 from datasets.core.spelling import glossary_words
 from datasets.core.suggestions import SuggestionDraft
-from datasets.labels.wording import ClassName, get_wording
+from datasets.labels.wording import get_wording
 from datasets.models import Snapshot
-from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage
-from moco_common.english import number_word
 from moco_common.errors import MocoError
 from worker.context import JobContext
-
-MAX_LABELS = 5
-MAX_SUBJECTS = 2
-MAX_COUNTED = 6
 
 
 class VlmCaptioner(Captioner):
@@ -49,21 +45,8 @@ class VlmCaptioner(Captioner):
         self.save_every = images_at_once(self.device)
         fetch_weights(self.model_name, job)
 
-    def brief_for(self, image: FrozenImage) -> Brief:
-        """Tell the model the image's labels. Those of `val` and `test` would flatter the scores there."""
-        labels = image.labels if image.split in LEARNING_SPLITS else []
-        classes = Counter(self.wording.name_of(label.name) for label in labels).most_common(MAX_LABELS)
-        subjects = [self._counted(name, count) for name, count in classes[:MAX_SUBJECTS]]
-        return Brief(self.prompt, [name.name for name, _ in classes], " and ".join(subjects))
-
-    def _counted(self, name: ClassName, count: int) -> str:
-        if count == 1:
-            return f"{name.article} {name.name}".strip()
-        amount = number_word(count) if count <= MAX_COUNTED else "many"
-        return f"{amount} {name.plural} aircraft" if self.wording.is_aircraft else f"{amount} {name.plural}"
-
     def version(self, image: FrozenImage) -> object:
-        return [self.model_name, self.brief_for(image)]
+        return [self.model_name, brief_for(image, self.prompt, self.wording)]
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         found = samples_of(self, images, job)
@@ -74,22 +57,21 @@ class VlmCaptioner(Captioner):
     ) -> list[list[SuggestionDraft]]:
         from captioning.ml.encoders.loading import load_once
         from captioning.ml.encoders.pretrained import model_type
-        from captioning.ml.encoders.vlm import TUNABLE_TYPES
-        from captioning.ml.methods.vlm.language_model import LanguageModel
-        from captioning.ml.methods.vlm.untuned import ChatModel, sample_untuned
+        from captioning.ml.methods.vlm.language_model import untuned_model
+        from captioning.ml.methods.vlm.untuned import MAX_TOKENS, sample_untuned
+        from captioning.ml.methods.vlm.whole_model import WholeModel
 
-        briefs = [self.brief_for(image) for image in images]
-        if model_type(self.model_name) in TUNABLE_TYPES:
-            features = image_vectors([image.sha256 for image in images], self.model_name, job=job)
-            model = load_once(LanguageModel, self.model_name, self.device)
-            written = sample_untuned(model, features, briefs, guide)
+        briefs = [brief_for(image, self.prompt, self.wording) for image in images]
+        if model_type(self.model_name) in FAMILIES:
+            features = image_features([image.sha256 for image in images], self.model_name, job=job)
+            written = sample_untuned(untuned_model(self.model_name, self.device), features, briefs, guide)
         else:
-            chat = load_once(ChatModel, self.model_name, self.device)
             mention = f" Mention: {guide}." if guide else ""
-            written = [
-                chat.sample(load_picture(image.sha256), brief.with_facts(brief.prompt) + mention)
-                for image, brief in zip(images, briefs, strict=True)
-            ]
+            prompts = [brief.with_facts(brief.prompt) + mention for brief in briefs]
+            pictures = load_pictures([image.sha256 for image in images])
+            written = load_once(WholeModel, self.model_name, self.device).sample(
+                pictures, prompts, MAX_TOKENS
+            )
         return [
             usable(self._without_invented_names(candidates, brief, guide), self.name)
             for candidates, brief in zip(written, briefs, strict=True)

@@ -7,9 +7,10 @@ import numpy as np
 from django.conf import settings
 
 from captioning.embeddings.services import image_vectors, text_vectors
-from captioning.embeddings.weights import MissingWeights, fetch_weights
+from captioning.embeddings.weights import fetch_weights
 from captioning.ml.encoders.names import CONTENT_ENCODER
 from captioning.ml.encoders.vectors import in_blocks, l2_normalize
+from captioning.ml.errors import ModelUnavailable
 from worker.context import JobContext
 
 
@@ -25,7 +26,7 @@ class ContentEncoders:
             if name := settings.MOCO_IMAGE_TEXT_MODEL:
                 fetch_weights(name, job)
             return cls(name)
-        except MissingWeights as error:
+        except ModelUnavailable as error:
             job.log(str(error))
             return cls(missing=str(error))
 

@@ -1,11 +1,13 @@
 """The one way to get image and text vectors. They are cached by encoder and by content hash."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+from cachetools import LRUCache
 from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet
 from PIL.Image import Image as Picture
@@ -15,6 +17,7 @@ from captioning.ml.data import LOAD_SIDE
 from captioning.ml.encoders.names import SENTENCE_ENCODER
 from datasets.core.storage import read_image
 from datasets.models import Dataset, Image, Vector
+from moco_common.caches import bounded_cache
 from moco_common.errors import MocoError
 from moco_common.images import load_image
 from worker.context import JobContext
@@ -27,6 +30,7 @@ _MAX_DECODERS = 8
 _TEXT_BATCH = 256
 _ENCODING = "Encoding images"
 IMAGES_PER_PART = 16
+_recent_lock = threading.Lock()
 
 
 def image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext) -> np.ndarray:
@@ -38,13 +42,13 @@ def cache_image_vectors(hashes: Sequence[str], encoder: str, *, job: JobContext)
     """Compute and cache the vectors of different stored images, with the help of any idle workers."""
     if hashes:
         work = _image_encoding(job, encoder)
-        size = max(IMAGES_PER_PART, _batch_size())
+        size = max(IMAGES_PER_PART, images_in_a_batch())
         params = {"encoder": encoder}
         for _ in in_parts(job, hashes, size=size, work=work, kind="vectors", params=params, stage=_ENCODING):
             pass
 
 
-def _batch_size() -> int:
+def images_in_a_batch() -> int:
     from captioning.ml.devices import images_at_once, pick_device
 
     return max(_IMAGE_BATCH, images_at_once(pick_device(settings.MOCO_DEVICE)))
@@ -55,19 +59,15 @@ def _image_encoding(job: JobContext, encoder: str) -> PartWork:
     def encode_part(hashes: list[str]) -> None:
         cached = cached_keys(hashes, encoder)  # by an earlier attempt at this part, or by another job
         missing = [sha256 for sha256 in hashes if sha256 not in cached]
-        batch_size = _batch_size()
-        # A CPU's cores are busy with the model, and a GPU waits for them.
-        threads = min(batch_size // _IMAGE_BATCH, _MAX_DECODERS)
-        with job.as_part(len(cached), len(missing), len(hashes)), ThreadPoolExecutor(threads) as decoder:
+        with job.as_part(len(cached), len(missing), len(hashes)), _decoding_threads() as decoder:
             # The next batch is read and decoded while the model works on this one.
             decoded = {sha256: decoder.submit(_decode, sha256) for sha256 in missing}
 
             def encode(batch: list[str]) -> np.ndarray:
-                return encode_pictures(
-                    [_naming_errors(sha256, decoded[sha256].result) for sha256 in batch], encoder
-                )
+                pictures = [_naming_errors(sha256, decoded[sha256].result) for sha256 in batch]
+                return encode_pictures(pictures, encoder)
 
-            _encode_and_cache(missing, encoder, encode, batch_size, _ENCODING, job)
+            _encode_and_cache(missing, encoder, encode, images_in_a_batch(), _ENCODING, job)
 
     fetch_weights(encoder, job)
     return encode_part
@@ -129,11 +129,39 @@ def without_vectors(dataset: Dataset, encoder: str) -> QuerySet[Image]:
 
 def load_picture(sha256: str) -> Picture:
     """Decode a stored image at the size that models take."""
-    return _naming_errors(sha256, partial(_decode, sha256))
+    return _naming_errors(sha256, partial(_decode, sha256)).copy()
+
+
+def load_pictures(hashes: Sequence[str]) -> list[Picture]:
+    with _decoding_threads() as decoder:
+        decoded = [decoder.submit(_decode, sha256) for sha256 in hashes]
+        return [
+            _naming_errors(sha256, picture.result) for sha256, picture in zip(hashes, decoded, strict=True)
+        ]
+
+
+def _decoding_threads() -> ThreadPoolExecutor:
+    # A CPU's cores are busy with the model, and a GPU waits for them.
+    return ThreadPoolExecutor(min(images_in_a_batch() // _IMAGE_BATCH, _MAX_DECODERS))
 
 
 def _decode(sha256: str) -> Picture:
-    return load_image(read_image(sha256), max_side=LOAD_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
+    """Each encoder asks for a batch in turn, so the latest pictures are kept. Nobody may change one."""
+    recent = _recent_pictures()
+    with _recent_lock:
+        picture = recent.get(sha256)
+    if picture is None:
+        picture = load_image(
+            read_image(sha256), max_side=LOAD_SIDE, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS
+        )
+        with _recent_lock:
+            recent[sha256] = picture
+    return picture
+
+
+@cache
+def _recent_pictures() -> LRUCache[str, Picture]:
+    return bounded_cache(max(IMAGES_PER_PART, images_in_a_batch()))
 
 
 def _naming_errors(sha256: str, load: Callable[[], Picture]) -> Picture:

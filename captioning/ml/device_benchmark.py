@@ -10,11 +10,11 @@ import torch
 from PIL import Image
 
 from captioning.ml.devices import images_at_once, weights_dtype, within_memory
-from captioning.ml.encoders.loading import image_encoder, load_once
+from captioning.ml.encoders.loading import image_encoder
 from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model
 from captioning.ml.methods.vlm.checker import check_sentences
 from captioning.ml.methods.vlm.config import PROMPT, Brief
-from captioning.ml.methods.vlm.language_model import LanguageModel
+from captioning.ml.methods.vlm.language_model import untuned_model
 from captioning.ml.methods.vlm.sampling import TEMPERATURE, TOP_K
 from captioning.ml.methods.vlm.untuned import CAPTIONS, MAX_TOKENS, sample_untuned
 
@@ -58,7 +58,7 @@ def _images_a_second(write: Callable[[Pictures], object], batch: Pictures) -> fl
 
 
 def _write(name: str, device: torch.device, pictures: Pictures, *, checking: bool) -> None:
-    model = load_once(LanguageModel, name, device)
+    model = untuned_model(name, device)
     features = image_encoder(name, device).encode_images(pictures)
     sample_untuned(model, features, [Brief()] * len(pictures))
     if checking:

@@ -13,11 +13,11 @@ from captioning.metrics import score_captions
 from captioning.ml.caption_trainer import CaptionTrainer
 from captioning.ml.config import TrainingConfig
 from captioning.ml.data import Examples, TrainingData
-from captioning.ml.encoders.loading import image_encoder, load_once, text_encoder
+from captioning.ml.encoders.loading import image_encoder, text_encoder
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.methods.base import CaptionModel
 from captioning.ml.methods.vlm.checker import check_sentences
-from captioning.ml.methods.vlm.language_model import LanguageModel
+from captioning.ml.methods.vlm.language_model import untuned_model
 from captioning.ml.model_file import load_model, save_model
 from captioning.ml.training.trainer import Callback
 
@@ -71,7 +71,7 @@ def checker_difference(name: str, picture: Image.Image, sentences: list[str], de
     features = image_encoder(name, device).encode_images([picture])
     answers = []
     for place in (device, torch.device("cpu")):
-        (checks,) = check_sentences(load_once(LanguageModel, name, place), features, [sentences])
+        (checks,) = check_sentences(untuned_model(name, place), features, [sentences])
         answers.append(np.array([check.log_odds for check in checks]))
     return float(np.abs(answers[0] - answers[1]).mean())
 

@@ -10,11 +10,12 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from captioning.ml.int8 import uses_int8
+from moco_common.caches import machine_memory
 from moco_common.errors import MocoError
 
 UNUSABLE = "cannot be used"
 FIRST_WITH_BFLOAT16 = 8  # the compute capability of Ampere cards
-SMALL_BATCH = 4
+SMALL_BATCH = 8
 LARGEST_BATCH = 256
 BYTES_AN_IMAGE = 250_000_000  # with room to spare, since several workers can share a card
 
@@ -87,18 +88,24 @@ def weights_dtype(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "cpu" else fast_dtype(device)
 
 
+def total_memory(device: torch.device) -> int:
+    """Return the bytes of a card, or else of the machine, which a CPU and MPS share."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return machine_memory()
+
+
 def images_at_once(device: torch.device) -> int:
     """How many images a vision-language model should take in one batch."""
     if device.type != "cuda":
         return SMALL_BATCH
-    memory = torch.cuda.get_device_properties(device).total_memory
-    return max(SMALL_BATCH, min(LARGEST_BATCH, memory // BYTES_AN_IMAGE))
+    return max(SMALL_BATCH, min(LARGEST_BATCH, total_memory(device) // BYTES_AN_IMAGE))
 
 
-def within_memory(work: Callable[[slice], list[Result]], count: int) -> list[Result]:
-    """Call `work` on all of `count` rows, or on ever smaller slices for as long as it runs out of memory."""
+def within_memory(work: Callable[[slice], list[Result]], count: int, most: int | None = None) -> list[Result]:
+    """Call `work` on `count` rows, `most` at a time, or on fewer for as long as it runs out of memory."""
     results: list[Result] = []
-    size = count
+    size = most or count
     while len(results) < count:
         try:
             results += work(slice(len(results), len(results) + size))

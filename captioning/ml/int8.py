@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 ENCODER_SMOOTHING, DECODER_SMOOTHING = 0.3, 0.5
 MIN_WIDTH = 128  # A narrower layer would gain nothing.
 _ZERO = 128  # the byte that stands for an input of 0
+
+Result = TypeVar("Result")
 
 
 def uses_int8(device: torch.device) -> bool:
@@ -31,26 +34,28 @@ class Int8Linear(nn.Module):
         """`sample` holds typical inputs (token, width), and `share` is how much to smooth them."""
         super().__init__()
         self.linear = linear if keep_floats else None
-        weight, centre = linear.weight.float(), sample.median(dim=0).values
+        weight = linear.weight.float()
+        centre = sample.T.contiguous().median(dim=1).values
         spread = (sample - centre).abs().amax(dim=0).clamp(min=1e-4)
-        smoothing = spread**share / weight.abs().amax(dim=0).clamp(min=1e-4) ** (1 - share)
+        smoothing = spread**share / _largest_size(weight, dim=0).clamp(min=1e-4) ** (1 - share)
         self.gain, self.offset = 1 / smoothing, -centre / smoothing
         self.bias = weight @ centre + (0 if linear.bias is None else linear.bias)
         weight = weight * smoothing
         # Without VNNI, the CPU adds pairs of products in 16 bits, which 8-bit weights would overflow.
         largest = 127 if torch.cpu._is_vnni_supported() else 63
-        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / largest
+        self.scales = _largest_size(weight, dim=1).clamp(min=1e-12) / largest
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack((weight / self.scales[:, None]).round().char(), None)
+        rounded = weight.div_(self.scales[:, None]).round_().char()
+        self.packed = torch.ops.onednn.qlinear_prepack(rounded, None)
 
     def forward(self, inputs: Tensor) -> Tensor:
         if torch.is_grad_enabled() and self.linear:
             return self.linear(inputs)
         rows = torch.addcmul(self.offset, inputs.reshape(-1, inputs.shape[-1]), self.gain)  # (token, width)
-        steps = torch.maximum(rows.amax(dim=1, keepdim=True), -rows.amin(dim=1, keepdim=True))
-        steps = steps.clamp_(min=1e-12).div_(127)
-        rounded = rows.div_(steps).add_(_ZERO + 0.5).short().byte()  # five times as fast as straight to bytes
-        products = torch.ops.onednn.qlinear_pointwise(
+        steps = _largest_size(rows, dim=1)[:, None].clamp_(min=1e-12).div_(127)
+        # Going through signed bytes is five times as fast as going straight to unsigned ones.
+        rounded = rows.div_(steps).round_().char().view(torch.uint8).bitwise_xor_(_ZERO)
+        products = torch.ops.onednn.qlinear_pointwise.default(
             rounded,
             1.0,
             _ZERO,
@@ -68,17 +73,23 @@ class Int8Linear(nn.Module):
         return torch.addcmul(self.bias, products, steps, out=products).view(*inputs.shape[:-1], -1)
 
 
+def _largest_size(values: Tensor, dim: int) -> Tensor:
+    """Return the largest absolute values, without making a copy of them all."""
+    return torch.maximum(values.amax(dim), values.amin(dim).neg_())
+
+
 @torch.no_grad()
 def quantize(
     network: nn.Module,
-    calibrate: Callable[[], object],
+    calibrate: Callable[[], Result],
     smoothing: float = ENCODER_SMOOTHING,
     *,
     keep_floats: bool = True,
-) -> None:
+) -> Result:
     """Replace each linear layer of `network` that `calibrate` runs, fitting it to the inputs that it gets.
 
-    Without `keep_floats` the network takes a fifth of the memory, and has no gradients.
+    Return what `calibrate` gave. Without `keep_floats` the network takes a quarter of the memory, and has no
+    gradients.
     """
     replacements: dict[nn.Module, Int8Linear] = {}
 
@@ -90,8 +101,12 @@ def quantize(
         for layer in network.modules():
             if type(layer) is nn.Linear and layer.in_features >= MIN_WIDTH:
                 hooks.enter_context(layer.register_forward_pre_hook(fit))
-        calibrate()
+        result = calibrate()
     for parent in list(network.modules()):
         for name, child in list(parent.named_children()):
             if child in replacements:
                 setattr(parent, name, replacements[child])
+            elif type(child).__name__ == "GELUTanh":
+                # The exact function is four times as fast on a CPU, and differs by less than the rounding.
+                setattr(parent, name, nn.GELU())
+    return result

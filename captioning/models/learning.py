@@ -24,6 +24,7 @@ class Learning(models.Model):
     endpoint_key = models.CharField(max_length=500, blank=True)
     endpoint_options = models.JSONField(default=dict, blank=True)  # request fields; null leaves one out
     endpoint_per_minute = models.PositiveSmallIntegerField(default=60, validators=[MinValueValidator(1)])
+    endpoint_checks = models.BooleanField(default=False)
 
     caught_up_with = models.CharField(max_length=64, blank=True)  # a digest of the dataset's state
     sorted_as = models.CharField(max_length=20, default="imported")
@@ -84,3 +85,10 @@ class CachedCheck(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["image", "key"], name="one_check_a_sentence")]
+
+
+class WeightsRevision(models.Model):
+    """The commit of a model on the hub that every worker loads."""
+
+    name = models.CharField(max_length=500, unique=True)
+    revision = models.CharField(max_length=64)

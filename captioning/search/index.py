@@ -1,4 +1,4 @@
-"""A dataset's vectors, ready to search. The interactive worker keeps the latest few in memory."""
+"""A dataset's vectors, ready to search. A worker keeps a few in memory, and large ones on its disk."""
 
 import time
 from collections import defaultdict
@@ -18,12 +18,13 @@ from captioning.embeddings.services import (
     text_vectors,
     without_vectors,
 )
-from captioning.ml.encoders.names import SIMILARITY_ENCODER
+from captioning.ml.encoders.names import SENTENCE_ENCODER, SIMILARITY_ENCODER
 from captioning.ml.encoders.vectors import MAX_SVD_ROWS, Reducer, evenly_spaced
 from captioning.ml.retrieval import index as neighbours
 from captioning.ml.retrieval.descriptions import MIN_COMPARED, pretrained_share
 from captioning.ml.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelRidgeMap
-from captioning.search.keys import ImageKeys, hashes_of
+from captioning.search.keys import ImageKeys, Part, hashes_of
+from captioning.search.stored import Shelf
 from datasets.models import Caption, Dataset, Split, Vector
 from moco_common.caches import bounded_cache
 from moco_common.errors import MocoError
@@ -52,6 +53,7 @@ class SearchIndex:
         self._map: KernelRidgeMap | None = None
         self._pretrained_share = 1.0
         self._captions: dict[int, list[str]] = {}
+        self._learned_from = 0  # how many images' captions
         self._next_check = 0.0
 
     def read_ids(self) -> None:
@@ -90,16 +92,28 @@ class SearchIndex:
     def image_query(self, features: np.ndarray, job: JobContext) -> tuple[ImageKeys, np.ndarray]:
         """Return the keys to search for an image with these features (1, width), and the query."""
         self._require_vectors([SIMILARITY_ENCODER], job)
-        if self._pictures is None:
-            sample = hashes_of(self.ids[evenly_spaced(len(self.ids), MAX_SVD_ROWS)])
-            fitted = Reducer(image_vectors(list(sample.values()), SIMILARITY_ENCODER, job=job))
-            self._pictures = (
-                fitted,
-                ImageKeys(lambda hashes, job: fitted(image_vectors(hashes, SIMILARITY_ENCODER, job=job))),
-            )
+        self._pictures = self._pictures or self._picture_keys(job)
         reducer, keys = self._pictures
         keys.cover(self.ids, job)
         return keys, reducer(features)[0]
+
+    def _picture_keys(self, job: JobContext) -> tuple[Reducer, ImageKeys]:
+        shelf = Shelf(self.dataset, "pictures", [SIMILARITY_ENCODER])
+        stored = shelf.read(len(self.ids), REBUILD_GROWTH) if self.is_large else None
+        if stored:
+            reducer = Reducer(**stored.arrays)
+        else:
+            sample = hashes_of(self.ids[evenly_spaced(len(self.ids), MAX_SVD_ROWS)])
+            reducer = Reducer.fit(image_vectors(list(sample.values()), SIMILARITY_ENCODER, job=job))
+
+        def keys_of(hashes: list[str], job: JobContext) -> np.ndarray:
+            return reducer(image_vectors(hashes, SIMILARITY_ENCODER, job=job))
+
+        keys = ImageKeys(keys_of, stored.part if stored else None)
+        if self.is_large and not stored:
+            keys.cover(self.ids, job)
+            shelf.write(keys.main_part, vars(reducer), job)
+        return reducer, keys
 
     def text_query(self, text: str, job: JobContext) -> tuple[ImageKeys, np.ndarray]:
         """Return the keys and the query for a description, in the best blend of spaces for this dataset.
@@ -109,11 +123,13 @@ class SearchIndex:
         """
         encoders = self._encoders = self._encoders or ContentEncoders.available(job)
         self._require_vectors(encoders.names, job)
-        has_learned_all = self.is_large and 2 * len(self._captions) >= MAX_FITTED
+        if self.is_large and self._descriptions is None:
+            self._read_descriptions(encoders)
+        has_learned_all = self.is_large and 2 * self._learned_from >= MAX_FITTED
         if not has_learned_all and time.monotonic() >= self._next_check:
             captions = self._training_captions()
             has_changed = (
-                len(captions) > 2 * len(self._captions) if self.is_large else captions != self._captions
+                len(captions) > 2 * self._learned_from if self.is_large else captions != self._captions
             )
             if has_changed or self._descriptions is None:
                 self._fit(captions, encoders, job)
@@ -158,16 +174,42 @@ class SearchIndex:
                 encode_joint = partial(encoders.joint_texts, job=job)
                 share = pretrained_share(features, joint.astype(np.float32), texts, encode, encode_joint)
             if share < 1:
-                fitted = KernelRidgeMap(features, texts, encode)
+                fitted = KernelRidgeMap.fit(features, texts, encode)
 
+        if fitted or self._map or self._descriptions is None:  # The pretrained keys alone never change.
+            self._use_space(encoders, share, fitted)
+        self._captions = captions
+        self._learned_from = len(captions)
+        if self.is_large and self._descriptions:
+            self._descriptions.cover(self.ids, job)
+            arrays = {"share": np.array(share), "learned_from": np.array(len(captions))}
+            arrays |= vars(fitted) if fitted else {}
+            self._description_shelf(encoders).write(self._descriptions.main_part, arrays, job)
+
+    def _read_descriptions(self, encoders: ContentEncoders) -> None:
+        if stored := self._description_shelf(encoders).read(len(self.ids), REBUILD_GROWTH):
+            share = float(stored.arrays.pop("share"))
+            self._learned_from = int(stored.arrays.pop("learned_from"))
+            self._use_space(
+                encoders, share, KernelRidgeMap(**stored.arrays) if stored.arrays else None, stored.part
+            )
+
+    def _description_shelf(self, encoders: ContentEncoders) -> Shelf:
+        return Shelf(self.dataset, "descriptions", [*encoders.names, SENTENCE_ENCODER])
+
+    def _use_space(
+        self,
+        encoders: ContentEncoders,
+        share: float,
+        fitted: KernelRidgeMap | None,
+        stored: Part | None = None,
+    ) -> None:
         def keys_of(hashes: list[str], job: JobContext) -> np.ndarray:
             pretrained = [encoders.joint_images(hashes, job)] if share > 0 else []
             return np.hstack(pretrained + ([fitted.images(encoders.features(hashes, job))] if fitted else []))
 
-        if fitted or self._map or self._descriptions is None:  # The pretrained keys alone never change.
-            self._descriptions = ImageKeys(keys_of)
-            self._sample = np.empty((0, 0))
-        self._captions = captions
+        self._descriptions = ImageKeys(keys_of, stored)
+        self._sample = np.empty((0, 0))
         self._map = fitted
         self._pretrained_share = share
 

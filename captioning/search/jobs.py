@@ -59,7 +59,7 @@ def draw_map(job: JobContext, params: NoParams) -> dict[str, int]:
         raise MocoError(f"{dataset.name} has no images to put on a map.")
     features = image_vectors(list(hashes.values()), SIMILARITY_ENCODER, job=job)
     job.progress(0, 0, "Arranging images")
-    places = project(Reducer(features)(features))
+    places = project(Reducer.fit(features)(features))
     points = as_points(list(hashes), places)
     job.progress(0, 0, "Naming clusters")
     clusters = named_clusters(points)

@@ -20,14 +20,23 @@ def hashes_of(ids: np.ndarray) -> dict[int, str]:
     return dict(Image.objects.filter(id__in=id_list(ids)).order_by("id").values_list("id", "sha256"))
 
 
+Part = tuple[np.ndarray, neighbours.NeighbourIndex]  # sorted image ids, and the index of their keys
+
+
 class ImageKeys:
     """`keys_of` takes images' hashes and a job, and returns their keys (image, width)."""
 
-    def __init__(self, keys_of: Callable[[list[str], JobContext], np.ndarray]) -> None:
+    def __init__(
+        self, keys_of: Callable[[list[str], JobContext], np.ndarray], stored: Part | None = None
+    ) -> None:
         self._keys_of = keys_of
         self._covered: np.ndarray | None = None
         # The first holds most images. A second takes later ones, so that the first need not be copied.
-        self._parts: list[tuple[np.ndarray, neighbours.NeighbourIndex]] = []
+        self._parts = [stored] if stored else []
+
+    @property
+    def main_part(self) -> Part:
+        return self._parts[0]
 
     def cover(self, ids: np.ndarray, job: JobContext) -> None:
         """Load the keys of those of the sorted image ids that have none yet."""
@@ -39,7 +48,7 @@ class ImageKeys:
                 self._parts.append(self._load(missing, job))
             self._covered = ids
 
-    def _load(self, ids: np.ndarray, job: JobContext) -> tuple[np.ndarray, neighbours.NeighbourIndex]:
+    def _load(self, ids: np.ndarray, job: JobContext) -> Part:
         loaded, keys = list[int](), np.empty((0, 0))
         for start in range(0, len(ids), _BLOCK):
             job.progress(start, len(ids), "Loading image vectors")

@@ -27,6 +27,13 @@ class PrecaptionForm(forms.Form):
         cast(forms.ChoiceField, self.fields["model"]).choices = choices
 
 
+class CompareModelsForm(forms.Form):
+    first = forms.CharField(
+        label="One model", max_length=500, widget=forms.TextInput({"list": "model-names"})
+    )
+    second = forms.CharField(label="Another", max_length=500, widget=forms.TextInput({"list": "model-names"}))
+
+
 class LearningForm(ChangesOnlyMixin, forms.ModelForm):
     retrain_method = forms.ChoiceField(
         label="What to train",
@@ -45,6 +52,7 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
             "None",
         )
         self.fields["vlm_model"].widget.attrs["placeholder"] = settings.MOCO_VLM or "off"
+        self.fields["vlm_model"].widget.attrs["list"] = "model-names"
         self.fields["vlm_prompt"].required = False
         # A refused form keeps the key that was just typed. The stored one is never shown.
         cast(forms.PasswordInput, self.fields["endpoint_key"].widget).render_value = self.is_bound
@@ -68,6 +76,7 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
             "endpoint_key",
             "endpoint_per_minute",
             "endpoint_options",
+            "endpoint_checks",
         ]
         labels = {
             "refresh": "Keep suggestions and completions up to date",
@@ -81,6 +90,7 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
             "endpoint_model": "Model",
             "endpoint_key": "API key",
             "endpoint_options": "Options",
+            "endpoint_checks": "Let it check suggestions and captions too",
             "endpoint_per_minute": "Most requests a minute",
         }
         help_texts = {
@@ -88,11 +98,12 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
             "retrain": "The first one takes over at once, and a later one if it wins on validation images.",
             "start_from": "Suggestions use its captions too, and its model until this dataset has one.",
             "vlm_model": "Any chat-style transformers vision model: its name, or a folder on the worker.",
-            "vlm_prompt": "An image's labels are added. A tuned model keeps the prompt it learned with.",
+            "vlm_prompt": "The endpoint gets it too. Labels are added. A tuned model keeps its own.",
             "blip_model": "Any transformers image-captioning model: its name, or a folder on the worker.",
             "detector_model": "A DETR model: its name, or a folder on the worker.",
-            "endpoint_url": "Such as http://localhost:11434/v1. Images and guidelines are sent there.",
+            "endpoint_url": "Such as http://localhost:11434/v1. It is sent images, labels and guidelines.",
             "endpoint_options": 'More request fields, such as {"max_tokens": 2000, "logprobs": null}.',
+            "endpoint_checks": "That takes another request for each image, and sends it the team's captions.",
             "endpoint_key": "Never shown again. Left empty, it stays as it is, unless the address changes.",
         }
         widgets = {

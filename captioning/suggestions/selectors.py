@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from captioning.captioners.checking import checker_names
+from captioning.captioners.checking.choice import ENDPOINT, checker_names
 from captioning.captioners.outcomes import team_answers
+from captioning.ml.encoders.families import FAMILY_NAMES
 from captioning.models import Learning
+from captioning.suggestions.model_choices import CHOICES
 from captioning.suggestions.services.live import captioned_images
 from captioning.training.data import MIN_IMAGES
 from captioning.training.services.current_model import current_model
@@ -51,9 +53,11 @@ def _checkers(dataset: Dataset) -> str:
     """Only a worker can read a model's kind, so this says the condition where the name does not settle it."""
     choices: list[str] = []
     for name in checker_names(dataset):
-        if "smolvlm" in name.lower():
+        if name == ENDPOINT:
+            return f"{Learning.of(dataset).endpoint_model} at the endpoint"
+        if "smolvlm" in name.lower() or name in [choice.name for choice in CHOICES]:
             return ", or else ".join([*choices, name])
-        choices.append(f"{name} if it is a SmolVLM or Idefics3 model")
+        choices.append(f"{name} if it is a {FAMILY_NAMES} model")
     return ", or else ".join([*choices, "no model"])
 
 

@@ -15,6 +15,7 @@ urlpatterns = [
     path("datasets/<slug:slug>/precaption/", views.precaption, name="precaption"),
     path("datasets/<slug:slug>/learning/", views.learning, name="learning"),
     path("datasets/<slug:slug>/learning/model/", views.choose_current, name="current-model"),
+    path("datasets/<slug:slug>/learning/compare/", views.compare_models, name="compare-models"),
     path("datasets/<slug:slug>/effort/", views.replay, name="effort"),
     path("datasets/<slug:slug>/caption/words/", NextWords.as_view(), name="next-words"),
 ]

@@ -11,11 +11,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from captioning.captioners.registry import DEFAULT_CAPTIONER
 from captioning.models import Learning
-from captioning.suggestions.forms import LearningForm, PrecaptionForm
+from captioning.suggestions.forms import CompareModelsForm, LearningForm, PrecaptionForm
+from captioning.suggestions.jobs.compare_models import COMPARE_MODELS, compared_images, start_model_comparison
 from captioning.suggestions.jobs.effort import EFFORT, HELD_OUT, start_replay
 from captioning.suggestions.jobs.precaption import PRECAPTION, start_precaption
 from captioning.suggestions.jobs.refresh import LEARN
 from captioning.suggestions.jobs.try_prompt import TRY_PROMPT, start_prompt_trial
+from captioning.suggestions.model_choices import choices_with_fit
 from captioning.suggestions.selectors import LATEST_CAPTIONS, current_sources, real_work, verdict_records
 from captioning.suggestions.services.settings import change_learning
 from captioning.training.services.current_model import choose_model, current_model, usable_models
@@ -76,6 +78,21 @@ def _try_or_save(request: HttpRequest, dataset: Dataset, values: dict[str, Any])
 
 
 @dataset_page(Role.ADMIN)
+def compare_models(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if request.method != "POST":
+        return _page(request, dataset)
+    form = CompareModelsForm(request.POST)
+    if form.is_valid():
+        try:
+            start_model_comparison(dataset=dataset, user=current_user(request), **form.cleaned_data)
+            return _back_to(dataset, "#models")
+        except MocoError as error:
+            form.add_error("second", str(error))
+    messages.error(request, "Nothing is compared. The form, further down, says why.")
+    return _page(request, dataset, compare_form=form)
+
+
+@dataset_page(Role.ADMIN)
 @require_POST
 def choose_current(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     chosen = request.POST.get("model", "")
@@ -133,6 +150,10 @@ def _admin_context(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
         "precaption_job": PRECAPTION.latest(dataset),
         "form": LearningForm(instance=Learning.of(dataset), initial=tried),
         "trial": trial,
+        "model_choices": choices_with_fit(),
+        "compare_form": CompareModelsForm(initial={"first": Learning.of(dataset).vlm_name}),
+        "compare_job": COMPARE_MODELS.latest(dataset),
+        "compared": compared_images(dataset),
         "refresh_job": LEARN.latest(dataset),
         "current": current_model(dataset),
         "models": usable_models(dataset),

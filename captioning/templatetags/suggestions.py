@@ -17,7 +17,8 @@ def suggestions_status(context: template.Context, dataset: Dataset, brief: bool 
     """
     job = LEARN.of(dataset).defer("log").first()
     return {
-        **{name: context.get(name) for name in ("user", "csrf_token", "request")},
+        **{name: context.get(name) for name in ("user", "csrf_token", "request", "installation")},
+        "brief": brief,
         "in_detail": context["user"].is_admin and not brief,
         "dataset": dataset,
         "job": job,

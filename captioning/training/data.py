@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
-from captioning.embeddings.services import image_vectors, load_picture
+from captioning.embeddings.services import load_picture
+from captioning.embeddings.tokens import image_features
 from captioning.ml.data import Examples
 from datasets.models import Image, Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS
@@ -47,7 +48,7 @@ def images_to_caption(
 
 def _examples(hashes: list[str], captions: list[list[str]], job: JobContext, encoder: str) -> Examples:
     pictures = [partial(load_picture, sha256) for sha256 in hashes]
-    return Examples(hashes, image_vectors(hashes, encoder, job=job), captions, pictures)
+    return Examples(hashes, image_features(hashes, encoder, job=job), captions, pictures)
 
 
 def labels_outside_test(snapshot: Snapshot) -> dict[str, list[str]]:

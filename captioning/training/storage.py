@@ -14,6 +14,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.http import FileResponse
 
+from captioning.ml.errors import ModelUnavailable
 from captioning.models import TrainedModel
 from moco_common.caches import bounded_cache
 from moco_common.errors import MocoError
@@ -55,8 +56,11 @@ def open_stored(name: str) -> IO[bytes]:
 def load_stored(name: str) -> "Model":
     from captioning.ml.model_file import load_model
 
-    with open_stored(name) as stored, local_copy(stored) as path:
-        return load_model(path, settings.MOCO_DEVICE)
+    try:
+        with open_stored(name) as stored, local_copy(stored) as path:
+            return load_model(path, settings.MOCO_DEVICE)
+    except MocoError as error:
+        raise ModelUnavailable(str(error)) from error
 
 
 def model_file_response(model: TrainedModel) -> FileResponse:

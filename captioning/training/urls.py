@@ -12,6 +12,7 @@ urlpatterns = [
     path("datasets/<slug:slug>/models/prompts/", prompt_sets.prompt_sets_page, name="prompt-sets"),
     path("models/<int:model_id>/", models.model_page, name="model"),
     path("models/<int:model_id>/download/", models.model_download, name="model-download"),
+    path("models/<int:model_id>/adapter/", models.model_adapter, name="model-adapter"),
     path("models/<int:model_id>/keep/", models.model_keep, name="model-keep"),
     path("models/<int:model_id>/delete/", models.model_delete, name="model-delete"),
     path("models/<int:model_id>/try/", preview.try_page, name="model-try"),

@@ -8,6 +8,9 @@ dataset_deleting = Signal()
 # Sent with `image_ids` in the transaction that edited their labels.
 labels_changed = Signal()
 
+# Sent with `images`, a queryset, in the transaction that is about to delete them.
+images_deleting = Signal()
+
 # Sent with `image_ids` before those images are deleted. A receiver returns its texts about them.
 texts_about_images = Signal()
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection
 
 from datasets.core import slots
-from datasets.core.signals import texts_about_images
+from datasets.core.signals import images_deleting, texts_about_images
 from datasets.models import (
     Caption,
     Image,
@@ -31,4 +31,5 @@ def delete_image_rows(image_ids: Collection[int]) -> None:
     Suggestion.objects.filter(
         source_caption__in=Caption.objects.filter(image__in=image_ids).values("id")
     ).delete()
+    images_deleting.send(Image, images=images)
     images.delete()

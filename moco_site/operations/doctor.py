@@ -7,6 +7,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from importlib import metadata
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from django.conf import settings
@@ -131,6 +132,10 @@ def _disk() -> str:
 
 
 def _device() -> str:
+    if not find_spec("torch"):
+        raise CheckWarning(
+            "torch is not installed, so this machine can run no model. scripts/setup installs it."
+        )
     from captioning.ml.devices import UNUSABLE, describe_device
 
     if UNUSABLE in (description := describe_device(settings.MOCO_DEVICE)):

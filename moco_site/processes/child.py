@@ -1,4 +1,4 @@
-"""What the supervisor runs: `web DESCRIPTOR` or `worker QUEUE`."""
+"""What the supervisor runs: `web DESCRIPTOR`, `worker QUEUE` or `install SCRIPT`."""
 
 import gc
 import os
@@ -12,6 +12,8 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+
+from moco_site.processes import packages
 
 
 class WebServer(BaseApplication):
@@ -51,7 +53,13 @@ def main(role: str, argument: str) -> None:
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     if role == "web":
         WebServer(argument).run()
+    elif role == "install":
+        os.nice(19)
+        packages.install(argument)
+        signal.pause()  # The supervisor would start it again if it ended.
     else:
+        if argument != "default":
+            packages.wait_until_installed()
         # People at the editor come first, then the jobs that they wait for, then models.
         os.nice(19 if argument in ("models", "training") else 10)
         django.setup()

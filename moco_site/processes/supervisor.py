@@ -18,6 +18,7 @@ from django.conf import settings
 from django.db import Error, connection
 
 from moco_common.errors import MocoError
+from moco_site.processes import packages
 from worker import recovery
 from worker.context import process_name
 from worker.drafts import remove_abandoned_drafts
@@ -77,6 +78,8 @@ class Supervisor:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.process.wait(max(0, deadline - time.monotonic()))
             child.reap()
+        if any(child.arguments[0] == "install" for child in self.children):
+            packages.forget()
         with _database_may_be_down():
             for child in self.children:
                 recovery.worker_ended(name=process_name(child.process.pid), crashed=False)
@@ -87,6 +90,10 @@ class Supervisor:
 
     def start_worker(self, queue: str) -> None:
         self._start(Child(["worker", queue]))
+
+    def start_installing(self, script: str) -> None:
+        packages.note_start()
+        self._start(Child(["install", script]))
 
     def _start(self, child: Child) -> None:
         child.start()

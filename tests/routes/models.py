@@ -23,6 +23,7 @@ ROUTES = [
     Route("prompt-sets", "admin", slug, FORM),
     Route("model", "admin", model),
     Route("model-download", "admin", model),
+    Route("model-adapter", "admin", model),
     Route("model-keep", "admin", model, POST),
     Route("model-delete", "admin", model, POST),
     Route("model-try", "admin", model, FORM),

@@ -19,7 +19,7 @@ def class_votes(
 
     No image gets a vote from its own group, so that a wrong label and its copies cannot vouch for it.
     """
-    keys = Standardizer(features)(features)
+    keys = Standardizer.fit(features)(features)
     voters = [row for row, name in enumerate(classes) if name is not None]
     index = NeighbourIndex(keys[voters], [groups[row] for row in voters])
     for rows, cosines in index.search(keys, NEIGHBOURS, groups):

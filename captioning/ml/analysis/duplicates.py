@@ -21,7 +21,7 @@ def likely_pairs(features: np.ndarray, signatures: np.ndarray, progress: Progres
     def report(stage: str, done: int) -> None:
         progress(done, len(features), stage)
 
-    compact = Reducer(features)(features)
+    compact = Reducer.fit(features)(features)
     pairs = [
         *closest_pairs(compact, each=3, floor=0.85, report=partial(report, "Looking for similar scenes")),
         *closest_pairs(signatures, each=2, floor=0.9, report=partial(report, "Looking for similar pixels")),

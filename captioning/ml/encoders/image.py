@@ -1,7 +1,7 @@
 """Frozen encoders that turn images into vectors."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
@@ -41,6 +41,7 @@ def normalized_square(
 class ImageEncoder:
     device: torch.device
     int8_layers: nn.Module | None = None  # the part that is known to keep its accuracy in integers
+    needs_gradients = True  # for heat maps
 
     def pixels(self, image: Image.Image) -> Tensor:
         """Preprocess one image to (colour, row, column)."""
@@ -79,8 +80,11 @@ class ImageEncoder:
     def _is_quantized(self) -> bool:
         if self.int8_layers is None or not uses_int8(self.device):
             return False
-        quantize(self.int8_layers, lambda: self.features(self.pixels(calibration.photo())[None]))
+        self._quantize(self.int8_layers, lambda: self.features(self.pixels(calibration.photo())[None]))
         return True
+
+    def _quantize(self, layers: nn.Module, calibrate: Callable[[], Tensor]) -> None:
+        quantize(layers, calibrate, keep_floats=self.needs_gradients)
 
 
 class Dinov2Encoder(ImageEncoder):

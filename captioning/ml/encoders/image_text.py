@@ -1,5 +1,6 @@
 """Image-text models from transformers, such as SigLIP 2, which encode both into one pretrained space."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -11,7 +12,7 @@ from captioning.ml.devices import autocast, fast_dtype
 from captioning.ml.encoders.image import ImageEncoder, normalized_square
 from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model, pretrained_tokenizer
 from captioning.ml.encoders.text import TextEncoder
-from captioning.ml.int8 import quantize, uses_int8
+from captioning.ml.int8 import uses_int8
 
 CPU_BATCH_TEXTS = 12
 
@@ -22,6 +23,7 @@ class ImageTextEncoder(ImageEncoder, TextEncoder):
     def __init__(self, name: str, device: torch.device) -> None:
         from transformers import AutoImageProcessor, AutoModel
 
+        self.name = name
         self.device = device
         self.model = pretrained_model(AutoModel, name).to(device)
         self.tokenizer = pretrained_tokenizer(name)
@@ -51,8 +53,17 @@ class ImageTextEncoder(ImageEncoder, TextEncoder):
     def _is_text_quantized(self) -> bool:
         if self.int8_layers is None or not uses_int8(self.device):
             return False
-        quantize(self.model.text_model.encoder, lambda: self._pooled_text(calibration.CAPTIONS))
+        self._quantize(self.model.text_model.encoder, lambda: self._pooled_text(calibration.CAPTIONS))
         return True
+
+    def _quantize(self, layers: nn.Module, calibrate: Callable[[], Tensor]) -> None:
+        from transformers import AutoModel
+
+        super()._quantize(layers, calibrate)
+        # Only a heat map needs the floats again. Freshly loaded, they take no memory until they are read.
+        unread = pretrained_model(AutoModel, self.name)
+        for weight, fresh in zip(self.model.parameters(), unread.parameters(), strict=True):
+            weight.data = fresh.data
 
     def _pooled_text(self, texts: list[str]) -> Tensor:
         # SigLIP learned from lower-case text padded to its full length, and it attends to the padding.

@@ -9,7 +9,8 @@ import torch
 from safetensors import SafetensorError
 
 from captioning.ml.devices import is_out_of_memory
-from moco_common.errors import MocoError
+from captioning.ml.encoders.revisions import PINNED
+from captioning.ml.errors import ModelUnavailable, cannot_load
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 
@@ -19,14 +20,10 @@ def loading(name: str) -> Iterator[None]:
     """Turn a library's failure to load `name` into an error that says what to do."""
     try:
         yield
-    except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+    except (OSError, RuntimeError, ValueError, ImportError, SafetensorError) as error:
         if is_out_of_memory(error):
             raise
-        cause = str(error).strip().partition("\n")[0]
-        raise MocoError(
-            f"Cannot load the weights of {name}. Check the name and that this machine reaches "
-            f"huggingface.co, or download them elsewhere and give their folder instead. ({cause})"
-        ) from error
+        raise cannot_load(name, error) from error
 
 
 def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
@@ -35,6 +32,8 @@ def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
 
     logging.disable_progress_bar()
     logging.set_verbosity_error()  # Its load reports alarm people; `pretrained_model` checks what matters.
+    if name in PINNED:
+        options["revision"] = PINNED[name]
     with loading(name):
         with suppress(OSError, ValueError):
             return kind.from_pretrained(name, local_files_only=True, **options)
@@ -55,8 +54,15 @@ def pretrained_model(kind: Any, name: str, **options: Any) -> Any:
     model, report = from_pretrained(kind, name, use_safetensors=True, output_loading_info=True, **options)
     # Sentence encoders are often saved without BERT's pooler, which we never use.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-        raise MocoError(f"{name} lacks {len(missing)} of the weights it needs, such as {missing[0]}.")
+        raise ModelUnavailable(f"{name} lacks {len(missing)} of the weights it needs, such as {missing[0]}.")
     return model.eval().requires_grad_(False)
+
+
+def whole_vlm(name: str) -> Any:
+    """A vision-language model in the type that it was saved in, so that only what is used is ever read."""
+    from transformers import AutoModelForImageTextToText
+
+    return pretrained_model(AutoModelForImageTextToText, name, dtype="auto")
 
 
 def move_weights(module: Module, device: torch.device, dtype: torch.dtype) -> Module:
@@ -73,7 +79,7 @@ def pretrained_tokenizer(name: str) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         # With the model cached and its vocabulary not, transformers builds an empty tokenizer.
         with loading(name):
-            tokenizer = AutoTokenizer.from_pretrained(name)
+            tokenizer = AutoTokenizer.from_pretrained(name, revision=PINNED.get(name))
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise MocoError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
+        raise ModelUnavailable(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
     return tokenizer

@@ -1,6 +1,8 @@
 """Small NumPy helpers for arrays that hold one vector in each row."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -25,26 +27,35 @@ def in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) ->
     return np.concatenate([function(rows[at : at + BLOCK_ROWS]) for at in range(0, len(rows), BLOCK_ROWS)])
 
 
+@dataclass(frozen=True)
 class Standardizer:
-    """Scales features (image, width) by the mean and deviation of those it was made from, to unit rows."""
+    """Scales features (image, width) by the mean and deviation of those it was fitted to, to unit rows."""
 
-    def __init__(self, features: np.ndarray) -> None:
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray) -> Self:
         features = features.astype(np.float32)
         # The floor keeps a feature that a few images happen to share from deciding everything.
-        self.mean, self.deviation = features.mean(axis=0), features.std(axis=0) + 0.1 * features.std() + 1e-9
+        return cls(features.mean(axis=0), features.std(axis=0) + 0.1 * features.std() + 1e-9)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return l2_normalize((features - self.mean) / self.deviation)
 
 
+@dataclass(frozen=True)
 class Reducer:
-    """Shortens features to unit rows of at most `size` numbers by SVD, keeping cosines nearly the same."""
+    """Shortens features to unit rows by SVD, keeping cosines nearly the same."""
 
-    def __init__(self, features: np.ndarray, size: int = 128) -> None:
+    axes: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray, size: int = 128) -> Self:
         from sklearn.utils.extmath import randomized_svd
 
         sample = l2_normalize(features[evenly_spaced(len(features), MAX_SVD_ROWS)])
-        self.axes = randomized_svd(sample, size, random_state=0)[2].T
+        return cls(randomized_svd(sample, size, random_state=0)[2].T)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return in_blocks(lambda block: l2_normalize(l2_normalize(block) @ self.axes), features)

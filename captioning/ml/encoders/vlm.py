@@ -1,29 +1,36 @@
-"""The vision half of a SmolVLM or Idefics3 model."""
+"""The vision half of a vision-language model. An image's features are its tokens, flattened."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from captioning.ml.devices import fast_dtype, weights_dtype
-from captioning.ml.encoders.image import ImageEncoder, normalized_square
-from captioning.ml.encoders.pretrained import from_pretrained, move_weights, pretrained_model
+from captioning.ml.devices import fast_dtype, weights_dtype, within_memory
+from captioning.ml.encoders.chat import Chat
+from captioning.ml.encoders.image import ImageEncoder, normalized_square, square
+from captioning.ml.encoders.pretrained import from_pretrained, move_weights, whole_vlm
 from moco_common.errors import MocoError
 
-# Their language model takes a fixed number of image tokens as plain inputs, so the tokens can be cached.
-TUNABLE_TYPES = ("idefics3", "smolvlm")
 _HEADS_AT_ONCE = 4  # so that their scores stay in the cache
 
 
-class VlmEncoder(ImageEncoder):
-    """An image's features are its tokens for the language model, (token, width), flattened."""
+class _VisionHalf(ImageEncoder):
+    def last_feature_map(self) -> nn.Module:
+        raise MocoError("A heat map for a phrase needs a DINOv2 or image-text encoder.")
+
+
+class SmolVlmEncoder(_VisionHalf):
+    """It goes round the model's processor, which would take longer than a GPU does to encode."""
+
+    needs_gradients = False
 
     def __init__(self, name: str, device: torch.device) -> None:
-        from transformers import AttentionInterface, AutoImageProcessor, AutoModelForImageTextToText
+        from transformers import AttentionInterface, AutoImageProcessor
 
-        # In the type that it was saved in, the half that we drop is never read from the disk.
-        whole = pretrained_model(AutoModelForImageTextToText, name, dtype="auto").model
+        whole = whole_vlm(name).model
         self.device = device
         self.processor = from_pretrained(AutoImageProcessor, name)
         self.vision = move_weights(whole.vision_model, device, weights_dtype(device))
@@ -36,7 +43,6 @@ class VlmEncoder(ImageEncoder):
             self.vision.config._attn_implementation = "bfloat16_products"
 
     def pixels(self, image: Image.Image) -> Tensor:
-        # One tile. Splitting an image into several would multiply the time for little gain in a caption.
         side = self.vision.config.image_size
         return normalized_square(
             image, side, self.processor.image_mean, self.processor.image_std, self.device
@@ -45,8 +51,52 @@ class VlmEncoder(ImageEncoder):
     def features(self, pixels: Tensor) -> Tensor:
         return self.connector(self.vision(pixel_values=pixels).last_hidden_state).flatten(1)
 
-    def last_feature_map(self) -> nn.Module:
-        raise MocoError("A heat map for a phrase needs a DINOv2 or image-text encoder.")
+
+class ChatEncoder(_VisionHalf):
+    """Runs the model's own code for as far as its language half, and keeps what that is given."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        whole = whole_vlm(name)
+        self.device = device
+        self.chat = Chat(name, whole.config)
+        self.model = whole.model
+        self.model.language_model = _Interceptor(whole.config.get_text_config())
+        move_weights(self.model, device, weights_dtype(device))
+
+    @torch.no_grad()
+    def encode_images(self, images: Sequence[Image.Image]) -> np.ndarray:
+        squares = [Image.fromarray(square(image, self.chat.side)) for image in images]
+        return np.stack(within_memory(lambda rows: self._encode(squares[rows]), len(squares)))
+
+    def _encode(self, squares: list[Image.Image]) -> list[np.ndarray]:
+        inputs = self.chat.inputs(squares, [""] * len(squares)).to(self.device, weights_dtype(self.device))
+        try:
+            self.model(**inputs)
+        except _Intercepted as intercepted:
+            given = intercepted.args[0]
+        tokens = given["inputs_embeds"][inputs["input_ids"] == self.model.config.image_token_id]
+        # Qwen3-VL adds more of the image after its first few layers. Each token carries those parts with it.
+        tokens = torch.cat([tokens, *(given.get("deepstack_visual_embeds") or ())], dim=-1)
+        return list(tokens.reshape(len(squares), -1).half().cpu().numpy())
+
+
+class _Intercepted(Exception):
+    """Holds the arguments that a language half was called with."""
+
+
+class _Interceptor(nn.Module):
+    """Stands in for a language half, with none of its weights."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = config
+        self.blank = nn.Parameter(torch.zeros(config.hidden_size), requires_grad=False)
+
+    def get_input_embeddings(self) -> Any:
+        return lambda ids: self.blank.repeat(*ids.shape, 1)
+
+    def forward(self, **arguments: Any) -> None:
+        raise _Intercepted(arguments)
 
 
 def _bfloat16_attention(

@@ -19,7 +19,9 @@ class Decoder(nn.Module):
     def embed(self, tokens: Tensor) -> Tensor:
         return self.body.get_input_embeddings()(tokens).float()
 
-    def forward(self, inputs: Tensor, positions: Tensor, attention_mask: Tensor, cache: Any = None) -> Tensor:
+    def forward(
+        self, inputs: Tensor, positions: Tensor, attention_mask: Tensor, cache: Any = None, **options: Any
+    ) -> Tensor:
         """Turn inputs (row, place, width) into states of the same shape.
 
         `attention_mask[row, i, j]` says whether input i attends to place j, counting cached places first.
@@ -30,6 +32,7 @@ class Decoder(nn.Module):
             attention_mask=attention_mask[:, None],
             use_cache=cache is not None,
             **{self._cache_name: cache},
+            **options,
         ).last_hidden_state
 
     def logits(self, states: Tensor) -> Tensor:

@@ -1,12 +1,16 @@
 """Proposes likely neighbours among very many vectors, with Faiss."""
 
 import math
-from typing import Any
+import sys
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from captioning.ml.encoders.vectors import evenly_spaced
 
+# On macOS, Faiss and torch each bring an OpenMP library, and a process that has both crashes.
+HAS_FAISS = sys.platform != "darwin"
 TRAINING_ROWS_A_LIST = 40
 PROBED_LISTS = 24
 MAX_CODES = 256  # for each vector, of four bits each
@@ -16,19 +20,33 @@ _BLOCK_ROWS = 10_000
 class Shortlister:
     """Sorts vectors into lists by k-means, and keeps each as a short code that is quick to scan."""
 
-    def __init__(self, keys: np.ndarray) -> None:
+    def __init__(self, index: Any) -> None:
+        self._index = index
+
+    @classmethod
+    def fit(cls, keys: np.ndarray) -> Self:
         import faiss
 
         lists = math.isqrt(len(keys)) // 2
         numbers_a_code = max(2, math.ceil(keys.shape[1] / MAX_CODES))
         codes = math.ceil(keys.shape[1] / numbers_a_code)
-        self._width = codes * numbers_a_code
+        layout = f"IVF{lists},PQ{codes}x4fsr"
+        shortlister = cls(faiss.index_factory(codes * numbers_a_code, layout, faiss.METRIC_INNER_PRODUCT))
         sample = keys[evenly_spaced(len(keys), TRAINING_ROWS_A_LIST * lists)]
-        self._index: Any = faiss.index_factory(
-            self._width, f"IVF{lists},PQ{codes}x4fsr", faiss.METRIC_INNER_PRODUCT
-        )
-        self._index.train(self._padded(sample))
-        self.add(keys)
+        shortlister._index.train(shortlister._padded(sample))
+        shortlister.add(keys)
+        return shortlister
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        import faiss
+
+        return cls(faiss.read_index(str(path)))
+
+    def save(self, path: Path) -> None:
+        import faiss
+
+        faiss.write_index(self._index, str(path))
 
     def add(self, keys: np.ndarray) -> None:
         for start in range(0, len(keys), _BLOCK_ROWS):
@@ -40,4 +58,4 @@ class Shortlister:
         return [rows[rows >= 0] for rows in self._index.search(self._padded(queries), size)[1]]
 
     def _padded(self, vectors: np.ndarray) -> np.ndarray:
-        return np.pad(vectors.astype(np.float32), ((0, 0), (0, self._width - vectors.shape[1])))
+        return np.pad(vectors.astype(np.float32), ((0, 0), (0, self._index.d - vectors.shape[1])))

@@ -31,7 +31,7 @@ def pretrained_share(
         return 1.0
     held = evenly_spaced(len(captions), min(len(captions) // 3, MAX_QUERIES))
     rest = np.setdiff1d(np.arange(len(captions)), held)
-    fitted = KernelRidgeMap(features[rest], [captions[row] for row in rest], encode)
+    fitted = KernelRidgeMap.fit(features[rest], [captions[row] for row in rest], encode)
     queries = [captions[row][0] for row in held]
     by_fitted = standard_scores(fitted.texts(encode(queries)) @ fitted.images(features[held]).T)
     by_pretrained = standard_scores(encode_joint(queries) @ joint[held].T)  # (query, image)

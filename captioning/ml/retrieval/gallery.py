@@ -38,9 +38,9 @@ class Gallery:
         self.references = ReferenceIndex(sample.captions)
         self.space, left_out = fit_joint_space(sample.features, encode(sample.texts), sample.owners)
         self._left_out = dict(zip(sample.hashes, left_out, strict=True))
-        self._standardize = Standardizer(sample.features)
+        self._standardize = Standardizer.fit(sample.features)
         is_large = len(sample) >= MAX_FITTED_IMAGES
-        self._reduce = Reducer(self._standardize(sample.features), REDUCED_SIZE) if is_large else None
+        self._reduce = Reducer.fit(self._standardize(sample.features), REDUCED_SIZE) if is_large else None
         self.hashes: list[str] = []
         self.captions: list[list[str]] = []
         self._rows: dict[str, int] = {}

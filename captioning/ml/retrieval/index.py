@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from captioning.ml.encoders.vectors import in_blocks
-from captioning.ml.retrieval.approximate import Shortlister
+from captioning.ml.retrieval.approximate import HAS_FAISS, Shortlister
 
 BLOCK_CELLS = 16_000_000  # similarities held in memory at once
 MAX_EXACT_ROWS = 50_000
@@ -25,11 +27,27 @@ class NeighbourIndex:
     """
 
     def __init__(self, keys: np.ndarray, owners: Sequence[object] = (), *, exact: bool = False) -> None:
-        self.keys, self._exact = keys[:0], exact
+        self.keys = keys[:0]
+        self._exact = exact or not HAS_FAISS
         self._room = self.keys  # `keys` is its start, so that adding a row seldom copies them all
         self._rows_of: dict[object, list[int]] = defaultdict(list)
         self._shortlister: Shortlister | None = None
         self.add(keys, owners)
+
+    def save(self, folder: Path) -> None:
+        """Write the keys and their shortlister, but not their owners."""
+        np.save(folder / "keys.npy", self.keys)
+        if not self._exact and len(self.keys) > MAX_EXACT_ROWS:
+            self._shortlister = self._shortlister or Shortlister.fit(self.keys)
+            self._shortlister.save(folder / "shortlists.faiss")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Open a saved index. Its keys stay on the disk until a search reads them."""
+        index = cls(np.load(folder / "keys.npy", mmap_mode="r"))
+        if HAS_FAISS and (folder / "shortlists.faiss").exists():
+            index._shortlister = Shortlister.load(folder / "shortlists.faiss")
+        return index
 
     def add(self, keys: np.ndarray, owners: Sequence[object] = ()) -> None:
         """Append rows, with the owner of each."""
@@ -57,7 +75,7 @@ class NeighbourIndex:
         if self._exact or len(self.keys) <= MAX_EXACT_ROWS:
             yield from self._search_all(queries, count, exclude)
             return
-        self._shortlister = self._shortlister or Shortlister(self.keys)
+        self._shortlister = self._shortlister or Shortlister.fit(self.keys)
         size = max(SHORTLIST_FACTOR * count, MIN_SHORTLIST)
         for start in range(0, len(queries), _QUERY_BLOCK):
             shortlists = self._shortlister.shortlists(
@@ -80,10 +98,15 @@ class NeighbourIndex:
     def _search_all(self, queries: np.ndarray, count: int, exclude: Sequence[object]) -> Iterator[Found]:
         count, step = min(count, len(self.keys)), max(1, BLOCK_CELLS // len(self.keys))
         for start in range(0, len(queries), step):
-            for query, similarity in enumerate(queries[start : start + step] @ self.keys.T, start):
+            for query, similarity in enumerate(self._similarities(queries[start : start + step]), start):
                 if exclude:
                     similarity[self._rows_of.get(exclude[query], [])] = -np.inf
                 rows = np.argpartition(-similarity, count - 1)[:count]
                 rows = rows[np.argsort(-similarity[rows], kind="stable")]
                 rows = rows[np.isfinite(similarity[rows])]
                 yield rows, similarity[rows]
+
+    def _similarities(self, queries: np.ndarray) -> np.ndarray:
+        if self.keys.dtype != np.float16:
+            return queries @ self.keys.T
+        return in_blocks(lambda block: block.astype(np.float32) @ queries.T, self.keys).T

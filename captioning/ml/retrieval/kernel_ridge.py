@@ -4,7 +4,8 @@ It ranks better than the linear joint space, but needs its training images, so m
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,41 +18,61 @@ MIN_FITTED = 5
 FOLDS = 10
 
 
+@dataclass(frozen=True)
 class KernelRidgeMap:
     """Maps images and texts to unit vectors, whose cosine says how well the text describes the image."""
 
-    def __init__(self, features: np.ndarray, captions: Sequence[Sequence[str]], encode: TextEncoding) -> None:
+    text_mean: np.ndarray
+    whitening: np.ndarray
+    feature_mean: np.ndarray
+    feature_deviation: np.ndarray
+    fitted_images: np.ndarray  # (image, feature)
+    coefficients: np.ndarray  # (image, text width)
+
+    @classmethod
+    def fit(cls, features: np.ndarray, captions: Sequence[Sequence[str]], encode: TextEncoding) -> Self:
         from sklearn.kernel_ridge import KernelRidge
 
         rows = evenly_spaced(len(features), MAX_FITTED)
-        features, captions = features[rows].astype(np.float32), [captions[row] for row in rows]
+        features = features[rows].astype(np.float32)
+        captions = [captions[row] for row in rows]
         texts = encode([text for own in captions for text in own]).astype(np.float32)
         # Evening out the variances keeps the commonest topics from drowning the words that tell images apart.
-        self._text_mean = texts.mean(axis=0)
+        text_mean = texts.mean(axis=0)
         variances, axes = np.linalg.eigh(np.cov(texts.T))
-        self._whitening = (axes / np.sqrt(variances + variances.mean() + 1e-9)).astype(np.float32)
+        whitening = (axes / np.sqrt(variances + variances.mean() + 1e-9)).astype(np.float32)
+        whitened = l2_normalize((texts - text_mean) @ whitening)
         sizes = np.array([len(own) for own in captions])
-        targets = np.add.reduceat(self.texts(texts), np.cumsum(sizes) - sizes) / sizes[:, None]
+        targets = np.add.reduceat(whitened, np.cumsum(sizes) - sizes) / sizes[:, None]
 
-        self._standardize = Standardizer(features)
-        self._regression = KernelRidge(RIDGE, kernel="rbf", gamma=GAMMA)
-        self._regression.fit(self._standardize(features), (targets - targets.mean(axis=0)).astype(np.float32))
+        standardize = Standardizer.fit(features)
+        regression = KernelRidge(RIDGE, kernel="rbf", gamma=GAMMA)
+        regression.fit(standardize(features), (targets - targets.mean(axis=0)).astype(np.float32))
+        return cls(
+            text_mean,
+            whitening,
+            standardize.mean,
+            standardize.deviation,
+            regression.X_fit_,
+            regression.dual_coef_,
+        )
 
     def expected_texts(self, features: np.ndarray) -> np.ndarray:
         """Predict text vectors (image, width). They are short for an image unlike the training images."""
+        standardized = Standardizer(self.feature_mean, self.feature_deviation)(features)
         # For unit rows this is `predict`, which would work in float64 and take several times as long.
-        kernel = np.exp(2 * GAMMA * (self._standardize(features) @ self._regression.X_fit_.T - 1))
-        return kernel @ self._regression.dual_coef_
+        kernel = np.exp(2 * GAMMA * (standardized @ self.fitted_images.T - 1))
+        return kernel @ self.coefficients
 
     def images(self, features: np.ndarray) -> np.ndarray:
         return in_blocks(lambda block: l2_normalize(self.expected_texts(block)), features)
 
     def texts(self, vectors: np.ndarray) -> np.ndarray:
-        return l2_normalize((vectors - self._text_mean) @ self._whitening)
+        return l2_normalize((vectors - self.text_mean) @ self.whitening)
 
     def agreement(self, vectors: np.ndarray) -> np.ndarray:
         """Each text's cosine with the closest of the others. Not whitened, which would stress wording."""
-        return closest_cosines(vectors - self._text_mean)
+        return closest_cosines(vectors - self.text_mean)
 
 
 def closest_cosines(vectors: np.ndarray) -> np.ndarray:
@@ -83,7 +104,7 @@ def caption_fits(
     for fold in np.unique(folds):
         train_rows = np.flatnonzero(train_mask & (folds != fold))
         train_rows = train_rows[evenly_spaced(len(train_rows), MAX_FITTED)]
-        fitted = KernelRidgeMap(features[train_rows], [captions[row] for row in train_rows], encode)
+        fitted = KernelRidgeMap.fit(features[train_rows], [captions[row] for row in train_rows], encode)
         scored = np.flatnonzero(folds == fold)
         for rows in np.array_split(scored, -(-len(scored) // MAX_FITTED)):
             report(len(fits))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from cachetools import LRUCache
 
-from captioning.embeddings.services import image_vectors
+from captioning.embeddings.tokens import image_features
 from captioning.models import TrainedModel
 from captioning.training.services.current_model import current_model
 from captioning.training.services.models import existing_model
@@ -47,7 +47,7 @@ def word_predictor(row: TrainedModel, sha256: str, job: JobContext) -> "WordPred
     from captioning.ml.methods.vlm.next_words import WordPredictor
 
     model = cast("VlmModel", load_stored(row.file_name).network)
-    tokens = image_vectors([sha256], model.config.encoder, job=job)[0]
+    tokens = image_features([sha256], model.config.encoder, job=job)[0]
     return WordPredictor(model.decoder, tokens, model.config.prompt)
 
 

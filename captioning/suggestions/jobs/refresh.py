@@ -128,15 +128,27 @@ class _Refresh:
         self._is_sorted = False
         if Learning.of(dataset).refresh and self.wanted.exists():
             self.live = live_auto(dataset, job)
-            with job.writing():
-                Learning.change(dataset, missing_weights=list(self.live.auto.warnings))
+            self._shown_warnings: list[str] | None = None
+            self._show_warnings(self.live)
             # Read before the changes are, so that one that comes in between is taken in by the next run.
             self._knowledge = knowledge_digest(dataset)
             self.live.read_team_record()
             self.live.take_in_changes(job)
 
+    def _show_warnings(self, live: LiveAuto) -> None:
+        if live.auto.warnings != self._shown_warnings:
+            self._shown_warnings = live.auto.warnings
+            with self.job.writing():
+                Learning.change(self.dataset, missing_weights=self._shown_warnings)
+
     def step(self) -> bool:
         """Do the most urgent few seconds of work. Returns whether there was any."""
+        has_worked = self._work()
+        if self.live:
+            self._show_warnings(self.live)
+        return has_worked
+
+    def _work(self) -> bool:
         if (live := self.live) and (self._suggest(live, self._stale(live)) or self._learn(live)):
             return True
         if self._sort() or self._encode():
@@ -147,7 +159,9 @@ class _Refresh:
         """Return the images ahead of people that are not up to date, those with no suggestions first."""
         ahead = images_ahead(self.dataset, self.wanted)
         known = dict(Neighbourhood.objects.filter(image__in=ahead).values_list("image", "knowledge"))
-        near = images_ahead(self.dataset, self.wanted, RECHECKED_AHEAD) if live.auto.checker else ahead
+        near = (
+            images_ahead(self.dataset, self.wanted, RECHECKED_AHEAD) if live.auto.sources.checker else ahead
+        )
         outdated = [pk for pk in near if pk in known and known[pk] != self._version(live)]
         return [pk for pk in ahead if pk not in known] + outdated
 
@@ -189,10 +203,10 @@ class _Refresh:
 
     def _fill_in(self, live: LiveAuto) -> bool:
         """Suggest for images that nobody is near yet. An endpoint may cost money, so it is not asked."""
-        if any(source.name == "endpoint" for source in live.auto.sources.values()):
+        if live.auto.sources.uses_endpoint:
             return False
         waiting = self.wanted.filter(neighbourhood=None)
-        if not (live.auto.known.gallery or live.auto.sources):
+        if not (live.auto.known.gallery or live.auto.sources.writers):
             return False
         ids = list(waiting.order_by("queue_position", "id").values_list("id", flat=True)[:CACHED_BATCH_SIZE])
         if ids and self._is_idle():
@@ -205,18 +219,22 @@ class _Refresh:
         self.has_put_off = Job.objects.filter(queue="training", status=Job.Status.RUNNING).exists()
         return not self.has_put_off
 
+    def _writing_batch_size(self, live: LiveAuto, first: int) -> int:
+        """A large batch costs less for each image, but comes all at once. So it grows with our lead."""
+        most = live.auto.batch_size if live.auto.sources.checker else UNCACHED_BATCH_SIZE
+        ahead = images_ahead(self.dataset, self.wanted)
+        return max(1, min(most, ahead.index(first) - 1)) if first in ahead else most
+
     def _suggest(self, live: LiveAuto, ids: Sequence[int]) -> bool:
         by_id = {image.id: image for image in frozen(ids[:CACHED_BATCH_SIZE])}
         images = [by_id[pk] for pk in ids if pk in by_id]
-        if not images or not (live.auto.known.gallery or live.auto.sources):
+        if not images or not (live.auto.known.gallery or live.auto.sources.writers):
             return False
         is_written = live.auto.is_written(images)
         if is_written[0]:
             images = list(compress(images, is_written))[: live.auto.batch_size]
-        elif self.refreshed < 2:
-            images = images[:1]  # The very first go one at a time, since someone may be looking at them.
         else:
-            images = images[: live.auto.batch_size if live.auto.checker else UNCACHED_BATCH_SIZE]
+            images = images[: self._writing_batch_size(live, ids[0])]
         predictions = live.auto.predict(images, self.job, avoid_own=True)
         by_image = {
             image.id: prediction._replace(suggestions=live.auto.rules.allowed(prediction.suggestions, image))

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 
 from captioning.captioners.copies import caption_ids_by_text
 from captioning.captioners.rules import TeamRules
-from captioning.captioners.sources import load_sources
+from captioning.captioners.sources import Sources
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.embeddings.services import encode_texts, image_vectors, text_vectors
@@ -83,7 +83,7 @@ def _finder(dataset: Dataset, job: JobContext, *, may_be_old: bool) -> _Finder |
 
 
 def _steerable(dataset: Dataset, job: JobContext) -> list[TrainedCaptioner | VlmCaptioner]:
-    writers = load_sources(dataset, job).writers
+    writers = Sources(dataset, job).writers
     if Source.TUNED in writers:
         writers.pop(Source.VLM, None)  # A person is waiting, and one of the two is enough.
     return [

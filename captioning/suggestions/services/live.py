@@ -1,5 +1,7 @@
 """Keeps an `auto` in the worker's memory and in step with its dataset, so that a new caption costs little."""
 
+import time
+
 from cachetools import LRUCache
 from django.db.models import Max, QuerySet
 
@@ -18,6 +20,7 @@ from worker.context import JobContext
 from worker.db.id_lists import id_list
 
 KEPT_DATASETS = 2
+RETRY_SECONDS = 600
 ENCODING_BATCH_SIZE = 16
 CALIBRATION_BATCH_SIZE = 4
 
@@ -51,7 +54,10 @@ class LiveAuto:
         self._prepared: set[int] = set()
 
     def should_retry_weights(self) -> bool:
-        """Say whether it lacks a model, and someone has since saved the settings to try again."""
+        """Say whether it lacks a model, and someone has since saved the settings, or a while has passed."""
+        failed_at = self.auto.sources.failed_at
+        if failed_at is not None and time.monotonic() - failed_at > RETRY_SECONDS:
+            return True
         return bool(self.auto.warnings) and not Learning.of(self.dataset).missing_weights
 
     @property
@@ -95,7 +101,9 @@ class LiveAuto:
         images = self.auto.held_out(frozen_images(validation))
         waiting = [image for image in images if image.id not in self._prepared][:CALIBRATION_BATCH_SIZE]
         if waiting and (
-            self.auto.checker or self.auto.encoders.image_text or not all(self.auto.is_written(images))
+            self.auto.sources.checker
+            or self.auto.encoders.image_text
+            or not all(self.auto.is_written(images))
         ):
             list(self.auto.pools(waiting, job))  # This fills the caches.
             self._prepared.update(image.id for image in waiting)

@@ -1,6 +1,7 @@
 """Training a new model, unasked, as a dataset's captions grow."""
 
 from captioning.embeddings.weights import has_local_weights
+from captioning.ml.encoders.families import FAMILIES
 from captioning.ml.registry import RECOMMENDED_METHOD
 from captioning.models import Learning
 from captioning.suggestions.services.ordering import open_images
@@ -55,6 +56,5 @@ def retrain_if_grown(dataset: Dataset) -> None:
 
 def _is_tunable(name: str) -> bool:
     from captioning.ml.encoders.pretrained import model_type
-    from captioning.ml.encoders.vlm import TUNABLE_TYPES
 
-    return bool(name) and has_local_weights(name) and model_type(name) in TUNABLE_TYPES
+    return bool(name) and has_local_weights(name) and model_type(name) in FAMILIES

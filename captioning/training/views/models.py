@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from captioning.ml.registry import METHODS, PRESETS, RECOMMENDED_METHOD, make_config
 from captioning.models import TrainedModel
+from captioning.training.adapters import zipped_adapter
 from captioning.training.charts import model_charts, stage_summaries
 from captioning.training.estimate import estimate_run
 from captioning.training.forms import MethodForm, SettingsForm
@@ -117,6 +118,13 @@ def model_page(request: HttpRequest, model_id: int) -> HttpResponse:
 @require_safe
 def model_download(request: HttpRequest, model_id: int) -> FileResponse:
     return model_file_response(get_model(request, model_id))
+
+
+@require_safe
+def model_adapter(request: HttpRequest, model_id: int) -> FileResponse:
+    model = get_model(request, model_id)
+    name = f"{model.dataset.slug}-adapter-{model.pk}"
+    return FileResponse(zipped_adapter(model, name), as_attachment=True, filename=f"{name}.zip")
 
 
 @require_POST

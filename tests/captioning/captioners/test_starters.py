@@ -181,11 +181,11 @@ def test_one_refused_image_does_not_fail_the_job(dataset, add_image, moco, chat_
     assert "too large" in Job.objects.get().log
 
 
-def test_the_endpoint_is_asked_again_only_when_its_model_changes(dataset, add_image, chat_server):
+def test_the_endpoint_is_asked_again_only_when_its_model_or_prompt_changes(dataset, add_image, chat_server):
     add_image()
     chat_server.answers = [completion("A road through a field."), completion("A wet road in a town.")]
     refresh.keep_learning()
-    change_settings(dataset=dataset, glossary="road: street")
+    change_settings(dataset=dataset, check_spelling=False)
     refresh.keep_learning()
     assert suggested() == [("A road through a field.", "endpoint")]
     change_learning(dataset=dataset, endpoint_model="another")
@@ -262,3 +262,37 @@ def test_options_that_a_server_refuses_are_dropped_and_an_admins_are_sent(
     assert sent == {"model": "vlm", "max_completion_tokens": 300, "reasoning_effort": "low"}
     with pytest.raises(MocoError, match="JSON object"):
         change_learning(dataset=dataset, endpoint_options=[1])
+
+
+def test_the_endpoint_is_told_the_prompt_the_labels_and_the_glossary(dataset, add_image, moco, chat_server):
+    change_settings(dataset=dataset, glossary="truck: lorry")
+    Learning.change(dataset, vlm_prompt="Name the vehicles.")
+    for split in ("train", "val"):
+        add_image(split=split).labels.create(name="tanker")
+    chat_server.answers = [completion("A tanker on a road.")] * 2
+    for split in ("train", "val"):
+        moco("precaption", dataset.slug, ENDPOINT, f"--split={split}")
+    told, held_out = (request.body["messages"][0]["content"][0]["text"] for request in chat_server.requests)
+    assert told.startswith("Name the vehicles.") and "truck (not lorry)" in told
+    assert "tanker" in told and "tanker" not in held_out
+
+
+@pytest.mark.parametrize(
+    ("verdict", "starts_in_box", "doubted"),
+    [
+        ("1. Yes", True, []),
+        ("<think>1. yes?</think>**1.** No: red", False, ["a red barn"]),
+        ("I see a barn.", False, None),
+    ],
+)
+def test_the_endpoint_can_be_the_checker(
+    verdict, starts_in_box, doubted, dataset, add_image, moco, chat_server
+):
+    Learning.change(dataset, endpoint_checks=True)
+    image = add_image()
+    chat_server.answers = [completion("A dog near a red barn."), completion(verdict)]
+    moco("precaption", dataset.slug)
+    suggestion = image.suggestions.get()
+    assert "1. A dog near a red barn." in chat_server.requests[1].body["messages"][0]["content"][0]["text"]
+    assert suggestion.prefill == starts_in_box
+    assert doubted in (None, [suggestion.text[doubt["start"] : doubt["end"]] for doubt in suggestion.doubts])

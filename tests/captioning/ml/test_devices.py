@@ -40,7 +40,7 @@ def test_a_card_without_kernels_is_passed_over_with_its_remedy(old_card):
 @pytest.mark.slow
 def test_a_worker_tests_the_device_that_it_is_given(settings):
     settings.MOCO_DEVICE = "cuda:99"
-    assert "'cuda:99' cannot be used" in worker_devices.tested_device()
+    assert "'cuda:99' cannot be used" in worker_devices.tested_device()[0]
 
 
 def test_an_idle_worker_unloads_its_models_from_a_gpu(tiny_encoders, monkeypatch):

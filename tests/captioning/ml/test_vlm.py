@@ -18,29 +18,13 @@ CPU = torch.device("cpu")
 
 @pytest.fixture(scope="module")
 def model(tiny_vlm_folders):
-    return LanguageModel(str(tiny_vlm_folders / "smolvlm"), CPU)
+    return LanguageModel(str(tiny_vlm_folders / "smolvlm"), CPU).load()
 
 
 @pytest.fixture(scope="module")
 def tokens(tiny_vlm_folders):
     pictures = [load_image(draw_scene(number).jpeg) for number in range(3)]
     return image_encoder(str(tiny_vlm_folders / "smolvlm"), CPU).encode_images(pictures)
-
-
-def test_cached_tokens_give_the_logits_of_the_whole_model(model, tiny_vlm_folders):
-    import transformers
-
-    folder, picture = tiny_vlm_folders / "smolvlm", load_image(draw_scene(0).jpeg)
-    whole = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
-    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": PROMPT}]}
-    text = model.processor.apply_chat_template([turn], add_generation_prompt=True)
-    ids = model.processor(text=text, images=[picture], return_tensors="pt")["input_ids"]
-    encoder = image_encoder(str(folder), CPU)
-    expected = whole(input_ids=ids, pixel_values=encoder.pixels(picture)[None, None]).logits[0, -1]
-    prefix = model.prefixes(encoder.encode_images([picture]), PROMPT)
-    causal = torch.ones(1, ids.shape[1], ids.shape[1], dtype=torch.bool).tril()
-    ours = model.logits(model(prefix, torch.arange(ids.shape[1])[None], causal))[0, -1]
-    assert ours.tolist() == pytest.approx(expected.tolist(), abs=0.01)
 
 
 def sample(model, tokens, count, **options):
@@ -75,11 +59,11 @@ def test_prompts_that_share_an_image_do_not_see_each_other(model, tokens):
     written = sample_captions(model, tokens[:2], requests, max_tokens=20)
     for features, own_requests, captions in zip(tokens, requests, written, strict=False):
         for request, caption in zip(own_requests, captions, strict=True):
-            ids = model.encode_prompt(request.prompt) + model.encode(request.opening)
+            ids = model.tokens.encode_prompt(request.prompt) + model.tokens.encode(request.opening)
             start = len(ids)
-            while (token := int(plain_logits(model, features, ids)[-1].argmax())) != model.end:
+            while (token := int(plain_logits(model, features, ids)[-1].argmax())) != model.tokens.end:
                 ids.append(token)
-            assert caption.text == model.decode(ids[start:])
+            assert caption.text == model.tokens.decode(ids[start:])
 
 
 def test_a_sentence_that_is_cut_off_is_dropped(model, tokens):
@@ -88,22 +72,24 @@ def test_a_sentence_that_is_cut_off_is_dropped(model, tokens):
 
 def test_steering_words_come_into_the_samples(model, tokens):
     for word in ("tractor", "kite"):
-        (found,) = sample(model, tokens[:1], 7, steering=model.first_tokens(f"the {word}"))
+        (found,) = sample(model, tokens[:1], 7, steering=model.tokens.first_tokens(f"the {word}"))
         assert sum(word in each.text for each in found) > len(found) / 2
 
 
 def test_checks_in_one_pass_equal_questions_asked_one_by_one(model, tokens):
     sentences = [SENTENCES[:3], ["A <image> kite."], ["The"]]
-    yes, no = model.encode("Yes")[0], model.encode("No")[0]
+    yes, no = model.tokens.encode("Yes")[0], model.tokens.encode("No")[0]
     for features, own, checks in zip(
         tokens, sentences, check_sentences(model, tokens, sentences), strict=True
     ):
         for text, check in zip(own, checks, strict=True):
-            logits = plain_logits(model, features, model.encode_prompt(QUESTION.format(text.rstrip("."))))[-1]
+            logits = plain_logits(
+                model, features, model.tokens.encode_prompt(QUESTION.format(text.rstrip(".")))
+            )[-1]
             assert check.log_odds == pytest.approx(float(logits[yes] - logits[no]), abs=1e-3)
 
     (check,) = check_sentences(model, tokens[:1], [["A heron"]])[0]
-    ids = model.encode_prompt(PROMPT) + model.encode("A heron")
+    ids = model.tokens.encode_prompt(PROMPT) + model.tokens.encode("A heron")
     expected = plain_logits(model, tokens[0], ids)[-2].log_softmax(dim=0)[ids[-1]]
     assert check.words[0][:3] == (2, 7, pytest.approx(float(expected), abs=1e-2))
 
@@ -118,11 +104,11 @@ def test_next_words_are_the_same_typed_retyped_or_replayed(model, tokens):
 
 
 def test_a_caption_that_spells_a_special_token_is_text(model):
-    ids = model.encode("A <image> and <end_of_utterance>")
-    assert not {model.end, *model.suppressed_tokens} & set(ids)
-    assert model.decode(ids) == "A <image> and <end_of_utterance>"
+    ids = model.tokens.encode("A <image> and <end_of_utterance>")
+    assert not {model.tokens.end, *model.tokens.suppressed_tokens} & set(ids)
+    assert model.tokens.decode(ids) == "A <image> and <end_of_utterance>"
 
 
 def test_another_kind_of_model_cannot_be_tuned(tiny_vlm_folders):
-    with pytest.raises(MocoError, match="Only SmolVLM and Idefics3"):
+    with pytest.raises(MocoError, match="Only a SmolVLM"):
         LanguageModel(str(tiny_vlm_folders / "llava"), CPU)

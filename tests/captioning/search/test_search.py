@@ -8,6 +8,7 @@ from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.retrieval import index as neighbours
 from captioning.search import index, keys
 from datasets.core.storage import read_image
+from datasets.deletion.services import purge_image
 from datasets.filtering.map_layout import load_points
 
 THINGS = ["truck", "boat", "tower"]
@@ -155,3 +156,41 @@ def test_closest_pairs_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
     pairs = list(similarity.closest_pairs(vectors, each=2, floor=0.8))
     assert set(map(frozenset, pairs)) == expected
     assert len(pairs) == len(expected) > 50
+
+
+@pytest.mark.parametrize("has_faiss", [True, False])
+def test_a_stored_index_gives_the_same_neighbours(has_faiss, monkeypatch, tmp_path):
+    monkeypatch.setattr(neighbours, "MAX_EXACT_ROWS", 1000)
+    monkeypatch.setattr(neighbours, "HAS_FAISS", has_faiss)
+    vectors = clustered(np.arange(3000), 33, 3000)
+    made = neighbours.NeighbourIndex(vectors.astype(np.float16))
+    made.save(tmp_path)
+    monkeypatch.delattr(neighbours.Shortlister, "fit")
+    found = [
+        next(each.search(vectors[7:8], 5))[0].tolist()
+        for each in (made, neighbours.NeighbourIndex.load(tmp_path))
+    ]
+    assert found[0] == found[1] and found[0][0] == 7
+
+
+def test_a_large_index_outlives_a_restart_but_not_a_purge(captioned, add_photo, grid, monkeypatch, settings):
+    def restarted(self, dataset, start=index.SearchIndex.__init__):
+        start(self, dataset)
+        self.is_large = True
+
+    loaded = []
+    load = keys.ImageKeys._load
+    monkeypatch.setattr(
+        keys.ImageKeys, "_load", lambda self, ids, job: loaded.append(len(ids)) or load(self, ids, job)
+    )
+    monkeypatch.setattr(index.SearchIndex, "__init__", restarted)
+    first, second = captioned["truck"]
+    before = grid(about="a truck"), grid(like=first.pk)
+    index._indexes.clear()
+    loaded.clear()
+    later = add_photo(shows="boat")
+    after = grid(about="truck"), grid(like=second.pk)
+    assert loaded == [1, 1] and later in after[0]
+    assert [set(found[:2]) for found in (*before, *after)] == [{first, second}] * 4
+    purge_image(image=first)
+    assert not list((settings.MOCO_DATA_DIR / "search").glob(f"{second.dataset_id}/*"))

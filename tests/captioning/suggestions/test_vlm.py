@@ -1,16 +1,18 @@
 """Suggestions from a vision-language model: untuned, tuned, and missing."""
 
 import hashlib
+import shutil
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from captioning.captioners.briefs import brief_for
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.embeddings.content import ContentEncoders
 from captioning.ml.model_file import load_model
 from captioning.ml.retrieval.gallery import Gallery
-from captioning.models import Generation, Learning
+from captioning.models import CachedCheck, Generation, Learning
 from captioning.search import index
 from captioning.suggestions.jobs.refresh import keep_learning, knowledge_digest
 from captioning.suggestions.services import ordering, retraining
@@ -34,7 +36,7 @@ from tests.photos import bags_of_words
 from tests.tiny_models import TINY_RUN
 from tests.tiny_vlm import SENTENCES
 from worker.context import JobContext
-from worker.models import Job
+from worker.models import Job, Worker
 
 pytestmark = pytest.mark.usefixtures("tiny_vlm", "distinct_sentences")
 TUNE = ["--method=vlm", "--set=epochs=3", "--set=learning_rate=0.02", "--set=max_tokens=80"]
@@ -46,7 +48,8 @@ def sampled(monkeypatch):
     prompts, sample = [], VlmCaptioner.sample
 
     def counted(self, images, *more):
-        prompts.extend(brief.with_facts(brief.prompt) for brief in map(self.brief_for, images))
+        briefs = (brief_for(image, self.prompt, self.wording) for image in images)
+        prompts.extend(brief.with_facts(brief.prompt) for brief in briefs)
         return sample(self, images, *more)
 
     monkeypatch.setattr(VlmCaptioner, "sample", counted)
@@ -199,7 +202,7 @@ def test_without_weights_the_pages_say_what_is_missing(demo, settings, admin, an
     page = signed_in(admin).get("/datasets/demo/").text
     assert "nobody/vlm" in page and "nobody/siglip" in page
     mark_read(dataset=demo, user=annotator, version=guidelines_for(demo, annotator).version)
-    assert "A model is missing" in signed_in(annotator).get("/datasets/demo/caption/").text
+    assert "A model is not working" in signed_in(annotator).get("/datasets/demo/caption/").text
     assert "nobody/vlm" in str(moco("evaluate", "demo", "--model=auto", "--metrics=CIDEr")["warnings"])
     assert "nobody/vlm" in moco("precaption", "demo", "--model=vlm", status=1)["error"]
 
@@ -345,3 +348,46 @@ def test_image_fit_is_marked_where_its_model_ranked_the_captions(demo, moco, adm
     assert [fit["ranked_by_it"] for fit in fits] == [True, False]
     assert all(-1 <= fit["score"] <= 1 and fit["score"] != 0 for fit in fits)
     assert signed_in(admin).get("/datasets/demo/evaluations/").text.count(">ranked by it<") == 1
+
+
+def test_a_model_that_cannot_load_leaves_the_other_sources_working(
+    demo, admin, signed_in, tiny_vlm_folders, tmp_path
+):
+    broken = shutil.copytree(tiny_vlm_folders / "smolvlm", tmp_path / "broken")
+    (broken / "model.safetensors").write_bytes(b"cut short")
+    change_learning(dataset=demo, vlm_model=str(broken))
+    keep_learning()
+    offered = Suggestion.objects.filter(image__dataset=demo, automatic=True)
+    assert "retrieval" in offered.values_list("model", flat=True) and not offered.filter(model="vlm")
+    assert CachedCheck.objects.exists()  # The site's own model has checked in its place.
+    assert f"Cannot load the weights of {broken}" in signed_in(admin).get("/datasets/demo/suggestions/").text
+
+
+def test_two_models_are_compared_on_validation_images(demo, admin, signed_in, settings, tiny_vlm_folders):
+    client = signed_in(admin)
+    names = {"first": settings.MOCO_VLM, "second": str(tiny_vlm_folders / "llava")}
+    assert (
+        "two different"
+        in client.post("/datasets/demo/learning/compare/", names | {"second": names["first"]}).text
+    )
+    page = client.post("/datasets/demo/learning/compare/", names, follow=True)
+    compared = page.context["compared"]
+    assert {row.image.split for row in compared} == {"val"}
+    assert all(len(row.texts) == 2 for row in compared) and page.text.count("CIDEr 0.") == 2
+    purge_image(image=compared[0].image)
+    assert client.get("/datasets/demo/suggestions/").context["compared"] == compared[1:]
+
+
+def test_the_page_says_which_models_fit_the_workers(demo, admin, signed_in):
+    for name, device, gigabytes in [("a", "cuda (card)", 12), ("b", "cpu (2 cores)", 16)]:
+        Worker.objects.create(
+            name=name, queue="models", device=device, memory=gigabytes * 10**9, heartbeat_at=timezone.now()
+        )
+    fits = [fit for _, fit in signed_in(admin).get("/datasets/demo/suggestions/").context["model_choices"]]
+    assert fits == [
+        "Fits",
+        "Fits, but is slow on a CPU",
+        "Fits 1 of 2 workers",
+        "Fits 1 of 2 workers",
+        "Too large",
+    ]

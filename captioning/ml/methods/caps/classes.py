@@ -71,7 +71,7 @@ def _most_visible(classes: Classes, features: np.ndarray, count: int) -> Classes
     if len(classes.names) <= count:
         return classes
     present = classes.training
-    ridge = RidgeCV([1.0], store_cv_results=True).fit(Standardizer(features)(features), present)
+    ridge = RidgeCV([1.0], store_cv_results=True).fit(Standardizer.fit(features)(features), present)
     explained = present.var(axis=0) - ridge.cv_results_[..., 0].mean(axis=0)  # by leave-one-out error
     kept = np.sort(np.argsort(-explained)[:count])
     names = [classes.names[column] for column in kept]

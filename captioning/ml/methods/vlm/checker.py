@@ -1,4 +1,4 @@
-"""Asks a SmolVLM whether sentences are true of an image, and how likely it finds each of their words."""
+"""Asks a vision-language model whether sentences are true of an image, and how likely each word is."""
 
 import re
 from collections.abc import Sequence
@@ -36,16 +36,18 @@ def check_sentences(
 ) -> list[list[Check]]:
     """Check each image's sentences. All that is asked about an image goes through the model in one pass."""
     sentences = [[text[:MAX_CHARACTERS] for text in own] for own in sentences]
-    with autocast(model.device, model.inference_dtype):
-        return within_memory(lambda rows: _check(model, features[rows], sentences[rows]), len(features))
+    # In a batch, every image's row is as long as the longest, and a CPU pays for that padding.
+    most = 1 if model.device.type == "cpu" else len(features)
+    with autocast(model.device, model.dtype):
+        return within_memory(lambda rows: _check(model, features[rows], sentences[rows]), len(features), most)
 
 
 def _check(
     model: LanguageModel, features: np.ndarray, sentences: Sequence[Sequence[str]]
 ) -> list[list[Check]]:
     # Each sentence is read as the answer to a prompt. It and each of its phrases is also read as a question.
-    prompt = model.encode_prompt(PROMPT)
-    answers = [[model.encode_with_spans(text) for text in own] for own in sentences]
+    prompt = model.tokens.encode_prompt(PROMPT)
+    answers = [[model.tokens.encode_with_spans(text) for text in own] for own in sentences]
     asked = [
         list(dict.fromkeys(part for text in own for part in (text, *_phrases(text)))) for own in sentences
     ]
@@ -81,7 +83,7 @@ def _phrases(text: str) -> list[str]:
 
 
 def _question(model: LanguageModel, text: str) -> list[int]:
-    return model.encode_prompt(QUESTION.format(text.rstrip(" .")))
+    return model.tokens.encode_prompt(QUESTION.format(text.rstrip(" .")))
 
 
 def _states_at(reading: Reading, places: list[tuple[int, int]]) -> Tensor:
@@ -91,8 +93,8 @@ def _states_at(reading: Reading, places: list[tuple[int, int]]) -> Tensor:
 
 
 def _log_odds_of_yes(model: LanguageModel, states: Tensor) -> list[float]:
-    yes = model.encode("Yes")[0]
-    no = model.encode("No")[0]
+    yes = model.tokens.encode("Yes")[0]
+    no = model.tokens.encode("No")[0]
     log_odds = []
     for rows in states.split(_ROWS_AT_ONCE):
         logits = model.logits(rows).float()  # (question, vocabulary)
@@ -101,7 +103,7 @@ def _log_odds_of_yes(model: LanguageModel, states: Tensor) -> list[float]:
 
 
 def _next_tokens(model: LanguageModel, states: Tensor, targets: list[int]) -> list[_NextToken]:
-    is_word = model.tokens_matching(_WHOLE_WORD.fullmatch)
+    is_word = model.tokens.matching(_WHOLE_WORD.fullmatch)
     found: list[_NextToken] = []
     for rows in states.split(_ROWS_AT_ONCE):
         logits = model.logits(rows).log_softmax(dim=-1, dtype=torch.float32)  # (token, vocabulary)
@@ -122,7 +124,7 @@ def _words(
         own = [token for (token_start, token_end), token in tokens if token_start < end and token_end > start]
         if own:
             log_probability = sum(token.log_probability for token in own)
-            alternatives = [model.token_texts[token].strip() for token in own[0].likeliest_words]
+            alternatives = [model.tokens.texts[token].strip() for token in own[0].likeliest_words]
             words.append(
                 CheckedWord(start, end, round(log_probability, 3), round(own[0].entropy, 3), alternatives)
             )

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from captioning.ml.config import TrainingConfig, setting
+from captioning.ml.encoders.families import FAMILY_NAMES
 from captioning.ml.encoders.names import SMOLVLM
 
 PROMPT = "Write a short caption for this image."
+LORA_SCALE = 2  # alpha, as a multiple of the rank
 _WEIGHTS = 360e6  # of SmolVLM-500M's language model
 _PREFIX_TOKENS = 85  # the places that its image and prompt take
 
@@ -25,7 +27,7 @@ class Brief(NamedTuple):
 
 @dataclass(frozen=True)
 class VlmConfig(TrainingConfig):
-    encoder: str = setting(SMOLVLM, "Model", "Model", "A SmolVLM or Idefics3 model, by name or folder.")
+    encoder: str = setting(SMOLVLM, "Model", "Model", f"A {FAMILY_NAMES} model, by name or folder.")
     prompt: str = setting(PROMPT, "Model", "Prompt")
     rank: int = setting(16, "Model", "LoRA rank", least=1, most=256)
     max_images: int = setting(

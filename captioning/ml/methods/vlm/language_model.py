@@ -1,127 +1,161 @@
-"""The language half of a SmolVLM or Idefics3 model, which continues a prompt that holds image tokens."""
+"""The language half of a vision-language model, which continues a chat that holds an image's tokens."""
 
-import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import math
+from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from captioning.ml import calibration
 from captioning.ml.devices import fast_dtype, weights_dtype
-from captioning.ml.encoders.pretrained import from_pretrained, model_type, move_weights, pretrained_model
-from captioning.ml.encoders.vlm import TUNABLE_TYPES
+from captioning.ml.encoders.families import FAMILIES, FAMILY_NAMES
+from captioning.ml.encoders.loading import load_once
+from captioning.ml.encoders.pretrained import model_type, move_weights, whole_vlm
+from captioning.ml.errors import ModelUnavailable
 from captioning.ml.int8 import DECODER_SMOOTHING, quantize, uses_int8
 from captioning.ml.methods.decoder import Decoder
 from captioning.ml.methods.vlm.config import PROMPT
-from moco_common.english import FUNCTION_WORDS
-from moco_common.errors import MocoError
-
-_PLACEHOLDER = "PROMPT"
-_GLOBAL_IMAGE = "<global-img>"  # marks the tile that shows the whole image
+from captioning.ml.methods.vlm.fused import FusedLayer, can_be_fused, make_context
+from captioning.ml.methods.vlm.tokens import ChatTokens
 
 
 class LanguageModel(Decoder):
-    """It is also the vocabulary that turns captions into tokens and back."""
+    """A new one has not read its weights yet. Call `load`, `borrow_weights` or `fuse` before running it."""
 
-    def __init__(self, name: str, device: torch.device, dtype: torch.dtype | None = None) -> None:
-        """Load the weights in `dtype`, or else in the type that the device computes in."""
-        from transformers import AutoModelForImageTextToText, AutoProcessor
-
-        if (kind := model_type(name)) not in TUNABLE_TYPES:
-            raise MocoError(f"Only SmolVLM and Idefics3 models can be fine-tuned, and {name} is {kind}.")
-        whole = pretrained_model(AutoModelForImageTextToText, name, dtype="auto")
-        super().__init__(whole.model.text_model)
+    def __init__(self, name: str, device: torch.device) -> None:
+        if (kind := model_type(name)) not in FAMILIES:
+            raise ModelUnavailable(
+                f"{name} is a {kind} model. Only a {FAMILY_NAMES} model can check or be tuned."
+            )
+        whole = whole_vlm(name)
+        super().__init__(whole.get_decoder())
         self.head = whole.lm_head
         self.device = device
-        move_weights(self, device, dtype or weights_dtype(device))
+        self.dtype = fast_dtype(device)  # to autocast to
+        self.family = FAMILIES[kind]
+        self.tokens = ChatTokens(name, whole.config, device)
+        # How many more parts each image token has, which Qwen3-VL adds to the states of its first layers.
+        self._later_parts = len(getattr(whole.config.vision_config, "deepstack_visual_indexes", ()))
+        self._fused_layers = nn.ModuleList()
 
-        self.processor = from_pretrained(AutoProcessor, name)
-        self.tokenizer = self.processor.tokenizer
-        self.end: int = self.tokenizer.convert_tokens_to_ids(self.processor.end_of_utterance_token)
-        special_tokens = self.tokenizer.added_tokens_decoder.keys()
-        self.suppressed_tokens: Sequence[int] = sorted(special_tokens - {self.end})
-        self._before_image, self._after_image, self._after_prompt = self._split_chat_template()
-        self._matching: dict[Callable[[str], object], Tensor] = {}
+    @property
+    def can_be_fused(self) -> bool:
+        return can_be_fused(self.body.config)
 
-    @cached_property
-    def inference_dtype(self) -> torch.dtype:
-        """The type to autocast to. On a CPU, asking turns the layers to integers, which cannot be trained."""
-        if not uses_int8(self.device):
-            return fast_dtype(self.device)
-        answer = self.encode(" ".join(calibration.CAPTIONS))
-        ids = torch.tensor([*self._before_image, *self._after_image, *self.encode_prompt(PROMPT), *answer])
+    def load(self, dtype: torch.dtype | None = None) -> Self:
+        """Read the weights in `dtype`, or else in the type that the device computes in."""
+        return move_weights(self, self.device, dtype or weights_dtype(self.device))
 
-        def calibrate() -> Tensor:
-            return self.logits(self.body(input_ids=ids[None]).last_hidden_state)
+    def borrow_weights(self, other: "LanguageModel") -> None:
+        """Share the tensors of a loaded model with the same name, so that a large one is in memory once."""
+        for own, loaded in zip(self.parameters(), other.parameters(), strict=True):
+            own.data = loaded.data
+        self.to(self.device)
 
-        quantize(self, calibrate, DECODER_SMOOTHING, keep_floats=False)
-        return torch.float32
+    @torch.no_grad()
+    def fuse(self) -> Self:
+        """Read the weights and any adapters into a faster form that cannot be trained.
 
-    @cached_property
-    def token_texts(self) -> list[str]:
-        """The text of each token that the model can give a logit to."""
-        tokens = [[token] for token in range(len(self.tokenizer))]
-        texts = self.tokenizer.batch_decode(tokens, clean_up_tokenization_spaces=False)
-        return texts + [""] * (self.body.config.vocab_size - len(texts))
+        On a CPU that form is in integers. It goes a layer at a time, so the floats are never all in memory.
+        """
+        layers = self.body.layers
+        self.body.layers = nn.ModuleList()
+        embedding = self.body.get_input_embeddings()
+        embedding.weight = nn.Parameter(embedding.weight.clone(), requires_grad=False)
+        self.body.to(self.device).norm.float()
 
-    def tokens_matching(self, test: Callable[[str], object]) -> Tensor:
-        """Say for each token of the vocabulary whether its text passes the test. The answer is kept."""
-        if test not in self._matching:
-            matches = [bool(test(text)) for text in self.token_texts]
-            self._matching[test] = torch.tensor(matches, device=self.device)
-        return self._matching[test]
+        states, positions, attention_mask = self._typical_inputs()
+        context = make_context(self.body.rotary_emb, positions, attention_mask, None, self._head_groups)
+        for number, layer in enumerate(layers):
+            fused = FusedLayer(layer, number)
+            states = self._make_fast(fused, states, context)
+            self._fused_layers.append(fused)
+        del layers, layer  # They hold the whole file in memory.
+        self.head = nn.Sequential(self.head.float())
+        self._make_fast(self.head, self.body.norm(states))
+        if uses_int8(self.device):
+            self.dtype = torch.float32
+        return self
 
-    def logits(self, states: Tensor) -> Tensor:
-        return self.head(states)
+    def _make_fast(self, layer: nn.Module, states: Tensor, *arguments: object) -> Tensor:
+        """Give a float32 layer the device's type. `states` is a typical input, and so is what it returns."""
+        if uses_int8(self.device):
+            return quantize(layer, lambda: layer(states, *arguments), DECODER_SMOOTHING, keep_floats=False)
+        move_weights(layer, self.device, weights_dtype(self.device))
+        return states
 
-    def encode(self, text: str) -> list[int]:
-        """Return the tokens of an answer."""
-        return self._encode_as_text(" " + " ".join(text.split()))
+    def _typical_inputs(self) -> tuple[Tensor, Tensor, Tensor]:
+        tokens = self.tokens
+        answer = tokens.encode(" ".join(calibration.CAPTIONS))
+        ids = [*tokens.before_image, *tokens.after_image, *tokens.encode_prompt(PROMPT), *answer]
+        positions = torch.arange(len(ids), device=self.device)[None]
+        causal = positions[..., None] >= positions
+        return self.embed(torch.tensor([ids], device=self.device)), positions, causal
 
-    def encode_with_spans(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
-        """Return the tokens of an answer, and where each starts and ends in its text."""
-        options = {"add_special_tokens": False, "split_special_tokens": True, "return_offsets_mapping": True}
-        encoded = self.tokenizer(" " + text, **options)
-        return encoded["input_ids"], [(start - 1, end - 1) for start, end in encoded["offset_mapping"]]
+    @property
+    def _head_groups(self) -> int:
+        return self.body.config.num_attention_heads // self.body.config.num_key_value_heads
 
-    def encode_prompt(self, prompt: str) -> list[int]:
-        """Return the tokens that follow an image, up to where the model's answer starts."""
-        return self._encode_as_text(prompt) + self._after_prompt
-
-    def decode(self, ids: Sequence[int]) -> str:
-        text = self.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
-        return " ".join(text.replace("\0", "").split())
-
-    def first_tokens(self, text: str) -> set[int]:
-        """Return the first token of each word of `text`, leaving out words such as "the"."""
-        words = [word for word in re.findall(r"\w+", text) if word.lower() not in FUNCTION_WORDS]
-        return {self.encode(word)[0] for word in words}
+    def embed(self, tokens: Tensor) -> Tensor:
+        return nn.functional.pad(super().embed(tokens), (0, self._later_parts * self.width))
 
     def prefixes(self, features: np.ndarray, prompt: str | None = None) -> Tensor:
         """Put each image's cached tokens into the chat, giving (image, place, width).
 
         With no prompt, the chat stops after the image.
         """
-        images = torch.tensor(features, device=self.device).float().unflatten(1, (-1, self.width))
-        following = self._after_image if prompt is None else self._after_image + self.encode_prompt(prompt)
-        before = self.embed(torch.tensor([self._before_image], device=self.device))
-        after = self.embed(torch.tensor([following], device=self.device))
+        images = (
+            torch.tensor(features, device=self.device).float().unflatten(1, (self.tokens.image_length, -1))
+        )
+        following = self.tokens.after_image + ([] if prompt is None else self.tokens.encode_prompt(prompt))
+        before = self.embed(torch.tensor([self.tokens.before_image], dtype=torch.long, device=self.device))
+        after = self.embed(torch.tensor([following], dtype=torch.long, device=self.device))
         count = len(images)
         return torch.cat([before.expand(count, -1, -1), images, after.expand(count, -1, -1)], dim=1)
 
-    def _encode_as_text(self, text: str) -> list[int]:
-        # A caption that spells out a special token is still only text.
-        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+    def forward(
+        self, inputs: Tensor, positions: Tensor, attention_mask: Tensor, cache: Any = None, **options: Any
+    ) -> Tensor:
+        if self._fused_layers:
+            context = make_context(self.body.rotary_emb, positions, attention_mask, cache, self._head_groups)
+            for layer in self._fused_layers:
+                inputs = layer(inputs, context)
+            return self.body.norm(inputs)
 
-    def _split_chat_template(self) -> list[list[int]]:
-        """Return the tokens before the image, between the image and the prompt, and after the prompt."""
-        processor = self.processor
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": _PLACEHOLDER}]}
-        chat = processor.apply_chat_template([turn], add_generation_prompt=True)
-        before, _, rest = chat.partition(processor.image_token)
-        between, _, after = rest.partition(_PLACEHOLDER)
-        border = processor.fake_image_token
-        parts = [before + border + _GLOBAL_IMAGE, border + between, after]
-        return [self.tokenizer.encode(part, add_special_tokens=False) for part in parts]
+        if self.family.attends_both_ways:
+            places = torch.arange(attention_mask.shape[-1], device=self.device)
+            attention_mask = attention_mask | (self._is_image(positions)[..., None] & self._is_image(places))
+        if self.family.has_grid_positions:
+            positions = self._grid_positions(positions.expand(inputs.shape[:2]))
+        inputs, *later_parts = inputs.split(self.width, dim=-1)
+        if later_parts:
+            options["visual_pos_masks"] = torch.ones_like(inputs[..., 0], dtype=torch.bool)
+            options["deepstack_visual_embeds"] = [part.flatten(0, 1) for part in later_parts]
+        return super().forward(inputs, positions, attention_mask, cache, **options)
+
+    def _is_image(self, places: Tensor) -> Tensor:
+        start = len(self.tokens.before_image)
+        return (places >= start) & (places < start + self.tokens.image_length)
+
+    def _grid_positions(self, places: Tensor) -> Tensor:
+        """Turn places (row, column) into Qwen's positions (3, row, column), in time, height and width."""
+        start = len(self.tokens.before_image)
+        side = math.isqrt(self.tokens.image_length)
+        in_image = places - start
+        of_image = start + torch.stack([torch.zeros_like(places), in_image // side, in_image % side])
+        of_text = torch.where(places < start, places, places - self.tokens.image_length + side)
+        return torch.where(self._is_image(places), of_image, of_text)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self.head(states)
+
+
+def untuned_model(name: str, device: torch.device) -> LanguageModel:
+    """Return a pretrained language half that is ready to write and check, from memory if it is there."""
+    return load_once(_load_untuned, name, device)
+
+
+def _load_untuned(name: str, device: torch.device) -> LanguageModel:
+    model = LanguageModel(name, device)
+    return model.fuse() if model.can_be_fused else model.load()

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +13,7 @@ from captioning.ml.methods.packing import build_tree, predict
 from captioning.ml.methods.vlm.language_model import LanguageModel
 
 TOP_TOKENS = 400  # enough that the browser still has the right word after its first letters are typed
-_WORD_TOKEN = re.compile(r" \S+")
+_WORD = re.compile(r"[^\s\ufffd]+")
 
 NextWords = dict[str, float]  # words with their probabilities
 
@@ -31,7 +29,7 @@ class WordPredictor:
     @torch.no_grad()
     def after(self, text: str) -> NextWords:
         """Return the likeliest words to follow `text`, which ends with a whole word or is empty."""
-        tokens, device = self.model.encode(text) if text.strip() else [], self.prefix.device
+        tokens, device = self.model.tokens.encode(text) if text.strip() else [], self.prefix.device
         typed = self.model.embed(torch.tensor([tokens], dtype=torch.long, device=device))
         inputs = torch.cat([self.prefix, typed], dim=1)  # (1, place, width)
         length, cached = inputs.shape[1], self._cache.get_seq_length()
@@ -43,29 +41,29 @@ class WordPredictor:
         states = self.model(
             inputs[:, kept:], torch.arange(kept, length, device=device)[None], mask, self._cache
         )
-        return self._words(self.model.logits(states[0, -1]))
+        return self._words(self.model.logits(states[0, -1]), not tokens)
 
     @torch.no_grad()
     def along(self, captions: Sequence[str]) -> dict[str, NextWords]:
         """Return what `after` gives for each run of opening words of these captions, in one pass."""
-        encoded = [self.model.encode(text) for text in captions]
-        tree = build_tree(encoded, self.model.end)
-        logits, found = predict(self.model, self.prefix, [tree]).logits, {}
+        vocabulary = self.model.tokens
+        encoded = [vocabulary.encode(text) for text in captions]
+        tree = build_tree(encoded, vocabulary.end)
+        logits = predict(self.model, self.prefix, [tree]).logits
+        found = {}
         for tokens, path in zip(encoded, tree.paths, strict=True):
             for place, token in enumerate(tokens):
-                if self.model.tokenizer.decode([token], clean_up_tokenization_spaces=False).startswith(" "):
-                    found[self.model.decode(tokens[:place])] = self._words(logits[path[place]])
+                if place == 0 or vocabulary.texts[token].startswith(" "):
+                    found[vocabulary.decode(tokens[:place])] = self._words(logits[path[place]], place == 0)
         return found
 
-    def _words(self, logits: Tensor) -> NextWords:
+    def _words(self, logits: Tensor, is_first: bool) -> NextWords:
+        """Return the likeliest tokens that start a new word."""
+        indent = self.model.tokens.answer_indent if is_first else " "
         top = logits.float().softmax(dim=-1).topk(min(TOP_TOKENS, len(logits)))
-        pairs = zip(top.indices.tolist(), top.values.tolist(), strict=True)
-        tokenizer = self.model.tokenizer
-        return {word: round(chance, 6) for token, chance in pairs if (word := _as_word(tokenizer, token))}
-
-
-@cache
-def _as_word(tokenizer: Any, token: int) -> str:
-    """Return a token's text if it starts a new word, and otherwise nothing."""
-    text = tokenizer.decode([token], clean_up_tokenization_spaces=False)
-    return text[1:] if _WORD_TOKEN.fullmatch(text) and "\ufffd" not in text else ""
+        words = {}
+        for token, chance in zip(top.indices.tolist(), top.values.tolist(), strict=True):
+            text = self.model.tokens.texts[token]
+            if text.startswith(indent) and _WORD.fullmatch(text, len(indent)):
+                words[text.strip()] = round(chance, 6)
+        return words

@@ -67,8 +67,8 @@ def sample_captions(
     reading = read_texts(model, features, prompts)
     streams = _start_streams(reading, requests)
     # `states` (image, column, width) is the latest pass, and `columns` says which of them is each stream's.
-    states = reading.states
-    columns = streams.start
+    states = reading.states[streams.images, streams.start]
+    columns = torch.arange(len(requests[0]), device=model.device).expand_as(streams.start)
 
     # Every image draws the same numbers, so that its captions do not depend on its batch.
     draws = torch.rand(max_tokens, len(requests[0]), generator=torch.Generator().manual_seed(0))
@@ -96,8 +96,8 @@ def sample_captions(
 
 
 def _encode_request(model: LanguageModel, request: Request) -> list[int]:
-    opening = model.encode(request.opening) if request.opening else []
-    return model.encode_prompt(request.prompt) + opening
+    opening = model.tokens.encode(request.opening) if request.opening else []
+    return model.tokens.encode_prompt(request.prompt) + opening
 
 
 def _start_streams(reading: Reading, requests: Sequence[Sequence[Request]]) -> _Streams:
@@ -120,11 +120,11 @@ def _start_streams(reading: Reading, requests: Sequence[Sequence[Request]]) -> _
 def _next_logits(model: LanguageModel, states: Tensor, columns: Tensor, *, is_first: bool) -> Tensor:
     """Return each stream's log-probabilities for its next token, ruling out what no caption may hold."""
     rows = torch.arange(len(states), device=states.device)[:, None]
-    logits = model.logits(states[rows, columns]).log_softmax(dim=-1, dtype=torch.float32)
-    logits[..., model.suppressed_tokens] = -torch.inf
+    logits = model.logits(states).log_softmax(dim=-1, dtype=torch.float32)  # (image, column, vocabulary)
+    logits.masked_fill_(model.tokens.is_suppressed, -torch.inf)
     if is_first:
-        logits[..., model.end] = -torch.inf
-    return logits
+        logits[..., model.tokens.end] = -torch.inf
+    return logits[rows, columns]
 
 
 def _choose_tokens(logits: Tensor, streams: _Streams, draws: Tensor, steering: Collection[int]) -> Tensor:
@@ -143,15 +143,15 @@ def _choose_tokens(logits: Tensor, streams: _Streams, draws: Tensor, steering: C
 def _append_tokens(
     model: LanguageModel, streams: _Streams, tokens: Tensor, logits: Tensor, one_sentence: bool
 ) -> None:
-    tokens = tokens.masked_fill(streams.ended, model.end)
+    tokens = tokens.masked_fill(streams.ended, model.tokens.end)
     gains = logits.gather(-1, tokens[..., None])[..., 0]
     streams.log_probability += gains.masked_fill(streams.ended, 0)
     streams.length += ~streams.ended
     streams.position += 1
-    streams.ended = tokens == model.end
+    streams.ended = tokens == model.tokens.end
     if one_sentence and streams.tokens.shape[-1]:
-        follows_initial = model.tokens_matching(_INITIAL.fullmatch)[streams.tokens[..., -1]]
-        streams.ended |= model.tokens_matching(_FULL_STOP.search)[tokens] & ~follows_initial
+        follows_initial = model.tokens.matching(_INITIAL.fullmatch)[streams.tokens[..., -1]]
+        streams.ended |= model.tokens.matching(_FULL_STOP.search)[tokens] & ~follows_initial
     streams.tokens = torch.cat([streams.tokens, tokens[..., None]], dim=-1)
 
 
@@ -170,7 +170,7 @@ def _finished_captions(model: LanguageModel, streams: _Streams) -> list[tuple[in
     for row, image in enumerate(streams.images[:, 0].tolist()):
         captions: list[Candidate | None] = []
         for own, confidence, has_ended in zip(tokens[row], confidences[row], ended[row], strict=True):
-            text = model.decode([token for token in own if token != model.end])
+            text = model.tokens.decode([token for token in own if token != model.tokens.end])
             captions.append(Candidate(text, confidence) if has_ended else None)
         found.append((image, captions))
     return found

@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from PIL import Image
 
 from captioning.ml.data import Candidate
-from captioning.ml.devices import autocast, fast_dtype, weights_dtype, within_memory
-from captioning.ml.encoders.pretrained import from_pretrained, pretrained_model
+from captioning.ml.devices import autocast, within_memory
 from captioning.ml.methods.vlm.config import PROMPT, Brief
 from captioning.ml.methods.vlm.language_model import LanguageModel
-from captioning.ml.methods.vlm.sampling import TEMPERATURE, TOP_K, Request, sample_captions
+from captioning.ml.methods.vlm.sampling import Request, sample_captions
 
 CAPTIONS = 7  # for each image
 MAX_TOKENS = 32
-MAX_SIDE = 768
 
 
 class _Start(NamedTuple):
@@ -40,20 +36,20 @@ _STANDARD_STARTS = [
 def sample_untuned(
     model: LanguageModel, features: np.ndarray, briefs: Sequence[Brief], guide: str = ""
 ) -> list[list[Candidate]]:
-    """Return a SmolVLM's sentences about each image's cached tokens, with the greedy ones first."""
+    """Return the model's sentences about each image's cached tokens, with the greedy ones first."""
     starts = [_starts(brief) for brief in briefs]
     requests = [
         [Request(start.prompt, f"{start.dropped} {start.kept}".strip(), start.is_greedy) for start in own]
         for own in starts
     ]
-    steering = model.first_tokens(guide)
+    steering = model.tokens.first_tokens(guide)
 
     def write(rows: slice) -> list[list[Candidate | None]]:
         return sample_captions(
             model, features[rows], requests[rows], max_tokens=MAX_TOKENS, one_sentence=True, steering=steering
         )
 
-    with autocast(model.device, model.inference_dtype):
+    with autocast(model.device, model.dtype):
         written = within_memory(write, len(features))
     return [
         [_whole_caption(start, rest) for start, rest in zip(own, rests, strict=True) if rest]
@@ -88,53 +84,3 @@ def _whole_caption(start: _Start, rest: Candidate) -> Candidate:
 
 def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-class ChatModel:
-    """Any other chat-style vision model, run whole through its own processor and chat template."""
-
-    def __init__(self, name: str, device: torch.device) -> None:
-        from transformers import AutoModelForImageTextToText, AutoProcessor
-
-        self.device = device
-        self.processor = from_pretrained(AutoProcessor, name)
-        model = pretrained_model(AutoModelForImageTextToText, name, dtype=weights_dtype(device))
-        self.model = model.to(device)
-
-    @torch.no_grad()
-    def sample(self, image: Image.Image, prompt: str) -> list[Candidate]:
-        """Return random answers to the prompt. A sentence that MAX_TOKENS cuts off is dropped."""
-        image = image.copy()
-        image.thumbnail((MAX_SIDE, MAX_SIDE))
-        turn = {
-            "role": "user",
-            "content": [{"type": "image", "image": image}, {"type": "text", "text": prompt}],
-        }
-        inputs = self.processor.apply_chat_template(
-            [turn], add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
-        ).to(self.device)
-        with autocast(self.device, fast_dtype(self.device)), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
-            output = self.model.generate(
-                **inputs,
-                do_sample=True,
-                temperature=TEMPERATURE,
-                top_k=TOP_K,
-                num_return_sequences=3,
-                max_new_tokens=MAX_TOKENS,
-                output_logits=True,
-                return_dict_in_generate=True,
-            )
-        tokens = output.sequences[:, -len(output.logits) :]  # (answer, place)
-        scores = self.model.compute_transition_scores(output.sequences, output.logits, normalize_logits=True)
-        is_end = torch.isin(
-            tokens, torch.tensor(self.model.generation_config.eos_token_id, device=self.device)
-        )
-        found = []
-        for row, score, ends in zip(tokens, scores, is_end, strict=True):
-            length = int(ends.int().argmax()) + 1 if ends.any() else len(row)
-            text = " ".join(self.processor.decode(row[:length], skip_special_tokens=True).split())
-            if not ends.any():
-                text = text[: text.rfind(". ") + 1]  # its whole sentences
-            found.append(Candidate(text, float(score[:length].mean().exp())))
-        return [each for each in found if each.text]
