@@ -13,6 +13,13 @@ x-moco: &moco
     # These are passed on if you set them.
     MOCO_VLM:
     MOCO_IMAGE_TEXT_MODEL:
+    MOCO_OIDC_ISSUER:
+    MOCO_OIDC_CLIENT_ID:
+    MOCO_OIDC_CLIENT_SECRET:
+    MOCO_OIDC_NAME:
+    MOCO_OIDC_SCOPES:
+    MOCO_OIDC_GROUPS_CLAIM:
+    MOCO_OIDC_GROUPS:
     HF_TOKEN:
     HF_ENDPOINT:
     HTTP_PROXY:

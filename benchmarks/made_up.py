@@ -19,6 +19,7 @@ from datasets.models import (
     Image,
     Label,
     Origin,
+    ReviewDay,
     Suggestion,
     User,
     WorkDay,
@@ -135,12 +136,22 @@ def fill(captioned: int, widths: dict[str, int]) -> None:
     _insert(Suggestion, uncaptioned, image_id="n", rank="0", text=words, model="'made up'")
     _insert(
         WorkDay,
-        "(SELECT author_id, created_at::date AS day, count(*) FROM datasets_caption "
-        "WHERE author_id IS NOT NULL GROUP BY 1, 2) days",
+        "(SELECT author_id, created_at::date AS day, count(*), sum(seconds) "
+        "FROM datasets_caption WHERE author_id IS NOT NULL GROUP BY 1, 2) days",
         dataset_id=str(dataset.pk),
         user_id="author_id",
         day="day",
         captions="count",
+        seconds="sum",
+    )
+    _insert(
+        ReviewDay,
+        WorkDay._meta.db_table,
+        dataset_id="dataset_id",
+        user_id="user_id",
+        day="day",
+        approvals="captions / 4",
+        reviews="captions / 4",
     )
     add_claims(dataset, 5 * captioned)
     for encoder, width in widths.items():

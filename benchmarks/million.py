@@ -29,6 +29,7 @@ from tests.live import PASSWORD, Server
 from tests.services import Postgres
 
 PAGE_MS, SEARCH_MS, RECALL, MEMORY_MB, REPEATS = 150, 500, 0.95, 4000, 7
+RESTART_SECONDS = 20
 FILTERS = [
     "split=train",
     "split=unassigned",
@@ -165,6 +166,8 @@ def pages(meter: Meter, admin: Client, annotator: Client) -> None:
     meter.repeated("claim", lambda _: claims.append(annotator.claim()), PAGE_MS)
     meter.repeated("submit", lambda number: annotator.submit(claims[number]), PAGE_MS)
     paths = {"Home": "/", "Overview": f"/datasets/{SLUG}/", "Team": f"/datasets/{SLUG}/team/"}
+    paths["Record of work"] = f"/api/v1/datasets/{SLUG}/team/record/"
+    paths["Record of work as CSV"] = f"/datasets/{SLUG}/team/?first=2000-01-01&download=csv"
     paths["Effort"] = f"/datasets/{SLUG}/effort/"
     paths |= {f"grid {query}": f"/datasets/{SLUG}/images/?{query}" for query in ["", *FILTERS]}
     for name, path in paths.items():
@@ -174,12 +177,13 @@ def pages(meter: Meter, admin: Client, annotator: Client) -> None:
         meter.repeated(name, lambda _, path=path: admin.send("GET", path), PAGE_MS)
 
 
-def search(meter: Meter, admin: Client) -> None:
+def search(meter: Meter, admin: Client, server: Server) -> None:
     def find(query: str) -> None:
         while b"closest, best first" not in (page := admin.send("GET", f"/datasets/{SLUG}/images/?{query}")):
             job = admin.wait_for_job(int(re.findall(rb"/jobs/(\d+)/", page)[0]), 0.25)
             assert job["result"]["images"], job
 
+    server.start_worker("interactive")
     with meter.once("First search by description"):
         find("about=anything")
     meter.repeated("search by description", lambda n: find(f"about={quote(DESCRIPTIONS[n])}"), SEARCH_MS)
@@ -189,6 +193,18 @@ def search(meter: Meter, admin: Client) -> None:
     with meter.once("First search by an image"):
         find("like=100")
     meter.repeated("search by an image", lambda n: find(f"like={n + 1}"), SEARCH_MS)
+
+    for name, query in [("description", "about=a+boat"), ("an image", "like=200")]:
+        worker = server.workers.pop()
+        worker.terminate()
+        worker.wait()
+        began = time.perf_counter()
+        server.start_worker("interactive")
+        find(query)
+        seconds = time.perf_counter() - began
+        print(f"From the worker's restart to the first search by {name}: {seconds:.1f} s", flush=True)
+        if seconds > RESTART_SECONDS:
+            meter.misses.append(f"the first search by {name}")
 
 
 def recall(images: int) -> bool:
@@ -239,8 +255,7 @@ def on_a_server(images: int, keep: Path | None, steps: list[str]) -> bool:
         if "pages" in steps:
             pages(meter, admin, Client(server, token))
         if "search" in steps:
-            server.start_worker("interactive")
-            search(meter, admin)
+            search(meter, admin, server)
         time.sleep(1.5)  # for one more look at the memory
     print("Peak MB, with weights:", ", ".join(f"{name} {each:,.0f}" for name, each in meter.peaks.items()))
     print(f"Targets: pages {PAGE_MS} ms, searches {SEARCH_MS} ms, {MEMORY_MB:,} MB besides weights")

@@ -17,6 +17,7 @@ from csp.constants import NONE, SELF
 from captioning.ml.encoders.names import SIGLIP2, SMOLVLM
 from moco_common.errors import MocoError
 from moco_site import APPS, data_folder
+from moco_site.sso.grants import read_grants
 
 env = environ.Env()
 
@@ -221,6 +222,18 @@ LOGOUT_REDIRECT_URL = "login"
 SESSION_COOKIE_NAME = "moco_session"
 CSRF_COOKIE_NAME = "moco_csrf"
 CSRF_FAILURE_VIEW = "moco_site.views.csrf_failure"
+
+MOCO_OIDC_ISSUER = address("MOCO_OIDC_ISSUER", "https", "http").strip()
+MOCO_OIDC_CLIENT_ID = env.str("MOCO_OIDC_CLIENT_ID", "").strip()
+MOCO_OIDC_CLIENT_SECRET = os.environ.get(
+    "MOCO_OIDC_CLIENT_SECRET", ""
+).strip()  # `env` would expand a first $
+MOCO_OIDC_NAME = env.str("MOCO_OIDC_NAME", "") or "Single sign-on"
+MOCO_OIDC_SCOPES = env.str("MOCO_OIDC_SCOPES", "") or "openid profile email"
+MOCO_OIDC_GROUPS_CLAIM = env.str("MOCO_OIDC_GROUPS_CLAIM", "") or "groups"
+MOCO_OIDC_GROUPS = read_grants(env.str("MOCO_OIDC_GROUPS", ""))
+if bool(MOCO_OIDC_ISSUER) != bool(MOCO_OIDC_CLIENT_ID):
+    raise MocoError("Set both MOCO_OIDC_ISSUER and MOCO_OIDC_CLIENT_ID, or neither.")
 
 AXES_FAILURE_LIMIT = whole_number("MOCO_MAX_FAILED_SIGN_INS", 10)
 AXES_COOLOFF_TIME = timedelta(minutes=15)

@@ -14,6 +14,7 @@ from captioning.captioners.copies import unborrowed_ending, with_sources
 from captioning.captioners.generations import cached_samples
 from captioning.captioners.known_images import KnownImages
 from captioning.captioners.outcomes import confidence_shifts
+from captioning.captioners.paragraphs import paragraph_suggestions, sentence_pool
 from captioning.captioners.promotion import evaluate_new_models
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.captioners.rules import TeamRules
@@ -97,20 +98,19 @@ class AutoCaptioner(Captioner):
 
     def pools(self, images: Sequence[FrozenImage], job: JobContext) -> Iterator[tuple[Pool, Written]]:
         """Yield each image's checked shortlist, and all that each model wrote for it."""
-        builder = PoolBuilder(self.known.gallery, partial(text_vectors, job=job), self.known.is_clean)
         # A batch is checked straight after it is written, while the model still has its images in mind.
         for start in range(0, len(images), self.batch_size):
             batch = images[start : start + self.batch_size]
             with job.as_part(start, len(batch), len(images)):
                 written = self._write(batch, job)
-                pools = builder.pools(self._examples(batch, job), written, list(map(self._rule_for, batch)))
+                pools = self._gather(batch, written, job)
                 self._measure_pretrained_fit(batch, pools, job)
                 self._check(batch, pools, job)
             yield from zip(pools, written, strict=True)
 
     def held_out(self, validation: Iterable[FrozenImage]) -> list[FrozenImage]:
         """Choose captioned images that no model has learned from. It takes `validation` only if it must."""
-        if not self.known.gallery:
+        if not self.known.gallery or self.dataset.has_paragraphs:  # A paragraph keeps its sentences' order.
             return []
         chosen = self._unseen(self.known.by_id.values())
         if len(chosen) < CALIBRATION_IMAGES and self.model_hashes:
@@ -143,6 +143,13 @@ class AutoCaptioner(Captioner):
             for pk, own in samples.items():
                 written[pk][source] = [sample.text for sample in own]
         return [written[image.id] for image in images]
+
+    def _gather(self, images: Sequence[FrozenImage], written: list[Written], job: JobContext) -> list[Pool]:
+        if self.dataset.has_paragraphs:
+            rules = [partial(self.rules.reword, labels=self._labels_of(image)) for image in images]
+            return list(map(sentence_pool, written, rules))
+        builder = PoolBuilder(self.known.gallery, partial(text_vectors, job=job), self.known.is_clean)
+        return builder.pools(self._examples(images, job), written, list(map(self._rule_for, images)))
 
     def _labels_of(self, image: FrozenImage) -> set[str]:
         """With captions to learn from, held-out images' labels stay unread, so that scores are honest."""
@@ -186,6 +193,8 @@ class AutoCaptioner(Captioner):
         names = [self._name_of(offer.source) for offer in pool.offers]
         is_measured = bool(self.sources.checker and self.sources.checker.is_measured)
         log_odds = truth_log_odds(pool, self.ranker.is_unfamiliar(pool), is_measured)
+        if self.dataset.has_paragraphs:
+            return paragraph_suggestions(pool, sigmoid(log_odds), names[0], self.dataset.max_words)
         shifts = np.array([self.shifts.get(name, 0.0) for name in names])
         confidences = sigmoid(log_odds + shifts)
         has_passed = confidences >= PASSING_CONFIDENCE

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from captioning.ml.data import Candidate
-from captioning.ml.sentences import has_loop, is_bare_list, mend_articles, quotes_text
+from captioning.ml.sentences import has_loop, is_bare_list, mend_articles, quotes_text, split_sentences
+from datasets.core.languages import looks_english
 from datasets.core.suggestions import SuggestionDraft
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
@@ -41,12 +42,18 @@ class Captioner:
 
 
 def usable(candidates: Sequence[Candidate], name: str) -> list[SuggestionDraft]:
-    """Turn a small model's samples into suggestions, without loops, bare lists and the words of signs.
+    """Turn a small model's samples into suggestions. A paragraph loses only its unusable sentences."""
+    suggestions = []
+    for text, confidence in candidates:
+        sentences = split_sentences(text)
+        kept = " ".join(filter(None, map(_usable_sentence, sentences if len(sentences) > 1 else [text])))
+        if kept:
+            suggestions.append(SuggestionDraft(kept, name, confidence))
+    return suggestions
 
-    It makes those words up far more often than it reads them.
-    """
-    return [
-        SuggestionDraft(mend_articles(text), name, confidence)
-        for text, confidence in candidates
-        if text and not (has_loop(text) or is_bare_list(text) or quotes_text(text))
-    ]
+
+def _usable_sentence(text: str) -> str:
+    """Return nothing for a loop, a bare list, or a sign's words, which are more often made up than read."""
+    if has_loop(text) or is_bare_list(text) or quotes_text(text):
+        return ""
+    return mend_articles(text) if looks_english(text) else text

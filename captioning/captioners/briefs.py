@@ -13,12 +13,12 @@ MAX_SUBJECTS = 2
 MAX_COUNTED = 6
 
 
-def brief_for(image: FrozenImage, prompt: str, wording: Wording) -> Brief:
+def brief_for(image: FrozenImage, prompt: str, wording: Wording, is_paragraph: bool = False) -> Brief:
     """Tell the model the image's labels. Those of `val` and `test` would flatter the scores there."""
     labels = image.labels if image.split in LEARNING_SPLITS else []
     classes = Counter(wording.name_of(label.name) for label in labels).most_common(MAX_LABELS)
     subjects = [_counted(name, count, wording) for name, count in classes[:MAX_SUBJECTS]]
-    return Brief(prompt, [name.name for name, _ in classes], " and ".join(subjects))
+    return Brief(prompt, [name.name for name, _ in classes], " and ".join(subjects), is_paragraph)
 
 
 def _counted(name: ClassName, count: int, wording: Wording) -> str:

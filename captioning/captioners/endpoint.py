@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.briefs import brief_for
-from captioning.captioners.endpoint_client import Endpoint, Refused
+from captioning.captioners.endpoint_client import ENDPOINT_OFF, Endpoint, Refused
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.ml.methods.vlm.config import PROMPT
 from captioning.models import Learning
 from datasets.core.captions import clean_text
+from datasets.core.languages import language_name
 from datasets.core.spelling import preferred_terms
 from datasets.core.suggestions import SuggestionDraft
 from datasets.core.wording_rules import listed_phrases
@@ -26,6 +27,7 @@ class EndpointCaptioner(Captioner):
 
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
         learning = Learning.of(snapshot.dataset)
+        self.dataset = snapshot.dataset
         self.endpoint = Endpoint(learning)
         self.wording = get_wording(snapshot.dataset)
         self.prompt = _instructions(snapshot.dataset, learning.vlm_prompt)
@@ -49,7 +51,7 @@ class EndpointCaptioner(Captioner):
     def _suggestion(self, image: FrozenImage, job: JobContext) -> SuggestionDraft:
         text, confidence = self.endpoint.ask(image, self._prompt_for(image), job)
         try:
-            return SuggestionDraft(clean_text(text.strip('"“”')), self.name, confidence)
+            return SuggestionDraft(clean_text(text.strip('"“”'), self.dataset), self.name, confidence)
         except MocoError as error:
             raise Refused(f"The endpoint's answer cannot be used. {error}") from error
 
@@ -63,9 +65,12 @@ def _instructions(dataset: Dataset, own_prompt: str) -> str:
     """Return the admin's prompt or ours, with the team's limits, guidelines and wording."""
     length = f"{dataset.min_words} to {dataset.max_words} words"
     if own_prompt == PROMPT:
-        parts = [f"Write one caption for this image: a single sentence of {length}. Answer with it alone."]
+        shape = "a paragraph" if dataset.has_paragraphs else "a single sentence"
+        parts = [f"Write one caption for this image: {shape} of {length}. Answer with it alone."]
     else:
         parts = [own_prompt, f"Answer with the caption alone, in {length}."]
+    if not dataset.is_english:
+        parts.append(f"Write in {language_name(dataset.language)}.")
     if dataset.guidelines:
         parts.append(f"Follow these guidelines:\n{dataset.guidelines}")
     if glossary := preferred_terms(dataset.glossary):
@@ -78,4 +83,8 @@ def _instructions(dataset: Dataset, own_prompt: str) -> str:
     return "\n\n".join(parts)
 
 
-register(CaptionerSpec("endpoint", "Endpoint", EndpointCaptioner))
+def _obstacle(dataset: Dataset) -> str:
+    return "" if Learning.of(dataset).endpoint_url else ENDPOINT_OFF
+
+
+register(CaptionerSpec("endpoint", "Endpoint", EndpointCaptioner, obstacle=_obstacle))

@@ -22,6 +22,8 @@ from moco_common.redaction import hidden_in_rendition
 from worker.context import JobContext
 
 OPTIONS = {"temperature": 0, "max_tokens": 300, "logprobs": True}
+ENDPOINT_OFF = "The endpoint is off. Set its address on the dataset's Suggestions page."
+PARAGRAPH_OPTIONS = {**OPTIONS, "max_tokens": 800}
 MAX_REFUSED_IN_A_ROW = 5
 _SIDE = 1024
 _ABOUT_ONE_IMAGE = (400, 413, 415, 422)
@@ -41,10 +43,13 @@ class Reply(NamedTuple):
 class Endpoint:
     def __init__(self, learning: Learning) -> None:
         if not learning.endpoint_url:
-            raise MocoError("The endpoint is off. Set its address on the dataset's Suggestions page.")
+            raise MocoError(ENDPOINT_OFF)
         self.learning = learning
         self.url = learning.endpoint_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        options = {**OPTIONS, **learning.endpoint_options}
+        options = {
+            **(PARAGRAPH_OPTIONS if learning.dataset.has_paragraphs else OPTIONS),
+            **learning.endpoint_options,
+        }
         self.options = {name: value for name, value in options.items() if value is not None}
         self._refused = 0
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.registry import CaptionerSpec, register
+from datasets.core.languages import looks_english
 from datasets.core.suggestions import SuggestionDraft
 from datasets.labels.selectors import class_names_by_image
 from datasets.labels.wording import get_wording
-from datasets.models import Label, Snapshot
+from datasets.models import Dataset, Label, Snapshot
 from datasets.snapshots.services import FrozenImage
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -15,12 +16,20 @@ from worker.context import JobContext
 _QUERY_BATCH = 900
 
 
+def labels_obstacle(dataset: Dataset) -> str:
+    if not Label.objects.filter(image__dataset=dataset).exists():
+        return f"No image of {dataset.name} has labels. Import some first."
+    if not dataset.is_english and looks_english(get_wording(dataset).caption(["car"])):
+        return "The template for labels is in English. Change it on the Labels page."
+    return ""
+
+
 class LabelsCaptioner(Captioner):
     name = "labels"
 
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
-        if not Label.objects.filter(image__dataset=snapshot.dataset).exists():
-            raise MocoError(f"No image of {snapshot.dataset.name} has labels. Import some first.")
+        if reason := labels_obstacle(snapshot.dataset):
+            raise MocoError(reason)
         self.wording = get_wording(snapshot.dataset)
         self.decoding = {"template": self.wording.template, "counting": self.wording.counting}
 
@@ -33,4 +42,4 @@ class LabelsCaptioner(Captioner):
         return [[SuggestionDraft(text, "labels", 1.0)] if text else [] for text in texts]
 
 
-register(CaptionerSpec("labels", "Labels", LabelsCaptioner))
+register(CaptionerSpec("labels", "Labels", LabelsCaptioner, obstacle=labels_obstacle))

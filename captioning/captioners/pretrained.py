@@ -1,12 +1,14 @@
 """The `blip` and `detector` captioners, which run pretrained models and need no captions."""
 
 from collections.abc import Sequence
+from functools import partial
 from statistics import mean
 
 from django.conf import settings
 from PIL.Image import Image as Picture
 
 from captioning.captioners.base import Captioner
+from captioning.captioners.languages import english_only
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.models import Learning
 from datasets.core.storage import read_image
@@ -82,5 +84,7 @@ class DetectorCaptioner(Captioner):
         return ranked
 
 
-register(CaptionerSpec("detector", "Detector", DetectorCaptioner))
-register(CaptionerSpec("blip", "BLIP", BlipCaptioner))
+register(
+    CaptionerSpec("detector", "Detector", DetectorCaptioner, obstacle=partial(english_only, "The detector"))
+)
+register(CaptionerSpec("blip", "BLIP", BlipCaptioner, obstacle=partial(english_only, "BLIP")))

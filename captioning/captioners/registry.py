@@ -1,6 +1,6 @@
 """Finds a captioner by the name that `--model` gives it.
 
-    choices = list_captioners(dataset)               # for menus
+    choices, _ = runnable_captioners(dataset)        # for menus
     choice = find_captioner(dataset, "retrieval")    # checks a name, in any process
     captioner = choice.load(snapshot, job)           # in a job: this may import torch
     ranked = captioner.caption(frozen_images, job)
@@ -32,6 +32,7 @@ class CaptionerSpec:
     load: Callable[[Snapshot, JobContext], Captioner]
     oracle: bool = False  # it reads an image's references: mark it wherever it shows, and never rank it
     url: str = ""  # its own page, if it has one
+    obstacle: Callable[[Dataset], str] = lambda dataset: ""  # says why it cannot run there, in any process
 
 
 _REGISTERED: dict[str, CaptionerSpec] = {}
@@ -47,6 +48,13 @@ def list_captioners(dataset: Dataset) -> list[CaptionerSpec]:
         *sorted(_REGISTERED.values(), key=lambda each: (each.name not in _FIRST, each.name)),
         *map(model_spec, finished_models(dataset)),
     ]
+
+
+def runnable_captioners(dataset: Dataset) -> tuple[list[CaptionerSpec], list[tuple[str, str]]]:
+    """Return those that a menu offers, and the label of each other one with the reason why it cannot run."""
+    reasons = [(spec, spec.obstacle(dataset)) for spec in list_captioners(dataset)]
+    runnable = [spec for spec, reason in reasons if not reason]
+    return runnable, [(spec.label, reason) for spec, reason in reasons if reason]
 
 
 def find_captioner(dataset: Dataset, name: str) -> CaptionerSpec:

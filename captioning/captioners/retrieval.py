@@ -9,12 +9,18 @@ from captioning.ml.encoders.names import RETRIEVAL_ENCODER
 from captioning.ml.retrieval import baseline
 from captioning.training.data import as_examples, captions_by_hash, images_to_caption
 from datasets.core.suggestions import SuggestionDraft
-from datasets.models import Snapshot
+from datasets.models import Dataset, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.models.suggestions import BORROWED
 from datasets.snapshots.services import FrozenImage, read_snapshot
 from moco_common.errors import MocoError
 from worker.context import JobContext
+
+_NO_CAPTIONS = "Retrieval needs captioned images in `train` or `unassigned`. Caption a few first."
+
+
+def _obstacle(dataset: Dataset) -> str:
+    return "" if any(map(dataset.has_captions_in, LEARNING_SPLITS)) else _NO_CAPTIONS
 
 
 class RetrievalCaptioner(Captioner):
@@ -29,9 +35,7 @@ class RetrievalCaptioner(Captioner):
     def __init__(self, snapshot: Snapshot, job: JobContext) -> None:
         captions = captions_by_hash(read_snapshot(snapshot, LEARNING_SPLITS))
         if not captions:
-            raise MocoError(
-                "Retrieval needs captioned images in `train` or `unassigned`. Caption a few first."
-            )
+            raise MocoError(_NO_CAPTIONS)
         self.retriever = baseline.Retriever(as_examples(captions, job, RETRIEVAL_ENCODER))
         self._caption_ids = caption_ids_by_text(read_snapshot(snapshot, LEARNING_SPLITS))
         self.learned_hashes = frozenset(captions)
@@ -51,4 +55,4 @@ class RetrievalCaptioner(Captioner):
         return ranked
 
 
-register(CaptionerSpec("retrieval", "Retrieval", RetrievalCaptioner))
+register(CaptionerSpec("retrieval", "Retrieval", RetrievalCaptioner, obstacle=_obstacle))

@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from captioning.ml.sentences import mend_articles
+from datasets.core.languages import looks_english
 from datasets.core.spelling import preferred_terms
 from datasets.core.suggestions import SuggestionDraft
-from datasets.core.wording_rules import count_words, listed_phrases, whole_phrase, with_preferred_terms
+from datasets.core.wording_rules import listed_phrases, whole_phrase, with_preferred_terms
 from datasets.labels.wording import Wording, aircraft_names, get_wording
 from datasets.models import Dataset, Label
 from datasets.snapshots.services import FrozenImage
 from moco_common.english import class_key
+from moco_common.languages import count_words
 
 MAX_NAME_WORDS = 6
 _NAME_PART = re.compile(r"[^\W_]+[+#]*")
@@ -62,6 +64,8 @@ def _parts(text: str) -> list[str]:
 
 class TeamRules:
     def __init__(self, dataset: Dataset) -> None:
+        self._is_english = dataset.is_english
+        self._has_paragraphs = dataset.has_paragraphs
         self._terms = preferred_terms(dataset.glossary)
         self._avoided = [whole_phrase(phrase) for phrase in listed_phrases(dataset.avoided_phrases)]
         self._lengths = range(dataset.min_words, dataset.max_words + 1)
@@ -75,30 +79,32 @@ class TeamRules:
 
     def reword(self, text: str, labels: Collection[str]) -> str | None:
         """Do as `apply` does, for a text of any length."""
+        if not self._is_english and looks_english(text):
+            return None
         reworded = self._without_avoided_opening(text)
         reworded = with_preferred_terms(reworded, self._terms)
         if any(phrase.search(reworded) for phrase in self._avoided):
             return None
         if labels and self.classes.names_another(reworded, labels):
             return None
-        return text if reworded == text else mend_articles(reworded)
+        return mend_articles(reworded) if self._is_english and reworded != text else reworded
 
     def allowed(self, suggestions: Iterable[SuggestionDraft], image: FrozenImage) -> list[SuggestionDraft]:
         """Return those of a captioner's suggestions that people may be offered.
 
         One of the wrong length, which only a captioner that an admin chose can give, is kept out of the box.
+        A paragraph of `auto` is a start to add to, however few of its sentences passed.
         """
         labels = {label.name for label in image.labels}
         kept = []
         for suggestion in suggestions:
-            if suggestion.model == "labels":
+            if suggestion.model == "labels" and (self._is_english or not looks_english(suggestion.text)):
                 kept.append(suggestion)
             elif text := self.reword(suggestion.text, labels):
                 if text != suggestion.text or not self.reword(text + suggestion.ending, labels):
                     suggestion = suggestion._replace(text=text, doubts=(), ending="")
-                kept.append(
-                    suggestion._replace(prefill=suggestion.prefill and count_words(text) in self._lengths)
-                )
+                fits = count_words(text) in self._lengths or (self._has_paragraphs and suggestion.automatic)
+                kept.append(suggestion._replace(prefill=suggestion.prefill and fits))
         return kept
 
     def _without_avoided_opening(self, text: str) -> str:

@@ -8,6 +8,7 @@ from captioning.captioners.base import Captioner
 from captioning.captioners.checking.base import Checker
 from captioning.captioners.checking.choice import checker_named, checker_names
 from captioning.captioners.generations import samples_of
+from captioning.captioners.labels import labels_obstacle
 from captioning.captioners.registry import find_captioner
 from captioning.captioners.trained import TrainedCaptioner
 from captioning.embeddings.weights import has_local_weights
@@ -83,14 +84,18 @@ class Sources:
             with self._noting_failure(job):
                 model = TrainedCaptioner(row, no_snapshot, job)
                 self.writers[Source.TUNED if model.is_vlm else Source.TRAINED] = model
-        if Label.objects.filter(image__dataset=self.dataset).exists():
+        if not labels_obstacle(self.dataset):
             load(Source.LABELS, "labels")
         # A tuned model's sentences are less often true than its base's, so both write.
         if learning.endpoint_url and Source.TUNED not in self.writers:
             load(Source.VLM, "endpoint")
         elif learning.vlm_name:
             load(Source.VLM, "vlm")
-        if not self.writers.keys() & SEEING and has_local_weights(learning.blip_model):
+        if (
+            not self.writers.keys() & SEEING
+            and self.dataset.is_english
+            and has_local_weights(learning.blip_model)
+        ):
             load(Source.VLM, "blip")
 
     @contextmanager
@@ -115,6 +120,6 @@ def sources_digest(dataset: Dataset) -> list[object]:
         learning.endpoint_url and [learning.endpoint_per_minute, learning.endpoint_checks],
         learning.endpoint_options,
         [dataset.glossary, dataset.avoided_phrases, dataset.min_words, dataset.max_words],
-        [dataset.guidelines, dataset.check_spelling, dataset.blind_splits],
+        [dataset.guidelines, dataset.check_spelling, dataset.blind_splits, dataset.language, dataset.style],
         Label.objects.filter(image__dataset=dataset).exists() and repr(get_wording(dataset)),
     ]

@@ -7,22 +7,31 @@ from django.conf import settings
 from captioning.captioners.base import Captioner, usable
 from captioning.captioners.briefs import brief_for
 from captioning.captioners.generations import samples_of
+from captioning.captioners.languages import english_only, knows_language
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.embeddings.services import load_pictures
 from captioning.embeddings.tokens import image_features
 from captioning.embeddings.weights import fetch_weights
 from captioning.ml.data import Candidate, deduplicate
 from captioning.ml.encoders.families import FAMILIES
-from captioning.ml.methods.vlm.config import PROMPT, Brief
-from captioning.ml.sentences import has_unknown_name
+from captioning.ml.errors import ModelUnavailable
+from captioning.ml.methods.vlm.config import PARAGRAPH_PROMPT, PARAGRAPH_TOKENS, PROMPT, Brief
+from captioning.ml.sentences import has_unknown_name, split_sentences
 from captioning.models import Learning
 from datasets.core.spelling import glossary_words
 from datasets.core.suggestions import SuggestionDraft
 from datasets.labels.wording import get_wording
-from datasets.models import Snapshot
+from datasets.models import Dataset, Snapshot
 from datasets.snapshots.services import FrozenImage
-from moco_common.errors import MocoError
 from worker.context import JobContext
+
+
+def vlm_obstacle(dataset: Dataset, learning: Learning | None = None) -> str:
+    """Say why the dataset's model cannot write for it, as far as its name tells."""
+    name = (learning or Learning.of(dataset)).vlm_name
+    if not name:
+        return "MOCO_VLM is off. Name a vision-language model on the dataset's Suggestions page."
+    return english_only(name, dataset) if "smolvlm" in name.lower() else ""
 
 
 class VlmCaptioner(Captioner):
@@ -32,21 +41,22 @@ class VlmCaptioner(Captioner):
         from captioning.ml.devices import images_at_once, pick_device
 
         learning = learning or Learning.of(snapshot.dataset)
-        if not learning.vlm_name:
-            raise MocoError(
-                "MOCO_VLM is off. Name a vision-language model on the dataset's Suggestions page."
-            )
+        if reason := vlm_obstacle(snapshot.dataset, learning):
+            raise ModelUnavailable(reason)
         self.model_name = learning.vlm_name
-        self.prompt = learning.vlm_prompt
+        self.prompt = learning.prompt_for(snapshot.dataset)
+        self.is_paragraph = snapshot.dataset.has_paragraphs
         self.wording = get_wording(snapshot.dataset)
         self.glossary = glossary_words(snapshot.dataset.glossary)
         self.decoding = {"model": self.model_name, "prompt": self.prompt}
         self.device = pick_device(settings.MOCO_DEVICE)
         self.save_every = images_at_once(self.device)
         fetch_weights(self.model_name, job)
+        if not knows_language(self.model_name, snapshot.dataset):
+            raise ModelUnavailable(english_only(self.model_name, snapshot.dataset))
 
     def version(self, image: FrozenImage) -> object:
-        return [self.model_name, brief_for(image, self.prompt, self.wording)]
+        return [self.model_name, brief_for(image, self.prompt, self.wording, self.is_paragraph)]
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         found = samples_of(self, images, job)
@@ -61,7 +71,7 @@ class VlmCaptioner(Captioner):
         from captioning.ml.methods.vlm.untuned import MAX_TOKENS, sample_untuned
         from captioning.ml.methods.vlm.whole_model import WholeModel
 
-        briefs = [brief_for(image, self.prompt, self.wording) for image in images]
+        briefs = [brief_for(image, self.prompt, self.wording, self.is_paragraph) for image in images]
         if model_type(self.model_name) in FAMILIES:
             features = image_features([image.sha256 for image in images], self.model_name, job=job)
             written = sample_untuned(untuned_model(self.model_name, self.device), features, briefs, guide)
@@ -70,7 +80,7 @@ class VlmCaptioner(Captioner):
             prompts = [brief.with_facts(brief.prompt) + mention for brief in briefs]
             pictures = load_pictures([image.sha256 for image in images])
             written = load_once(WholeModel, self.model_name, self.device).sample(
-                pictures, prompts, MAX_TOKENS
+                pictures, prompts, PARAGRAPH_TOKENS if self.is_paragraph else MAX_TOKENS
             )
         return [
             usable(self._without_invented_names(candidates, brief, guide), self.name)
@@ -81,10 +91,18 @@ class VlmCaptioner(Captioner):
         self, candidates: list[Candidate], brief: Brief, guide: str
     ) -> list[Candidate]:
         """Drop sentences with a name or a number that nobody gave the model."""
-        if brief.prompt != PROMPT:  # An admin's prompt may ask for names, or for German nouns.
+        if brief.prompt not in (
+            PROMPT,
+            PARAGRAPH_PROMPT,
+        ):  # An admin's prompt may ask for names, or for German nouns.
             return candidates
         known = self.glossary | set(" ".join([*brief.names, guide]).lower().split())
-        return [candidate for candidate in candidates if not has_unknown_name(candidate.text, known)]
+        kept = []
+        for candidate in candidates:
+            sentences = split_sentences(candidate.text) if brief.is_paragraph else [candidate.text]
+            text = " ".join(sentence for sentence in sentences if not has_unknown_name(sentence, known))
+            kept.append(candidate._replace(text=text))
+        return kept
 
 
-register(CaptionerSpec("vlm", "Vision-language model", VlmCaptioner))
+register(CaptionerSpec("vlm", "Vision-language model", VlmCaptioner, obstacle=vlm_obstacle))

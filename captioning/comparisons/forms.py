@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from captioning.captioners.registry import list_captioners
 from captioning.comparisons import services
 from captioning.comparisons.selectors import comparable_captioners
 from datasets.models import Dataset, Split
@@ -25,4 +26,5 @@ class StartForm(forms.Form):
     def __init__(self, data: QueryDict | None, dataset: Dataset) -> None:
         super().__init__(data)
         field: Any = self.fields["captioners"]
-        field.choices = comparable_captioners(dataset).items()
+        blocked = {spec.name for spec in list_captioners(dataset) if spec.obstacle(dataset)}
+        field.choices = [pair for pair in comparable_captioners(dataset).items() if pair[0] not in blocked]

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from captioning.comparisons.selectors import HUMAN, comparable_captioners, is_swapped, judgeable_pairs
 from captioning.models import Comparison, Judgement, Pair
+from datasets.core.tallies import count_judgement
 from datasets.models import Dataset, Role, Split, User
 from moco_common.errors import MocoError
 from worker.kinds import JobKind
@@ -87,7 +88,9 @@ def judge(*, pair: Pair, user: User, choice: str, false: Sequence[str] = ()) -> 
         "first_is_false": first in false,
         "second_is_false": second in false,
     }
-    Judgement.objects.update_or_create(pair=pair, user=user, defaults=values)
+    judgement, _ = Judgement.objects.update_or_create(pair=pair, user=user, defaults=values)
+    if is_new:
+        count_judgement(pair.comparison.dataset_id, user, judgement.created_at)
 
 
 def set_open(*, comparison: Comparison, is_open: bool) -> None:

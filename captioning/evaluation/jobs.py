@@ -16,7 +16,6 @@ from captioning.embeddings.weights import has_local_weights
 from captioning.evaluation.report import full_report, java_options, reads_labels, summary
 from captioning.evaluation.services import EVALUATE, EvaluationParams, results_name
 from captioning.metrics import (
-    SCORER_VERSION,
     CaptionSet,
     Scores,
     align_results,
@@ -25,6 +24,7 @@ from captioning.metrics import (
     read_results,
     score_together,
 )
+from captioning.metrics.scoring import scorer_version
 from captioning.ml.encoders.names import RETRIEVAL_ENCODER
 from captioning.models import Evaluation, ScoredImage
 from datasets.exporting.ids import exported_ids, id_key, images_by_exported_id
@@ -71,9 +71,9 @@ def _score(
     """A score means little alone, so people and retrieval join a board that lacks them."""
     dataset = evaluation.dataset
     references = _references(images)
-    content = json.dumps([SCORER_VERSION, [image.id for image in images], references])
+    evaluation.scorer_version = scorer_version(references)
+    content = json.dumps([evaluation.scorer_version, [image.id for image in images], references])
     evaluation.references_hash = hashlib.sha256(content.encode()).hexdigest()
-    evaluation.scorer_version = SCORER_VERSION
     shared = {name: getattr(evaluation, name) for name in ("split", "references_hash", "scorer_version")}
     board = dataset.evaluations.filter(**shared)
     shared |= {"dataset": dataset, "snapshot": snapshot, "job": job.row}
@@ -92,7 +92,7 @@ def _score(
 
     job.progress(0, 0, "Scoring")
     sets = [CaptionSet(predictions.captions, _references(predictions.images)) for predictions in written]
-    results = score_together(sets + rounds, metrics, java=java_options())
+    results = score_together(sets + rounds, metrics, java=java_options(dataset))
     rows = []
     for predictions, scores in zip(written, results, strict=False):
         report = full_report(

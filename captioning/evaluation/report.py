@@ -146,12 +146,13 @@ def leak_warnings(dataset: Dataset, images: Sequence[FrozenImage], training: Map
     ]
 
 
-def java_options() -> JavaOptions:
+def java_options(dataset: Dataset | None = None) -> JavaOptions:
     return JavaOptions(
         settings.MOCO_JAVA,
         settings.MOCO_SPICE_JAVA,
         settings.MOCO_SPICE_JARS,
         settings.MOCO_SCORER_TIME_LIMIT,
+        is_english=dataset is None or dataset.is_english,
     )
 
 

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
-from captioning.captioners.registry import list_captioners
+from captioning.captioners.registry import runnable_captioners
 from captioning.comparisons.results import result_of
 from captioning.evaluation import services
 from captioning.evaluation.columns import METRIC_LABELS, metrics_in
@@ -82,7 +82,7 @@ def leaderboard(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "splits": Split.values,
         "model_form": _blank_form(dataset, "model"),
         "file_form": _blank_form(dataset, "file"),
-        "choices": list_captioners(dataset),
+        "choices": runnable_captioners(dataset)[0],
         "chosen": request.GET.get("model", ""),
         "boards": [evaluations[0] for evaluations in boards.values()],
         "newest": board[0] if board else None,

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from captioning.metrics.tokenizer import tokenize
+from captioning.metrics.tokenizer import tokenizer_for
 
 
 def diversity(captions: Sequence[str]) -> dict[str, float]:
     """Shares of captions, words and word pairs that are distinct, with vocabulary size and mean length."""
+    tokenize = tokenizer_for(captions)
     sentences = [tuple(tokenize(caption)) for caption in captions]
     words = [word for sentence in sentences for word in sentence]
     pairs = [pair for sentence in sentences for pair in pairwise(sentence)]
@@ -22,5 +23,6 @@ def diversity(captions: Sequence[str]) -> dict[str, float]:
 
 def share_copied(captions: Sequence[str], training_captions: Iterable[str]) -> float:
     """The share of captions that equal a training caption, case and punctuation aside."""
+    tokenize = tokenizer_for(captions)
     seen = {tuple(tokenize(caption)) for caption in set(training_captions)} - {()}
     return sum(tuple(tokenize(caption)) in seen for caption in captions) / max(len(captions), 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from captioning.metrics.cider import CiderTerms, length_penalty
 from captioning.metrics.rouge import rouge_l
-from captioning.metrics.tokenizer import tokenize
+from captioning.metrics.tokenizer import tokenizer_for
 from moco_common.errors import MocoError
 
 ORDERS = 4
@@ -44,7 +44,8 @@ class ReferenceIndex:
         for number, captions in enumerate(references, start=1):
             if isinstance(captions, str) or not captions:
                 raise MocoError(f"Image {number} needs a list of at least one reference caption.")
-        self._tokens = [[tokenize(caption) for caption in captions] for captions in references]
+        self._tokenize = tokenizer_for(chain.from_iterable(references))
+        self._tokens = [[self._tokenize(caption) for caption in captions] for captions in references]
         self._sizes = np.array([len(captions) for captions in references])
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._words: dict[str, int] = {}
@@ -66,7 +67,7 @@ class ReferenceIndex:
         """One row an image for `Bleu`, `ROUGE_L` and `CIDEr`. Rows add up to a corpus's statistics."""
         if len(candidates) != len(self):
             raise MocoError(f"There are {len(candidates):,} captions for {len(self):,} images.")
-        tokens = [tokenize(caption) for caption in candidates]
+        tokens = [self._tokenize(caption) for caption in candidates]
         lengths, counts = self._count(tokens)
         image_of = np.repeat(np.arange(len(self)), self._sizes)
         matches = np.zeros((len(self), ORDERS))
@@ -103,7 +104,7 @@ class ReferenceIndex:
 
         It ranks a few hundred captions by consensus: the matrix times their weights.
         """
-        lengths, counts = self._count([tokenize(caption) for caption in captions])
+        lengths, counts = self._count([self._tokenize(caption) for caption in captions])
         similarity = np.zeros((len(captions), len(captions)))
         for order, each in enumerate(counts):
             grams, column = np.unique(each.gram, return_inverse=True)
@@ -120,7 +121,7 @@ class ReferenceIndex:
 
     def cider_terms(self, captions: Sequence[str]) -> CiderTerms:
         """The captions as sparse vectors, for weighing many sets of them against each other."""
-        lengths, counts = self._count([tokenize(caption) for caption in captions])
+        lengths, counts = self._count([self._tokenize(caption) for caption in captions])
         columns = []
         for order, (sentence, gram, frequency) in enumerate(counts):
             scale = 1 / self._norm(order, counts[order], len(captions))[sentence]

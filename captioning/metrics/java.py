@@ -25,6 +25,7 @@ class JavaOptions:
     spice_java: str = ""  # An older Java for SPICE alone; `java` when empty.
     spice_jars: Path | None = None
     time_limit: float = 900.0
+    is_english: bool = True  # of the captions. Both scorers know no other language.
 
 
 class Unavailable(MocoError):

@@ -10,6 +10,7 @@ from captioning.metrics.bleu import bleu_score
 from captioning.metrics.index import ReferenceIndex
 from captioning.metrics.java import JavaOptions, Unavailable
 from captioning.metrics.meteor import meteor_score
+from captioning.metrics.tokenizer import tokenize, tokenizer_for
 from moco_common.errors import MocoError
 
 METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr", "SPICE")
@@ -21,6 +22,12 @@ SCORER_VERSION = "pycocoevalcap-1.2/moco-1"
 _JAVA_SCORERS = {"METEOR": meteor, "SPICE": spice}
 _MAX_HUMAN_ROUNDS = 5
 _DEFAULT_JAVA = JavaOptions()
+
+
+def scorer_version(references: Sequence[Sequence[str]]) -> str:
+    """Return SCORER_VERSION, with a mark where these references are not split as pycocoevalcap would."""
+    is_usual = tokenizer_for(text for captions in references for text in captions) is tokenize
+    return SCORER_VERSION if is_usual else f"{SCORER_VERSION}/any-script"
 
 
 def statistics_name(metric: str) -> str:
@@ -140,6 +147,9 @@ def metric_names(typed: Iterable[str]) -> list[str]:
 
 def _java_statistics(name: str, sets: Sequence[CaptionSet], java: JavaOptions) -> list[np.ndarray]:
     """These scorers judge each image alone, so a caption that recurs is asked about once."""
+    references = (text for each in sets for captions in each.references for text in captions)
+    if not java.is_english or tokenizer_for(references) is not tokenize:
+        raise Unavailable(f"{name} is made only for English, and these captions are in another language.")
     asked: dict[tuple[str, tuple[str, ...]], int] = {}
     places = [
         [

@@ -5,11 +5,16 @@ must follow it. That text counts towards the match's length, and the earlier rul
 """
 
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
+import regex
+
 from captioning.metrics import abbreviations
+from moco_common.languages import UNSPACED
 
 # Brackets are absent on purpose: pycocoevalcap lists them in upper case, so it never removes them.
 _PUNCTUATION = frozenset(["", "''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
@@ -155,6 +160,13 @@ _RULES = [
 _PLAIN_WORDS = re.compile(r"\s*+(?:[A-Za-z]++,?+ ++)*+")
 _LINE_BREAKS = re.compile("[\n\r\v\f\x85\u2028\u2029]")
 
+_ANY_WORD = regex.compile(rf"(?=[{UNSPACED}])\X|(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}])+")
+_UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
+_LETTER = regex.compile(r"\p{L}")
+_OTHER_SCRIPT = regex.compile(r"(?![\p{Latin}\p{Greek}\p{Cyrillic}])\p{L}")
+_SAMPLED = 200
+_LONGEST_CUT_UP = 3.5  # the mean number of characters between spaces
+
 
 def tokenize(text: str) -> list[str]:
     """Lower-case tokens with punctuation removed. A token may hold a no-break space, as "3 1/2" does."""
@@ -163,6 +175,24 @@ def tokenize(text: str) -> list[str]:
     if position < len(text):
         tokens += _tokenize_by_rule(text[position:])
     return tokens
+
+
+def tokenize_any_script(text: str) -> list[str]:
+    """Lower-case words without punctuation. In a script that has no spaces, each character is a token."""
+    return _ANY_WORD.findall(unicodedata.normalize("NFKC", text).lower())
+
+
+def tokenizer_for(references: Iterable[str]) -> Callable[[str], list[str]]:
+    """Choose `tokenize`, unless the references are in a script that it was not made for.
+
+    Chinese or Japanese that has been cut into words already is left as it is.
+    """
+    sample = " ".join(islice(references, _SAMPLED))
+    if sample.isascii() or 2 * len(_OTHER_SCRIPT.findall(sample)) < len(_LETTER.findall(sample)):
+        return tokenize
+    runs = _UNSPACED_RUN.findall(sample)
+    is_cut_up = runs and sum(map(len, runs)) < _LONGEST_CUT_UP * len(runs)
+    return tokenize if is_cut_up else tokenize_any_script
 
 
 def _plain_words(text: str, position: int) -> tuple[list[str], int]:

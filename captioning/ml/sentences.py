@@ -36,6 +36,14 @@ _QUOTED_TEXT = re.compile(
 _NAME_OR_NUMBER = re.compile(r"(?<=\s)[A-Z][\w-]*|[\w-]*\d[\w-]*")
 _EVERYDAY_CAPITALS = frozenset(["tv", "dvd", "suv", "atv", "rv", "pc", "t-shirt", "frisbee"])
 _ARTICLE = re.compile(r"(?:^A|(?<= )a|^a)n?(?= ([\w-]+))")
+_LIST_MARK = re.compile(r"^\s*(?:[-•#]+|\d+[.)])\s+")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?؟।])(?<!\b\w\.)\s+|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"""[.!?؟।。！？]["”’)」]?$""")
+_FILLER = re.compile(
+    r"\b(?:overall|atmosphere|mood|suggest\w*|indicat\w*|likely|possibly|perhaps|might|evok\w*|convey\w*|"
+    r"composition|there (?:is|are) no|not? (?:visible|discernible)|does not)\b",
+    re.IGNORECASE,
+)
 
 
 class Span(NamedTuple):
@@ -83,6 +91,18 @@ def without_ending(text: str) -> str | None:
         if len(words) >= MIN_CUT_WORDS and words[-1].lower() not in _LINKING_WORDS - {"it", "them"}:
             return start + full_stop
     return None
+
+
+def split_sentences(text: str) -> list[str]:
+    """Return a text's whole sentences, in any language. A heading, a list's marks and a cut-off end go."""
+    lines = (_LIST_MARK.sub("", line).replace("*", "") for line in text.splitlines())
+    pieces = (piece.strip() for line in lines for piece in _SENTENCE_BREAK.split(line))
+    return [piece for piece in pieces if _SENTENCE_END.search(piece)]
+
+
+def is_filler(text: str) -> bool:
+    """Say whether a sentence only guesses at a mood or a purpose, or sums up the picture as a picture."""
+    return bool(_FILLER.search(text))
 
 
 def has_loop(text: str) -> bool:

@@ -1,5 +1,6 @@
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from datasets.models import Dataset, Image, Snapshot, User
 from worker.models import Job
@@ -56,6 +57,7 @@ class Judgement(models.Model):
     winner = models.CharField(max_length=10, choices=Winner)
     first_is_false = models.BooleanField(default=False)
     second_is_false = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["pair", "user"], name="one_judgement_a_person")]

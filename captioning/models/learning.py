@@ -2,8 +2,9 @@ from django.conf import settings
 from django.core.validators import MinValueValidator
 from django.db import models
 
-from captioning.ml.methods.vlm.config import PROMPT
+from captioning.ml.methods.vlm.config import PARAGRAPH_PROMPT, PROMPT
 from captioning.models.trained import TrainedModel
+from datasets.core.languages import language_name
 from datasets.models import Dataset, Image, User
 
 
@@ -35,6 +36,11 @@ class Learning(models.Model):
     def vlm_name(self) -> str:
         """The dataset's vision-language model, or nothing if it has none."""
         return self.vlm_model or settings.MOCO_VLM
+
+    def prompt_for(self, dataset: Dataset) -> str:
+        """Return the admin's prompt or the one for the dataset's style, asking for the dataset's language."""
+        prompt = PARAGRAPH_PROMPT if dataset.has_paragraphs and self.vlm_prompt == PROMPT else self.vlm_prompt
+        return prompt if dataset.is_english else f"{prompt} Answer in {language_name(dataset.language)}."
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Learning":

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from captioning.captioners.retrieval import RetrievalCaptioner
 from captioning.captioners.trained import TrainedCaptioner
-from captioning.evaluation.report import few_images_warning, leak_warnings
+from captioning.evaluation.report import few_images_warning, java_options, leak_warnings
 from captioning.ml.registry import method_named
 from captioning.models import Study, TrainedModel
 from captioning.studies.designs import DESIGNS, Variant
@@ -109,7 +109,7 @@ def run_study(job: JobContext, params: StudyParams) -> dict[str, Any]:
         )
     job.progress(0, 0, "Scoring")
     references = [[caption.text for caption in image.captions] for image in images]
-    table = score_entries(trained + entries, references)
+    table = score_entries(trained + entries, references, java_options(study.dataset))
     study.result = {"split": split, "images": len(images), "warnings": warnings, **table}
     with job.writing():
         study.save(update_fields=["result"])

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from captioning.evaluation.columns import METRIC_LABELS, metrics_in
-from captioning.evaluation.report import java_options
 from captioning.metrics import (
     METRICS,
     CaptionSet,
+    JavaOptions,
     ReferenceIndex,
     Scores,
     bootstrap_intervals,
@@ -29,11 +29,11 @@ class Entry:
     oracle: bool = False
 
 
-def score_entries(entries: Sequence[Entry], references: list[list[str]]) -> dict[str, Any]:
+def score_entries(entries: Sequence[Entry], references: list[list[str]], java: JavaOptions) -> dict[str, Any]:
     """Each image's statistics are averaged over the seeds; intervals and tests then resample the images."""
     index = ReferenceIndex(references)
     sets = [CaptionSet(run, references, index) for entry in entries for run in entry.runs]
-    results = score_together(sets, METRICS, java=java_options())
+    results = score_together(sets, METRICS, java=java)
     rows = []
     start = 0
     first = None

@@ -25,7 +25,7 @@ def study_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         return redirect(job.link)
     page = paginate(request, dataset.studies.select_related("job").defer("result"), 30)
     rows = [(study, DESIGNS[study.name]) for study in page]
-    context = {"form": form, "designs": DESIGNS, "page": page, "rows": rows}
+    context = {"form": form, "designs": DESIGNS, "page": page, "rows": rows, "tab": "models"}
     return render(request, "studies/studies.html", context)
 
 
@@ -36,7 +36,7 @@ def study_page(request: HttpRequest, study_id: int) -> HttpResponse:
     )
     context: dict[str, Any] = {
         "dataset": study.dataset,
-        "tab": "studies",
+        "tab": "models",
         "study": study,
         "design": DESIGNS[study.name],
         "job": study.job,

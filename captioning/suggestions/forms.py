@@ -3,7 +3,7 @@ from typing import Any, cast
 from django import forms
 from django.conf import settings
 
-from captioning.captioners.registry import list_captioners
+from captioning.captioners.registry import runnable_captioners
 from captioning.ml.methods.vlm.config import PROMPT
 from captioning.models import Learning
 from datasets.core.forms import ChangesOnlyMixin
@@ -23,7 +23,7 @@ class PrecaptionForm(forms.Form):
 
     def __init__(self, *args: Any, dataset: Dataset, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        choices = [(spec.name, spec.label) for spec in list_captioners(dataset) if not spec.oracle]
+        choices = [(spec.name, spec.label) for spec in runnable_captioners(dataset)[0] if not spec.oracle]
         cast(forms.ChoiceField, self.fields["model"]).choices = choices
 
 

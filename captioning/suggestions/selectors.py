@@ -8,7 +8,9 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from captioning.captioners.checking.choice import ENDPOINT, checker_names
+from captioning.captioners.labels import labels_obstacle
 from captioning.captioners.outcomes import team_answers
+from captioning.captioners.vlm import vlm_obstacle
 from captioning.ml.encoders.families import FAMILY_NAMES
 from captioning.models import Learning
 from captioning.suggestions.model_choices import CHOICES
@@ -16,7 +18,7 @@ from captioning.suggestions.services.live import captioned_images
 from captioning.training.data import MIN_IMAGES
 from captioning.training.services.current_model import current_model
 from datasets.core.captions import dedupe_key
-from datasets.models import Claim, Dataset, Label
+from datasets.models import Claim, Dataset
 from datasets.models.suggestions import source_name, verdict
 
 LATEST_CAPTIONS = 2000
@@ -29,9 +31,9 @@ def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
     writers = [f"the trained model {model}"] if model else []
     if learning.endpoint_url and not (model and model.method == "vlm"):
         writers.append(f"{learning.endpoint_model} at the endpoint")
-    elif learning.vlm_name:
+    elif not vlm_obstacle(dataset, learning):
         writers.append(f"{learning.vlm_name}, untuned")
-    if Label.objects.filter(image__dataset=dataset).exists():
+    if not labels_obstacle(dataset):
         writers.append("the template for an image's labels")
     lenders = captioned_images(dataset).count()
     sources = [
@@ -44,6 +46,8 @@ def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
         ),
         ("Checks", _checkers(dataset)),
     ]
+    if dataset.has_paragraphs:
+        sources[1] = "Borrows from", "none, since another image's paragraph is seldom true of this one"
     if not learning.refresh:
         sources.append(("Paused", "suggestions are not kept up to date, so only Pre-caption makes new ones"))
     return sources

@@ -3,7 +3,9 @@ from typing import Any
 from django import forms
 
 from datasets.core.forms import ChangesOnlyMixin
+from datasets.core.languages import language_choices
 from datasets.models import Dataset, Role, Split, User
+from datasets.models.dataset import Style
 
 
 class NewDatasetForm(forms.Form):
@@ -33,11 +35,19 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
         help_text="The prefilled suggestion is now and then a plainly wrong one. The editor tells people so.",
     )
 
+    language = forms.ChoiceField(required=False)
+    style = forms.ChoiceField(choices=Style.choices, required=False)
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         field: Any = self.fields["check_every"]
         if (gap := self.instance.check_every) not in dict(field.choices):
             field.choices = [*field.choices, (gap, f"About one image in {gap}")]
+        language: Any = self.fields["language"]
+        language.choices = language_choices("Not stated, and taken for English", also=self.instance.language)
+
+    def clean_style(self) -> str:
+        return self.cleaned_data["style"] or self.instance.style
 
     def clean_members(self) -> list[User]:
         """An admin has no box, and stays a member for the day when they are no admin."""
@@ -48,6 +58,9 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
         fields = [
             "name",
             "description",
+            "language",
+            "style",
+            "shows_source_captions",
             "members",
             "captions_per_image",
             "distinct_authors",
@@ -75,7 +88,8 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "avoided_phrases": "Phrases to avoid",
             "min_words": "Fewest words",
             "max_words": "Most words",
-            "check_spelling": "Check English spelling while people type",
+            "check_spelling": "Check spelling while people type",
+            "shows_source_captions": "Show the source dataset's captions of the image, unless it is blind",
             "blur_images": "Blur each image until it is clicked",
         }
         help_texts = {
@@ -83,6 +97,7 @@ class SettingsForm(ChangesOnlyMixin, forms.ModelForm):
             "review_percent": "0 turns review off, 100 reviews everything, and 20 a sample of one in five.",
             "queue_order": "A worker sorts the queue shortly after you save.",
             "guidelines": "In Markdown. People read them before their first image, and after each change.",
+            "check_spelling": "In a language other than English, each person's browser does that, if it can.",
             "licence": "Its address, or its SPDX name, such as CC-BY-4.0.",
             "authors": "One on each line.",
             "collection_method": "How the images were gathered and captioned.",

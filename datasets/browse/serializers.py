@@ -33,9 +33,18 @@ class ProgressSerializer(serializers.Serializer):
 
 class DatasetDetailSerializer(DatasetSerializer):
     progress = serializers.SerializerMethodField()
+    derived_from = serializers.CharField(source="source.slug", allow_null=True, read_only=True)
 
     class Meta(DatasetSerializer.Meta):
-        fields = ["id", *DatasetSerializer.Meta.fields, "guidelines", "progress"]
+        fields = [
+            "id",
+            *DatasetSerializer.Meta.fields,
+            "language",
+            "style",
+            "derived_from",
+            "guidelines",
+            "progress",
+        ]
 
     @extend_schema_field(ProgressSerializer(many=True))
     def get_progress(self, dataset: Dataset) -> Any:

@@ -1,10 +1,12 @@
 """The rules for caption text."""
 
+import re
 import unicodedata
 
 from django.conf import settings
 
 from datasets.formats.values import VISIBLE
+from datasets.models import Dataset
 from moco_common.errors import MocoError
 from moco_common.text import storable
 
@@ -13,9 +15,13 @@ def one_line(text: str) -> str:
     return " ".join(storable(text).split())
 
 
-def clean_text(text: str) -> str:
-    """Return typed text as one line in NFC. Raise MocoError if it is empty or too long."""
-    text = one_line(text)
+def clean_text(text: str, dataset: Dataset) -> str:
+    """Return typed text in NFC, with line breaks only in a paragraph. Refuse it if empty or too long."""
+    if dataset.has_paragraphs:
+        lines = "\n".join(map(one_line, text.splitlines()))
+        text = re.sub(r"\n{3,}", "\n\n", lines).strip()
+    else:
+        text = one_line(text)
     if not VISIBLE.search(text):
         raise MocoError("The caption is empty.")
     if len(text) > settings.MOCO_MAX_CAPTION_LENGTH:

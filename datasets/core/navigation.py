@@ -12,7 +12,7 @@ from datasets.core.progress import Progress
 from datasets.models import Dataset, Role, User
 
 # The sidebar's entries. Each has an icon of the same name, in lower case, in static/site/icons.svg.
-GROUPS = ("Overview", "Caption", "Review", "Images", "Data", "Suggestions", "Models", "Settings")
+GROUPS = ("Overview", "Caption", "Review", "Team", "Images", "Data", "Suggestions", "Models", "Settings")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from django.db.models import QuerySet
 
+from datasets.core.copies import update_copies
 from datasets.core.storage import RENDITION_SIDES, read_rendition, toned_rendition
 from datasets.models import Dataset, Image, User
 from moco_common.deep_images import Tone
@@ -22,7 +23,9 @@ def hidden_boxes(image: Image) -> list[list[float]]:
 def leave_regions_to_twins(image: Image) -> None:
     """Call it before the image's row goes. A twin that was imported later has no regions of its own."""
     if boxes := hidden_boxes(image):
-        Image.objects.filter(dataset=image.dataset_id, sha256=image.sha256).update(redactions=boxes)
+        twins = Image.objects.filter(dataset=image.dataset_id, sha256=image.sha256)
+        twins.update(redactions=boxes)
+        update_copies(image.dataset_id, list(twins.values_list("id", flat=True)))
 
 
 def hidden_regions(dataset_id: int, sha256: str) -> list[Region]:

@@ -9,7 +9,9 @@ from django.utils.text import slugify
 
 from datasets.core import slots
 from datasets.models import Dataset, Image, User
+from datasets.models.dataset import WORD_LIMITS, Style
 from moco_common.errors import MocoError
+from moco_common.languages import language_code
 from worker.db.connection import refresh_statistics
 
 MIN_CHECK_GAP = 4
@@ -18,7 +20,7 @@ MIN_CHECK_GAP = 4
 @transaction.atomic
 def create_dataset(*, name: str, slug: str = "", **fields: object) -> Dataset:
     """Create and return a dataset. Without a slug, an unused one is made from the name."""
-    dataset = Dataset(name=name, slug=slug or _free_slug(name), **fields)
+    dataset = Dataset(name=name, slug=slug or free_slug(name), **fields)
     try:
         dataset.full_clean()
     except ValidationError as error:
@@ -28,7 +30,7 @@ def create_dataset(*, name: str, slug: str = "", **fields: object) -> Dataset:
     return dataset
 
 
-def _free_slug(name: str) -> str:
+def free_slug(name: str) -> str:
     slug = stem = slugify(name)[:70] or "dataset"
     number = 1
     while Dataset.objects.filter(slug=slug).exists():
@@ -40,6 +42,11 @@ def _free_slug(name: str) -> str:
 @transaction.atomic
 def change_settings(*, dataset: Dataset, members: Iterable[User] | None = None, **values: Any) -> None:
     """Save the dataset fields in `values`, and replace its members if they are given."""
+    if "language" in values:
+        values["language"] = language_code(values["language"])
+    limits = values.get("min_words", dataset.min_words), values.get("max_words", dataset.max_words)
+    if limits == WORD_LIMITS[Style(dataset.style)]:  # Nobody has chosen them, so they follow the style.
+        values["min_words"], values["max_words"] = WORD_LIMITS[Style(values.get("style", dataset.style))]
     if values.get("min_words", dataset.min_words) > values.get("max_words", dataset.max_words):
         raise MocoError("The fewest words cannot be more than the most words.")
     if 0 < values.get("check_every", 0) < MIN_CHECK_GAP:

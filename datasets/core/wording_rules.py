@@ -1,4 +1,4 @@
-"""A team's rules for wording: its preferred terms, the phrases that it avoids, and how words are counted."""
+"""A team's rules for wording: its preferred terms, and the phrases that it avoids."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,7 @@ import regex
 
 from moco_common.english import plural_of
 
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 _LETTER = r"[\p{Latin}\p{Cyrillic}\d]"  # as in static/editor/checks.js
-
-
-def count_words(text: str) -> int:
-    # Where there are no spaces, a word is about two characters.
-    return len(_UNSPACED.sub(" ", text).split()) + len(_UNSPACED.findall(text)) // 2
 
 
 def listed_phrases(lines: str) -> list[str]:

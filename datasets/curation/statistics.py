@@ -9,6 +9,7 @@ from django.db.models import Count
 from datasets.filtering.filters import WORD_COUNT
 from datasets.models import Caption, Dataset, Label, Origin, Split
 from moco_common.english import FUNCTION_WORDS, whole_words
+from moco_common.languages import count_words
 from worker.db.id_lists import fetch_ids, id_list
 
 MAX_IMAGES_READ = 10_000
@@ -53,7 +54,7 @@ class Statistics:
         for image_id, split, author, text, origin, length in rows.iterator():
             words = whole_words(text)
             own = self.texts[split]
-            own.lengths[length] += 1
+            own.lengths[length if dataset.has_a_space_between_words else count_words(text)] += 1
             own.words.update(words)
             own.distinct.add(" ".join(words))
             if origin not in (Origin.ACCEPTED, Origin.EDITED):  # These agree because one model began them.

@@ -12,10 +12,11 @@ from rapidfuzz.distance import OSA
 
 from datasets.core import spelling
 from datasets.core.captions import dedupe_key
-from datasets.core.wording_rules import count_words, listed_phrases, whole_phrase
+from datasets.core.wording_rules import listed_phrases, whole_phrase
 from datasets.curation.services.findings import CaptionRow, FindingDraft, Kind
 from datasets.models import Dataset, Split
 from moco_common.english import content_words
+from moco_common.languages import count_words
 
 MIN_ALIKE = 3  # Two people often agree by chance.
 ALIKE_SHARE = 0.7  # of two captions' content words
@@ -86,7 +87,7 @@ def few_captions(dataset: Dataset) -> Iterator[FindingDraft]:
 
 
 def typos(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
-    if not dataset.check_spelling:
+    if not dataset.checks_spelling:
         return
     usage = WordUsage({caption.text for caption in captions}, spelling.glossary_words(dataset.glossary))
     having = defaultdict(list)
@@ -177,7 +178,7 @@ def _is_near(word: str, other: str) -> bool:
 
 def typo_check(dataset: Dataset, texts: set[str]) -> Callable[[str], bool]:
     """Return a test for whether a sentence is free of typos, judging words by their use in `texts`."""
-    if not dataset.check_spelling:
+    if not dataset.checks_spelling:
         return lambda text: True
     usage = WordUsage(texts, spelling.glossary_words(dataset.glossary))
     is_typo = cache(lambda word: word not in usage.known and bool(usage.correction(word, [])))

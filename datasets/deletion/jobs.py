@@ -7,6 +7,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.urls import reverse
 
+from datasets.core.copies import relatives
 from datasets.core.signals import dataset_deleting
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.edits.image_rows import delete_image_rows
@@ -33,6 +34,7 @@ DELETE_DATASET = JobKind("delete-dataset", NoParams, role=Role.ADMIN)
 def start_deletion(*, dataset: Dataset, confirmation: str, user: User) -> Job:
     if confirmation.strip() != dataset.slug:
         raise MocoError(f"Nothing was deleted. To confirm, type {dataset.slug}.")
+    _refuse_a_source(dataset)
     for job in jobs_of(dataset).filter(status__in=Job.ACTIVE):
         cancel_job(job=job)
     dataset.members.clear()
@@ -48,6 +50,7 @@ def delete_dataset(job: JobContext, params: NoParams) -> dict[str, Any]:
     # After an attempt that died just before it finished, the slug may belong to a new dataset.
     if dataset is None or job.state.get("deleted"):
         return {}
+    _refuse_a_source(dataset)
     _stop_other_jobs(job, dataset)
     total = dataset.images.count()
     for done in range(0, total, BATCH):
@@ -58,7 +61,8 @@ def delete_dataset(job: JobContext, params: NoParams) -> dict[str, Any]:
             with job.writing():
                 delete_image_rows(images)
     dataset_deleting.send(Dataset, dataset=dataset)
-    discard_downloads(dataset)
+    for relative in [dataset, *relatives(dataset)]:  # Their downloads may hold its captions.
+        discard_downloads(relative)
     discard_uploads(dataset.uploads.all())
     for snapshot in dataset.snapshots.all():
         default_storage.delete(snapshot.file_name)
@@ -68,6 +72,13 @@ def delete_dataset(job: JobContext, params: NoParams) -> dict[str, Any]:
         dataset.delete()
         job.save_state(deleted=True)
     return {"images": total}
+
+
+def _refuse_a_source(dataset: Dataset) -> None:
+    if names := ", ".join(derived.name for derived in dataset.derived.all()):
+        raise MocoError(
+            f"Nothing was deleted, because other datasets have its images. Delete these first: {names}."
+        )
 
 
 def _stop_other_jobs(job: JobContext, dataset: Dataset) -> None:

@@ -4,6 +4,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import F, Q
 
+from datasets.core.copies import with_copies
 from datasets.core.redactions import leave_regions_to_twins
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.core.suggestions import forget_deleted_sources
@@ -24,15 +25,18 @@ from datasets.snapshots.services import read_snapshot, snapshots_lock, store_ima
 def purge_image(*, image: Image) -> list[str]:
     """Purge the image, and return the steps that would remove the copies of its file that have to stay.
 
-    The row goes last, so a purge that was cut short can be run again.
+    It goes from its source and from every derived dataset. The rows go last, so a purge that was cut short
+    can be run again.
     """
+    while image.source:
+        image = image.source
     dataset = image.dataset
     steps = []
-    with snapshots_lock(dataset):
-        Image.objects.filter(pk=image.pk).update(excluded=True)  # keeps it out of later snapshots
-        for content_hash in set(dataset.snapshots.values_list("content_hash", flat=True)):
-            _rewrite_snapshots(dataset, content_hash, image.pk)
-    discard_downloads(dataset)
+    family = list(
+        Image.objects.filter(id__in=with_copies([image.pk])).select_related("dataset").order_by("id")
+    )
+    for member in family:
+        _remove_from_snapshots(member)
     if image.attributes.filter(name=Attribute.CLIP).exists():  # a preview may show it
         IMPORT.of(dataset).filter(state__has_key="frames").update(state={})
     for owner, upload in uploads_holding(image.sha256):
@@ -41,14 +45,24 @@ def purge_image(*, image: Image) -> list[str]:
         else:
             steps.append(f"discard an upload on the Import page of {owner.name}")
     with image_files_lock():
-        delete_unused_files([image.sha256], leaving=[image.pk])
+        delete_unused_files([image.sha256], leaving=with_copies([image.pk]))
         with transaction.atomic():
-            caption_ids = list(image.captions.values_list("id", flat=True))
+            captions = [(member, list(member.captions.values_list("id", flat=True))) for member in family]
             leave_regions_to_twins(image)
             delete_image_rows([image.pk])
-            _remove_from_claims(image, caption_ids)
-    twins = Image.objects.filter(sha256=image.sha256).select_related("dataset")[:10]
+            for member, caption_ids in captions:
+                _remove_from_claims(member, caption_ids)
+    twins = Image.objects.filter(sha256=image.sha256, source=None).select_related("dataset")[:10]
     return [*(f"purge {twin.name} in {twin.dataset.name}" for twin in twins), *dict.fromkeys(steps)]
+
+
+def _remove_from_snapshots(image: Image) -> None:
+    dataset = image.dataset
+    with snapshots_lock(dataset):
+        Image.objects.filter(pk=image.pk).update(excluded=True)  # keeps it out of later snapshots
+        for content_hash in set(dataset.snapshots.values_list("content_hash", flat=True)):
+            _rewrite_snapshots(dataset, content_hash, image.pk)
+    discard_downloads(dataset)
 
 
 def _remove_from_claims(image: Image, caption_ids: list[int]) -> None:

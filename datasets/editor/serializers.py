@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from datasets.core.suggestions import offer_payload, prefilled
 from datasets.editor.selectors.claims import labels_of, undeleted_captions_of
-from datasets.editor.selectors.sentences import similar_captions
+from datasets.editor.selectors.sentences import similar_captions, source_captions
 from datasets.editor.services.attention import shown_offers
 from datasets.models import Claim
 
@@ -37,6 +37,7 @@ def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, A
         "prefill": in_box["text"] if in_box else None,
         "similar_captions": similar_captions(image) if with_completion and not is_blind else [],
         "other_captions": [other.text for other in readable if other.pk != claim.caption_id],
+        "source_captions": source_captions(image),
         "caption": caption and {"text": caption.text, "status": caption.status, "note": caption.note},
     }
 
@@ -101,6 +102,9 @@ class ClaimSerializer(serializers.Serializer):
         child=serializers.ListField(), help_text="[text, weight] pairs for completion, if you ask for them."
     )
     other_captions = serializers.ListField(child=serializers.CharField())
+    source_captions = serializers.ListField(
+        child=serializers.CharField(), help_text="In a derived dataset, the image's captions in its source."
+    )
     caption = ClaimedCaptionSerializer(
         allow_null=True, help_text="Once submitted, or when returned for rework."
     )

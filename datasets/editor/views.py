@@ -6,6 +6,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
+from datasets.core.languages import is_right_to_left
 from datasets.core.permissions import current_user, dataset_page, visible_datasets
 from datasets.core.spelling import glossary_words, misspellings, preferred_terms
 from datasets.core.views import parse_id
@@ -33,7 +34,7 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "storageKey": _storage_key(dataset, user),
         "userId": user.pk,
         "claimsUrl": reverse("api-claims", args=[dataset.slug]),
-        "spellingUrl": dataset.check_spelling and reverse("spelling", args=[dataset.slug]),
+        "spellingUrl": dataset.checks_spelling and reverse("spelling", args=[dataset.slug]),
         **{name: reverse(route, args=[dataset.slug]) for name, route in EDITOR_ROUTES.items()},
         "renewSeconds": min(60, dataset.claim_minutes * 20),
         "minWords": dataset.min_words,
@@ -53,6 +54,7 @@ def editor(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             "dataset": dataset,
             "config": config,
             "glossary": glossary,
+            "direction": "rtl" if is_right_to_left(dataset.language) else "auto",
             "has_guidelines": not guidelines.is_empty,
         },
     )

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from datasets.core import slots
+from datasets.core.tallies import StatusChange, count_decisions
 from datasets.models import Caption, CaptionFit, Image, Revision, User
 from datasets.models.captions import CaptionState
 from moco_common.errors import Conflict
@@ -37,6 +38,7 @@ def revise_caption(
     Revision.objects.create(caption=caption, **state)
     if text != caption.text:
         CaptionFit.objects.filter(caption=caption).delete()  # It measured the old text.
+    old_status = caption.status
     caption.version += 1
     caption.text = text
     caption.status = status
@@ -45,6 +47,8 @@ def revise_caption(
     caption.changed_at = timezone.now()
     caption.save()
     slots.recount(image)
+    change = StatusChange(caption.image.dataset_id, caption.author_id, old_status, status)
+    count_decisions([change], user, caption.changed_at)
     return caption
 
 

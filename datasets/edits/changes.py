@@ -11,9 +11,22 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from datasets.core import slots
+from datasets.core.copies import require_own_images, update_copies
+from datasets.core.tallies import StatusChange, count_decisions
 from datasets.edits.claims import end_claims
 from datasets.edits.image_lists import IMAGE_LISTS
-from datasets.models import Activity, Caption, CaptionFit, Change, Claim, Finding, Image, Revision, User
+from datasets.models import (
+    Activity,
+    Caption,
+    CaptionFit,
+    Change,
+    Claim,
+    Dataset,
+    Finding,
+    Image,
+    Revision,
+    User,
+)
 from moco_common.errors import MocoError
 from worker.db.bulk import insert_rows, update_rows
 
@@ -155,12 +168,23 @@ def _matches(row: dict[str, Any] | None, values: dict[str, Any]) -> bool:
 
 
 def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
+    if not edits:
+        return []
     rows = {row["id"]: dict(row) for row in images.values("id", "split", "excluded", "privacy_checked")}
     for key, (read, _) in IMAGE_LISTS.items():
         if listed := rows.keys() & {edit.image_id for edit in edits if key in edit.before}:
             for pk, own in read(listed).items():
                 rows[pk][key] = own
     made = [edit for edit in edits if _matches(rows.get(edit.image_id), edit.before)]
+    if not made:
+        return []
+    dataset = Dataset.objects.get(images=made[0].image_id)
+    included = [edit.image_id for edit in made if edit.after.get("excluded") is False]
+    # All that a derived dataset decides about an image is whether to leave out one that its source has.
+    if any(edit.after.keys() != {"excluded"} for edit in made) or (
+        included and images.filter(id__in=included, source__excluded=True).exists()
+    ):
+        require_own_images(dataset)
     for key, (_, write) in IMAGE_LISTS.items():
         if lists := {edit.image_id: edit.after[key] for edit in made if key in edit.after}:
             write(lists)
@@ -172,30 +196,38 @@ def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
         Image.objects.filter(id__in=ids).update(**dict(values))
     if excluded := [edit.image_id for edit in made if edit.after.get("excluded")]:
         end_claims(claims=Claim.objects.filter(image__in=excluded, state=Claim.State.OPEN))
+    update_copies(dataset.pk, {edit.image_id for edit in made}, included)
     return made
 
 
 def _write_captions(edits: list[Edit], images: QuerySet[Image], user: User | None) -> list[Edit]:
     """What `revise_caption` does, for many captions at once."""
     captions = Caption.objects.filter(id__in=[edit.caption_id for edit in edits])
-    rows = {row["id"]: dict(row) for row in captions.values("id", "image_id", *_VERSIONED)}
-    existing = set(images.values_list("id", flat=True))  # a merged image may have been purged since
+    values = captions.values("id", "image_id", "author_id", *_VERSIONED)
+    rows: dict[int, dict[str, Any]] = {row["id"]: dict(row) for row in values}
+    dataset_of = dict(images.values_list("id", "dataset"))  # a merged image may have been purged since
     stored_time = connection.ops.adapt_datetimefield_value
-    stamp = {"changed_by_id": user and user.pk, "changed_at": stored_time(timezone.now())}
+    now = timezone.now()
+    stamp = {"changed_by_id": user and user.pk, "changed_at": stored_time(now)}
+    decisions = []
     made = []
     earlier = []
     later = []
     for edit in edits:
         row = rows.get(edit.caption_id)
-        if row is None or not _matches(row, edit.before) or (row | edit.after)["image_id"] not in existing:
+        if row is None or not _matches(row, edit.before) or (row | edit.after)["image_id"] not in dataset_of:
             continue
         old = row | {"changed_at": stored_time(row["changed_at"])}
         new = row | edit.after | stamp | {"version": row["version"] + 1}
         made.append(edit)
+        decisions.append(
+            StatusChange(dataset_of[new["image_id"]], row["author_id"], old["status"], new["status"])
+        )
         earlier.append([old[name] for name in (*_VERSIONED, "id")])
         later.append([new[name] for name in (*_VERSIONED, "image_id", "id")])
     insert_rows(Revision, [*_VERSIONED, "caption_id"], earlier)
     update_rows(Caption, [*_VERSIONED, "image_id"], later)
     reworded = [edit.caption_id for edit in made if "text" in edit.after]
     CaptionFit.objects.filter(caption__in=reworded).delete()
+    count_decisions(decisions, user, now)
     return made

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection
 
 from datasets.core import slots
+from datasets.core.copies import with_copies
 from datasets.core.signals import images_deleting, texts_about_images
 from datasets.models import (
     Caption,
@@ -15,7 +16,8 @@ from datasets.models import (
 
 
 def delete_image_rows(image_ids: Collection[int]) -> None:
-    """Delete images, with the cached vectors of every text that they have had. Call it in a transaction."""
+    """Delete images and their copies, with the cached vectors of their texts. Call it in a transaction."""
+    image_ids = with_copies(image_ids)
     images = Image.objects.filter(pk__in=image_ids)
     slots.lock(images)
     texts = [

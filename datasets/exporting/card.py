@@ -5,14 +5,17 @@ from typing import Any
 
 import yaml
 
+from datasets.core.languages import language_name
 from datasets.core.tables import Table, markdown_text
 from datasets.exporting.contents import Contents
 from datasets.exporting.image_files import LOADABLE_SUFFIXES
 from datasets.exporting.licences import hub_licence
 from datasets.exporting.removals import removal_lines
 from datasets.exporting.writers import Layout
+from datasets.formats.scanner import OTHER_KINDS
 from datasets.models import Release, Split
 from datasets.snapshots.changes import KINDS
+from moco_common.languages import main_language
 
 
 def dataset_card(contents: Contents, layout: Layout) -> str:
@@ -37,6 +40,8 @@ def dataset_card(contents: Contents, layout: Layout) -> str:
     if contents.origins:
         origins = [(name.replace("_", " "), count) for name, count in sorted(contents.origins.items())]
         lines.append(Table(["Origin", "Captions"], origins).markdown())
+    if contents.companions:
+        lines.append(_kinds_table(contents, layout).markdown())
     lines += [f"- {fact}" for fact in _facts(contents)]
     if release:
         lines += _section("Release notes", release.notes) + _changes(release)
@@ -54,7 +59,29 @@ def dataset_card(contents: Contents, layout: Layout) -> str:
     ]
     for title, text in sections:
         lines += _section(title, text)
+    for slug, other in contents.companions.items():
+        own = [("Authors", other.details.authors), ("Licence", other.details.licence), *other.guidelines()]
+        for title, text in own:
+            if (title, text) not in sections:
+                lines += _section(f"{markdown_text(slug)}: {title}", text)
     return "\n".join(lines) + "\n"
+
+
+def _kinds_table(contents: Contents, layout: Layout) -> Table:
+    places = {"captions" if layout.has_columns else "the top folder": contents}
+    for slug, other in contents.companions.items():
+        places[f"captions_{slug}" if layout.has_columns else f"{OTHER_KINDS}/{slug}"] = other
+    rows = [
+        (
+            place,
+            f"{language_name(kind.language)} ({kind.language})" if kind.language else "not stated",
+            kind.details.style,
+            kind.origins.total(),
+            sum(kind.models.values()),
+        )
+        for place, kind in places.items()
+    ]
+    return Table(["Kind of caption", "Language", "Style", "Captions", "Begun as suggestions"], rows)
 
 
 def _front_matter(contents: Contents, layout: Layout, splits: list[str]) -> str:
@@ -63,6 +90,8 @@ def _front_matter(contents: Contents, layout: Layout, splits: list[str]) -> str:
         "pretty_name": " ".join(contents.details.name.split()),
         "task_categories": ["object-detection" if contents.options.holds_labels else "image-to-text"],
     }
+    if contents.languages:
+        facts["language"] = list(dict.fromkeys(map(main_language, contents.languages)))
     if licence := contents.details.licence.strip():
         facts["license"] = hub_licence(licence)
     if layout.hub_files:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from datasets.core.redactions import all_hidden_regions
+from datasets.core.spelling import dictionary
 from datasets.core.storage import read_image
 from datasets.exporting.categories import exported_categories
 from datasets.exporting.ids import exported_id, high_ids, kept_id
@@ -12,11 +13,14 @@ from datasets.exporting.image_files import exported_file, exported_name
 from datasets.exporting.options import Options
 from datasets.formats.location.fields import is_position, without_positions
 from datasets.formats.records import Box, ExportedCaption, ExportedImage
-from datasets.models import Caption, Image, Release, Snapshot
+from datasets.models import Caption, Dataset, Image, Release, Snapshot
 from datasets.snapshots.releases import Details
 from datasets.snapshots.services import FrozenCaption, FrozenImage, read_snapshot
 from moco_common.english import class_key, whole_words
 from moco_common.errors import MocoError
+from moco_common.languages import count_words
+
+MIN_ENGLISH_VOCABULARY = 0.8
 
 
 class Contents:
@@ -28,6 +32,9 @@ class Contents:
         self.release = release
         # Writers take the settings from here and never from the dataset, so that a release stays as it was.
         self.details = Details(**release.details) if release else Details.of(snapshot.dataset)
+        self._by_spaces = Dataset(
+            language=self.details.language, style=self.details.style
+        ).has_a_space_between_words
         self.date = (release or snapshot).created_at.date()
         self.guideline_versions: Counter[int] = Counter()
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -44,9 +51,10 @@ class Contents:
         self.removed_columns: Counter[str] = Counter()
         self.removed_from_files: Counter[str] = Counter()
         self.images_with_hidden_regions = 0
+        self.companions: dict[str, Contents] = {}  # by slug
         self._high_image_ids: set[int] = set()
         self._high_caption_ids: set[int] = set()
-        for image in read_snapshot(snapshot):
+        for image in self.frozen_images():
             # Every split counts here, so that choosing splits does not change ids.
             self._high_image_ids |= high_ids([image.external_id])
             self._high_caption_ids |= high_ids(each.external_id for each in image.captions)
@@ -60,9 +68,54 @@ class Contents:
         by_key = {class_key(category.name): category.name for category in self.categories}
         self._spellings = {name: by_key[class_key(name)] for name in self.class_names}
 
+    def frozen_images(self) -> Iterator[FrozenImage]:
+        return read_snapshot(self.snapshot)
+
+    @property
+    def language(self) -> str:
+        """The captions' language. Where none is stated, it is English if their words are, and else empty."""
+        if self.details.language:
+            return self.details.language
+        known = sum(word in dictionary() for word in self.vocabulary)
+        return (
+            "en" if "a" in self.vocabulary and known >= MIN_ENGLISH_VOCABULARY * len(self.vocabulary) else ""
+        )
+
+    @property
+    def languages(self) -> list[str]:
+        """The known languages of all its kinds of caption. One kind alone has only what is stated."""
+        kinds = [self.language, *(other.language for other in self.companions.values())]
+        return list(dict.fromkeys(filter(None, kinds if self.companions else [self.details.language])))
+
+    def add_companion(self, other: "Contents") -> None:
+        self.companions[other.snapshot.dataset.slug] = other
+
+    def count_all_kinds(self) -> None:
+        """For a table with a row for each image, also count those that only a companion has captions of."""
+        sizes = Counter(image.split for image in self.images_of_all_kinds())
+        self.images_left_out -= sizes.total() - sum(own["images"] for own in self.counts.values())
+        for split, size in sizes.items():
+            self.counts[split].update(images=size - self.counts[split]["images"], captions=0)
+
+    def images_of_all_kinds(self) -> Iterator[ExportedImage]:
+        """Yield the images that have anything to export here or in a companion, with the captions of each."""
+        others = [companion.every_image() for companion in self.companions.values()]
+        for image, *twins in zip(self.every_image(), *others, strict=True):
+            captions = {slug: twin.captions for slug, twin in zip(self.companions, twins, strict=True)}
+            if self._has_content(image) or any(captions.values()):
+                yield image._replace(other_captions=captions)
+
     def images(self) -> Iterator[ExportedImage]:
         """Yield the images that have something to export. Loaders fail on an image with no captions."""
-        for image in read_snapshot(self.snapshot, self.options.splits or None):
+        return filter(self._has_content, self.every_image())
+
+    def _has_content(self, image: ExportedImage) -> bool:
+        return bool(image.captions or image.labels or image.is_background)
+
+    def every_image(self) -> Iterator[ExportedImage]:
+        for image in self.frozen_images():
+            if self.options.splits and image.split not in self.options.splits:
+                continue
             captions = [
                 ExportedCaption(
                     exported_id(each.id, each.external_id, self._high_caption_ids),
@@ -72,19 +125,18 @@ class Contents:
                 )
                 for each in self._captions(image)
             ]
-            labels = self._labels(image)
-            if captions or labels or self._is_background(image):
-                yield ExportedImage(
-                    self.image_id(image),
-                    exported_name(image.name, self.options.format),
-                    image.width,
-                    image.height,
-                    image.split,
-                    self._metadata(image)[0],
-                    captions,
-                    image.sha256,
-                    labels,
-                )
+            yield ExportedImage(
+                self.image_id(image),
+                exported_name(image.name, self.options.format),
+                image.width,
+                image.height,
+                image.split,
+                self._metadata(image)[0],
+                captions,
+                image.sha256,
+                self._labels(image),
+                self._is_background(image),
+            )
 
     def image_bytes(self, image: ExportedImage) -> bytes:
         """Return an image's file as it leaves. No writer may read it another way."""
@@ -178,7 +230,8 @@ class Contents:
             self.counts[image.split]["labels"] += len(labels)
         self.vocabulary.update(whole_words(" ".join(caption.text for caption in captions)))
         for caption in captions:
-            self.words += caption.text.count(" ") + 1  # as Statistics and the grid count a length
+            # This is how Statistics and the grid count a length.
+            self.words += caption.text.count(" ") + 1 if self._by_spaces else count_words(caption.text)
             if caption.guidelines_version:
                 self.guideline_versions[caption.guidelines_version] += 1
             self.origins[caption.origin] += 1

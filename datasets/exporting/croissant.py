@@ -6,6 +6,7 @@ from typing import Any
 
 from datasets.exporting.contents import Contents
 from datasets.exporting.writers import Layout
+from datasets.formats.scanner import OTHER_KINDS
 
 _TERMS = (
     "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset jsonPath key "
@@ -23,6 +24,8 @@ _CONTEXT = {
     **{term: {"@id": f"cr:{term}", "@type": "@json"} for term in ("data", "examples")},
     **{term: f"cr:{term}" for term in _TERMS.split()},
 }
+_NUMBERS = ("image_id", "category_id", "annotator")
+_LISTS = ("captions", "origins")
 _MEDIA_TYPES = {
     ".json": "application/json",
     ".jsonl": "application/jsonlines",
@@ -37,17 +40,22 @@ def croissant(contents: Contents, layout: Layout, files: Sequence[Mapping[str, A
     guidelines = [f"{heading}\n\n{text}" for heading, text in contents.guidelines() if text.strip()]
     distribution: list[dict[str, Any]] = []
     records = []
+    fields = dict(layout.fields)
+    if layout.has_columns:
+        fields |= {f"captions_{slug}": f"captions_{slug}" for slug in contents.companions}
     for file in files:
         if media_type := _MEDIA_TYPES.get(PurePosixPath(path := file["path"]).suffix):
             place = {"contentUrl": path, "encodingFormat": media_type, "sha256": file["sha256"]}
             distribution.append({"@type": "cr:FileObject", "@id": path, "name": path, **place})
             name = str(PurePosixPath(path).with_suffix("")).replace("/", "_")
-            records.append(_record_set(name, {"fileObject": {"@id": path}}, layout.fields))
+            record = _record_set(name, {"fileObject": {"@id": path}}, fields)
+            records.append(_with_languages(record, contents, path))
     if not distribution:  # a text file for each image
         pattern = {"includes": "**/*.txt", "encodingFormat": "text/plain"}
         distribution.append({"@type": "cr:FileSet", "@id": "texts", "name": "texts", **pattern})
         records.append(_record_set("records", {"fileSet": {"@id": "texts"}}, layout.fields))
     described = {
+        "inLanguage": contents.languages,
         "license": details.licence,
         "citeAs": details.citation,
         "creator": [{"@type": "sc:Person", "name": name} for name in details.author_names],
@@ -68,6 +76,21 @@ def croissant(contents: Contents, layout: Layout, files: Sequence[Mapping[str, A
     }
 
 
+def _with_languages(record: dict[str, Any], contents: Contents, path: str) -> dict[str, Any]:
+    """Where an export has several kinds of caption, say the language of each field of captions."""
+    if not contents.companions:
+        return record
+    in_folder = (
+        other for slug, other in contents.companions.items() if path.startswith(f"{OTHER_KINDS}/{slug}/")
+    )
+    kinds = dict.fromkeys(["caption", "captions"], next(in_folder, contents))
+    kinds |= {f"captions_{slug}": other for slug, other in contents.companions.items()}
+    for field in record["field"]:
+        if (kind := kinds.get(field["name"])) and kind.language:
+            field["inLanguage"] = kind.language
+    return record
+
+
 def _record_set(name: str, source: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
     described = []
     for field, place in fields.items():
@@ -77,8 +100,8 @@ def _record_set(name: str, source: dict[str, Any], fields: Mapping[str, str]) ->
                 "@type": "cr:Field",
                 "@id": f"{name}/{field}",
                 "name": field,
-                "dataType": "sc:Integer" if field.endswith(("_id", "annotator")) else "sc:Text",
-                **({"repeated": True} if field.endswith("s") else {}),
+                "dataType": "sc:Integer" if field in _NUMBERS else "sc:Text",
+                **({"repeated": True} if field.startswith(_LISTS) else {}),
                 "source": {**source, "extract": {how: place}},
             }
         )

@@ -2,7 +2,9 @@ from typing import Any
 
 from django import forms
 
+from datasets.core.copies import relatives
 from datasets.core.forms import OptionsForm
+from datasets.core.languages import caption_kind
 from datasets.exporting.options import ExportParams
 from datasets.models import Dataset, Split
 
@@ -13,10 +15,17 @@ class ExportForm(OptionsForm[ExportParams]):
     keep_location = forms.BooleanField(
         required=False, label="Keep positions, in the images and their metadata"
     )
+    others = forms.MultipleChoiceField(
+        label="Other kinds of caption", required=False, widget=forms.CheckboxSelectMultiple
+    )
 
     def __init__(self, dataset: Dataset, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.offer_snapshots(dataset)
+        others: Any = self.fields["others"]
+        others.choices = [
+            (other.slug, f"{other.name}: {caption_kind(other)}") for other in relatives(dataset)
+        ]
         versions = dataset.releases.values_list("version", flat=True)
         choices = [
             ("", "None, so no version"),

@@ -20,13 +20,14 @@ from datasets.core.redactions import all_hidden_regions, regions_digest
 from datasets.core.selectors import dataset_of
 from datasets.core.storage import open_stream
 from datasets.exporting.card import dataset_card
+from datasets.exporting.companions import Companion, related_datasets
 from datasets.exporting.contents import Contents
 from datasets.exporting.croissant import croissant
 from datasets.exporting.destinations import Opener, into_path, into_zip
 from datasets.exporting.options import ExportParams
 from datasets.exporting.writers import LAYOUTS
 from datasets.formats.records import ExportedImage
-from datasets.formats.scanner import GENERATOR, MANIFEST
+from datasets.formats.scanner import GENERATOR, MANIFEST, OTHER_KINDS
 from datasets.models import Dataset, Role, Split, User
 from datasets.snapshots.releases import get_release
 from datasets.snapshots.services import get_snapshot, take_snapshot
@@ -50,13 +51,20 @@ def start_export(
         get_release(dataset, params.release)
     if params.snapshot is not None:
         get_snapshot(dataset, params.snapshot)
-    options = replace(params.options, splits=tuple(sorted(set(params.options.splits))))
+    options = replace(
+        params.options,
+        splits=tuple(sorted(set(params.options.splits))),
+        others=tuple(dict.fromkeys(params.options.others)),
+    )
     if LAYOUTS[options.format].needs_images:
         options = replace(options, with_images=True)
     if options.format == "coco-results" and (options.with_images or options.approved_only):
         raise MocoError("COCO results hold suggestions, so they come without images and are never approved.")
     if options.holds_labels and options.approved_only:
         raise MocoError("This format holds labels, and only captions are approved.")
+    if options.others and (options.holds_labels or options.format == "coco-results"):
+        raise MocoError("This format holds no captions, so it cannot hold another dataset's.")
+    related_datasets(dataset, options.others, params.release)
     if options.model and options.format != "coco-results":
         raise MocoError("A model can be named only for the coco-results format.")
     return EXPORT.start(
@@ -101,6 +109,12 @@ def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
         snapshot = take_snapshot(dataset=dataset, user=job.row.created_by)
     contents = Contents(snapshot, params.options, release)
     _require_content(contents)
+    for other in related_datasets(dataset, params.options.others, params.release):
+        companion = Companion(contents, other, job.row.created_by)
+        _require_content(companion, f" of {other.slug}")
+        contents.add_companion(companion)
+    if contents.companions and LAYOUTS[params.options.format].has_columns:
+        contents.count_all_kinds()
     if params.out:
         out = Path(params.out)
         with into_path(out) as opener:
@@ -118,10 +132,11 @@ def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
         "splits": counts,
         "images_left_out": contents.images_left_out,
         "removed": contents.removed(),
+        "with": {slug: other.origins.total() for slug, other in contents.companions.items()},
     }
 
 
-def _require_content(contents: Contents) -> None:
+def _require_content(contents: Contents, whose: str = "") -> None:
     options = contents.options
     has_content = any(count["captions"] or count["labels"] for count in contents.counts.values())
     if not has_content and options.format != "coco-results":
@@ -129,7 +144,7 @@ def _require_content(contents: Contents) -> None:
         lacking = {"coco-instances": "labels", "yolo": "boxes"}.get(options.format, "captions")
         if options.approved_only:
             lacking = f"approved {lacking}"
-        raise MocoError(f"There are no {lacking}{where} to export.")
+        raise MocoError(f"There are no {lacking}{whose}{where} to export.")
 
 
 def _write_download(job: JobContext, contents: Contents) -> dict[str, Any]:
@@ -153,9 +168,9 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
     total = sum(counts["images"] for counts in contents.counts.values())
     listed: list[dict[str, Any]] = []
 
-    def images(stage: str) -> Iterator[ExportedImage]:
-        for done, image in enumerate(contents.images()):
-            job.progress(done, total, stage)
+    def counted(images: Iterable[ExportedImage], stage: str) -> Iterator[ExportedImage]:
+        for done, image in enumerate(images):
+            job.progress(min(done, total), total, stage)
             yield image
 
     def add(name: str, pieces: Iterable[str | bytes]) -> None:
@@ -168,11 +183,18 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
                 size += file.write(data)
         listed.append({"path": name, "bytes": size, "sha256": digest.hexdigest()})
 
-    for name, texts in layout.files(contents, images("Writing annotations")):
+    rows = contents.images_of_all_kinds() if layout.has_columns else contents.images()
+    for name, texts in layout.files(contents, counted(rows, "Writing annotations")):
         add(name, texts)
+    if not layout.has_columns:
+        for slug, other in contents.companions.items():
+            for name, texts in layout.files(
+                other, counted(other.images(), f"Writing the captions of {slug}")
+            ):
+                add(f"{OTHER_KINDS}/{slug}/{name}", texts)
     add("croissant.json", [json.dumps(croissant(contents, layout, listed), indent=1), "\n"])
     if options.with_images and layout.image_path:
-        for image in images("Copying images"):
+        for image in counted(contents.images_of_all_kinds(), "Copying images"):
             add(layout.image_path.format(split=image.split, name=image.name), [contents.image_bytes(image)])
     add("README.md", [dataset_card(contents, layout)])
     manifest = {
@@ -180,7 +202,8 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
         "dataset": contents.details.slug,
         "release": contents.release and contents.release.version,
         "snapshot": {"number": snapshot.number, "content_hash": snapshot.content_hash},
-        "options": asdict(options),
+        "options": {name: value for name, value in asdict(options).items() if name != "others"},
+        **({"with": _companion_facts(contents)} if contents.companions else {}),
         "splits": dict(sorted(contents.counts.items())),
         "origins": dict(sorted(contents.origins.items())),
         "removed": contents.removed(),
@@ -188,6 +211,18 @@ def _write(job: JobContext, contents: Contents, opener: Opener) -> list[str]:
     }
     add(MANIFEST, [json.dumps(manifest, indent=1).encode() + b"\n"])
     return [str(file["path"]) for file in listed]
+
+
+def _companion_facts(contents: Contents) -> dict[str, Any]:
+    return {
+        slug: {
+            "language": other.language,
+            "style": other.details.style,
+            "snapshot": {"number": other.snapshot.number, "content_hash": other.snapshot.content_hash},
+            "origins": dict(sorted(other.origins.items())),
+        }
+        for slug, other in contents.companions.items()
+    }
 
 
 def zip_response(dataset: Dataset, job_id: int) -> FileResponse:

@@ -33,6 +33,14 @@ class Options:
     strip_location: bool = option(
         True, "Remove positions from the images and their metadata", "This is the default.", in_form=False
     )
+    others: tuple[str, ...] = option(
+        (),
+        "Other kinds of caption",
+        "The slug of a dataset with the same images, whose captions are added.",
+        name="with",
+        metavar="OTHER",
+        in_form=False,
+    )
     model: str = option(
         "", "Model", "For COCO results: whose suggestions to write. By default, each image's first."
     )

@@ -32,6 +32,11 @@ class Layout(NamedTuple):
     image_path: str = "{split}/{name}"  # empty if the images are inside the files
     needs_images: bool = False
 
+    @property
+    def has_columns(self) -> bool:
+        """Say whether other kinds of caption are columns of its tables. Otherwise each has a folder."""
+        return bool(self.hub_files)
+
 
 class _Spools(ExitStack):
     """Temporary files that sort one pass over a snapshot into several lists, outside memory."""
@@ -131,7 +136,7 @@ def _parquet(contents: Contents, images: Iterable[ExportedImage]) -> Files:
         }
         with ExitStack() as writing:
             writers = {
-                split: writing.enter_context(closing(parquet.TableWriter(file)))
+                split: writing.enter_context(closing(parquet.TableWriter(file, contents.companions)))
                 for split, file in files.items()
             }
             for image in images:

@@ -16,9 +16,11 @@ from datasets.filtering.selections import unpack_ids
 from datasets.filtering.text_index import images_with_text
 from datasets.models import Attribute, Caption, Dataset, Finding, Image, Label, Origin, Selection, Split, User
 from moco_common.errors import MocoError
+from moco_common.languages import count_words
 from worker.db.id_lists import fetch_ids, fetch_raw_ids, id_list
 
 Images = QuerySet[Image]
+
 
 COMPLETENESS = [("none", "none"), ("some", "too few"), ("full", "enough")]
 STATUSES = [*Caption.Status.choices, ("included", "image included"), ("excluded", "image excluded")]
@@ -160,8 +162,14 @@ class ImageFilter(django_filters.FilterSet):
         return images.filter(privacy_checked=state == "checked")
 
     def with_word_count(self, images: Images, name: str, count: int) -> Images:
-        captions = Caption.objects.alias(words=WORD_COUNT).filter(status__in=Caption.LIVE, words=count)
-        return self._having(images, captions)
+        live = Caption.objects.filter(status__in=Caption.LIVE)
+        dataset = Dataset.objects.filter(pk__in=self.queryset.values("dataset")[:1]).first()
+        if dataset is None or dataset.has_a_space_between_words:
+            return self._having(images, live.alias(words=WORD_COUNT).filter(words=count))
+        texts = live.filter(image__dataset=dataset).values_list("id", "text").iterator()
+        return self._having(
+            images, live.filter(id__in=id_list(pk for pk, text in texts if count_words(text) == count))
+        )
 
     def outside_splits(self, images: Images, name: str, splits: str) -> Images:
         return images.exclude(split__in=splits.split(","))

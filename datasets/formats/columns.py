@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from datasets.formats.box_columns import box_roles
+from datasets.formats.caption_kinds import Kind, columns_by_kind
 from datasets.formats.cells import MISSING
 from datasets.formats.language import are_requests, is_data, reads_as_sentences, texts_in
 from datasets.formats.masks import MASK
@@ -98,7 +99,11 @@ def assign_roles(
     if "image" not in picked:
         _choose_image_column(roles, headers, cells)
     if "caption" not in picked:
+        _choose_plainest_kind(roles, headers, cells)
+    if "caption" not in picked and "other_kinds" not in roles:
         _choose_caption_column(roles, headers, cells, label_chosen="label" in picked)
+    if picked.get("caption"):
+        _note_other_kinds(roles, headers, cells)
     if not (picked.get("label") or roles.get("caption")):
         _choose_one_hot_columns(roles, cells)
     if "label" not in picked and "label" in roles:
@@ -171,6 +176,31 @@ def _choose_image_column(roles: Roles, headers: Sequence[str], cells: list[list[
     for role in list(roles):
         roles[role] = [index for index in roles[role] if index not in found]
     roles["image"] = found
+
+
+def _columns_by_kind(
+    roles: Roles, headers: Sequence[str], cells: list[list[object]]
+) -> dict[Kind, list[int]]:
+    """Group the captions, and the unused columns that hold language, by the kinds that their headers name."""
+    columns = sorted({*roles.get("caption", []), *_unused(roles, cells)})
+    texts = [index for index in columns if not (_holds_data(cells[index]) or _holds_file_names(cells[index]))]
+    return columns_by_kind(headers, texts)
+
+
+def _choose_plainest_kind(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
+    """Where a table has several kinds of caption, one is the dataset's, and the others are set aside."""
+    by_kind = _columns_by_kind(roles, headers, cells)
+    if len(by_kind) > 1:
+        plainest = next(iter(by_kind.values()))
+        roles["caption"] = [index for index in roles.get("caption", []) if index in plainest] or plainest
+        _note_other_kinds(roles, headers, cells)
+
+
+def _note_other_kinds(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
+    groups = _columns_by_kind(roles, headers, cells).values()
+    others = [group for group in groups if set(group).isdisjoint(roles["caption"])]
+    if len(others) < len(groups):
+        roles["other_kinds"] = [index for group in others for index in group]
 
 
 def _choose_caption_column(

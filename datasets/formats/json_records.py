@@ -183,6 +183,10 @@ def image_record(image: ExportedImage) -> dict[str, Any]:
         "origins": [caption.origin for caption in image.captions],
         "annotators": [caption.annotator for caption in image.captions],
         "metadata": json.dumps(image.fields),
+        **{
+            f"captions_{slug}": [caption.text for caption in own]
+            for slug, own in image.other_captions.items()
+        },
     }
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import PurePosixPath
@@ -215,7 +215,7 @@ def _class_names(table: Any) -> dict[str, list[str]]:
 class TableWriter:
     """Writes images and their captions to a file, with the features that Hugging Face's `datasets` reads."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], other_kinds: Iterable[str] = ()) -> None:
         import pyarrow.parquet
 
         text = pyarrow.string()
@@ -228,6 +228,7 @@ class TableWriter:
             "origins": pyarrow.list_(text),
             "annotators": pyarrow.list_(number),
             "metadata": text,
+            **{f"captions_{slug}": pyarrow.list_(text) for slug in other_kinds},
         }
         features = json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})
         self._writer = pyarrow.parquet.ParquetWriter(file, pyarrow.schema(columns, {"huggingface": features}))

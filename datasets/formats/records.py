@@ -125,6 +125,7 @@ class ReadContext:
     notes: list[str] = field(default_factory=list)  # how the file was read, for a person to check
     headers: list[str] = field(default_factory=list)
     roles: dict[str, list[str]] = field(default_factory=dict)
+    other_kinds: list[str] = field(default_factory=list)  # the headers of other kinds of caption
     is_chosen: bool = False  # a person, or our own export, says what format it has
     has_keypoints: bool = False  # a YOLO class list says that numbers after a box are keypoints
     image_names: Sequence[str] = ()  # of the images that the file itself holds, row by row
@@ -183,6 +184,8 @@ class ExportedImage(NamedTuple):
     captions: list[ExportedCaption]
     sha256: str
     labels: list[Box]
+    is_background: bool = False  # it is known to have no objects
+    other_captions: Mapping[str, list[ExportedCaption]] = {}  # by the slug of their dataset
 
     @property
     def fields(self) -> dict[str, Any]:

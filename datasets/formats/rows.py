@@ -23,6 +23,8 @@ class RowReader:
         self.roles = roles
         context.headers = list(dict.fromkeys([*context.headers, *filter(None, headers)]))
         context.roles = {role: [headers[index] for index in roles.get(role, [])] for role in CHOICES}
+        others = [headers[index] for index in roles.get("other_kinds", [])]
+        context.other_kinds = list(dict.fromkeys([*context.other_kinds, *others]))
         self.headers = headers
         self.is_label_studio = "leadtime" in map(header_key, headers)
         self.shape = next((shape for shape in BOX_SHAPES if roles.keys() >= set(shape)), CORNERS)

@@ -34,6 +34,7 @@ from moco_common.images import looks_like_image
 
 MANIFEST = "manifest.json"
 GENERATOR = "MOCO Studio"
+OTHER_KINDS = "other_captions"  # the folder of our exports that holds other datasets' captions
 # Folders that say what kind of file is in them, and nothing about which image it belongs to.
 _GENERIC = re.compile(
     r"label|caption|annot|te?xt|xml|csv|box|sentence|descri|prompt|json|xmp|sidecar|^(dataset|data|gt|anns?|tags)$",
@@ -102,6 +103,7 @@ class Scanner:
         for clip in set(filter(None, map(clip_of, names))) if others else ():
             self._stems |= {parse_name(clip).stem, _stem(clip)}
         others = [file for file in others if not self._read_if_metadata(file, alone=len(others) == 1)]
+        others = self._without_other_kinds(others)
         code_tables = {file: codes for file in others if (codes := self._class_codes(file))}
         unknown = self._read_all([file for file in others if file not in code_tables])
         unknown += self._read_all(
@@ -201,6 +203,15 @@ class Scanner:
                 self._report(file, f"The file cannot be read: {error}.")
             return b""
 
+    def _without_other_kinds(self, files: list[SourceFile]) -> list[SourceFile]:
+        """Translations and long descriptions in one of our exports must not join its own captions."""
+        kept = [file for file in files if not file.path.startswith(f"{OTHER_KINDS}/")]
+        if not self._found.is_our_export or len(kept) == len(files):
+            return files
+        message = "Not taken, as other kinds of caption. Import each of its folders into a derived dataset."
+        self._found.problems.append(Problem(OTHER_KINDS, None, message))
+        return kept
+
     def _read_if_metadata(self, file: SourceFile, *, alone: bool) -> bool:
         """Readmes, manifests and class lists say nothing about any one image."""
         path = PurePosixPath(file.path)
@@ -284,6 +295,7 @@ class Scanner:
             summary |= {
                 "headers": context.headers[:200],
                 "roles": context.roles,
+                "other_kinds": context.other_kinds,
                 "split": split_of_file(path),
             }
 

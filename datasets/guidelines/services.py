@@ -23,7 +23,7 @@ def add_example(*, image: Image, good: str = "", bad: str = "", reason: str = ""
         raise MocoError(f"The guidelines have {MAX_EXAMPLES} examples, which is the limit. Remove one first.")
     if len(reason) > MAX_REASON_LENGTH:
         raise MocoError(f"The reason has {len(reason):,} characters; the limit is {MAX_REASON_LENGTH:,}.")
-    good, bad = (clean_text(text) if text.strip() else "" for text in (good, bad))
+    good, bad = (clean_text(text, dataset) if text.strip() else "" for text in (good, bad))
     return dataset.examples.create(image=image, good=good, bad=bad, reason=one_line(reason))
 
 

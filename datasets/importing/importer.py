@@ -2,12 +2,13 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import connection
 
+from datasets.core.copies import require_own_images
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.storage import delete_unused_files, image_files_lock, original_name, store_image
 from datasets.exporting.ids import images_by_exported_id
@@ -70,13 +71,23 @@ def configured_limits() -> Limits:
 class Importer:
     """Runs one import. It creates the dataset only when there is something to put in it."""
 
-    def __init__(self, job: JobContext, slug: str, options: Options, frames: Frames | None = None) -> None:
+    def __init__(
+        self,
+        job: JobContext,
+        slug: str,
+        options: Options,
+        frames: Frames | None = None,
+        only_files: Collection[str] = (),
+    ) -> None:
+        """With `only_files`, it takes the entries of those files alone."""
+        self._only_files = only_files
+        self._state_key = f"added to {slug}" if only_files else "added"
         self.frames = frames or Frames()
         self.job, self.options, self.report = job, options, Report()
         self.dataset = Dataset.objects.filter(slug=slug).first() or Dataset(slug=slug, name=slug)
         self._images = Image.objects.filter(dataset__slug=slug)
         self._writer: Writer | None = None
-        self._added_earlier: dict[str, int] = {} if options.dry_run else job.state.get("added", {})
+        self._added_earlier: dict[str, int] = {} if options.dry_run else job.state.get(self._state_key, {})
         self._embedded = EmbeddedCaptions(self.report, configured_limits(), takes=options.embedded_captions)
         self._unwritten: dict[str, SourceFile] = {}  # by hash: stored, but with no row yet
 
@@ -119,11 +130,24 @@ class Importer:
             options.encoding,
         )
         scan = scanner.scan(source, images)
+        if self._only_files:
+            scan.listings = [listing for listing in scan.listings if listing.file in self._only_files]
         self.report.problems += scan.problems
         self.report.recognised = scan.recognised
+        if not (options.derive or self._only_files):
+            self._offer_other_kinds(scan)
         scan.listings.append(self.frames.entries)
         scan.recognised += self.frames.recognised
         return scan
+
+    def _offer_other_kinds(self, scan: ScanResult) -> None:
+        for table in scan.recognised:
+            if headers := ", ".join(table.get("other_kinds", ())):
+                message = (
+                    f"Not taken, as other kinds of caption: {headers}. To give each a dataset of its own, "
+                    "choose that in the preview or use --derive."
+                )
+                self.report.problem(table["file"], None, message)
 
     def _plan(self, scan: ScanResult, outer_folder: str, known: list[KnownFile]) -> Plan:
         names_by_id = {}
@@ -174,6 +198,7 @@ class Importer:
             # What still waits did not fit this image when it came, so it is about a namesake.
             incoming.entries = [each for each in target.entries if not each[0].is_waiting]
         else:
+            require_own_images(self.dataset)
             measured = inspect_image(data, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
             incoming.size = measured.width, measured.height
             incoming.orientation = measured.orientation
@@ -215,7 +240,7 @@ class Importer:
             with self.job.writing():
                 self._lock_dataset()
                 self._writer.write(batch)
-                self.job.save_state(added={name: self._added(name) for name in ADDED_COUNTS})
+                self.job.save_state(**{self._state_key: {name: self._added(name) for name in ADDED_COUNTS}})
         self._unwritten.clear()
 
     def _added(self, name: str) -> int:
@@ -259,7 +284,7 @@ class Importer:
             entry.split = self.options.split or entry.split
             if entry.suggestions and not entry.name:
                 message = f"No image of this dataset has the id {entry.id}."
-            elif should_wait(entry_content(listing, entry)):
+            elif should_wait(entry_content(listing, entry)) and not self.dataset.source_id:
                 kept.append((listing, entry))
                 message = (
                     f"{entry.name or entry.id} is missing. What is said about it waits until it is imported."
@@ -291,7 +316,11 @@ class Importer:
 
     def _save_class_list(self, scan: ScanResult) -> None:
         has_labels = any(entry.labels for listing in scan.listings for entry in listing.entries)
-        if self.options.dry_run or not (self.dataset.pk and scan.categories and has_labels):
+        if (
+            self.options.dry_run
+            or self.dataset.source_id
+            or not (self.dataset.pk and scan.categories and has_labels)
+        ):
             return
         categories = [
             category._replace(name=class_name(category.name)) for category in dict.fromkeys(scan.categories)
@@ -319,6 +348,10 @@ class Importer:
                 notes.append(
                     f"{kind.capitalize()} whose id is already in use get a new one in exports: {count:,}."
                 )
+        if self.dataset.source:
+            notes.append(
+                f"Only captions and suggestions are taken. All else comes from {self.dataset.origin.name}."
+            )
         if count := counts["images_excluded"]:
             notes.append(f"Images that are excluded, and stay so until you include them: {count:,}.")
         if count := counts["metadata_changed"]:

@@ -16,6 +16,7 @@ from datasets.importing.frames import Frames
 from datasets.importing.importer import Importer, configured_limits
 from datasets.importing.kinds import IMPORT, UNDO_BATCH, UndoBatchParams
 from datasets.importing.options import ImportParams, Options
+from datasets.importing.other_kinds import import_other_kinds
 from datasets.importing.report import Report, problem_line
 from datasets.importing.undoing import undo_batch
 from datasets.models import Batch, Caption, Dataset, Image, Label, Suggestion, UploadedFile, User
@@ -96,6 +97,8 @@ def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
             trial = Importer(job, slug, replace(options, dry_run=True), frames)
             _refuse_problems(job, trial.run(source, images))
         report = work.run(source, images)
+        if options.derive and not report.is_empty:
+            import_other_kinds(work, source, images, job)
     if report.is_empty:
         job.save_state(report=(result := report.as_result()))  # a failed job has no result
         causes = " ".join(map(problem_line, result["problems"][:3])) or "There are no files in it."
@@ -104,7 +107,7 @@ def run_import(job: JobContext, params: ImportParams) -> dict[str, Any]:
         return report.as_result()
     refresh_statistics(Image, Caption, Label, Suggestion)
     new = work.dataset.images.filter(pk__gt=job.state["last_image"])
-    if params.test_percent:
+    if params.test_percent and not work.dataset.source_id:
         report.notes.append(
             set_aside_for_test(
                 dataset=work.dataset, images=new, percent=params.test_percent, progress=job.progress

@@ -44,6 +44,11 @@ class Options:
         "Take descriptions inside images",
         "What an image holds in XMP, IPTC or EXIF becomes a caption.",
     )
+    derive: bool = option(
+        False,
+        "Make a dataset for each other kind of caption",
+        "For columns such as caption_de and long_description. It shares these images.",
+    )
     every: float = option(
         DEFAULT_INTERVAL,
         "Seconds between frames",

@@ -130,7 +130,7 @@ def suggested_test_percent(dataset: Dataset, report: dict[str, Any]) -> int:
     """Return the share to set aside of a preview's images, if the captioning is yet to begin. Otherwise 0."""
     images = report.get("images_added", 0)
     is_captioned = report.get("captions_added", 0) >= images / 2
-    if is_captioned or report.get("splits_set"):
+    if is_captioned or dataset.source_id or report.get("splits_set"):
         return 0
     if dataset.images.filter(Q(caption_count__gt=0) | Q(listed_split=Split.TEST)).exists():
         return 0

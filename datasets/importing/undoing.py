@@ -4,11 +4,13 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import datetime
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from datasets.core import slots
+from datasets.core.copies import sources_of, update_copies
 from datasets.core.services import change_settings
 from datasets.core.signals import labels_changed
 from datasets.core.storage import delete_unused_files, image_files_lock
@@ -23,6 +25,7 @@ from datasets.models import (
     Change,
     Claim,
     Comment,
+    Dataset,
     Flag,
     GuidelineExample,
     Image,
@@ -55,8 +58,7 @@ def undo_batch(*, batch: Batch, job: JobContext) -> dict[str, int]:
     dataset = batch.dataset
     counts = Counter[str](job.state.get("counts", {}))
     with snapshots_lock(dataset):
-        later = dataset.snapshots.filter(created_at__gte=batch.created_at)
-        frozen = {image.id for snapshot in later for image in read_snapshot(snapshot)}
+        frozen = _frozen_since(dataset, batch.created_at)
         ids = [pk for pk in _images_of(batch) if pk > job.state.get("last_image", 0)]
         with image_files_lock():
             _delete_leaving_files(batch)
@@ -76,6 +78,15 @@ def undo_batch(*, batch: Batch, job: JobContext) -> dict[str, int]:
         _withdraw_waiting(batch)
         _restore_target(batch)
     return {name: counts[name] for name in COUNTS}
+
+
+def _frozen_since(dataset: Dataset, moment: datetime) -> set[int]:
+    """Return the images that a later snapshot holds, of this dataset or of one that is derived from it."""
+    later = dataset.snapshots.filter(created_at__gte=moment)
+    frozen = {image.id for snapshot in later for image in read_snapshot(snapshot)}
+    for derived in dataset.derived.all():
+        frozen |= sources_of(_frozen_since(derived, moment))
+    return frozen
 
 
 def _images_of(batch: Batch) -> list[int]:
@@ -128,6 +139,7 @@ def _undo_images(batch: Batch, ids: list[int], frozen: Collection[int]) -> Count
     counts.update(rewind_fields(batch, list(staying), supplies))
     batch.supplies.filter(image__in=ids).delete()
     slots.recount(images)
+    update_copies(batch.dataset_id, ids)
     return counts
 
 
@@ -160,7 +172,26 @@ def _worked_on(batch: Batch, images: QuerySet[Image], edited_captions: Collectio
         Label.objects.filter(**from_others).exclude(batch_id=batch.pk),
         Attribute.objects.filter(**from_others).exclude(batch_id=batch.pk),
     ]
-    return {pk for rows in work for pk in rows.filter(image__in=images).values_list("image_id", flat=True)}
+    worked_on = {
+        pk for rows in work for pk in rows.filter(image__in=images).values_list("image_id", flat=True)
+    }
+    return worked_on | _used_elsewhere(list(images.values_list("id", flat=True)))
+
+
+def _used_elsewhere(image_ids: list[int]) -> set[int]:
+    """Return the images that have a caption, a claim or a thread in a derived dataset."""
+    copies = list(Image.objects.filter(source__in=image_ids).values_list("id", flat=True))
+    if not copies:
+        return set()
+    work: list[QuerySet] = [
+        Caption.objects.all(),
+        Claim.objects.filter(state=Claim.State.OPEN),
+        Flag.objects.all(),
+        Comment.objects.all(),
+        GuidelineExample.objects.all(),
+    ]
+    used = {pk for rows in work for pk in rows.filter(image__in=copies).values_list("image_id", flat=True)}
+    return sources_of(used | _used_elsewhere(copies))
 
 
 def _wait_again(batch: Batch, supplies: list[Supply]) -> int:

@@ -31,7 +31,7 @@ from moco_common.errors import MocoError
 @dataset_page(Role.ADMIN)
 def import_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
-        params = ImportParams(Options(dry_run=True), **_chosen_source(request))
+        params = ImportParams(Options(dry_run=True, derive=True), **_chosen_source(request))
         job = start_import(slug=dataset.slug, params=params, user=current_user(request))
         return redirect("import-report", dataset.slug, job.pk)
     page = paginate(request, dataset.waiting.order_by("id"), 50)
@@ -153,6 +153,8 @@ def _options_form(
     form = ImportOptionsForm(post_data(request), initial=initial)
     if not any(found["format"] == "Video" for found in report.get("recognised", [])):
         del form.fields["every"]
+    if not any(found.get("other_kinds") for found in report.get("recognised", [])):
+        del form.fields["derive"]
     if not (report.get("label_conflicts") or earlier.options.replace_labels):
         del form.fields["replace_labels"]
     return form

@@ -10,6 +10,7 @@ from typing import Any
 from django.conf import settings
 
 from datasets.core import slots
+from datasets.core.copies import update_copies
 from datasets.core.storage import read_image
 from datasets.core.suggestions import SuggestionDraft, merge_suggestions
 from datasets.edits.changes import Edit, apply_edits
@@ -110,7 +111,8 @@ class Writer:
         stored = _Stored([image.pk for image in images.values()])
         pairs = [(self._image(each, images.get(each.name)), each) for each in batch]
         new = [image for image, _ in pairs if image.pk is None]
-        changed = [image for image, each in pairs if self._update_fields(image, each) and image.pk]
+        own = [] if self._dataset.source_id else pairs  # A derived dataset takes only texts.
+        changed = [image for image, each in own if self._update_fields(image, each) and image.pk]
         self._hold_out_twins(new)
         self._report.counts.update(images_added=len(new), images_known=len(pairs) - len(new))
         self._report.counts["images_excluded"] += sum(image.excluded for image in images.values())
@@ -121,12 +123,13 @@ class Writer:
         replacements: list[Edit] = []
         for image, each in pairs:
             captions += self._new_captions(image, each.entries, stored)
-            labels += self._new_labels(image, self._fitted(image, each), stored, replacements)
+            if own:
+                labels += self._new_labels(image, self._fitted(image, each), stored, replacements)
             if texts := self._new_suggestions(image, each.entries, stored):
                 self._report.counts["suggestions_added"] += len(texts)
                 suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
         self._report.counts.update(captions_added=len(captions), labels_added=len(labels))
-        self._write_attributes(pairs)
+        self._write_attributes(own)
         if not self._recorder:
             return
         bulk.insert_rows(Caption, ["image_id", "text", "external_id", "origin", "batch_id"], captions)
@@ -145,6 +148,7 @@ class Writer:
                 image.pk, image.name, entries, has_file=bool(item.sha256), is_new=is_new
             )
         self._recorder.save()
+        update_copies(self._dataset.pk, [image.pk for image, _ in own])
 
     def _note(
         self, image: Image, entries: list[SourcedEntry], field: str, before: Any, after: Any, say: Saying

@@ -12,4 +12,4 @@ from datasets.models.discussion import (
 from datasets.models.images import Attribute, Batch, Image, Label
 from datasets.models.imports import ClassList, LabelWording, Supply, UploadedFile, WaitingEntry
 from datasets.models.suggestions import Neighbourhood, Suggestion, Vector
-from datasets.models.tallies import CaptionFit, StoredCount, WorkDay
+from datasets.models.tallies import CaptionFit, ReviewDay, StoredCount, WorkDay

@@ -6,6 +6,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.urls import reverse
 
+from moco_common.languages import is_unspaced, main_language
+
 
 class Role(models.TextChoices):
     """The roles, in rising order of what they allow."""
@@ -65,6 +67,14 @@ class QueueOrder(models.TextChoices):
     UNSURE = "unsure", "Least confident first"
 
 
+class Style(models.TextChoices):
+    SENTENCE = "sentence", "One sentence"
+    PARAGRAPH = "paragraph", "A paragraph"
+
+
+WORD_LIMITS = {Style.SENTENCE: (4, 40), Style.PARAGRAPH: (20, 150)}  # the fewest and the most, by default
+
+
 def default_blind_splits() -> list[str]:
     return [Split.TEST.value]
 
@@ -76,6 +86,16 @@ class Dataset(models.Model):
     synthetic = models.BooleanField(default=False)
     members = models.ManyToManyField(User, related_name="datasets", blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    # The dataset whose images this one has. See datasets.core.copies.
+    source = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="derived")
+    shows_source_captions = models.BooleanField(default=False, db_default=False)
+    language = models.CharField(
+        max_length=20, blank=True, default="", db_default=""
+    )  # blank: taken for English
+    style = models.CharField(
+        max_length=10, choices=Style, default=Style.SENTENCE, db_default=Style.SENTENCE.value
+    )
 
     # Call slots.recount() on every image after changing this.
     captions_per_image = models.PositiveSmallIntegerField(
@@ -115,6 +135,29 @@ class Dataset(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.slug])
+
+    @property
+    def origin(self) -> "Dataset":
+        """The dataset that the images were imported into."""
+        return self.source.origin if self.source else self
+
+    @property
+    def is_english(self) -> bool:
+        return main_language(self.language) in ("", "en")
+
+    @property
+    def has_paragraphs(self) -> bool:
+        return self.style == Style.PARAGRAPH
+
+    @property
+    def checks_spelling(self) -> bool:
+        """The dictionary is English. In another language, only people's own browsers check."""
+        return self.check_spelling and self.is_english
+
+    @property
+    def has_a_space_between_words(self) -> bool:
+        """Say whether the database can count a caption's words by its spaces."""
+        return not (self.has_paragraphs or is_unspaced(self.language))
 
     def has_captions_in(self, split: str) -> bool:
         return self.images.filter(split=split, excluded=False, caption_count__gt=0).exists()

@@ -26,6 +26,10 @@ class Image(models.Model):
     BACKGROUND = "is_background"  # in `metadata`, if an import said that the image has no objects
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="images")
+    # In a derived dataset, the image that this one is a copy of. See datasets.core.copies.
+    source = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="+", db_index=False
+    )
     name = models.TextField()  # the imported relative name, in NFC, with forward slashes
     external_id = models.TextField(blank=True)
     sha256 = models.CharField(max_length=64, db_index=True)
@@ -60,6 +64,7 @@ class Image(models.Model):
             models.Index(
                 fields=["dataset", "id"], condition=Q(privacy_checked=True), name="image_privacy_checked"
             ),
+            models.Index(fields=["source"], condition=Q(source__isnull=False), name="image_by_source"),
         ]
 
     def get_absolute_url(self) -> str:

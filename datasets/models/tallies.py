@@ -7,15 +7,33 @@ from datasets.models.dataset import Dataset, User
 
 
 class WorkDay(models.Model):
-    """What one person did in a dataset on one day. Deleting a caption does not lower it."""
+    """What one person wrote in a dataset on one day. Deleting a caption does not lower it."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="work_days", db_index=False)
     user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
     day = models.DateField()
     captions = models.IntegerField(default=0)
+    seconds = models.FloatField(default=0, db_default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "user", "day"], name="one_tally_a_day")]
+
+
+class ReviewDay(models.Model):
+    """The decisions by and about one person in a dataset on one day. Undoing one does not lower it."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="review_days", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    approvals = models.IntegerField(default=0)  # of their captions
+    returns = models.IntegerField(default=0)
+    reviews = models.IntegerField(default=0)  # their decisions on other captions
+    judgements = models.IntegerField(default=0)  # of pairs in blind comparisons
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["dataset", "user", "day"], name="one_review_tally_a_day")
+        ]
 
 
 class StoredCount(models.Model):

@@ -8,6 +8,7 @@ from django.utils import timezone
 from datasets.comments.services import add_comment
 from datasets.core import slots
 from datasets.core.captions import one_line
+from datasets.core.copies import update_copies
 from datasets.core.selectors import team_members
 from datasets.curation.jobs import run_bulk_action
 from datasets.editor.services.claims import forget_skips
@@ -77,6 +78,7 @@ def resolve_flags(*, image: Image, exclude: bool, user: User | None = None, answ
             if exclude:
                 row.update(excluded=True)
                 end_claims(claims=image.claims.all())
+                update_copies(image.dataset_id, [image.pk])
             forget_skips(claims=image.claims.filter(user__in=flags.values("user")))
             flags.update(resolved_at=timezone.now())
     if user and not is_open and not row.filter(excluded=exclude).exists():

@@ -5,7 +5,7 @@ from datasets.models import Role
 from datasets.review.views import history, queue, team
 
 add_tab("Review", "review", group="Review", order=0, min_role=Role.REVIEWER)
-add_tab("Team", "team", group="Review", order=10, min_role=Role.REVIEWER)
+add_tab("Team", "team", group="Team", order=0, min_role=Role.REVIEWER)
 add_tab("My work", "own-work", group="Overview", order=10, min_role=Role.ANNOTATOR)
 
 urlpatterns = [

@@ -28,6 +28,8 @@ class Details:
     citation: str
     collection_method: str
     guidelines: str
+    language: str = ""
+    style: str = "sentence"
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Details":
@@ -52,7 +54,11 @@ def make_release(*, dataset: Dataset, version: str, notes: str = "", user: User 
         snapshot = take_snapshot(dataset=dataset, user=user)
         details = asdict(Details.of(dataset))
         if earlier := dataset.releases.filter(version__iexact=version).first():
-            if earlier.snapshot == snapshot and earlier.notes == notes and earlier.details == details:
+            if (
+                earlier.snapshot == snapshot
+                and earlier.notes == notes
+                and asdict(Details(**earlier.details)) == details
+            ):
                 return earlier
             raise Conflict(
                 f"There is already a release {earlier.version}, and it never changes. Choose a new version."

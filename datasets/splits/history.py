@@ -6,6 +6,7 @@ from typing import cast
 
 from django.db.models import Exists, OuterRef
 
+from datasets.core.copies import sources_of
 from datasets.core.signals import images_learned_from, images_scored
 from datasets.models import Caption, Claim, Dataset, Origin, Split
 
@@ -37,6 +38,16 @@ class Taints:
 
 
 def taints_of(dataset: Dataset) -> Taints:
+    """Derived datasets share the split, so what has happened in them counts too."""
+    taints = _own_taints(dataset)
+    for derived in dataset.derived.all():
+        theirs = taints_of(derived)
+        taints.learned.update(sources_of(theirs.learned))
+        taints.assisted.update(sources_of(theirs.assisted))
+    return taints
+
+
+def _own_taints(dataset: Dataset) -> Taints:
     hashes = {sha256 for _, own in images_learned_from.send(Dataset, dataset=dataset) for sha256 in own or ()}
     images = dataset.images.values_list("id", "sha256") if hashes else ()
     assisted = Caption.objects.filter(
@@ -63,4 +74,6 @@ def settled_test_images(dataset: Dataset) -> set[int]:
     }
     for _, scored in images_scored.send(Dataset, dataset=dataset):
         settled |= cast(set[int], scored)
+    for derived in dataset.derived.all():
+        settled |= sources_of(settled_test_images(derived))
     return settled.intersection(in_test.values_list("id", flat=True))

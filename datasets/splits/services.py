@@ -13,6 +13,7 @@ from django.db.models import Count, QuerySet
 
 from datasets.core import slots
 from datasets.core.attributes import attribute_names, images_by_value
+from datasets.core.copies import require_own_images, update_copies
 from datasets.core.signals import finding_copies
 from datasets.curation.services.findings import near_duplicate_groups
 from datasets.models import Attribute, Change, Dataset, Image, Label, Split, User
@@ -50,12 +51,13 @@ def split_dataset(
     progress: Progress = lambda done, total, stage: None,
 ) -> SplitResult:
     """Assign the images to splits. Those that the counts leave over become unassigned."""
+    require_own_images(dataset)
     if bool(options.ratios) == bool(options.counts):
         raise MocoError("Give either ratios or counts.")
     with _splitting(dataset):
         deal = _deal(dataset, options, partial(_wanted, dataset, options), progress)
         with transaction.atomic():
-            _move(deal.moves)
+            _move(dataset, deal.moves)
             activity = _record(dataset, user, options, deal) if deal.moves else None
     return SplitResult(split_counts(dataset), len(deal.moves), deal.notes, activity)
 
@@ -72,7 +74,7 @@ def set_aside_for_test(*, dataset: Dataset, images: QuerySet[Image], percent: in
         deal = _deal(
             dataset, SplitOptions(only_unassigned=True), partial(counts_for, ratios), progress, images
         )
-        _move(deal.moves)
+        _move(dataset, deal.moves)
     if not (moved := Counter(deal.moves.values())[Split.TEST]):
         return (
             f"{refusal} copies of an image and the frames of a clip must stay together, and no such group is "
@@ -251,7 +253,7 @@ def _record(dataset: Dataset, user: User | None, options: SplitOptions, deal: De
 
 
 @transaction.atomic
-def _move(moves: Mapping[int, str]) -> None:
+def _move(dataset: Dataset, moves: Mapping[int, str]) -> None:
     """One transaction, because half of a new split beside half of the old one would leak."""
     ids = sorted(moves)
     for first in range(0, len(ids), 5000):
@@ -259,6 +261,7 @@ def _move(moves: Mapping[int, str]) -> None:
         slots.lock(Image.objects.filter(pk__in=batch))
         for split in Split.values:
             Image.objects.filter(pk__in=[pk for pk in batch if moves[pk] == split]).update(split=split)
+        update_copies(dataset.pk, batch)
 
 
 def class_counts(dataset: Dataset, splits: list[str]) -> list[tuple[str, list[int]]]:

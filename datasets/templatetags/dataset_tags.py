@@ -7,11 +7,15 @@ from django.http import HttpRequest
 from django.utils.html import escape, format_html, format_html_join
 
 from datasets.comments.selectors import unread_count
+from datasets.core.languages import caption_kind
 from datasets.core.navigation import GROUPS, TABS, link, todos
 from datasets.core.permissions import current_user
 from datasets.models import Dataset
 
 register = template.Library()
+
+
+register.filter(caption_kind)
 
 
 @register.simple_tag

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth import views as auth_views
@@ -18,13 +19,19 @@ from datasets.models import Role, User
 from moco_site.accounts import services
 from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm, TokenForm
 from moco_site.accounts.services import create_token
+from moco_site.sso.services import waiting_identities
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
+WAITING_SHOWN = 50
+
+
+def _provider_name() -> str:
+    return settings.MOCO_OIDC_NAME if settings.MOCO_OIDC_ISSUER else ""
 
 
 class SignIn(auth_views.LoginView):
     template_name = "accounts/login.html"
-    extra_context = {"has_admin": services.has_admin}
+    extra_context = {"has_admin": services.has_admin, "provider": _provider_name}
 
 
 class ChoosePassword(auth_views.PasswordResetConfirmView):
@@ -71,7 +78,16 @@ def people_list(request: HttpRequest) -> HttpResponse:
             messages.success(request, f"Added {user}.")
             return redirect("people")
     everyone = User.objects.order_by("username").prefetch_related("datasets")
-    return render(request, "accounts/people.html", {"form": form, "people": everyone})
+    return render(
+        request,
+        "accounts/people.html",
+        {
+            "form": form,
+            "people": everyone,
+            "waiting": waiting_identities()[:WAITING_SHOWN],
+            "provider": _provider_name(),
+        },
+    )
 
 
 @admin_page
@@ -83,7 +99,9 @@ def person_detail(request: HttpRequest, user_id: int) -> HttpResponse:
         services.update_user(user=user, **form.cleaned_data)
         messages.success(request, f"Saved {user}.")
         return redirect("people" if user != request.user else "home")
-    return render(request, "accounts/person.html", {"form": form, "person": user})
+    return render(
+        request, "accounts/person.html", {"form": form, "person": user, "provider": _provider_name()}
+    )
 
 
 @admin_page

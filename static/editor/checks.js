@@ -4,6 +4,7 @@ import { csrfToken } from "../site/dom.js";
 const CLOSE_SHARE = 0.8;
 const BRIEF_SHARE = 0.65; // of the usual length
 const segmenter = Intl.Segmenter && new Intl.Segmenter(undefined, { granularity: "word" });
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/gu;
 const corrections = new Map();
 
 // Chinese, Japanese and Thai put no spaces between words.
@@ -11,6 +12,12 @@ export function words(text) {
   const isUnspaced = segmenter && /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Thai}]/u.test(text);
   if (isUnspaced) return [...segmenter.segment(text)].filter((part) => part.isWordLike).map((part) => part.segment);
   return text.split(/\s+/).map((word) => word.replace(/^\p{P}+|\p{P}+$/gu, "")).filter(Boolean);
+}
+
+// As count_words in moco_common/languages.py, so that the limits mean the same here and in the audit.
+export function countWords(text) {
+  const spaced = text.replace(UNSPACED, " ").split(/\s+/).filter((word) => /[\p{L}\p{N}]/u.test(word));
+  return spaced.length + Math.ceil((text.match(UNSPACED)?.length ?? 0) / 2);
 }
 
 // As dedupe_key in datasets/core/captions.py.
@@ -33,7 +40,7 @@ function replaced(text, word, replacement) {
 
 export function check(text, claim, config) {
   const found = [];
-  const [count, length] = [words(text).length, [...text.trim()].length];
+  const [count, length] = [countWords(text), [...text.trim()].length];
   if (length > config.maxLength) found.push({ message: `Over the limit of ${config.maxLength} characters.`, blocking: true });
   const isUnchanged = claim.caption && repeatKey(claim.caption.text) === repeatKey(text);
   const close = claim.other_captions.find((other) => sharedWords(text, other) >= CLOSE_SHARE);

@@ -1,6 +1,6 @@
 // The least sure phrases of the suggestion in the box: their underlines, and the keys and buttons that mend them.
 import { element } from "../site/dom.js";
-import { isComposing } from "./keys.js";
+import { HAS_PARAGRAPHS, isComposing } from "./keys.js";
 
 /**
  * @typedef {{ start: number, end: number, alternatives: string[], clause?: [number, number] | null }} Doubt
@@ -57,6 +57,15 @@ function newWords(alternative, phrase) {
   const old = phrase.split(" ");
   const changed = alternative.split(" ").filter((word, index) => word !== old[index]);
   return changed.join(" ") || alternative;
+}
+
+/**
+ * Returns the start of a whole sentence, and a phrase as it is.
+ * @param {string} text
+ */
+function shortened(text) {
+  const characters = [...text];
+  return HAS_PARAGRAPHS && characters.length > 24 ? `${characters.slice(0, 22).join("")}…` : text;
 }
 
 /** @param {string} id */
@@ -117,8 +126,10 @@ export class Doubts {
 
   /** @param {KeyboardEvent} event */
   #actionFor({ key, shiftKey }) {
-    if (key === "ArrowDown" && !shiftKey && this.#marks.length) return () => this.#selectNext();
     const mark = this.#selected;
+    // Inside a paragraph, the key has to move the caret.
+    const isFree = !HAS_PARAGRAPHS || mark || this.box.selectionStart === this.box.value.length;
+    if (key === "ArrowDown" && !shiftKey && isFree && this.#marks.length) return () => this.#selectNext();
     if (!mark) return null;
     const { clause } = mark;
     const alternative = /^[1-9]$/.test(key) && mark.alternatives[Number(key) - 1];
@@ -168,7 +179,7 @@ export class Doubts {
 
   #overview() {
     if (!this.#marks.length) return [];
-    const buttons = this.#marks.map((mark) => button("", mark.phrase, () => this.#select(mark)));
+    const buttons = this.#marks.map((mark) => button("", shortened(mark.phrase), () => this.#select(mark)));
     return [element("span", {}, element("kbd", {}, "↓"), " Look at:"), ...buttons];
   }
 
@@ -182,7 +193,7 @@ export class Doubts {
     });
     if (clause) {
       const words = this.box.value.slice(clause.start, clause.end).replace(/^[, ]+/, "");
-      buttons.push(button("Delete", `Drop “${words}”`, () => this.#replace(clause, "")));
+      buttons.push(button("Delete", `Drop “${shortened(words)}”`, () => this.#replace(clause, "")));
     }
     const [first] = mark.alternatives;
     const swap = first ? `, or change “${newWords(mark.phrase, first)}” to:` : ".";

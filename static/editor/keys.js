@@ -5,8 +5,11 @@ import { element } from "../site/dom.js";
 const IS_MAC = /Mac|iPad|iPhone/.test(navigator.platform);
 export const MODIFIER = IS_MAC ? "Ctrl" : "Alt";
 
+export const HAS_PARAGRAPHS = Boolean(document.querySelector("#editor.paragraphs"));
+export const SUBMIT_KEY = HAS_PARAGRAPHS ? "Ctrl+Enter" : "Enter";
+
 const PLAIN_KEYS = [
-  ["Enter", "Submit, and go to the next image"],
+  [SUBMIT_KEY, `Submit, and go to the next image${HAS_PARAGRAPHS ? ". Enter starts a new line" : ""}`],
   ["Tab", "Take the next word of the grey text. Shift+Tab leaves the box"],
   ["→", "Take all of the grey text"],
   ["↓", "Select the next underlined phrase, which the model is least sure of"],
@@ -19,6 +22,7 @@ const CHORDS = [
   ["1 to 5", "Take that suggestion", Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`Digit${n}`, ["take", n - 1]]))],
   ["G", "Get new suggestions from a few words", { KeyG: ["steer"] }],
   ["A", "Apply the first fix of spelling or wording", { KeyA: ["fix"] }],
+  ["Z", "Drop the sentence that the caret is in", { KeyZ: ["dropSentence"] }],
   ["S", "Skip the image", { KeyS: ["skip"] }],
   ["F", "Flag the image for a reviewer", { KeyF: ["flag"] }],
   ["B", "Go back to my last captions", { KeyB: ["recent"] }],
@@ -41,7 +45,8 @@ export function actionFor(event, { inText, hasTyped }) {
   const isChord = IS_MAC ? event.ctrlKey && !event.altKey : event.altKey && !event.ctrlKey;
   if (isChord && !event.metaKey) return BY_CODE[event.code];
   if (event.key === "?" && !(inText && hasTyped)) return ["help"];
-  if (event.key === "Enter" && !event.target.matches("button, a")) return [event.repeat ? "nothing" : "submit"];
+  const submits = HAS_PARAGRAPHS ? event.ctrlKey || event.metaKey : !event.target.matches("button, a");
+  if (event.key === "Enter" && submits) return [event.repeat ? "nothing" : "submit"];
   if (event.key === "Escape") return [inText ? "clear" : "nothing"];
 }
 

@@ -2,6 +2,7 @@
 import * as dialogs from "./dialogs.js";
 import { actionFor, isComposing } from "./keys.js";
 import { Outbox } from "./outbox.js";
+import { dropSentence } from "./paragraphs.js";
 import { answerFor, Queue } from "./queue.js";
 import { Readiness } from "./readiness.js";
 import { claimUrl, connection, Refused, request, unlessUnreachable } from "./server.js";
@@ -168,6 +169,7 @@ const actions = {
   take: onTask((_, index) => writing.take(index)),
   clear: onTask(() => writing.replace("")),
   steer: onTask(askToSteer),
+  dropSentence: onTask(() => dropSentence(writing.box)),
   fix: () => writing.fix(),
   recent: async () => dialogs.showRecent(await recentClaims(), amend),
   tray: () => dialogs.showTray(outbox.refused, trayActions),

@@ -1,11 +1,12 @@
 // The text box with its suggestions and checks, for one task at a time.
 import { element } from "../site/dom.js";
-import { check, learnSpelling, words } from "./checks.js";
+import { check, countWords, learnSpelling } from "./checks.js";
 import { Doubts } from "./doubts.js";
 import { Ghost } from "./ghost.js";
-import { MODIFIER } from "./keys.js";
+import { MODIFIER, SUBMIT_KEY } from "./keys.js";
 import { showKnowledge } from "./knowledge.js";
 import { showLabels } from "./labels.js";
+import { showSourceCaptions } from "./source.js";
 
 const SPELLING_PAUSE_MS = 400;
 const IDLE_SECONDS = 60; // a longer pause is a break, not work
@@ -42,7 +43,7 @@ export class Writing {
     this.#hasLostCaret = isDialogOpen();
     const { caption } = task?.claim ?? {};
     const returned = caption?.status === "returned" && `Returned to you: ${caption.note}`;
-    byId("context").textContent = returned || (task?.previous ? "Amending your caption. Enter saves it and goes on." : "");
+    byId("context").textContent = returned || (task?.previous ? `Amending your caption. ${SUBMIT_KEY} saves it and goes on.` : "");
     byId("context").hidden = !byId("context").textContent;
     this.showSuggestions();
     this.#showChecks();
@@ -50,6 +51,7 @@ export class Writing {
     this.focus();
     this.ghost.setClaim(task?.claim);
     showLabels(task?.claim.image.labels ?? [], this.config.classNames, this.box);
+    showSourceCaptions(task?.claim.source_captions ?? []);
     showKnowledge(this.config.knowledgeUrl, task?.claim);
     byId("steer").disabled = Boolean(task?.claim.blind);
   }
@@ -144,7 +146,7 @@ export class Writing {
   }
 
   #showChecks() {
-    const count = words(this.box.value).length;
+    const count = countWords(this.box.value);
     byId("words").textContent = this.task ? `${count} word${count === 1 ? "" : "s"}` : "";
     const items = this.checks.map(({ message, fixed, blocking }) =>
       element("li", { class: blocking && "blocking" }, message,

@@ -21,6 +21,7 @@ def pair(world):
 
 
 ROUTES = [
+    Route("api-team-record", "annotator", slug),
     Route("comparisons", "admin", slug, FORM),
     Route("comparison", "admin", comparison, FORM),
     Route("judge", "annotator", slug, FORM),

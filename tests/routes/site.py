@@ -1,5 +1,5 @@
 from moco_site.accounts.services import password_link, setup_token
-from moco_site.models import ApiToken
+from moco_site.models import ApiToken, Identity
 from tests.routes import FORM, POST, Route, slug
 from worker.models import Job
 
@@ -16,7 +16,14 @@ def person(world):
     return [world.annotator.pk]
 
 
+def stranger(world):
+    return [Identity.objects.create(issuer="https://provider.example", subject="1", name="stranger").pk]
+
+
 ROUTES = [
+    Route("sso-start", "anyone"),
+    Route("sso-return", "anyone"),
+    Route("sso-admit", "admin", stranger, POST, in_dataset=False),
     Route("health", "anyone"),
     Route("login", "anyone", methods=FORM),
     Route("logout", "signed in", methods=POST),

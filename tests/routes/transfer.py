@@ -17,6 +17,8 @@ def batch(world):
 
 
 ROUTES = [
+    Route("derive", "admin", slug, FORM),
+    Route("api-derived", "admin", slug, POST),
     Route("import", "admin", slug, FORM),
     Route("import-discard", "admin", slug, POST),
     Route("import-clear", "admin", slug, POST),

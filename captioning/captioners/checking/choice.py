@@ -5,6 +5,7 @@ from django.conf import settings
 from captioning.captioners.checking.base import Checker
 from captioning.captioners.checking.endpoint import EndpointChecker
 from captioning.captioners.checking.local import LocalChecker
+from captioning.captioners.languages import knows_language
 from captioning.embeddings.weights import fetch_weights
 from captioning.ml.encoders.families import FAMILIES
 from captioning.models import Learning
@@ -18,7 +19,8 @@ def checker_names(dataset: Dataset) -> list[str]:
     """Return what is tried as the dataset's checker: the endpoint if chosen, its own model, the site's."""
     learning = Learning.of(dataset)
     endpoint = ENDPOINT if learning.endpoint_url and learning.endpoint_checks else ""
-    return [name for name in dict.fromkeys([endpoint, learning.vlm_name, settings.MOCO_VLM]) if name]
+    names = filter(None, dict.fromkeys([endpoint, learning.vlm_name, settings.MOCO_VLM]))
+    return [name for name in names if dataset.is_english or "smolvlm" not in name.lower()]
 
 
 def checker_named(name: str, dataset: Dataset, job: JobContext) -> Checker | None:
@@ -28,7 +30,7 @@ def checker_named(name: str, dataset: Dataset, job: JobContext) -> Checker | Non
     from captioning.ml.encoders.pretrained import model_type
 
     fetch_weights(name, job)
-    return LocalChecker(name) if model_type(name) in FAMILIES else None
+    return LocalChecker(name) if model_type(name) in FAMILIES and knows_language(name, dataset) else None
 
 
 def load_checker(dataset: Dataset, job: JobContext) -> Checker | None:

@@ -11,10 +11,10 @@ from captioning.metrics import bootstrap_intervals, score_captions
 from captioning.models import Generation, Learning
 from captioning.training.data import frozen
 from datasets.core.selectors import dataset_of
-from datasets.core.wording_rules import count_words
 from datasets.models import Dataset, Image, Role, Snapshot, Split, User
 from datasets.snapshots.services import FrozenImage
 from moco_common.errors import MocoError
+from moco_common.languages import count_words
 from worker.context import JobContext
 from worker.kinds import JobKind
 from worker.models import Job

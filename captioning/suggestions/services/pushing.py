@@ -39,7 +39,7 @@ def push_suggestions(
         if (image := each.get("image") or storable(each["name"])) not in known:
             raise MocoError(f"{dataset.name} has no image {image}.")
         try:
-            text = clean_text(each["text"])
+            text = clean_text(each["text"], dataset)
         except MocoError as error:
             raise MocoError(f"A suggestion for the image {image} cannot be used. {error}") from error
         by_image[known[image]].append(SuggestionDraft(text, model, each.get("confidence")))

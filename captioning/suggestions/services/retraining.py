@@ -1,5 +1,6 @@
 """Training a new model, unasked, as a dataset's captions grow."""
 
+from captioning.captioners.languages import knows_language
 from captioning.embeddings.weights import has_local_weights
 from captioning.ml.encoders.families import FAMILIES
 from captioning.ml.registry import RECOMMENDED_METHOD
@@ -39,6 +40,7 @@ def retrain_if_grown(dataset: Dataset) -> None:
             and rows.values("image__sha256").distinct().count() >= TUNE_FROM_IMAGES
             and open_images(dataset).exists()
             and _is_tunable(learning.vlm_name)
+            and knows_language(learning.vlm_name, dataset)
         )
     else:
         is_due = captions >= max(RETRAIN_FROM_CAPTIONS, RETRAIN_GROWTH * last)

@@ -11,6 +11,7 @@ from django.db import transaction
 
 from captioning.knowledge.wordnet import knowledge_for
 from captioning.ml.metadata import FORMAT_VERSION
+from captioning.ml.methods.vlm.config import PARAGRAPH_TOKENS
 from captioning.ml.registry import make_config
 from captioning.models import Generation, Learning, TrainedModel
 from captioning.training.selectors import require_training_images
@@ -40,12 +41,13 @@ def existing_model(model_id: int) -> TrainedModel:
         raise MocoError(f"Model {model_id} was deleted.") from None
 
 
-def dataset_defaults(dataset: Dataset, method: str) -> dict[str, str]:
+def dataset_defaults(dataset: Dataset, method: str) -> dict[str, Any]:
     """Return the settings that a method takes from the dataset's Suggestions page."""
     learning = Learning.of(dataset)
-    if method != "vlm" or not learning.vlm_name:
-        return {}
-    return {"encoder": learning.vlm_name, "prompt": learning.vlm_prompt}
+    defaults: dict[str, Any] = {"max_tokens": PARAGRAPH_TOKENS} if dataset.has_paragraphs else {}
+    if method == "vlm" and learning.vlm_name:
+        defaults |= {"encoder": learning.vlm_name, "prompt": learning.prompt_for(dataset)}
+    return defaults
 
 
 def draft_run(

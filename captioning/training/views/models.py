@@ -39,7 +39,10 @@ def model_list(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         )
     models = dataset.trained_models.filter(for_study=False).select_related("job").defer("knowledge")
     page = paginate(request, models, 30)
-    return render(request, "training/models.html", {"dataset": dataset, "page": page})
+    paper_methods = {name: method for name, method in METHODS.items() if name != RECOMMENDED_METHOD}
+    return render(
+        request, "training/models.html", {"dataset": dataset, "page": page, "paper_methods": paper_methods}
+    )
 
 
 @form_page

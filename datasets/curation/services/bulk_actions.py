@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import regex
@@ -11,7 +12,7 @@ from django.db.models import QuerySet
 from datasets.core.captions import clean_text
 from datasets.edits.changes import Edit
 from datasets.edits.image_lists import IMAGE_LISTS
-from datasets.models import Caption, Image
+from datasets.models import Caption, Dataset, Image
 from moco_common.errors import MocoError
 from worker.db.id_lists import id_list
 
@@ -96,12 +97,13 @@ def _rewrite_lists(key: str, image_ids: Sequence[int], rewrite: Callable[[list],
 
 
 def rewrite_captions(captions: QuerySet[Caption], rewrite: Rewrite) -> Iterator[Edit]:
-    rows = captions.order_by("image_id", "id").values_list("image_id", "id", "text")
-    for image_id, pk, text in rows.iterator():
+    rows = captions.order_by("image_id", "id").values_list("image_id", "id", "text", "image__dataset")
+    dataset_with = cache(lambda dataset_id: Dataset.objects.get(pk=dataset_id))
+    for image_id, pk, text, dataset_id in rows.iterator():
         if (rewritten := rewrite(text)) == text:
             continue
         try:
-            rewritten = clean_text(rewritten)
+            rewritten = clean_text(rewritten, dataset_with(dataset_id))
         except MocoError as error:
             name = Image.objects.get(pk=image_id).name
             raise MocoError(f"Nothing was changed, because of a caption of {name}. {error}") from error

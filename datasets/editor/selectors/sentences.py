@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import median_low
 
 from datasets.core.borrowing import lendable_captions
-from datasets.core.wording_rules import count_words
-from datasets.models import Dataset, Image, Neighbourhood, Origin
+from datasets.models import Caption, Dataset, Image, Neighbourhood, Origin
+from moco_common.languages import count_words
 
 LATEST_CAPTIONS = 20_000
 MAX_SENTENCES = 5000
@@ -54,3 +54,14 @@ def similar_captions(image: Image) -> list[tuple[str, float]]:
         for neighbour, text in theirs.values_list("image", "text"):
             captions[neighbour].append(text)
     return [*map(tuple, samples), *caption_weights(weights, captions)]
+
+
+def source_captions(image: Image) -> list[str]:
+    """Return the image's captions in the dataset that its own is derived from, if neither has it blind."""
+    dataset = image.dataset
+    if not (dataset.shows_source_captions and dataset.source):
+        return []
+    if image.split in (*dataset.blind_splits, *dataset.source.blind_splits):
+        return []
+    live = Caption.objects.filter(image=image.source_id or 0, status__in=Caption.LIVE)
+    return list(live.order_by("id").values_list("text", flat=True))

@@ -12,6 +12,7 @@ from django.utils import timezone
 from datasets.comments.services import add_comment
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
+from datasets.core.languages import looks_english
 from datasets.core.selectors import team_members
 from datasets.core.suggestions import MAX_SUGGESTIONS, Offer, as_offer, readable_offers
 from datasets.editor.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
@@ -91,7 +92,8 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
         for claim in open_claims_on(image=image.pk):
             taken.update(dedupe_key(each["text"]) for each in claim.suggestions[:1])
     different: dict[str, Offer] = {}
-    for offer in readable_offers([as_offer(suggestion) for suggestion in suggestions], dataset):
+    suitable = [each for each in suggestions if dataset.is_english or not looks_english(each.text)]
+    for offer in readable_offers([as_offer(suggestion) for suggestion in suitable], dataset):
         key = dedupe_key(offer["text"])
         if key not in written:
             different.setdefault(key, offer | {"taken": key in taken})

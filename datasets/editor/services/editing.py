@@ -44,7 +44,7 @@ def edit_caption(
     slots.lock(Image.objects.filter(pk=caption.image_id))
     caption.refresh_from_db()
     image = Image.objects.select_related("dataset").get(pk=caption.image_id)
-    text = caption.text if text is None or text == caption.text else clean_text(text)
+    text = caption.text if text is None or text == caption.text else clean_text(text, image.dataset)
     is_deleted = caption.status == Caption.Status.DELETED
     if is_deleted and status != Caption.Status.DELETED and not user.can_review:
         raise MocoError("This caption was deleted. A reviewer can restore it.")

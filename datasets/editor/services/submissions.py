@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 from rapidfuzz import fuzz
 
@@ -10,6 +10,7 @@ from datasets.core import slots
 from datasets.core.borrowing import readable_suggestions
 from datasets.core.captions import clean_text, dedupe_key
 from datasets.core.suggestions import as_offer
+from datasets.core.tallies import count_caption
 from datasets.editor.selectors.claims import undeleted_captions_of
 from datasets.editor.selectors.withdrawals import Withdrawal, claim_with_rules, withdrawal
 from datasets.editor.services.attention import record_pass, refuse_decoy
@@ -17,7 +18,7 @@ from datasets.editor.services.claims import lock_user
 from datasets.editor.services.editing import edit_caption, reject_duplicate
 from datasets.edits.claims import end_claims
 from datasets.guidelines.selectors import version_read_by
-from datasets.models import Caption, Claim, Image, Origin, User, WorkDay
+from datasets.models import Caption, Claim, Image, Origin, User
 from moco_common.errors import Conflict, MocoError
 from worker.db import bulk
 
@@ -28,7 +29,7 @@ def submit_claim(
     *, claim: Claim, text: str, started_from: str | None = None, seconds: float | None = None
 ) -> tuple[Caption, bool]:
     """Save the text as a caption. Return it, and whether it is new. `started_from` is a suggestion's text."""
-    refuse_decoy(claim, text := clean_text(text))
+    refuse_decoy(claim, text := clean_text(text, claim.dataset))
     return _submit(claim, text, started_from, seconds)
 
 
@@ -78,7 +79,7 @@ def _submit(claim: Claim, text: str, started_from: str | None, seconds: float | 
             guidelines_version=version_read_by(dataset, user),
             **_provenance(text, claim.suggestions, started_from),
         )
-        _count_caption(claim)
+        count_caption(dataset.pk, caption)
         record_pass(claim)
     answered = (Claim.State.SUBMITTED.value, text, caption.pk, claim.pk)
     bulk.update_rows(Claim, ["state", "answer", "caption_id"], [answered])
@@ -87,17 +88,6 @@ def _submit(claim: Claim, text: str, started_from: str | None, seconds: float | 
     else:
         slots.recount(image)
     return caption, True
-
-
-def _count_caption(claim: Claim) -> None:
-    """Add one to the person's tally for today. It is plain SQL, like the rest of a submit's writes."""
-    table, today = WorkDay._meta.db_table, connection.ops.adapt_datefield_value(timezone.localdate())
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"INSERT INTO {table} (dataset_id, user_id, day, captions) VALUES (%s, %s, %s, 1) "
-            f"ON CONFLICT (dataset_id, user_id, day) DO UPDATE SET captions = {table}.captions + 1",
-            [claim.dataset_id, claim.user_id, today],
-        )
 
 
 @transaction.atomic
@@ -165,7 +155,7 @@ def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | No
 
 def amend_claim(*, claim: Claim, text: str, previous: str) -> Caption:
     """Change the claim's caption, provided that it still reads `previous`."""
-    refuse_decoy(claim, text := clean_text(text))
+    refuse_decoy(claim, text := clean_text(text, claim.dataset))
     return _amend(claim, text, previous)
 
 
@@ -178,7 +168,7 @@ def _amend(claim: Claim, text: str, previous: str) -> Caption:
         return submit_claim(claim=claim, text=text)[0]
     if caption.text == text and caption.status != Caption.Status.RETURNED:
         return caption
-    if caption.text != clean_text(previous):
+    if caption.text != clean_text(previous, claim.dataset):
         changer = caption.changed_by or "Someone"
         raise Conflict(f"{changer} changed this caption in the meantime.", current=caption.text, yours=text)
     caption = edit_caption(caption=caption, user=claim.user, text=text, expected_version=caption.version)

@@ -31,6 +31,7 @@ class Command(MocoCommand):
         for split, counts in result["splits"].items():
             unit = "labels" if "labels" in counts else "captions"
             lines.append(f"  {split}: {counts['images']:,} images, {counts[unit]:,} {unit}")
+        lines += [f"  with {slug}: {count:,} captions" for slug, count in result["with"].items()]
         if result["images_left_out"]:
             lines.append(f"Images left out for having nothing to export: {result['images_left_out']:,}")
         return "\n".join([*lines, *removal_lines(result["removed"])])

@@ -1,5 +1,6 @@
 """The API routes for people's records, and for sending a person's work back."""
 
+from django.conf import settings
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
@@ -13,6 +14,7 @@ from datasets.curation.api import ActivitySerializer, activity_answer
 from datasets.models import Role
 from datasets.review.records import LATEST, WorkStats, team_stats
 from datasets.review.services import send_back_work
+from datasets.review.work_record import work_records
 from worker.api import STARTED
 
 
@@ -34,6 +36,32 @@ class TeamSerializer(serializers.Serializer):
     results = RecordSerializer(many=True)
 
 
+class PeriodSerializer(serializers.Serializer):
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return {
+            "from": serializers.DateField(
+                required=False, help_text="The first day. By default, the very first."
+            ),
+            "to": serializers.DateField(required=False, help_text="The last day, which counts too."),
+        }
+
+
+class WorkRecordSerializer(serializers.Serializer):
+    id = serializers.IntegerField(source="user.pk")
+    username = serializers.CharField(source="user.username")
+    captions = serializers.IntegerField()
+    approvals = serializers.IntegerField(help_text="How often a caption of theirs was approved.")
+    returns = serializers.IntegerField(help_text="How often one was returned to them.")
+    reviews = serializers.IntegerField(help_text="Their decisions on other people's captions.")
+    judgements = serializers.IntegerField(help_text="Pairs that they judged in blind comparisons.")
+    seconds = serializers.FloatField(help_text="The working time of their new captions.")
+
+
+class WorkRecordsSerializer(serializers.Serializer):
+    time_zone = serializers.CharField()
+    results = WorkRecordSerializer(many=True)
+
+
 class SendBackSerializer(Body):
     note = serializers.CharField(max_length=2000, help_text="What the author should change.")
 
@@ -45,6 +73,18 @@ class Team(DatasetView):
     def get(self, request: Request, slug: str) -> Response:
         """The record of each person who has worked in the dataset."""
         return Response(TeamSerializer({"results": list(team_stats(self.dataset)[1].values())}).data)
+
+
+class TeamRecord(DatasetView):
+    role = Role.ANNOTATOR
+
+    @extend_schema(parameters=[PeriodSerializer], responses=WorkRecordsSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """Each person's work between two dates. An annotator gets only their own."""
+        days = validate_request(PeriodSerializer, request)
+        only = None if self.user.can_review else self.user
+        records = work_records(self.dataset, days.get("from"), days.get("to"), only=only)
+        return Response(WorkRecordsSerializer({"time_zone": settings.TIME_ZONE, "results": records}).data)
 
 
 class OwnWork(DatasetView):
@@ -70,6 +110,7 @@ class SendBack(DatasetView):
 
 urlpatterns = [
     path("datasets/<slug:slug>/team/", Team.as_view(), name="api-team"),
+    path("datasets/<slug:slug>/team/record/", TeamRecord.as_view(), name="api-team-record"),
     path("datasets/<slug:slug>/my-work/", OwnWork.as_view(), name="api-own-work"),
     path("datasets/<slug:slug>/team/<int:user_id>/send-back/", SendBack.as_view(), name="api-send-back"),
 ]

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -12,12 +13,15 @@ from django.views.decorators.http import require_safe
 from datasets.core.permissions import current_user, dataset_page, withheld_images
 from datasets.core.progress import progress_by_split, total_progress
 from datasets.core.selectors import past_and_present_members
-from datasets.core.views import chart_of
+from datasets.core.tables import download
+from datasets.core.views import chart_of, refusal_on
 from datasets.curation.jobs import describe_counts
 from datasets.models import Activity, Caption, CaptionFit, Claim, Dataset, Role, User
+from datasets.review.forms import PeriodForm
 from datasets.review.records import LATEST, WorkStats, team_stats
 from datasets.review.selectors import unreviewed_work
 from datasets.review.services import send_back_work
+from datasets.review.work_record import record_table, work_records
 
 CHART_DAYS = 21
 LATEST_SHOWN = 12
@@ -26,8 +30,11 @@ LATEST_SHOWN = 12
 @dataset_page(Role.REVIEWER)
 @require_safe
 def team_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    record = _record(request, dataset)
+    if file := _record_download(request, dataset, record):
+        return file
     team, people = team_stats(dataset)
-    context: dict[str, Any] = {"dataset": dataset, "team": team, "people": people, "latest": LATEST}
+    context: dict[str, Any] = {"dataset": dataset, "team": team, "people": people, "latest": LATEST, **record}
     context["flagged"] = [stats for stats in people.values() if stats.concerns]
     if people:
         today = timezone.localdate()
@@ -41,6 +48,22 @@ def team_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             "daily": _daily_chart(team),
         }
     return render(request, "review/team.html", context)
+
+
+def _record(request: HttpRequest, dataset: Dataset, only: User | None = None) -> dict[str, Any]:
+    """Return the context of the record of work, for the days in the page's address."""
+    period = PeriodForm(request.GET)
+    records = []
+    if period.is_valid():
+        with refusal_on(period):
+            records = work_records(dataset, *period.days, only=only)
+    return {"period": period, "records": records, "time_zone": settings.TIME_ZONE}
+
+
+def _record_download(request: HttpRequest, dataset: Dataset, record: dict[str, Any]) -> HttpResponse | None:
+    if "download" not in request.GET or record["period"].errors:
+        return None
+    return download(record_table(record["records"], *record["period"].days), f"{dataset.slug}-work", "csv")
 
 
 def _daily_chart(stats: WorkStats) -> dict[str, Any]:
@@ -68,13 +91,17 @@ def person_page(request: HttpRequest, dataset: Dataset, user_id: int) -> HttpRes
 
 
 def _person_response(request: HttpRequest, dataset: Dataset, person: User) -> HttpResponse:
+    record = _record(request, dataset, only=person)
+    if file := _record_download(request, dataset, record):
+        return file
     user = current_user(request)
-    (team, people) = team_stats(dataset)
+    team, people = team_stats(dataset)
     stats = people.get(person.username, WorkStats(person))
     claims = dataset.claims.filter(user=person, state=Claim.State.SUBMITTED, is_rework=False)
     latest = claims.exclude(image__in=withheld_images(user, dataset)).order_by("-id")[:LATEST_SHOWN]
     captions = Caption.objects.filter(id__in=list(latest.values_list("caption", flat=True)))
     context = {
+        **record,
         "person": person,
         "stats": stats,
         "team": team,

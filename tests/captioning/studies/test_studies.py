@@ -3,7 +3,7 @@ import csv
 import pytest
 from django.urls import reverse
 
-from captioning.metrics import score_captions
+from captioning.metrics import JavaOptions, score_captions
 from captioning.ml.registry import make_config
 from captioning.studies.designs import DESIGNS
 from captioning.studies.tables import Entry, as_markdown, score_entries
@@ -89,7 +89,9 @@ def test_rows_average_their_seeds_and_are_compared_with_the_first():
     references = [["a red boat on the lake"], ["two trucks on a road"], ["one tower in the fog"]]
     right, wrong = [each[0] for each in references], ["a blue car"] * 3
     good, bad = (score_captions(run, references).scores["CIDEr"] for run in (right, wrong))
-    rows = score_entries([Entry("Mixed", [right, wrong]), Entry("Right", [right])], references)["rows"]
+    rows = score_entries(
+        [Entry("Mixed", [right, wrong]), Entry("Right", [right])], references, JavaOptions()
+    )["rows"]
     assert rows[0]["cider_by_seed"] == [good, bad]
     assert rows[0]["scores"]["CIDEr"] == pytest.approx((good + bad) / 2)
     assert rows[1]["cider_against_first"]["difference"] == pytest.approx((good - bad) / 2)

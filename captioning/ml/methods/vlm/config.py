@@ -9,6 +9,8 @@ from captioning.ml.encoders.families import FAMILY_NAMES
 from captioning.ml.encoders.names import SMOLVLM
 
 PROMPT = "Write a short caption for this image."
+PARAGRAPH_PROMPT = "Describe this image in detail."
+PARAGRAPH_TOKENS = 200
 LORA_SCALE = 2  # alpha, as a multiple of the rank
 _WEIGHTS = 360e6  # of SmolVLM-500M's language model
 _PREFIX_TOKENS = 85  # the places that its image and prompt take
@@ -20,6 +22,7 @@ class Brief(NamedTuple):
     prompt: str = PROMPT
     names: Sequence[str] = ()  # of the classes that the image's labels give
     subject: str = ""  # the main ones as the start of a sentence, such as "two trucks"
+    is_paragraph: bool = False
 
     def with_facts(self, prompt: str) -> str:
         return f"{prompt} It shows: {', '.join(self.names)}." if self.names else prompt

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from captioning.ml.data import Candidate
 from captioning.ml.methods.vlm.language_model import LanguageModel
 from captioning.ml.methods.vlm.reading import Reading, read_texts
+from captioning.ml.sentences import split_sentences
 
 TEMPERATURE = 0.7
 TOP_K = 30
@@ -59,9 +60,13 @@ def sample_captions(
     *,
     max_tokens: int,
     one_sentence: bool = False,
+    keeps_unfinished: bool = False,
     steering: Collection[int] = (),
 ) -> list[list[Candidate | None]]:
-    """Answer each image's requests, of which all images have as many. Unfinished captions are None."""
+    """Answer each image's requests, of which all images have as many.
+
+    An unfinished caption is None, or with `keeps_unfinished` its whole sentences.
+    """
     # Read the images and the prompts.
     prompts = [[_encode_request(model, request) for request in own] for own in requests]
     reading = read_texts(model, features, prompts)
@@ -83,7 +88,7 @@ def sample_captions(
         # Take out the images that are done.
         is_done = _has_enough(streams) | (step == max_tokens - 1)
         if is_done.any():
-            for image, own in _finished_captions(model, streams.keep(is_done)):
+            for image, own in _finished_captions(model, streams.keep(is_done), keeps_unfinished):
                 captions[image] = own
             remaining = (~is_done).nonzero()[:, 0]
             if not len(remaining):
@@ -161,7 +166,9 @@ def _has_enough(streams: _Streams) -> Tensor:
     return has_greedy & (streams.ended.float().mean(dim=1) >= WAITED_SHARE)
 
 
-def _finished_captions(model: LanguageModel, streams: _Streams) -> list[tuple[int, list[Candidate | None]]]:
+def _finished_captions(
+    model: LanguageModel, streams: _Streams, keeps_unfinished: bool
+) -> list[tuple[int, list[Candidate | None]]]:
     """Pair each image's number with its captions."""
     tokens = streams.tokens.tolist()
     confidences = (streams.log_probability / streams.length).exp().tolist()
@@ -171,7 +178,9 @@ def _finished_captions(model: LanguageModel, streams: _Streams) -> list[tuple[in
         captions: list[Candidate | None] = []
         for own, confidence, has_ended in zip(tokens[row], confidences[row], ended[row], strict=True):
             text = model.tokens.decode([token for token in own if token != model.tokens.end])
-            captions.append(Candidate(text, confidence) if has_ended else None)
+            if not has_ended:
+                text = " ".join(split_sentences(text)) if keeps_unfinished else ""
+            captions.append(Candidate(text, confidence) if has_ended or text else None)
         found.append((image, captions))
     return found
 

@@ -37,7 +37,8 @@ class ChatTokens:
         self.end: int = next(
             token for token in self._after_prompt if token in added and added[token].content.strip()
         )
-        self.suppressed_tokens: Sequence[int] = sorted(added.keys() - {self.end})
+        marks = {token for token, entry in added.items() if entry.content.strip()}  # Gemma adds spaces too.
+        self.suppressed_tokens: Sequence[int] = sorted(marks - {self.end})
         self._matching: dict[Callable[[str], object], Tensor] = {}
 
     @cached_property

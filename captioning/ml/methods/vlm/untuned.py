@@ -7,12 +7,13 @@ import numpy as np
 
 from captioning.ml.data import Candidate
 from captioning.ml.devices import autocast, within_memory
-from captioning.ml.methods.vlm.config import PROMPT, Brief
+from captioning.ml.methods.vlm.config import PARAGRAPH_PROMPT, PROMPT, Brief
 from captioning.ml.methods.vlm.language_model import LanguageModel
 from captioning.ml.methods.vlm.sampling import Request, sample_captions
 
 CAPTIONS = 7  # for each image
 MAX_TOKENS = 32
+PARAGRAPH_TOKENS_EACH = 90  # Further on, a small model runs out of things that it has seen.
 
 
 class _Start(NamedTuple):
@@ -31,6 +32,11 @@ _STANDARD_STARTS = [
     _Start("What is in this image? Answer in one short sentence.", is_greedy=True),
     _Start("Describe this image in one short sentence.", is_greedy=True, dropped="In this image we can see"),
 ]
+_PARAGRAPH_STARTS = [
+    _Start(_BRIEFLY, is_greedy=True, dropped="A photo of"),
+    _Start(PARAGRAPH_PROMPT, is_greedy=True),
+    _Start("What can be seen in the foreground and in the background?", is_greedy=True),
+]
 
 
 def sample_untuned(
@@ -42,11 +48,19 @@ def sample_untuned(
         [Request(start.prompt, f"{start.dropped} {start.kept}".strip(), start.is_greedy) for start in own]
         for own in starts
     ]
+    is_paragraph = briefs[0].is_paragraph
+    max_tokens = PARAGRAPH_TOKENS_EACH if is_paragraph else MAX_TOKENS
     steering = model.tokens.first_tokens(guide)
 
     def write(rows: slice) -> list[list[Candidate | None]]:
         return sample_captions(
-            model, features[rows], requests[rows], max_tokens=MAX_TOKENS, one_sentence=True, steering=steering
+            model,
+            features[rows],
+            requests[rows],
+            max_tokens=max_tokens,
+            one_sentence=not is_paragraph,
+            keeps_unfinished=is_paragraph,
+            steering=steering,
         )
 
     with autocast(model.device, model.dtype):
@@ -58,7 +72,12 @@ def sample_untuned(
 
 
 def _starts(brief: Brief) -> list[_Start]:
-    """Return the CAPTIONS ways in which an image's captions begin."""
+    """Return the CAPTIONS ways in which an image's captions begin. Paragraphs have fewer."""
+    if brief.is_paragraph:
+        starts = [_Start(brief.prompt, is_greedy=True), _Start(brief.prompt, is_greedy=False)]
+        if brief.prompt == PARAGRAPH_PROMPT:
+            starts = _PARAGRAPH_STARTS
+        return [start._replace(prompt=brief.with_facts(start.prompt)) for start in starts]
     if brief.prompt != PROMPT:  # The standard prompts and openings could go against an admin's own.
         starts = [_Start(brief.prompt, is_greedy=True)]
         sampled = _Start(brief.prompt, is_greedy=False)
