@@ -167,7 +167,7 @@ def pages(meter: Meter, admin: Client, annotator: Client) -> None:
     meter.repeated("submit", lambda number: annotator.submit(claims[number]), PAGE_MS)
     paths = {"Home": "/", "Overview": f"/datasets/{SLUG}/", "Team": f"/datasets/{SLUG}/team/"}
     paths["Record of work"] = f"/api/v1/datasets/{SLUG}/team/record/"
-    paths["Record of work as CSV"] = f"/datasets/{SLUG}/team/?first=2000-01-01&download=csv"
+    paths["Record of work as CSV"] = f"/datasets/{SLUG}/team/?from=2000-01-01&download=csv"
     paths["Effort"] = f"/datasets/{SLUG}/effort/"
     paths |= {f"grid {query}": f"/datasets/{SLUG}/images/?{query}" for query in ["", *FILTERS]}
     for name, path in paths.items():

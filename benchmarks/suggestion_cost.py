@@ -5,7 +5,8 @@ python -m benchmarks.suggestion_cost FOLDER [--rounds 3] [--llama MODEL.gguf PRO
 FOLDER holds photos, which are imported into an empty data folder. The sides take turns on the same photos,
 each in a process of its own, so that ours has the memory of a worker. All show the model one tile, and the
 greedy captions answer the same prompt. With --llama, `llama-server` from llama.cpp takes its turn too.
-Its projector needs `clip.vision.preproc_image_size` set to 0, or it shows the model more tiles.
+Its projector needs `clip.vision.preproc_image_size` set to 0, or it shows the model more tiles. Newer builds
+add one even then: drop the slices in `mtmd_image_preprocessor_idefics3::preprocess` before you compile.
 """
 
 import argparse

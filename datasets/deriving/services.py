@@ -60,4 +60,7 @@ def suggested_slug(source: Dataset, options: DeriveOptions) -> str:
     if options.style and options.style != source.style:
         parts.append("long" if options.style == Style.PARAGRAPH else "short")
     slug = "-".join(parts)
-    return slug if source.derived.filter(slug=slug).exists() else free_slug(slug)
+    is_made = Dataset.objects.filter(
+        slug=slug, source__slug=source.slug
+    ).exists()  # A preview's is not saved.
+    return slug if is_made else free_slug(slug)

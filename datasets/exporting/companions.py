@@ -25,6 +25,18 @@ def related_datasets(dataset: Dataset, slugs: Sequence[str], release: str) -> li
     return [known[slug] for slug in slugs]
 
 
+def require_every_kind_in_every_split(contents: Contents) -> None:
+    """An imagefolder has no schema, and Hugging Face refuses one whose column is empty in a whole split."""
+    kinds = {contents.details.slug: contents, **contents.companions}
+    splits = {split for kind in kinds.values() for split in kind.counts}
+    for slug, kind in kinds.items():
+        if missing := sorted(splits - kind.counts.keys()):
+            raise MocoError(
+                f"{slug} has no captions in {missing[0]}, so Hugging Face could not load this as an "
+                "imagefolder. Export it as Parquet, or leave that split out."
+            )
+
+
 class Companion(Contents):
     """Another dataset's captions, on the exported dataset's images with their ids, splits and metadata."""
 

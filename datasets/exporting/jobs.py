@@ -20,7 +20,7 @@ from datasets.core.redactions import all_hidden_regions, regions_digest
 from datasets.core.selectors import dataset_of
 from datasets.core.storage import open_stream
 from datasets.exporting.card import dataset_card
-from datasets.exporting.companions import Companion, related_datasets
+from datasets.exporting.companions import Companion, related_datasets, require_every_kind_in_every_split
 from datasets.exporting.contents import Contents
 from datasets.exporting.croissant import croissant
 from datasets.exporting.destinations import Opener, into_path, into_zip
@@ -114,6 +114,8 @@ def run_export(job: JobContext, params: ExportParams) -> dict[str, Any]:
         _require_content(companion, f" of {other.slug}")
         contents.add_companion(companion)
     if contents.companions and LAYOUTS[params.options.format].has_columns:
+        if params.options.format == "imagefolder":
+            require_every_kind_in_every_split(contents)
         contents.count_all_kinds()
     if params.out:
         out = Path(params.out)

@@ -79,7 +79,9 @@ class RowReader:
         if len(captions) == 1 and (caption_id := identifier(self._one(cells, "caption_id"))):
             captions = (Text(captions[0].text, caption_id),)
         entry.captions = Texts.of(captions)
-        if not (entry.labels or entry.suggestions or self._all(cells, "caption")):
+        is_empty = not (entry.labels or entry.suggestions or self._all(cells, "caption"))
+        # Among several kinds of caption, an empty cell is one that nobody has written yet.
+        if is_empty and "other_kinds" not in self.roles:
             if "caption" in self.roles:
                 self.context.report(line, f"A caption of {image} is empty.")
             elif "label" in self.roles:

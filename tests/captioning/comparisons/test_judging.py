@@ -1,4 +1,7 @@
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 
 from captioning.comparisons import selectors
 from captioning.comparisons.results import result_of
@@ -7,6 +10,7 @@ from captioning.metrics.agreement import rater_agreement, wilson_interval
 from captioning.models import Evaluation
 from datasets.core.services import change_settings
 from datasets.models import Caption, Origin
+from datasets.review.work_record import work_records
 from moco_common.errors import MocoError
 from tests.api.test_routes import Api
 
@@ -121,3 +125,14 @@ def test_the_statistics_match_worked_examples():
     ratings = zip([0, 1, 0, 0, 0, 0, 0, 0, 1, 0], [1, 1, 1, 0, 0, 1, 0, 0, 0, 0], strict=True)
     assert rater_agreement(ratings) == pytest.approx((10, 0.6, 1 - 76 / 84))
     assert (rater_agreement([[1], [0]]), rater_agreement([[1, 1]]).alpha) == (None, None)
+
+
+def test_a_pair_counts_once_in_its_judges_record_of_work(dataset, comparison, annotator):
+    first, second = comparison.pairs.all()[:2]
+    for pair, choice in [(first, "left"), (first, "tie"), (second, "right")]:
+        judge(pair=pair, user=annotator, choice=choice)
+    assert [record.judgements for record in work_records(dataset, None, None)] == [2]
+
+    dataset.review_days.all().delete()
+    import_module("captioning.migrations.0010_tally_past_judgements").tally_judgements(apps, None)
+    assert [record.judgements for record in work_records(dataset, None, None)] == [2]

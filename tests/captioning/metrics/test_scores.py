@@ -183,3 +183,17 @@ def test_diversity_and_copying():
         }
     )
     assert share_copied(captions, ["a RED car!", "."]) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("near", "far", "references"),
+    [
+        ("白い犬が公園を走る。", "赤い車が止まる。", ["白い犬が草の上を走っている。", "公園に犬がいる。"]),
+        ("كلب أبيض يركض.", "سيارة حمراء.", ["كلب أبيض يركض، في الحديقة", "كلب في الحديقة."]),
+    ],
+)
+def test_text_in_other_scripts_is_split_into_parts_that_can_match(near, far, references):
+    def bleu(text):
+        return score_captions([text], [references], ["Bleu_1"]).scores["Bleu_1"]
+
+    assert bleu(near) > 0.6 > bleu(far)

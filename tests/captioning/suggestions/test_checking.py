@@ -5,13 +5,10 @@ import pytest
 from captioning.audit.details import CHECK, keep_checks_fresh
 from captioning.captioners.outcomes import confidence_shifts
 from captioning.captioners.rules import TeamRules
-from captioning.captioners.vlm import VlmCaptioner
 from captioning.captioners.word_kinds import can_replace
-from captioning.ml.methods.vlm import checker
 from captioning.models import CachedCheck, Learning
 from captioning.suggestions.jobs.refresh import keep_learning
 from datasets.core.services import change_settings
-from datasets.core.suggestions import SuggestionDraft
 from datasets.curation.jobs import run_bulk_action
 from datasets.deletion.services import purge_image
 from datasets.editor.selectors.sentences import similar_captions
@@ -20,31 +17,8 @@ from datasets.editor.services.claims import claim_next
 from datasets.editor.services.submissions import add_caption, submit_claim
 from datasets.edits.captions import revise_caption
 from datasets.models import Caption, CaptionFit, Suggestion
-from tests.checks import check_of
 
 pytestmark = pytest.mark.usefixtures("tiny_vlm", "distinct_sentences")
-
-
-@pytest.fixture
-def model(monkeypatch):
-    """Sets what the model writes and which words are wrong. Returns the sentences that get checked."""
-
-    def set_up(*sentences, wrong=()):
-        checked = []
-
-        def check(model, features, texts):
-            checked.extend(text for own in texts for text in own)
-            return [[check_of(text, wrong) for text in own] for own in texts]
-
-        def sample(self, images, job):
-            return [[SuggestionDraft(text, "vlm", 0.5) for text in sentences] for _ in images]
-
-        monkeypatch.setattr("captioning.captioners.checking.SMOLVLM", "smolvlm")
-        monkeypatch.setattr(checker, "check_sentences", check)
-        monkeypatch.setattr(VlmCaptioner, "sample", sample)
-        return checked
-
-    return set_up
 
 
 def offered(dataset, user):

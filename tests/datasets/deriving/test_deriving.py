@@ -1,0 +1,163 @@
+"""A derived dataset has its source's images, and never disagrees with it about them."""
+
+import pytest
+
+from datasets.core.services import change_settings
+from datasets.core.storage import read_image
+from datasets.curation.jobs import run_bulk_action, undo
+from datasets.deletion.jobs import start_deletion
+from datasets.deletion.services import purge_image
+from datasets.editor.serializers import claim_payload
+from datasets.editor.services.claims import claim_next
+from datasets.editor.services.submissions import add_caption
+from datasets.importing.jobs import start_batch_undo
+from datasets.labels.services import edit_labels
+from datasets.models import Caption, Dataset, Image
+from datasets.redaction.services import set_redactions
+from datasets.snapshots.services import read_snapshot, take_snapshot
+from moco_common.errors import MocoError
+
+pytestmark = pytest.mark.also_on_postgres
+
+TABLE = "image,caption,label,flight\n" + "".join(f"{n}.jpg,Photo number {n}.,car,{n % 2}\n" for n in range(6))
+
+
+@pytest.fixture
+def family(load, moco, annotator, reviewer):
+    """A source, its translation, and the long descriptions of that."""
+    load({"captions.csv": TABLE, **{f"{n}.jpg": n for n in range(6)}})
+    moco("derive", "d", "de", "--language", "DE")
+    moco("derive", "de", "long", "--style", "paragraph")
+    datasets = [Dataset.objects.get(slug=slug) for slug in ("d", "de", "long")]
+    for dataset in datasets:
+        dataset.members.set([annotator, reviewer])
+    return datasets
+
+
+def shared(dataset):
+    return {
+        image.name: (
+            *(image.sha256, image.split, image.excluded, image.redactions, image.privacy_checked),
+            sorted(image.labels.values_list("name", "xmin", "ymax")),
+            sorted(image.attributes.values_list("name", "value")),
+        )
+        for image in dataset.images.all()
+    }
+
+
+def assert_agree(family):
+    source, *derived = map(shared, family)
+    assert source and derived == [source, source]
+
+
+def test_it_starts_with_the_images_and_no_captions(family, moco):
+    _, german, long = family
+    assert_agree(family)
+    assert not Caption.objects.exclude(image__dataset=family[0]).exists()
+    assert (german.language, german.style, german.name) == ("de", "sentence", "d (German)")
+    assert (long.language, long.style, long.max_words > german.max_words) == ("de", "paragraph", True)
+    assert moco("derive", "d", "de")["images_added"] == 0
+    assert "another language" in moco("derive", "d", "de", "--language", "fr", status=1)["error"]
+    assert "not derived from" in moco("derive", "de", "d", status=1)["error"]
+
+
+@pytest.mark.parametrize(
+    ("action", "options"),
+    [
+        ("move", {"split": "test"}),
+        ("exclude", {}),
+        ("mark_checked", {}),
+        ("tag", {"tag": "wet"}),
+        ("set_class", {"class_name": "van"}),
+    ],
+)
+def test_a_bulk_change_and_its_undo_reach_every_copy(family, reviewer, action, options):
+    before = shared(family[0])
+    ids = list(family[0].images.values_list("id", flat=True)[:3])
+    activity = run_bulk_action(
+        dataset=family[0], user=reviewer, action=action, options=options, image_ids=ids
+    )
+    assert shared(family[0]) != before
+    assert_agree(family)
+    undo(activity=activity, user=reviewer)
+    assert list(map(shared, family)) == [before] * 3
+
+
+def test_splits_boxes_hidden_regions_and_imports_reach_every_copy(family, moco, load, reviewer, admin):
+    image = family[0].images.get(name="0.jpg")
+    moco("split", "d", "--ratios", "50,0,50")
+    assert_agree(family)
+    set_redactions(image=image, user=reviewer, boxes=[[1, 1, 9, 9]])
+    edit_labels(
+        image=image, user=reviewer, shown='[["car", null, null, null, null]]', wanted='[["van",1,2,8,9]]'
+    )
+    assert family[2].images.get(name="0.jpg").redactions == [[1, 1, 9, 9]]
+    assert_agree(family)
+
+    before = shared(family[0])
+    load({"more.csv": "image,label\n1.jpg,boat\nnew.jpg,boat\n", "new.jpg": 9}, "--tag", "second")
+    assert "new.jpg" in shared(family[2])
+    assert_agree(family)
+    start_batch_undo(batch=family[0].batches.latest("id"), user=admin)
+    assert list(map(shared, family)) == [before] * 3
+
+
+def test_undoing_an_import_keeps_an_image_that_someone_translated(family, annotator, admin):
+    add_caption(image=family[1].images.get(name="2.jpg"), user=annotator, text="Ein kleines grünes Bild.")
+    start_batch_undo(batch=family[0].batches.get(), user=admin)
+    assert list(shared(family[0])) == ["2.jpg"]
+    assert_agree(family)
+    assert Caption.objects.filter(author=annotator).exists()
+
+
+def test_what_is_shared_cannot_be_changed_in_the_copy(family, moco, load, reviewer):
+    german = family[1]
+    image = german.images.get(name="0.jpg")
+    changes = [
+        lambda: set_redactions(image=image, user=reviewer, boxes=[[1, 1, 9, 9]]),
+        lambda: edit_labels(
+            image=image, user=reviewer, shown='[["car", null, null, null, null]]', wanted="[]"
+        ),
+        lambda: run_bulk_action(
+            dataset=german, user=reviewer, action="move", options={"split": "test"}, image_ids=[image.pk]
+        ),
+    ]
+    for change in changes:
+        with pytest.raises(MocoError, match="Change them there"):
+            change()
+    assert "Change them there" in moco("split", "de", "--ratios", "1,1,98", status=1)["error"]
+    load({"de.csv": "image,caption,label,split\n0.jpg,Ein Bild.,boat,test\n", "new.jpg": 9}, into="de")
+    assert image.captions.get().text == "Ein Bild."
+    assert_agree(family)
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_purge_in_any_of_them_reaches_all(family, settings, place):
+    take_snapshot(dataset=family[1])
+    image = family[place].images.get(name="3.jpg")
+    purge_image(image=image)
+    assert not Image.objects.filter(sha256=image.sha256).exists()
+    assert image.name not in [each.name for each in read_snapshot(family[1].snapshots.get())]
+    assert not list(settings.MOCO_DATA_DIR.glob(f"**/{image.sha256}*"))
+    assert_agree(family)
+
+
+def test_deleting_a_copy_keeps_the_files_and_a_source_goes_last(family, admin, signed_in):
+    with pytest.raises(MocoError, match="other datasets have its images"):
+        start_deletion(dataset=family[0], confirmation="d", user=admin)
+    for dataset in family[:0:-1]:
+        start_deletion(dataset=dataset, confirmation=dataset.slug, user=admin)
+    assert list(Dataset.objects.filter(slug__in=["d", "de", "long"])) == [family[0]]
+    assert [len(read_image(image.sha256)) > 0 for image in family[0].images.all()] == [True] * 6
+
+
+def test_the_sources_captions_show_unless_either_has_the_image_blind(family, annotator, reviewer):
+    source, german, _ = family
+    claim = claim_next(dataset=german, user=annotator)
+    assert claim_payload(claim)["source_captions"] == [f"Photo number {claim.image.name[0]}."]
+    ids = [claim.image.source_id]
+    run_bulk_action(dataset=source, user=reviewer, action="move", options={"split": "test"}, image_ids=ids)
+    for blind, open_ in [(source, german), (german, source)]:
+        change_settings(dataset=blind, blind_splits=["test"])
+        change_settings(dataset=open_, blind_splits=[])
+        assert claim_payload(german.claims.get(pk=claim.pk))["source_captions"] == []
