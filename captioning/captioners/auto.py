@@ -104,7 +104,8 @@ class AutoCaptioner(Captioner):
             with job.as_part(start, len(batch), len(images)):
                 written = self._write(batch, job)
                 pools = self._gather(batch, written, job)
-                self._measure_pretrained_fit(batch, pools, job)
+                if not self.dataset.has_paragraphs:  # A part of one need not fit the whole image.
+                    self._measure_pretrained_fit(batch, pools, job)
                 self._check(batch, pools, job)
             yield from zip(pools, written, strict=True)
 

@@ -6,16 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from captioning.ml.retrieval.candidates import NO_NEIGHBOURS, Offer, Pool, Rule, Written
-from captioning.ml.retrieval.doubts import FIRST_MARKED_BELOW
-from captioning.ml.sentences import count_details, is_filler, split_sentences
+from captioning.ml.retrieval.doubts import MARKED_BELOW
+from captioning.ml.sentences import count_details, is_filler, split_sentences, without_ending
 from datasets.core.suggestions import SuggestionDraft
-from datasets.models.suggestions import PASSING_CONFIDENCE
 from moco_common.english import content_words
 from moco_common.languages import count_words
 
 MAX_SENTENCES = 14  # that are checked for an image
 MIN_SENTENCE_WORDS = 4
-MIN_NEW_SHARE = 0.5  # of a sentence's content words, for it to add something to the paragraph
+PASSING_CONFIDENCE = 0.5  # A sentence starts in the box if it is likelier true than false.
+MOST_DOUBTS = 2  # among the sentences that passed
+MAX_UNCUT_WORDS = 16  # A model's mistakes gather at the end of a long sentence.
+MIN_NEW_SHARE = 0.6  # of a sentence's content words, for it to add something to the paragraph
+_PLACING_WORDS = frozenset(["foreground", "background", "ground", "covered", "setting", "image"])
 
 
 class _Sentence(NamedTuple):
@@ -28,7 +31,8 @@ def sentence_pool(written: Written, rule: Rule) -> Pool:
     offers: dict[str, Offer] = {}
     for source, texts in written.items():
         for original in (sentence for text in texts for sentence in split_sentences(text)):
-            text = rule(original)
+            shorter = count_words(original) > MAX_UNCUT_WORDS and without_ending(original)
+            text = rule(shorter or original)
             if text and count_words(text) >= MIN_SENTENCE_WORDS and not is_filler(text):
                 offers.setdefault(text, Offer(text, source, original))
     kept = list(offers.values())[:MAX_SENTENCES]
@@ -60,8 +64,8 @@ def _without_repeats(sentences: Sequence[_Sentence], max_words: int) -> list[_Se
     said: set[str] = set()
     words = 0
     for sentence in sentences:
-        own = content_words(sentence.text)
-        is_new = len(own - said) >= MIN_NEW_SHARE * len(own) and count_details(sentence.text) > 0
+        own = {word.removesuffix("s") for word in content_words(sentence.text) - _PLACING_WORDS}
+        is_new = len(own - said) >= max(1, MIN_NEW_SHARE * len(own)) and count_details(sentence.text) > 0
         if is_new and words + count_words(sentence.text) <= max_words:
             kept.append(sentence)
             said |= own
@@ -71,6 +75,7 @@ def _without_repeats(sentences: Sequence[_Sentence], max_words: int) -> list[_Se
 
 def _suggestion(sentences: Sequence[_Sentence], model: str, *, prefill: bool) -> SuggestionDraft:
     """Its confidence is the chance that all of it is true. Its least sure sentences are its doubts."""
+    least_sure = sorted(sentences, key=lambda each: each.confidence)[:MOST_DOUBTS]
     text = ""
     doubts = []
     for sentence in sentences:
@@ -79,7 +84,7 @@ def _suggestion(sentences: Sequence[_Sentence], model: str, *, prefill: bool) ->
             text += " "
         start = len(text)
         text += sentence.text
-        if sentence.confidence < FIRST_MARKED_BELOW:
+        if sentence.confidence < (MARKED_BELOW if sentence in least_sure else PASSING_CONFIDENCE):
             doubts.append(
                 {"start": start, "end": len(text), "alternatives": [], "clause": [before, len(text)]}
             )

@@ -72,9 +72,8 @@ class Sources:
 
     def _load_writers(self, job: JobContext) -> None:
         learning = Learning.of(self.dataset)
-        no_snapshot = Snapshot(
-            dataset=self.dataset
-        )  # These captioners read nothing from one but its dataset.
+        # These captioners read nothing from one but its dataset.
+        no_snapshot = Snapshot(dataset=self.dataset)
 
         def load(source: Source, name: str) -> None:
             with self._noting_failure(job):

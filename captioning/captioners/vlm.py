@@ -91,10 +91,8 @@ class VlmCaptioner(Captioner):
         self, candidates: list[Candidate], brief: Brief, guide: str
     ) -> list[Candidate]:
         """Drop sentences with a name or a number that nobody gave the model."""
-        if brief.prompt not in (
-            PROMPT,
-            PARAGRAPH_PROMPT,
-        ):  # An admin's prompt may ask for names, or for German nouns.
+        # An admin's prompt may ask for names, or for German nouns.
+        if brief.prompt not in (PROMPT, PARAGRAPH_PROMPT):
             return candidates
         known = self.glossary | set(" ".join([*brief.names, guide]).lower().split())
         kept = []

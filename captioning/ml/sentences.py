@@ -41,7 +41,8 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?؟।])(?<!\b\w\.)\s+|(?<=[。！？])")
 _SENTENCE_END = re.compile(r"""[.!?؟।。！？]["”’)」]?$""")
 _FILLER = re.compile(
     r"\b(?:overall|atmosphere|mood|suggest\w*|indicat\w*|likely|possibly|perhaps|might|evok\w*|convey\w*|"
-    r"composition|there (?:is|are) no|not? (?:visible|discernible)|does not)\b",
+    r"composition|primary focus|elements|appears? to|typical|"
+    r"there (?:is|are) no|not? (?:visible|discernible)|does not)\b",
     re.IGNORECASE,
 )
 

@@ -56,9 +56,8 @@ class Verdict(models.Model):
     """Whether a model became the dataset's current one. The newest that says so names the current model."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="verdicts")
-    model = models.ForeignKey(
-        TrainedModel, models.CASCADE, null=True, related_name="verdicts"
-    )  # None: no model
+    # None stands for no model.
+    model = models.ForeignKey(TrainedModel, models.CASCADE, null=True, related_name="verdicts")
     promoted = models.BooleanField()
     reason = models.TextField()
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")

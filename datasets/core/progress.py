@@ -61,9 +61,8 @@ def progress_by_split(dataset: Dataset, *, cached: bool = False) -> list[Progres
             found[split].append([images, captioned, images * captions, filled, images * target])
     for split, captions, images in spare_counts(dataset) if cached else spare_counts.exact(dataset):
         if split in found:
-            found[split].append(
-                [0, 0, 0, 0, -images * max(target - captions, 0)]
-            )  # Nobody is asked for these.
+            # Nobody is asked for these.
+            found[split].append([0, 0, 0, 0, -images * max(target - captions, 0)])
     return [
         Progress(name, *map(sum, zip(*found[name], strict=True))) for name in Split.values if name in found
     ]

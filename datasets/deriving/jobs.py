@@ -61,9 +61,8 @@ def bring_up_to_date(derived: Dataset, job: JobContext) -> int:
         job.progress(done, total, "Taking the source's images")
         with job.writing():
             ids = list(sources.filter(id__gt=last_id).values_list("id", flat=True)[:BATCH])
-            slots.lock(
-                Image.objects.filter(id__in=ids)
-            )  # so that no change comes between reading and writing
+            # No change may come between reading and writing.
+            slots.lock(Image.objects.filter(id__in=ids))
             copy_images(derived, ids)
         if not ids:
             break

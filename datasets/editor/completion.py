@@ -19,6 +19,7 @@ MODEL_SHARE = 0.6  # of the next word's chance, when a language model has predic
 # A model's next words with their chances, by the words before them.
 Predicted = Mapping[str, Mapping[str, float]]
 START, END = "\n", ""
+_SENTENCE_ENDS = (".", "!", "?", "。")
 
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
@@ -37,7 +38,7 @@ class Phrases:
             words = _WORD.findall(text)
             keys = [START, *(word.lower() for word in words), END]
             for place, word in enumerate(words, start=1):
-                self.spelling.setdefault(_spelling_key(keys[place], place == 1), word)
+                self.spelling.setdefault(_spelling_key(keys[place], keys[place - 1]), word)
             for place in range(1, len(keys)):
                 for start in range(max(0, place - CONTEXT_WORDS), place + 1):
                     followers = self.after[" ".join(keys[start:place])]
@@ -54,8 +55,9 @@ class Phrases:
         return self._offers[context, begun]
 
 
-def _spelling_key(key: str, is_first: bool) -> str:
-    return START + key if is_first else key
+def _spelling_key(key: str, previous: str) -> str:
+    """A word has another spelling at the start of a sentence."""
+    return START + key if previous.endswith((START, *_SENTENCE_ENDS)) else key
 
 
 def local_phrases(neighbours: Iterable[tuple[str, float]], suggestions: Iterable[str]) -> Phrases:
@@ -92,10 +94,12 @@ def _pieces(text: str, sources: list[Phrases], predicted: Predicted) -> Iterator
         key, share = _best_next_word(history, begun.lower(), sources, from_model)
         if key == END:
             return
-        names = (_spelling_key(key, len(history) == 1), key, START + key)
+        names = (_spelling_key(key, history[-1]), key, START + key)
         known = (source.spelling[name] for name in names for source in sources if name in source.spelling)
         word = next(chain(known, (each for each in from_model if each.lower() == key)))
         yield word[len(begun) :] + ("" if _IS_UNSPACED.match(key) else " "), share
+        if key.endswith(_SENTENCE_ENDS):  # One key never takes more than one sentence of a paragraph.
+            return
         history.append(key)
         begun, from_model = "", {}
 

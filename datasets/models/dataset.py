@@ -90,9 +90,8 @@ class Dataset(models.Model):
     # The dataset whose images this one has. See datasets.core.copies.
     source = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="derived")
     shows_source_captions = models.BooleanField(default=False, db_default=False)
-    language = models.CharField(
-        max_length=20, blank=True, default="", db_default=""
-    )  # blank: taken for English
+    # A blank language is taken for English.
+    language = models.CharField(max_length=20, blank=True, default="", db_default="")
     style = models.CharField(
         max_length=10, choices=Style, default=Style.SENTENCE, db_default=Style.SENTENCE.value
     )

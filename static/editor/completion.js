@@ -12,8 +12,9 @@ const [START, END] = ["\n", ""];
 const UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef";
 const WORD = new RegExp(`[${UNSPACED}]|[^ \n${UNSPACED}]+`, "gu");
 const IS_UNSPACED = new RegExp(`^[${UNSPACED}]`, "u");
+const SENTENCE_END = /[.!?。]$/;
 
-const spellingKey = (key, isFirst) => (isFirst ? START + key : key);
+const spellingKey = (key, previous) => (previous === START || SENTENCE_END.test(previous) ? START + key : key);
 
 export class Phrases {
   after = new Map();
@@ -24,7 +25,7 @@ export class Phrases {
       const words = text.match(WORD) ?? [];
       const keys = [START, ...words.map((word) => word.toLowerCase()), END];
       words.forEach((word, index) => {
-        const name = spellingKey(keys[index + 1], index === 0);
+        const name = spellingKey(keys[index + 1], keys[index]);
         if (!this.spelling.has(name)) this.spelling.set(name, word);
       });
       for (let place = 1; place < keys.length; place++) {
@@ -75,10 +76,11 @@ function* pieces(text, sources, predicted) {
   while (true) {
     const [key, share] = likeliest(history, begun.toLowerCase(), sources, fromModel);
     if (key === END) return;
-    const names = [spellingKey(key, history.length === 1), key, START + key];
+    const names = [spellingKey(key, history.at(-1)), key, START + key];
     const known = names.flatMap((name) => sources.map((source) => source.spelling.get(name))).find(Boolean);
     const word = known ?? fromModel.find(([each]) => each.toLowerCase() === key)[0];
     yield [word.slice(begun.length) + (IS_UNSPACED.test(key) ? "" : " "), share];
+    if (SENTENCE_END.test(key)) return;
     history.push(key);
     [begun, fromModel] = ["", []];
   }

@@ -21,10 +21,8 @@ from worker.models import Job
 
 COMPARED_IMAGES = 24
 MIN_SCORED = 2  # CIDEr is 0 on one
-_CAPTIONERS = (
-    "compared first",
-    "compared second",
-)  # Their sentences are kept as generations, which a purge reaches.
+# Their sentences are kept as generations, which a purge reaches.
+_CAPTIONERS = ("compared first", "compared second")
 
 
 @dataclass(frozen=True)

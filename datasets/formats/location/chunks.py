@@ -102,9 +102,8 @@ def strip_gif(data: bytes) -> Stripped:
         start = position
         is_picture = data[start] == _GIF_PICTURE
         position += 11 + _palette_length(data[start + 9]) if is_picture else 2
-        while (
-            position < len(data) and data[position]
-        ):  # Each piece begins with its length, and the last is 0.
+        # Each piece begins with its length, and the last is 0.
+        while position < len(data) and data[position]:
             position += 1 + data[position]
         position += 1
         if is_picture or data.startswith(_GIF_KEPT, start + 1):

@@ -76,3 +76,8 @@ def test_a_models_next_word_is_weighed_with_the_phrases():
     assert next(continuation("A zo", [TEAM], predicted)) == "o "
     assert next(continuation("A r", [TEAM], predicted)) == "ed "
     assert fewest_keys("A Zebra", texts_within_reach([]), [TEAM], predicted=predicted) == 3  # Tab, Tab, Enter
+
+
+def test_a_paragraph_is_completed_a_sentence_at_a_time_with_its_capitals():
+    paragraph = Phrases([("It is dry. A dog sits in a field. The sky is blue.", 100)])
+    assert "".join(continuation("It is dry. ", [paragraph])) == "A dog sits in a field. "

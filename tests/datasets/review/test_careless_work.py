@@ -231,7 +231,8 @@ def test_a_large_dataset_answers_from_its_last_count(dataset, suggested, write, 
     write("One.")
     assert (captions(cached=True), captions()) == (0, 1)
     dataset.stored_counts.update(counted_at=timezone.now() - 2 * counts.FRESH)
+    # The first starts the job that counts again.
     assert [captions(cached=True), captions(cached=True)] == [
         0,
         1,
-    ]  # The first starts the job that counts again.
+    ]

@@ -32,10 +32,15 @@ _STANDARD_STARTS = [
     _Start("What is in this image? Answer in one short sentence.", is_greedy=True),
     _Start("Describe this image in one short sentence.", is_greedy=True, dropped="In this image we can see"),
 ]
+# A small model's short answers to narrow questions are true far more often than its long descriptions.
+# Left and right are not among them, since it only guesses at those.
 _PARAGRAPH_STARTS = [
-    _Start(_BRIEFLY, is_greedy=True, dropped="A photo of"),
-    _Start(PARAGRAPH_PROMPT, is_greedy=True),
-    _Start("What can be seen in the foreground and in the background?", is_greedy=True),
+    *_STANDARD_STARTS[:2],
+    _Start("What is in the foreground?", is_greedy=True, kept="In the foreground there"),
+    _Start("What is in the background?", is_greedy=True, kept="In the background there"),
+    _Start("Describe the ground or floor in one sentence.", is_greedy=True, kept="The ground is"),
+    _Start("Describe the place in this photo in one sentence.", is_greedy=True, kept="The setting is"),
+    _Start(PARAGRAPH_PROMPT, is_greedy=True, dropped="The image depicts"),
 ]
 
 
@@ -72,7 +77,7 @@ def sample_untuned(
 
 
 def _starts(brief: Brief) -> list[_Start]:
-    """Return the CAPTIONS ways in which an image's captions begin. Paragraphs have fewer."""
+    """Return the CAPTIONS ways in which an image's captions begin. An admin's paragraphs have fewer."""
     if brief.is_paragraph:
         starts = [_Start(brief.prompt, is_greedy=True), _Start(brief.prompt, is_greedy=False)]
         if brief.prompt == PARAGRAPH_PROMPT:
