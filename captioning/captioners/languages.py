@@ -18,5 +18,5 @@ def english_only(model_name: str, dataset: Dataset) -> str:
         return ""
     return (
         f"{model_name} cannot write {language_name(dataset.language)}. "
-        "On the Suggestions page, set an endpoint or name a model that can."
+        "The settings of suggestions can name an endpoint, or a model that can."
     )
