@@ -168,7 +168,7 @@ def pages(meter: Meter, admin: Client, annotator: Client) -> None:
     paths = {"Home": "/", "Overview": f"/datasets/{SLUG}/", "Team": f"/datasets/{SLUG}/team/"}
     paths["Record of work"] = f"/api/v1/datasets/{SLUG}/team/record/"
     paths["Record of work as CSV"] = f"/datasets/{SLUG}/team/?from=2000-01-01&download=csv"
-    paths["Effort"] = f"/datasets/{SLUG}/effort/"
+    paths["Suggestions"] = f"/datasets/{SLUG}/suggestions/"
     paths |= {f"grid {query}": f"/datasets/{SLUG}/images/?{query}" for query in ["", *FILTERS]}
     for name, path in paths.items():
         if not name.startswith("grid "):

@@ -4,7 +4,7 @@ from django.apps import AppConfig
 
 from worker.registry import topic_modules
 
-# Besides each topic's `jobs`, these register their job kinds, captioners and signal receivers.
+# Besides each topic's `jobs`, these register their job kinds, captioners, counts and signal receivers.
 REGISTERING_MODULES = [
     "audit.copies",
     "audit.fits",
@@ -14,6 +14,7 @@ REGISTERING_MODULES = [
     "knowledge.wikipedia",
     "knowledge.wordnet",
     "search.stored",
+    "suggestions.selectors",
     "captioners.auto",
     "captioners.endpoint",
     "captioners.labels",

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import mean, median
-from typing import NamedTuple
+from typing import Any
 
+from django.db.models import Exists, OuterRef
 from rapidfuzz.distance import Levenshtein
 
 from captioning.captioners.checking.choice import ENDPOINT, checker_names
@@ -18,13 +19,26 @@ from captioning.suggestions.services.live import captioned_images
 from captioning.training.data import MIN_IMAGES
 from captioning.training.services.current_model import current_model
 from datasets.core.captions import dedupe_key
-from datasets.models import Claim, Dataset
+from datasets.core.counts import cached_count
+from datasets.models import Claim, Dataset, Suggestion
 from datasets.models.suggestions import source_name, verdict
 
 LATEST_CAPTIONS = 2000
 
 
-def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
+@cached_count(above_images=20_000)
+def suggestion_counts(dataset: Dataset) -> dict[str, int]:
+    """Count the images that wait for captions, those of them with a suggestion, and those that lend."""
+    waiting = dataset.images.filter(excluded=False, caption_count__lt=dataset.captions_per_image)
+    waiting = waiting.exclude(split__in=dataset.blind_splits)
+    return {
+        "waiting": waiting.count(),
+        "suggested": waiting.filter(Exists(Suggestion.objects.filter(image=OuterRef("pk")))).count(),
+        "lenders": captioned_images(dataset).count(),
+    }
+
+
+def current_sources(dataset: Dataset, lenders: int) -> list[tuple[str, str]]:
     """Say what `auto` is set to write with, borrow from and check with, as pairs of a heading and a text."""
     learning = Learning.of(dataset)
     model = current_model(dataset)
@@ -35,7 +49,6 @@ def current_sources(dataset: Dataset) -> list[tuple[str, str]]:
         writers.append(f"{learning.vlm_name}, untuned")
     if not labels_obstacle(dataset):
         writers.append("the template for an image's labels")
-    lenders = captioned_images(dataset).count()
     sources = [
         ("Writes", "; ".join(writers) or "no model"),
         (
@@ -65,18 +78,15 @@ def _checkers(dataset: Dataset) -> str:
     return ", or else ".join([*choices, "no model"])
 
 
-class VerdictRecord(NamedTuple):
-    verdict: str
-    offered: int
-    kept: int
-
-
-def verdict_records(dataset: Dataset) -> list[VerdictRecord]:
+@cached_count(above_images=20_000)
+def verdict_records(dataset: Dataset) -> list[dict[str, Any]]:
     """Count the suggestions that stood in the box and those that were kept, by their verdict."""
     kept_by_verdict = defaultdict(list)
     for offer, outcome in sorted(team_answers(dataset), key=lambda answer: -answer.offer["confidence"]):
         kept_by_verdict[verdict(offer["confidence"], offer["log_odds"])].append(outcome.was_kept)
-    return [VerdictRecord(words, len(kept), sum(kept)) for words, kept in kept_by_verdict.items()]
+    return [
+        {"verdict": words, "offered": len(kept), "kept": sum(kept)} for words, kept in kept_by_verdict.items()
+    ]
 
 
 @dataclass

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -18,13 +17,19 @@ from captioning.suggestions.jobs.precaption import PRECAPTION, start_precaption
 from captioning.suggestions.jobs.refresh import LEARN
 from captioning.suggestions.jobs.try_prompt import TRY_PROMPT, start_prompt_trial
 from captioning.suggestions.model_choices import choices_with_fit
-from captioning.suggestions.selectors import LATEST_CAPTIONS, current_sources, real_work, verdict_records
+from captioning.suggestions.selectors import (
+    LATEST_CAPTIONS,
+    current_sources,
+    real_work,
+    suggestion_counts,
+    verdict_records,
+)
 from captioning.suggestions.services.settings import change_learning
 from captioning.training.services.current_model import choose_model, current_model, usable_models
 from datasets.core.borrowing import readable_suggestions
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.core.views import parse_id
-from datasets.models import Dataset, Role, Suggestion
+from datasets.models import Dataset, Role
 from moco_common.errors import MocoError
 
 SHOWN_SUGGESTIONS = 5
@@ -116,15 +121,13 @@ def _back_to(dataset: Dataset, place: str = "") -> HttpResponse:
 
 
 def _page(request: HttpRequest, dataset: Dataset, **refused_forms: object) -> HttpResponse:
-    waiting = dataset.images.filter(excluded=False, caption_count__lt=dataset.captions_per_image)
-    waiting = waiting.exclude(split__in=dataset.blind_splits)
+    counts = suggestion_counts(dataset)
     latest = readable_suggestions(current_user(request), dataset).filter(image__dataset=dataset, rank=0)
     sources, typed = real_work(dataset)
     context = {
         "dataset": dataset,
-        "now": current_sources(dataset),
-        "waiting": waiting.count(),
-        "suggested": waiting.filter(Exists(Suggestion.objects.filter(image=OuterRef("pk")))).count(),
+        **counts,
+        "now": current_sources(dataset, counts["lenders"]),
         "examples": latest.select_related("image").order_by("-id")[:SHOWN_SUGGESTIONS],
         "verdict_records": verdict_records(dataset),
         "sources": sources,

@@ -267,7 +267,7 @@ def test_one_page_says_what_is_suggesting_and_how_well(
     for address in ("suggestions", "precaption", "learning", "effort"):
         page = signed_in(admin).get(f"/datasets/{dataset.slug}/{address}/")
         assert "smolvlm, untuned" in page.text and "Save settings" in page.text
-        assert page.context["verdict_records"] == [("usually true", 1, 1)]
+        assert page.context["verdict_records"] == [{"verdict": "usually true", "offered": 1, "kept": 1}]
     assert "Save settings" not in signed_in(reviewer).get(f"/datasets/{dataset.slug}/suggestions/").text
 
 
