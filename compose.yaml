@@ -11,6 +11,7 @@ x-moco: &moco
     MOCO_ALLOWED_HOSTS: ${MOCO_ALLOWED_HOSTS:-}
     MOCO_PUBLIC_URL: ${MOCO_PUBLIC_URL:-}
     # These are passed on if you set them.
+    MOCO_TIME_ZONE:
     MOCO_VLM:
     MOCO_IMAGE_TEXT_MODEL:
     MOCO_OIDC_ISSUER:

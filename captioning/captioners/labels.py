@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from captioning.captioners.base import Captioner
 from captioning.captioners.registry import CaptionerSpec, register
-from datasets.core.languages import looks_english
 from datasets.core.suggestions import SuggestionDraft
 from datasets.labels.selectors import class_names_by_image
-from datasets.labels.wording import get_wording
+from datasets.labels.wording import get_wording, wording_obstacle
 from datasets.models import Dataset, Label, Snapshot
 from datasets.snapshots.services import FrozenImage
 from moco_common.errors import MocoError
@@ -19,9 +18,7 @@ _QUERY_BATCH = 900
 def labels_obstacle(dataset: Dataset) -> str:
     if not Label.objects.filter(image__dataset=dataset).exists():
         return f"No image of {dataset.name} has labels. Import some first."
-    if not dataset.is_english and looks_english(get_wording(dataset).caption(["car"])):
-        return "The template for labels is in English. Change it on the Labels page."
-    return ""
+    return wording_obstacle(dataset)
 
 
 class LabelsCaptioner(Captioner):

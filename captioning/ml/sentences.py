@@ -37,8 +37,9 @@ _NAME_OR_NUMBER = re.compile(r"(?<=\s)[A-Z][\w-]*|[\w-]*\d[\w-]*")
 _EVERYDAY_CAPITALS = frozenset(["tv", "dvd", "suv", "atv", "rv", "pc", "t-shirt", "frisbee"])
 _ARTICLE = re.compile(r"(?:^A|(?<= )a|^a)n?(?= ([\w-]+))")
 _LIST_MARK = re.compile(r"^\s*(?:[-•#]+|\d+[.)])\s+")
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?؟।])(?<!\b\w\.)\s+|(?<=[。！？])")
-_SENTENCE_END = re.compile(r"""[.!?؟।。！？]["”’)」]?$""")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?؟।۔።။។])(?<!\b\w\.)\s+(?![a-z\s])|(?<=[。！？])")
+# Thai and Lao have no full stop.
+_SENTENCE_END = re.compile(r"""(?:[.!?؟।۔።။។。！？]["”’)」]?|[\u0e00-\u0eff])$""")
 _FILLER = re.compile(
     r"\b(?:overall|atmosphere|mood|suggest\w*|indicat\w*|likely|possibly|perhaps|might|evok\w*|convey\w*|"
     r"composition|primary focus|elements|appears? to|typical|"

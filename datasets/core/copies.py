@@ -12,7 +12,7 @@ from django.db.models import Model, QuerySet
 
 from datasets.core import slots
 from datasets.core.signals import labels_changed
-from datasets.models import Attribute, Claim, Dataset, Image, Label
+from datasets.models import Attribute, Change, Claim, Dataset, Image, Label
 from moco_common.errors import MocoError
 from worker.db import bulk
 from worker.db.id_lists import id_list
@@ -68,7 +68,7 @@ def update_copies(dataset_id: int, image_ids: Collection[int], included: Collect
     """Give each derived dataset these images as they are now. Call it in the transaction that changed them.
 
     A copy is excluded whenever its source is, and can be excluded alone. It comes back with a source that is
-    among those just `included`.
+    among those just `included`, unless it was.
     """
     ids = sorted(image_ids)
     for derived in Dataset.objects.filter(source=dataset_id).order_by("id"):
@@ -81,6 +81,7 @@ def copy_images(derived: Dataset, image_ids: list[int], included: Collection[int
     copies = Image.objects.filter(source__in=image_ids, dataset=derived)
     slots.lock(copies)
     stored = {row["source"]: dict(row) for row in copies.values("id", "source", *_FIELDS)}
+    left_out = _excluded_by_hand(copies) if included else set()
     new = []
     changed = []
     for source in Image.objects.filter(id__in=image_ids).order_by("id").values("id", *_FIELDS):
@@ -89,7 +90,7 @@ def copy_images(derived: Dataset, image_ids: list[int], included: Collection[int
         if copy is None:
             new.append([*_as_row(wanted), source["id"], derived.pk, derived.captions_per_image])
             continue
-        if source["id"] not in included:
+        if source["id"] not in included or copy["id"] in left_out:
             wanted["excluded"] |= copy["excluded"]
         if any(wanted[field] != copy[field] for field in _FIELDS):
             changed.append([*_as_row(wanted), copy["id"]])
@@ -102,6 +103,13 @@ def copy_images(derived: Dataset, image_ids: list[int], included: Collection[int
         labels_changed.send(Label, image_ids=relabelled)
     _end_claims(copies.filter(excluded=True))
     update_copies(derived.pk, copy_of.values(), [copy_of[pk] for pk in included if pk in copy_of])
+
+
+def _excluded_by_hand(copies: QuerySet[Image]) -> set[int]:
+    """Return the copies that someone has excluded in their own dataset, by an activity."""
+    changes = Change.objects.filter(image__in=copies, undone=False, after__has_key="excluded")
+    latest = dict(changes.order_by("id").values_list("image", "after"))
+    return {pk for pk, after in latest.items() if after["excluded"]}
 
 
 def _as_row(values: dict[str, Any]) -> list[Any]:

@@ -8,6 +8,7 @@ from moco_common.english import whole_words
 from moco_common.languages import language_code, main_language
 
 MIN_ENGLISH_SHARE = 0.85  # of a text's words, that the dictionary must know
+MIN_TELLING_WORDS = 4  # Fewer can all be in the dictionary by chance.
 # Other languages have many of the dictionary's words, and "a", "in" and "an" too, but seldom these.
 _TELLING_WORDS = frozenset("the of with and is are on at this that two some there its by".split())  # noqa: SIM905
 LANGUAGE_NAMES: dict[str, str] = {
@@ -44,4 +45,5 @@ def looks_english(text: str) -> bool:
     known = sum(word in dictionary() or len(word) == 1 for word in words if word.isascii())
     if not words or known < MIN_ENGLISH_SHARE * len(words):
         return False
-    return words[0] in ("a", "an") or not _TELLING_WORDS.isdisjoint(words)
+    is_all_known = known == len(words) >= MIN_TELLING_WORDS
+    return is_all_known or words[0] in ("a", "an") or not _TELLING_WORDS.isdisjoint(words)

@@ -52,15 +52,28 @@ def change_settings(*, dataset: Dataset, members: Iterable[User] | None = None, 
     if 0 < values.get("check_every", 0) < MIN_CHECK_GAP:
         raise MocoError(f"Attention checks can come at most once in {MIN_CHECK_GAP} images.")
     stored = Dataset.objects.filter(pk=dataset.pk)
-    old_target = stored.get().captions_per_image
+    old = stored.get()
     stored.update(**values)
     dataset.refresh_from_db()
+    _pass_on_safeguards(dataset, old)
     _record_guidelines(dataset)
     if members is not None:
         dataset.members.set(members)
-    if dataset.captions_per_image != old_target:
+    if dataset.captions_per_image != old.captions_per_image:
         slots.recount(dataset.images.all())
         refresh_statistics(Image)
+
+
+def _pass_on_safeguards(dataset: Dataset, old: Dataset) -> None:
+    """A split that becomes blind, or blurring that is turned on, holds for the derived datasets too."""
+    newly_blind = [split for split in dataset.blind_splits if split not in old.blind_splits]
+    is_newly_blurred = dataset.blur_images and not old.blur_images
+    if not (newly_blind or is_newly_blurred):
+        return
+    for derived in dataset.derived.all():
+        blind_splits = list(dict.fromkeys([*derived.blind_splits, *newly_blind]))
+        blur_images = derived.blur_images or is_newly_blurred
+        change_settings(dataset=derived, blind_splits=blind_splits, blur_images=blur_images)
 
 
 def _record_guidelines(dataset: Dataset) -> None:

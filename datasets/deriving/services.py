@@ -55,7 +55,7 @@ def derived_dataset(*, source: Dataset, slug: str, options: DeriveOptions) -> Da
 def suggested_slug(source: Dataset, options: DeriveOptions) -> str:
     """Return a slug such as birds-de or birds-long, which no unrelated dataset has."""
     parts = [source.slug[:60]]
-    if options.language and language_name(options.language) != language_name(source.language or "en"):
+    if options.language not in ("", source.language):
         parts.append(options.language.lower())
     if options.style and options.style != source.style:
         parts.append("long" if options.style == Style.PARAGRAPH else "short")

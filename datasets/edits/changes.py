@@ -107,7 +107,7 @@ def _restore(activity: Activity, changes: list[Change], user: User | None) -> in
         )
         for change in changes
     ]
-    made = {edit[:2] for edit in write_edits(edits, user)}
+    made = {edit[:2] for edit in write_edits(edits, user, is_undo=True)}
     restored = [change.pk for change in changes if (change.image_id, change.caption_id) in made]
     return Change.objects.filter(id__in=restored).update(undone=True)
 
@@ -149,7 +149,7 @@ def _advice(activity: Activity) -> str:
     return f"Undo the later action first: {later.activity.title}." if later else "It was edited by hand."
 
 
-def write_edits(edits: Sequence[Edit], user: User | None) -> list[Edit]:
+def write_edits(edits: Sequence[Edit], user: User | None, is_undo: bool = False) -> list[Edit]:
     """Apply the edits whose `before` still matches, and return them. Call it in a transaction."""
     touched = {edit.image_id for edit in edits}
     touched |= {values["image_id"] for edit in edits for values in edit[2:] if "image_id" in values}
@@ -158,7 +158,7 @@ def write_edits(edits: Sequence[Edit], user: User | None) -> list[Edit]:
     images = Image.objects.filter(id__in=touched)
     slots.lock(images)
     made = _write_images([edit for edit in edits if edit.caption_id is None], images)
-    made += _write_captions([edit for edit in edits if edit.caption_id is not None], images, user)
+    made += _write_captions([edit for edit in edits if edit.caption_id is not None], images, user, is_undo)
     slots.recount(images)
     return made
 
@@ -179,12 +179,12 @@ def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
     if not made:
         return []
     dataset = Dataset.objects.get(images=made[0].image_id)
-    included = [edit.image_id for edit in made if edit.after.get("excluded") is False]
     # All that a derived dataset decides about an image is whether to leave out one that its source has.
-    if any(edit.after.keys() != {"excluded"} for edit in made) or (
-        included and images.filter(id__in=included, source__excluded=True).exists()
-    ):
+    held_out = set(images.filter(source__excluded=True).values_list("id", flat=True))
+    made = [edit for edit in made if edit.image_id not in held_out]
+    if not made or any(edit.after.keys() != {"excluded"} for edit in made):
         require_own_images(dataset)
+    included = [edit.image_id for edit in made if edit.after.get("excluded") is False]
     for key, (_, write) in IMAGE_LISTS.items():
         if lists := {edit.image_id: edit.after[key] for edit in made if key in edit.after}:
             write(lists)
@@ -200,7 +200,9 @@ def _write_images(edits: list[Edit], images: QuerySet[Image]) -> list[Edit]:
     return made
 
 
-def _write_captions(edits: list[Edit], images: QuerySet[Image], user: User | None) -> list[Edit]:
+def _write_captions(
+    edits: list[Edit], images: QuerySet[Image], user: User | None, is_undo: bool
+) -> list[Edit]:
     """What `revise_caption` does, for many captions at once."""
     captions = Caption.objects.filter(id__in=[edit.caption_id for edit in edits])
     values = captions.values("id", "image_id", "author_id", *_VERSIONED)
@@ -229,5 +231,6 @@ def _write_captions(edits: list[Edit], images: QuerySet[Image], user: User | Non
     update_rows(Caption, [*_VERSIONED, "image_id"], later)
     reworded = [edit.caption_id for edit in made if "text" in edit.after]
     CaptionFit.objects.filter(caption__in=reworded).delete()
-    count_decisions(decisions, user, now)
+    if not is_undo:
+        count_decisions(decisions, user, now)
     return made

@@ -13,7 +13,7 @@ def exported_categories(snapshot: Snapshot, class_names: Iterable[str]) -> list[
     Spellings of one class, such as `tornado` and `Tornado`, are one category, as on the Labels page.
     Only what was so when the snapshot was taken counts, so that it always gives the same files.
     """
-    dataset = snapshot.dataset
+    dataset = snapshot.dataset.origin
     undone = dataset.batches.filter(undone_at__lte=snapshot.created_at).values("job_id")
     lists = dataset.class_lists.filter(created_at__lte=snapshot.created_at).exclude(job_id__in=undone)
     by_id: dict[int, Category] = {}

@@ -25,6 +25,27 @@ class Kind(NamedTuple):
     is_long: bool
 
 
+class Destination(NamedTuple):
+    """The kind of caption that an existing dataset holds."""
+
+    language: str  # empty if it states none
+    is_long: bool
+    other_languages: frozenset[str]  # of the other datasets with its images
+
+    def takes_language(self, language: str) -> bool:
+        return language in ("", self.language) or not (self.language or language in self.other_languages)
+
+
+def own_kind(kinds: Sequence[Kind], destination: Destination | None) -> Kind | None:
+    """Choose the kind that goes into the dataset itself, from kinds that begin with the plainest."""
+    if destination is None:
+        return kinds[0]
+    fitting = [kind for kind in kinds if destination.takes_language(kind.language)]
+    if len(kinds) > 1:
+        fitting = [kind for kind in fitting if kind.is_long == destination.is_long]
+    return min(fitting, key=lambda kind: kind.language != destination.language, default=None)
+
+
 def kind_of(header: str) -> Kind | None:
     """Return the kind of caption that a header names, or None if it names anything else."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from datasets.formats.box_columns import box_roles
-from datasets.formats.caption_kinds import Kind, columns_by_kind
+from datasets.formats.caption_kinds import Destination, Kind, columns_by_kind, own_kind
 from datasets.formats.cells import MISSING
 from datasets.formats.language import are_requests, is_data, reads_as_sentences, texts_in
 from datasets.formats.masks import MASK
@@ -85,7 +85,10 @@ def known_roles(headers: Sequence[object]) -> Roles:
 
 
 def assign_roles(
-    headers: Sequence[str], sample: Sequence[Sequence[object]], chosen: Mapping[str, Sequence[str]]
+    headers: Sequence[str],
+    sample: Sequence[Sequence[object]],
+    chosen: Mapping[str, Sequence[str]],
+    destination: Destination | None = None,
 ) -> Roles:
     """Map roles to column indexes: by the user's choice, else by the headers, else by the sample's cells."""
     cells = [[row[index] for row in sample if index < len(row)] for index in range(len(headers))]
@@ -99,7 +102,7 @@ def assign_roles(
     if "image" not in picked:
         _choose_image_column(roles, headers, cells)
     if "caption" not in picked:
-        _choose_plainest_kind(roles, headers, cells)
+        _choose_own_kind(roles, headers, cells, destination)
     if "caption" not in picked and "other_kinds" not in roles:
         _choose_caption_column(roles, headers, cells, label_chosen="label" in picked)
     if picked.get("caption"):
@@ -130,7 +133,7 @@ def assign_roles(
         index for index in _unused(roles, cells) if index in unused or reads_as_sentences(cells[index])
     ]
     roles["left_out"] += roles.get("request", [])
-    is_only_metadata = not any(roles.get(role) for role in _CONTENT)
+    is_only_metadata = not any(roles.get(role) for role in (*_CONTENT, "other_kinds"))
     if is_only_metadata and (roles["left_out"] or not roles["metadata"] or not _names_files(roles, cells)):
         raise AmbiguousColumnsError("No column is clearly the caption, the class or the split.", headers)
     return {role: found for role, found in roles.items() if found}
@@ -187,12 +190,20 @@ def _columns_by_kind(
     return columns_by_kind(headers, texts)
 
 
-def _choose_plainest_kind(roles: Roles, headers: Sequence[str], cells: list[list[object]]) -> None:
+def _choose_own_kind(
+    roles: Roles, headers: Sequence[str], cells: list[list[object]], destination: Destination | None
+) -> None:
     """Where a table has several kinds of caption, one is the dataset's, and the others are set aside."""
     by_kind = _columns_by_kind(roles, headers, cells)
-    if len(by_kind) > 1:
-        plainest = next(iter(by_kind.values()))
-        roles["caption"] = [index for index in roles.get("caption", []) if index in plainest] or plainest
+    if not by_kind:
+        return
+    kind = own_kind(list(by_kind), destination)
+    if kind is None:
+        roles.pop("caption", None)
+        roles["other_kinds"] = [index for group in by_kind.values() for index in group]
+    elif len(by_kind) > 1:
+        own = by_kind[kind]
+        roles["caption"] = [index for index in roles.get("caption", []) if index in own] or own
         _note_other_kinds(roles, headers, cells)
 
 

@@ -158,7 +158,7 @@ def _reader(
     headers = [as_text(key) for key in keys]
     rows = [list(item.value.values()) for item in sample if tuple(item.value) == keys]
     try:
-        return RowReader(context, headers, assign_roles(headers, rows, context.columns))
+        return RowReader(context, headers, assign_roles(headers, rows, context.columns, context.destination))
     except AmbiguousColumnsError as error:
         return error
 

@@ -8,6 +8,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from datasets.formats.caption_kinds import Destination
 from moco_common.errors import MocoError
 
 
@@ -126,6 +127,7 @@ class ReadContext:
     headers: list[str] = field(default_factory=list)
     roles: dict[str, list[str]] = field(default_factory=dict)
     other_kinds: list[str] = field(default_factory=list)  # the headers of other kinds of caption
+    destination: Destination | None = None  # None for a dataset that has nothing of its own yet
     is_chosen: bool = False  # a person, or our own export, says what format it has
     has_keypoints: bool = False  # a YOLO class list says that numbers after a box are keypoints
     image_names: Sequence[str] = ()  # of the images that the file itself holds, row by row

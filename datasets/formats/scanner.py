@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from datasets.formats import class_codes, parquet, webdataset, yolo
+from datasets.formats.caption_kinds import Destination
 from datasets.formats.clip_names import clip_of
 from datasets.formats.detection import (
     FORMATS,
@@ -83,6 +84,7 @@ class Scanner:
     known_names: Collection[str] = ()
     progress: Callable[[int, int], None] = lambda done, total: None
     encoding: str = ""  # of text that is not Unicode
+    destination: Destination | None = None
 
     def scan(self, source: Source, images: Source | None = None) -> ScanResult:
         """Sort the source's files and read its annotations. With `images`, take the images from there."""
@@ -262,6 +264,7 @@ class Scanner:
             class_names,
             self._stems,
             self.encoding,
+            destination=self.destination,
             is_chosen=bool(self.format_name) or self._found.is_our_export,
             has_keypoints=self._has_keypoints,
             image_names=self._embedded.get(file.path, ()),

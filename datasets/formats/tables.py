@@ -119,7 +119,7 @@ def table_entries(context: ReadContext, all_rows: Iterable[Row], split: str = ""
     start, headers = _header(sample, context)
     body = sample[start:]
     try:
-        roles = assign_roles(headers, [cells for _, cells in body], context.columns)
+        roles = assign_roles(headers, [cells for _, cells in body], context.columns, context.destination)
     except AmbiguousColumnsError as error:
         context.headers = context.headers or headers
         error.line = sample[max(start - 1, 0)][0]

@@ -8,10 +8,11 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import connection
 
-from datasets.core.copies import require_own_images
+from datasets.core.copies import relatives, require_own_images
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.storage import delete_unused_files, image_files_lock, original_name, store_image
 from datasets.exporting.ids import images_by_exported_id
+from datasets.formats.caption_kinds import Destination
 from datasets.formats.namesakes import KnownFile
 from datasets.formats.records import Limits, SourceFile
 from datasets.formats.scanner import Scanner, ScanResult
@@ -38,6 +39,7 @@ from datasets.importing.writer import ImportItem, Writer
 from datasets.models import Batch, Caption, Dataset, Image, Label
 from moco_common.errors import MocoError
 from moco_common.images import inspect_image
+from moco_common.languages import main_language
 from worker.context import JobContext
 
 # A batch is one transaction, and on SQLite annotators wait for it.
@@ -128,6 +130,7 @@ class Importer:
             known_names,
             progress,
             options.encoding,
+            self._destination(),
         )
         scan = scanner.scan(source, images)
         if self._only_files:
@@ -139,6 +142,14 @@ class Importer:
         scan.listings.append(self.frames.entries)
         scan.recognised += self.frames.recognised
         return scan
+
+    def _destination(self) -> Destination | None:
+        dataset = self.dataset
+        others = relatives(dataset) if dataset.pk else []
+        if not (dataset.language or dataset.has_paragraphs or others):
+            return None
+        languages = frozenset(main_language(other.language) for other in others)
+        return Destination(main_language(dataset.language), dataset.has_paragraphs, languages)
 
     def _offer_other_kinds(self, scan: ScanResult) -> None:
         for table in scan.recognised:

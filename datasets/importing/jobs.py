@@ -140,6 +140,9 @@ def start_batch_undo(*, batch: Batch, user: User) -> Job:
         raise MocoError("This batch is still being imported. Cancel its job or wait for it first.")
     if batch.undone_at:
         raise MocoError("This batch was already undone.")
+    alongside = Batch.objects.filter(job_id=batch.job_id, undone_at=None, dataset__source=batch.dataset)
+    if names := ", ".join(alongside.values_list("dataset__name", flat=True)):
+        raise MocoError(f"This import also gave captions to other datasets. First undo it in these: {names}.")
     title = f"Undo the import of {batch.name}"
     link = reverse("import", args=[batch.dataset.slug])
     return UNDO_BATCH.start(

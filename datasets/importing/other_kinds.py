@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from datasets.core.copies import relatives
 from datasets.core.services import change_settings
 from datasets.deriving.jobs import bring_up_to_date
 from datasets.deriving.options import DeriveOptions
@@ -13,6 +14,7 @@ from datasets.importing.importer import Importer
 from datasets.importing.options import Options
 from datasets.models import Caption, Dataset
 from datasets.models.dataset import Style
+from moco_common.languages import main_language
 from worker.context import JobContext
 
 
@@ -23,16 +25,20 @@ def import_other_kinds(main: Importer, source: Source, images: Source | None, jo
     tables = [table for table in report.recognised if table.get("other_kinds")]
     if not tables:
         return
+    if report.counts["images_awaited"]:
+        message = "Its other kinds of caption cannot wait for their images. Import it again after those."
+        report.problem(tables[0]["file"], None, message)
     _take_main_kind(main, tables[0], job)
     for kind, columns in _columns_by_kind(tables).items():
         wanted = DeriveOptions(kind.language, Style.PARAGRAPH if kind.is_long else Style.SENTENCE)
-        slug = suggested_slug(dataset, wanted)
+        existing = _dataset_for(kind, dataset)
+        slug = existing.slug if existing else suggested_slug(dataset, wanted)
         headers = ", ".join(dict.fromkeys(name for roles in columns.values() for name in roles["caption"]))
         if main.options.dry_run:
             report.notes.append(f"The captions in {headers} will go to a dataset of their own, {slug}.")
             continue
         with job.writing():
-            derived = derived_dataset(source=dataset, slug=slug, options=wanted)
+            derived = existing or derived_dataset(source=dataset, slug=slug, options=wanted)
         bring_up_to_date(derived, job)
         options = Options(encoding=main.options.encoding, batch_name=main.options.batch_name, columns=columns)
         own = Importer(job, slug, options, main.frames, only_files=columns.keys()).run(source, images)
@@ -40,6 +46,16 @@ def import_other_kinds(main: Importer, source: Source, images: Source | None, jo
         report.notes.append(
             f"Captions from {headers} that were added to {slug}: {own.counts['captions_added']:,}."
         )
+
+
+def _dataset_for(kind: Kind, dataset: Dataset) -> Dataset | None:
+    """Return another dataset with these images that holds this kind already."""
+    language = kind.language or main_language(dataset.language)
+    others = relatives(dataset) if dataset.pk else []
+    alike = [other for other in others if other.has_paragraphs == kind.is_long]
+    exact = [other for other in alike if main_language(other.language) == language]
+    english = [other for other in alike if other.is_english and language in ("", "en")]
+    return next(iter([*exact, *english]), None)
 
 
 def _columns_by_kind(tables: list[dict[str, Any]]) -> dict[Kind, dict[str, dict[str, list[str]]]]:
@@ -58,7 +74,7 @@ def _columns_by_kind(tables: list[dict[str, Any]]) -> dict[Kind, dict[str, dict[
 def _take_main_kind(main: Importer, table: dict[str, Any], job: JobContext) -> None:
     """A dataset whose first captions these are gets their language and style."""
     dataset = main.dataset
-    kind = kind_of(table["roles"]["caption"][0])
+    kind = next(map(kind_of, table["roles"]["caption"]), None)
     if kind is None or dataset.language or _has_earlier_captions(dataset, job):
         return
     style = Style.PARAGRAPH if kind.is_long else dataset.style

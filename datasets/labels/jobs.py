@@ -14,7 +14,7 @@ from datasets.core.selectors import dataset_of
 from datasets.core.suggestions import SuggestionDraft, merge_suggestions
 from datasets.labels.selectors import class_names_by_image
 from datasets.labels.services import SUGGESTION_MODEL, write_template_captions
-from datasets.labels.wording import get_wording
+from datasets.labels.wording import get_wording, wording_obstacle
 from datasets.models import Dataset, Label, Role, Suggestion, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
@@ -49,6 +49,8 @@ def start_conversion(
             else "Import some first."
         )
         raise MocoError(f"No image of {dataset.name} has labels. {remedy}")
+    if reason := wording_obstacle(dataset):
+        raise MocoError(reason)
     return CONVERT_LABELS.start(
         ConversionParams(as_suggestions, dry_run),
         title=f"Turn the labels of {dataset.name} into {'suggestions' if as_suggestions else 'captions'}",

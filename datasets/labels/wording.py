@@ -12,6 +12,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.utils.text import get_text_list
 
+from datasets.core.languages import looks_english
 from datasets.models import Dataset, Label, LabelWording
 from moco_common import english
 from moco_common.english import class_key
@@ -111,6 +112,13 @@ class Wording:
         if not wanted.plural or (is_renamed and wanted.plural == shown.plural):
             wanted = wanted._replace(plural=guess.plural)
         return wanted
+
+
+def wording_obstacle(dataset: Dataset) -> str:
+    """Say why the template cannot caption this dataset, or nothing if it can."""
+    if not dataset.is_english and looks_english(get_wording(dataset).caption(["car"])):
+        return "The template for labels is in English. Change it on the Labels page."
+    return ""
 
 
 def get_wording(dataset: Dataset) -> Wording:

@@ -48,7 +48,9 @@ def _apply_grants(identity: Identity, grants: list[Grant]) -> None:
     user.role = role or Role.ANNOTATOR
     user.save(update_fields=["role"])
 
-    slugs = {slug for grant in grants for slug in grant.datasets}
+    # A person has one role. Where it was given for some datasets only, it must not spread to the others.
+    is_general = any(grant.role == role and not grant.datasets for grant in grants)
+    slugs = {slug for grant in grants if is_general or grant.role == role for slug in grant.datasets}
     datasets = set(Dataset.objects.filter(slug__in=slugs).values_list("id", flat=True))
     by_hand = set(user.datasets.values_list("id", flat=True)) - set(identity.granted_datasets)
     user.datasets.set(by_hand | datasets)

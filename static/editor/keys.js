@@ -22,7 +22,7 @@ const CHORDS = [
   ["1 to 5", "Take that suggestion", Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`Digit${n}`, ["take", n - 1]]))],
   ["G", "Get new suggestions from a few words", { KeyG: ["steer"] }],
   ["A", "Apply the first fix of spelling or wording", { KeyA: ["fix"] }],
-  ["Z", "Drop the sentence that the caret is in", { KeyZ: ["dropSentence"] }],
+  ["O", "Drop the sentence that the caret is in", { KeyO: ["dropSentence"] }],
   ["S", "Skip the image", { KeyS: ["skip"] }],
   ["F", "Flag the image for a reviewer", { KeyF: ["flag"] }],
   ["B", "Go back to my last captions", { KeyB: ["recent"] }],

@@ -29,6 +29,10 @@ class Checker:
         """Put each image's texts to the model."""
         raise NotImplementedError
 
+    def is_answer(self, check: Check) -> bool:
+        """Say whether the model gave this, so that it is worth keeping."""
+        return True
+
     def check(
         self, images: Sequence[FrozenImage], texts: Sequence[Sequence[str]], job: JobContext
     ) -> list[list[Check]]:
@@ -60,7 +64,7 @@ class Checker:
             # An image can be purged while it is checked.
             ids = id_list(image.id for image, _ in batch)
             still_here = set(Image.objects.filter(pk__in=ids).values_list("pk", flat=True))
-            kept = [row for row in rows if row.image_id in still_here]
+            kept = [row for row in rows if row.image_id in still_here and self.is_answer(row.result)]
             CachedCheck.objects.bulk_create(kept, ignore_conflicts=True)
         return {row.key: row.result for row in rows}
 

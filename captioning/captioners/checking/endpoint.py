@@ -18,6 +18,7 @@ QUESTION = (
 # Many servers give no probabilities. On the local checker's scale, these pass a sentence and fail one.
 YES_LOG_ODDS = 7.0
 NO_LOG_ODDS = -12.0
+REFUSED_LOG_ODDS = -13.0  # Nothing passes unasked.
 _LINE = re.compile(r"^\W*(\d+)\W+(yes|no)\b(.*)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -39,8 +40,11 @@ class EndpointChecker(Checker):
                 self.endpoint.note_outcome(image, None, job)
             except Refused as refusal:
                 self.endpoint.note_outcome(image, refusal, job)
-                checks.append([_check(text, NO_LOG_ODDS, "") for text in own])  # Nothing passes unasked.
+                checks.append([_check(text, REFUSED_LOG_ODDS, "") for text in own])
         return checks
+
+    def is_answer(self, check: Check) -> bool:
+        return check.log_odds != REFUSED_LOG_ODDS
 
     def _ask_about(self, image: FrozenImage, texts: list[str], job: JobContext) -> list[Check]:
         lines = [f"{number}. {' '.join(text.split())}" for number, text in enumerate(texts, 1)]

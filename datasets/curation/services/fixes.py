@@ -1,13 +1,14 @@
 """What a reviewer can decide about a finding. Each fix is an activity, and so can be undone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
 
 from datasets.core.captions import one_line
+from datasets.core.copies import require_own_images
 from datasets.curation.services.bulk_actions import (
     change_status,
     replacer,
@@ -160,13 +161,9 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
     if finding.kind == Kind.SPLIT_LEAK:
         return list(set_on_images(images, "split", choice))
     if finding.kind in COPIES:
+        require_own_images(finding.dataset)
         others = images.filter(id__in=id_list(copies_of(finding, list(images))[int(choice)]))
-        captions = Caption.objects.filter(image__in=others).exclude(status=Caption.Status.DELETED)
-        moves = [
-            Edit(image_id, pk, {"image_id": image_id}, {"image_id": int(choice)})
-            for image_id, pk in captions.order_by("id").values_list("image_id", "id")
-        ]
-        return [*moves, *set_on_images(others, "excluded", True)]
+        return [*_caption_moves(others, int(choice)), *set_on_images(others, "excluded", True)]
     if choice == "set_class":
         ids = list(images.values_list("id", flat=True))
         if set(images.values_list("labels__name", flat=True)) != {finding.evidence["old_class"]}:
@@ -189,6 +186,15 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
     if not unchanged:
         raise MocoError("These captions have changed since the audit. Run it again.")
     return list(send_back(captions.filter(id__in=[each.pk for each in unchanged]), finding.message))
+
+
+def _caption_moves(others: QuerySet[Image], kept_id: int) -> Iterator[Edit]:
+    """Yield the edits that give the kept image the others' captions, in each derived dataset too."""
+    captions = Caption.objects.filter(image__in=others).exclude(status=Caption.Status.DELETED)
+    for image_id, pk in captions.order_by("id").values_list("image_id", "id"):
+        yield Edit(image_id, pk, {"image_id": image_id}, {"image_id": kept_id})
+    for copy in Image.objects.filter(source=kept_id).order_by("id"):
+        yield from _caption_moves(Image.objects.filter(source__in=others, dataset=copy.dataset_id), copy.pk)
 
 
 def _also_resolved(finding: Finding) -> list[int]:

@@ -4,6 +4,7 @@ import pytest
 
 from captioning.ml.sentences import split_sentences
 from captioning.suggestions.jobs.refresh import keep_learning
+from datasets.core.languages import looks_english
 from datasets.core.services import change_settings
 from datasets.models import Suggestion
 from tests.captioning.suggestions.test_checking import offered
@@ -45,3 +46,13 @@ def test_sentences_are_split_in_any_script():
         "It is 3.5 m wide.",
         "A U.S. flag flies.",
     ]
+    assert split_sentences("Dort liegen ca. zehn Äpfel.") == ["Dort liegen ca. zehn Äpfel."]
+    assert split_sentences("یہ کتا ہے۔ وہ بلی ہے۔\nมีสุนัข") == ["یہ کتا ہے۔", "وہ بلی ہے۔", "มีสุนัข"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_english"),
+    [("Dog running across green grass.", True), ("Ein Hund rennt über das Gras.", False)],
+)
+def test_english_is_recognised_without_its_small_words(text, is_english):
+    assert looks_english(text) == is_english

@@ -5,6 +5,8 @@ import pytest
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
 from datasets.curation.jobs import run_bulk_action, undo
+from datasets.curation.services.findings import FindingDraft, record_findings
+from datasets.curation.services.fixes import fix_finding
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
 from datasets.editor.serializers import claim_payload
@@ -161,3 +163,48 @@ def test_the_sources_captions_show_unless_either_has_the_image_blind(family, ann
         change_settings(dataset=blind, blind_splits=["test"])
         change_settings(dataset=open_, blind_splits=[])
         assert claim_payload(german.claims.get(pk=claim.pk))["source_captions"] == []
+
+
+def test_a_merge_moves_the_captions_of_all_and_is_refused_in_a_copy(family, annotator, admin):
+    source, german, _ = family
+    names = ["0.jpg", "1.jpg"]
+    caption = add_caption(image=german.images.get(name="1.jpg"), user=annotator, text="Ein grünes Bild.")
+
+    def merge(dataset):
+        ids = list(dataset.images.filter(name__in=names).order_by("name").values_list("id", flat=True))
+        dataset.images.filter(id__in=ids).update(sha256="0" * 64)
+        record_findings(dataset=dataset, kind="duplicate", found=[FindingDraft("duplicate", ids, 1, "Same.")])
+        return fix_finding(finding=dataset.findings.get(), user=admin, choice=str(ids[0]))
+
+    with pytest.raises(MocoError, match="Change them there"):
+        merge(german)
+    activity = merge(source)
+    assert german.images.get(captions=caption).name == "0.jpg"
+    undo(activity=activity, user=admin)
+    assert german.images.get(captions=caption, excluded=False).name == "1.jpg"
+
+
+def test_a_copys_own_exclusion_outlasts_the_sources(family, reviewer):
+    def exclude(dataset, *names):
+        ids = list(dataset.images.filter(name__in=names).values_list("id", flat=True))
+        return run_bulk_action(dataset=dataset, user=reviewer, action="exclude", options={}, image_ids=ids)
+
+    def excluded():
+        return sorted(family[1].images.filter(excluded=True).values_list("name", flat=True))
+
+    own = exclude(family[1], "0.jpg", "1.jpg")
+    undo(activity=exclude(family[0], "1.jpg", "2.jpg"), user=reviewer)
+    assert excluded() == ["0.jpg", "1.jpg"]
+    exclude(family[0], "1.jpg")
+    undo(activity=own, user=reviewer)
+    assert excluded() == ["1.jpg"]
+
+
+def test_a_newly_blind_split_and_blurring_hold_for_all(family):
+    change_settings(dataset=family[0], blind_splits=["test", "val"], blur_images=True)
+    family[2].refresh_from_db()
+    assert (family[2].blind_splits, family[2].blur_images) == (["test", "val"], True)
+
+
+def test_an_english_template_writes_no_german_captions(family, moco):
+    assert "is in English" in moco("convert-labels", "de", status=1)["error"]

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 from datasets.formats.caption_kinds import Kind, kind_of
-from datasets.models import Caption, Dataset
+from datasets.importing.jobs import start_batch_undo
+from datasets.models import Batch, Caption, Dataset, Image
+from moco_common.errors import MocoError
 
 FILES = {
     "captions.csv": "image,caption_de,long_description,caption_en,split\n"
@@ -62,6 +64,37 @@ def test_each_kind_goes_to_its_own_dataset_once(load):
         assert stored() == STORED
     kinds = Dataset.objects.order_by("slug").values_list("language", "style")
     assert list(kinds) == [("en", "sentence"), ("de", "sentence"), ("en", "paragraph")]
+
+
+@pytest.mark.parametrize("into", ["d", "german"])
+@pytest.mark.parametrize("columns", [("caption_en", "caption_de"), ("caption_de", "long_description")])
+def test_each_kind_finds_its_dataset_whichever_the_table_is_given_to(load, moco, into, columns):
+    load({"a.jpg": 1})
+    moco("derive", "d", "german", "--language", "de")
+    moco("derive", "german", "more", "--style", "paragraph")
+    moco("derive", "d", "long", "--style", "paragraph")
+    cells = {"caption_en": "A field.", "caption_de": "Ein Feld.", "long_description": "It is big. It is dry."}
+    table = f"image,{','.join(columns)}\na.jpg,{','.join(cells[name] for name in columns)}\n"
+    for _ in range(2):
+        load({"t.csv": table}, "--derive", into=into)
+    long = "long" if into == "d" else "more"
+    places = {"caption_en": "d", "caption_de": "german", "long_description": long}
+    empty = {slug: [] for slug in ("d", "german", "long", "more")}
+    assert stored() == empty | {places[name]: [cells[name]] for name in columns}
+
+
+def test_a_table_before_its_images_says_that_other_kinds_do_not_wait(load):
+    problems = load({"captions.csv": FILES["captions.csv"]}, "--derive")["problems"]
+    assert any("Import it again after those" in problem["message"] for problem in problems)
+
+
+def test_the_import_is_undone_from_the_derived_datasets_up(load, admin):
+    load(FILES, "--derive")
+    with pytest.raises(MocoError, match="First undo it in these"):
+        start_batch_undo(batch=Batch.objects.get(dataset__slug="d"), user=admin)
+    for batch in Batch.objects.order_by("-id"):
+        start_batch_undo(batch=batch, user=admin)
+    assert not Image.objects.exists()
 
 
 def test_without_the_option_kinds_are_not_mixed_and_the_report_offers_it(load):

@@ -40,7 +40,7 @@ def test_a_paragraph_has_lines_and_a_key_drops_a_sentence(scenes, editor):
     box = page.locator("#text")
     expect(box).to_have_value(suggestion)
     box.evaluate("box => box.setSelectionRange(26, 26)")
-    page.keyboard.press("Alt+z")
+    page.keyboard.press("Alt+o")
     expect(box).to_have_value("A road is 3.5 m wide. Trees stand by it.")
     page.keyboard.press("Control+End")
     page.keyboard.press("Enter")
@@ -50,3 +50,12 @@ def test_a_paragraph_has_lines_and_a_key_drops_a_sentence(scenes, editor):
     at_image(page, "2.jpg")
     saved(page)
     assert dataset.captions() == {"1.jpg": ["A road is 3.5 m wide. Trees stand by it.\nThe sky is clear."]}
+
+
+def test_a_selected_sentence_is_dropped_where_no_space_comes_before_it(scenes, editor):
+    page = editor(scenes(suggestions=["犬が走っている。猫が寝ている。"], style="paragraph", language="ja"))
+    box = page.locator("#text")
+    expect(box).to_have_value("犬が走っている。猫が寝ている。")
+    box.evaluate("box => box.setSelectionRange(8, 15)")
+    page.keyboard.press("Alt+o")
+    expect(box).to_have_value("犬が走っている。")

@@ -13,9 +13,11 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
+from datasets.curation.jobs import run_bulk_action, undo
 from datasets.edits.captions import history
 from datasets.models import Caption, ReviewDay, WorkDay
 from datasets.review.services import decide, send_back_work
+from datasets.review.work_record import work_records
 from tests.api.test_routes import Api
 
 pytestmark = pytest.mark.also_on_postgres
@@ -98,3 +100,15 @@ def test_annotators_get_their_own_and_reviewers_a_table_of_all(night_shift, anno
     assert sum(table(reviewer, "team").values()) == 60
     backwards = signed_in(reviewer).get(f"/datasets/fields/team/?from={SECOND}&to={FIRST}&download=csv")
     assert "The first day comes after the last." in backwards.text
+
+
+def test_an_undo_is_no_new_work(dataset, add_image, write, reviewer):
+    image = add_image()
+    decide(caption=write("A road with cars."), user=reviewer, version=1, action="approve")
+    options = {"note": "Again."}
+    activity = run_bulk_action(
+        dataset=dataset, user=reviewer, action="send_back", options=options, image_ids=[image.pk]
+    )
+    before = work_records(dataset, None, None)
+    undo(activity=activity, user=reviewer)
+    assert work_records(dataset, None, None) == before

@@ -7,6 +7,7 @@ import requests
 from django.test import Client
 from django.urls import reverse
 
+from datasets.core.services import create_dataset
 from datasets.models import User
 from moco_common.errors import MocoError
 from moco_site.accounts.services import create_token
@@ -98,6 +99,13 @@ def test_leaving_the_groups_ends_rights_sessions_and_tokens(provider, client):
     assert "you have no access here" in sign_in(groups="")
     assert client.get("/").status_code == 302
     assert Client().get("/api/v1/datasets/", headers=token).status_code == 401
+
+
+def test_a_role_for_one_dataset_does_not_spread_to_another(provider, settings):
+    birds = create_dataset(name="Birds")
+    settings.MOCO_OIDC_GROUPS = read_grants("team=annotator:fields; birders=reviewer:birds")
+    kim = sign_in(groups="team birders")
+    assert (kim.role, list(kim.datasets.all())) == ("reviewer", [birds])
 
 
 def test_someone_who_is_switched_off_stays_out(provider):
