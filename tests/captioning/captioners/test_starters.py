@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from captioning import http
-from captioning.models import Learning
+from captioning.models import CachedCheck, Learning
 from captioning.suggestions.jobs import refresh
 from captioning.suggestions.services import ordering
 from captioning.suggestions.services.settings import change_learning
@@ -296,3 +296,6 @@ def test_the_endpoint_can_be_the_checker(
     assert "1. A dog near a red barn." in chat_server.requests[1].body["messages"][0]["content"][0]["text"]
     assert suggestion.prefill == starts_in_box
     assert doubted in (None, [suggestion.text[doubt["start"] : doubt["end"]] for doubt in suggestion.doubts])
+    assert CachedCheck.objects.exists() == (
+        doubted is not None
+    )  # Where it gave no answer, it is asked again.
