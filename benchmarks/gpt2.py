@@ -22,8 +22,8 @@ from captioning.ml.devices import pick_device, training_attention
 from captioning.ml.encoders.joint_space import identity_space
 from captioning.ml.encoders.vectors import l2_normalize
 from captioning.ml.methods.beam_search import beam_search
-from captioning.ml.methods.packing import build_tree
-from captioning.ml.methods.prefix.model import PrefixModel, PrefixSample
+from captioning.ml.methods.packing import PackedSample, build_tree
+from captioning.ml.methods.prefix.model import PrefixModel
 from captioning.ml.registry import make_config
 
 SIZE, CAPTIONS_AN_IMAGE, NEW_TOKENS = 640, 5, 14
@@ -79,7 +79,7 @@ def compare_training(network: PrefixModel, plain: GPT2LMHeadModel, batch_size: i
     mapper = copy.deepcopy(network.train().mapper)
 
     def ours(images: int) -> torch.Tensor:
-        samples = [PrefixSample(vectors[row], build_tree(captions[row], end)) for row in range(images)]
+        samples = [PackedSample(vectors[row], build_tree(captions[row], end)) for row in range(images)]
         with training_attention(device):
             return network.loss(samples)[0]
 

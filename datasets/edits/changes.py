@@ -206,7 +206,7 @@ def _write_captions(
     """What `revise_caption` does, for many captions at once."""
     captions = Caption.objects.filter(id__in=[edit.caption_id for edit in edits])
     values = captions.values("id", "image_id", "author_id", *_VERSIONED)
-    rows: dict[int, dict[str, Any]] = {row["id"]: dict(row) for row in values}
+    rows: dict[int | None, dict[str, Any]] = {row["id"]: dict(row) for row in values}
     dataset_of = dict(images.values_list("id", "dataset"))  # a merged image may have been purged since
     stored_time = connection.ops.adapt_datetimefield_value
     now = timezone.now()
@@ -219,8 +219,8 @@ def _write_captions(
         row = rows.get(edit.caption_id)
         if row is None or not _matches(row, edit.before) or (row | edit.after)["image_id"] not in dataset_of:
             continue
-        old = row | {"changed_at": stored_time(row["changed_at"])}
-        new = row | edit.after | stamp | {"version": row["version"] + 1}
+        old: dict[str, Any] = row | {"changed_at": stored_time(row["changed_at"])}
+        new: dict[str, Any] = row | edit.after | stamp | {"version": row["version"] + 1}
         made.append(edit)
         decisions.append(
             StatusChange(dataset_of[new["image_id"]], row["author_id"], old["status"], new["status"])

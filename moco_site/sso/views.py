@@ -58,7 +58,7 @@ def come_back(request: HttpRequest) -> HttpResponse:
 
 def _refuse(request: HttpRequest, error: MocoError, page: str) -> HttpResponse:
     messages.error(request, str(error))
-    return redirect_to_login(page)
+    return redirect("login") if page == reverse("home") else redirect_to_login(page)
 
 
 @admin_page

@@ -6,7 +6,10 @@ from worker.models import Job
 
 def finished(kind, **params):
     def arguments(world):
-        job = Job.objects.create(kind=kind, scope=world.dataset.slug, params=params, status="done")
+        result = {"snapshot": 1} if kind == "export" else None
+        job = Job.objects.create(
+            kind=kind, scope=world.dataset.slug, params=params, status="done", result=result
+        )
         return [world.dataset.slug, job.pk]
 
     return arguments

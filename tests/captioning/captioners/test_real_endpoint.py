@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 
-from captioning.embeddings.weights import WANTED_FILES
+from captioning.embeddings.weights import SMALL_FILES, WEIGHTS
 from captioning.ml.encoders.names import SMOLVLM
 from captioning.models import Learning
 from datasets.models import Dataset, Suggestion
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def one_tile_model(tmp_path):
     """SmolVLM with image splitting off, since a CPU would take a minute for its 17 tiles."""
-    source = Path(snapshot_download(SMOLVLM, allow_patterns=WANTED_FILES, ignore_patterns=["*/*"]))
+    source = Path(snapshot_download(SMOLVLM, allow_patterns=SMALL_FILES + WEIGHTS, ignore_patterns=["*/*"]))
     (folder := tmp_path / "model").mkdir()
     for file in source.iterdir():
         if file.name == "preprocessor_config.json":

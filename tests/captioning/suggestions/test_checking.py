@@ -107,7 +107,7 @@ def test_the_sites_model_checks_for_one_that_cannot(
     add_image()
     Learning.change(dataset, vlm_model=str(tiny_vlm_folders / "llava"))
     checked = model("A heron stands by the water.")
-    monkeypatch.setattr("captioning.captioners.checking.SMOLVLM", "another model")
+    monkeypatch.setattr("captioning.captioners.checking.local.SMOLVLM", "another model")
     (offer,) = offered(dataset, annotator)["suggestions"]
     # Nothing has been measured with this checker.
     assert (checked, offer["verdict"]) == ([offer["text"]], "often true")

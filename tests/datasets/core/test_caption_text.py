@@ -1,6 +1,7 @@
 import pytest
 
 from datasets.core.captions import clean_text
+from datasets.models import Dataset
 from moco_common.errors import MocoError
 
 
@@ -9,9 +10,9 @@ from moco_common.errors import MocoError
 )
 def test_a_caption_that_shows_nothing_is_empty(text):
     with pytest.raises(MocoError, match="empty"):
-        clean_text(text)
+        clean_text(text, Dataset())
 
 
 @pytest.mark.parametrize("text", ["می\u200cرود", "👩\u200d🚒", "坦克", "7"])
 def test_joiners_and_other_scripts_are_kept(text):
-    assert clean_text(text) == text
+    assert clean_text(text, Dataset()) == text

@@ -99,7 +99,7 @@ def test_every_way_of_saving_gives_the_same_captions(name):
         ("a.csv", "class;xmin\nA10;3\n", 1, "no file name column"),
         (
             "a.csv",
-            "image,caption_en,caption_fr\na.jpg,A dog on the grass,Un chien sur la route\n",
+            "image,caption_old,caption_new\na.jpg,A dog on the grass,Un chien sur la route\n",
             1,
             "caption",
         ),

@@ -97,11 +97,11 @@ def test_two_splits_at_once_do_not_blend(dataset, add_image, monkeypatch):
 
     rival = threading.Thread(target=split_again)
 
-    def move_after_the_rival_has_begun(moves):
+    def move_after_the_rival_has_begun(*arguments):
         monkeypatch.setattr(services, "_move", move)
         rival.start()
         rival.join(0.5)
-        move(moves)
+        move(*arguments)
 
     monkeypatch.setattr(services, "_move", move_after_the_rival_has_begun)
     split_dataset(dataset=dataset, options=first)
