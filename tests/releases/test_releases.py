@@ -35,7 +35,8 @@ def test_a_releases_backup_restores_whole(release, server, tmp_path):
     with zipfile.ZipFile(backup) as archive:
         tables = [name for name in archive.namelist() if name.startswith("tables/")]
         stored = {Path(name).stem: len(archive.read(name).splitlines()) - 1 for name in tables}
-    stored["captioning_learning"] = stored["datasets_dataset"]  # an upgrade writes down the old defaults
+    if backup.parent.name == "0.1.0":  # Its upgrade writes down the old defaults.
+        stored["captioning_learning"] = stored["datasets_dataset"]
     assert server.python(ROW_COUNTS).items() >= stored.items()
     assert server.moco("doctor")["ok"]
     server.moco("backup", tmp_path / "upgraded.zip")

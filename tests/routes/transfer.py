@@ -6,7 +6,7 @@ from worker.models import Job
 
 def finished(kind, **params):
     def arguments(world):
-        result = {"snapshot": 1} if kind == "export" else None
+        result = {"snapshot": 1} if kind == "export" else {}
         job = Job.objects.create(
             kind=kind, scope=world.dataset.slug, params=params, status="done", result=result
         )
