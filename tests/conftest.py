@@ -28,7 +28,9 @@ pytest_plugins = ["tests.chromium", "tests.editor_site", "tests.photos", "tests.
 @pytest.fixture
 def database(db, monkeypatch, settings):
     """A test's transaction never commits, so what waits for a commit (sending a job) runs at once."""
-    shutil.rmtree(settings.MOCO_DATA_DIR / "checkpoints", ignore_errors=True)  # or a run would resume them
+    # These are named by ids, which the next test uses again.
+    for folder in ("checkpoints", "files/exports"):
+        shutil.rmtree(settings.MOCO_DATA_DIR / folder, ignore_errors=True)
     if transaction.get_connection().in_atomic_block:
         monkeypatch.setattr(transaction, "on_commit", lambda function, *args, **kwargs: function())
 

@@ -87,7 +87,7 @@ ROUTES = [
     Route("api-batch-undo", "admin", batch, POST),
     Route("api-waiting", "admin", slug, ("GET", "DELETE")),
     Route("api-exports", "admin", slug, FORM),
-    Route("api-export-download", "admin", finished_job("export", out="")),
+    Route("api-export-download", "admin", finished_job("export", options={}, out="")),
     Route("api-audits", "reviewer", slug, POST),
     Route("api-findings", "reviewer", slug),
     Route("api-finding-fix", "reviewer", finding, POST),
