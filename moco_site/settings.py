@@ -225,9 +225,8 @@ CSRF_FAILURE_VIEW = "moco_site.views.csrf_failure"
 
 MOCO_OIDC_ISSUER = address("MOCO_OIDC_ISSUER", "https", "http").strip()
 MOCO_OIDC_CLIENT_ID = env.str("MOCO_OIDC_CLIENT_ID", "").strip()
-MOCO_OIDC_CLIENT_SECRET = os.environ.get(
-    "MOCO_OIDC_CLIENT_SECRET", ""
-).strip()  # `env` would expand a first $
+# `env` would expand a first $.
+MOCO_OIDC_CLIENT_SECRET = os.environ.get("MOCO_OIDC_CLIENT_SECRET", "").strip()
 MOCO_OIDC_NAME = env.str("MOCO_OIDC_NAME", "") or "Single sign-on"
 MOCO_OIDC_SCOPES = env.str("MOCO_OIDC_SCOPES", "") or "openid profile email"
 MOCO_OIDC_GROUPS_CLAIM = env.str("MOCO_OIDC_GROUPS_CLAIM", "") or "groups"

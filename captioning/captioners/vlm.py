@@ -13,7 +13,7 @@ from captioning.embeddings.services import load_pictures
 from captioning.embeddings.tokens import image_features
 from captioning.embeddings.weights import fetch_weights
 from captioning.ml.data import Candidate, deduplicate
-from captioning.ml.encoders.families import FAMILIES
+from captioning.ml.encoders.families import FAMILIES, is_named_smolvlm
 from captioning.ml.errors import ModelUnavailable
 from captioning.ml.methods.vlm.config import PARAGRAPH_PROMPT, PARAGRAPH_TOKENS, PROMPT, Brief
 from captioning.ml.sentences import has_unknown_name, split_sentences
@@ -31,7 +31,7 @@ def vlm_obstacle(dataset: Dataset, learning: Learning | None = None) -> str:
     name = (learning or Learning.of(dataset)).vlm_name
     if not name:
         return "MOCO_VLM is off. Name a vision-language model on the dataset's Suggestions page."
-    return english_only(name, dataset) if "smolvlm" in name.lower() else ""
+    return english_only(name, dataset) if is_named_smolvlm(name) else ""
 
 
 class VlmCaptioner(Captioner):

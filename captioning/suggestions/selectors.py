@@ -12,7 +12,7 @@ from captioning.captioners.checking.choice import ENDPOINT, checker_names
 from captioning.captioners.labels import labels_obstacle
 from captioning.captioners.outcomes import team_answers
 from captioning.captioners.vlm import vlm_obstacle
-from captioning.ml.encoders.families import FAMILY_NAMES
+from captioning.ml.encoders.families import FAMILY_NAMES, is_named_smolvlm
 from captioning.models import Learning
 from captioning.suggestions.model_choices import CHOICES
 from captioning.suggestions.services.live import captioned_images
@@ -72,7 +72,7 @@ def _checkers(dataset: Dataset) -> str:
     for name in checker_names(dataset):
         if name == ENDPOINT:
             return f"{Learning.of(dataset).endpoint_model} at the endpoint"
-        if "smolvlm" in name.lower() or name in [choice.name for choice in CHOICES]:
+        if is_named_smolvlm(name) or name in [choice.name for choice in CHOICES]:
             return ", or else ".join([*choices, name])
         choices.append(f"{name} if it is a {FAMILY_NAMES} model")
     return ", or else ".join([*choices, "no model"])

@@ -11,6 +11,7 @@ from typing import Any
 from django.db.models import Model, QuerySet
 
 from datasets.core import slots
+from datasets.core.claims import end_claims
 from datasets.core.signals import labels_changed
 from datasets.models import Attribute, Change, Claim, Dataset, Image, Label
 from moco_common.errors import MocoError
@@ -68,7 +69,7 @@ def update_copies(dataset_id: int, image_ids: Collection[int], included: Collect
     """Give each derived dataset these images as they are now. Call it in the transaction that changed them.
 
     A copy is excluded whenever its source is, and can be excluded alone. It comes back with a source that is
-    among those just `included`, unless it was.
+    among those just `included`, unless it was also excluded alone.
     """
     ids = sorted(image_ids)
     for derived in Dataset.objects.filter(source=dataset_id).order_by("id"):
@@ -101,7 +102,7 @@ def copy_images(derived: Dataset, image_ids: list[int], included: Collection[int
     _copy_rows(Attribute, ["name", "value"], copy_of)
     if relabelled := _copy_rows(Label, _LABEL_FIELDS, copy_of):
         labels_changed.send(Label, image_ids=relabelled)
-    _end_claims(copies.filter(excluded=True))
+    end_claims(claims=Claim.objects.filter(image__in=copies.filter(excluded=True)))
     update_copies(derived.pk, copy_of.values(), [copy_of[pk] for pk in included if pk in copy_of])
 
 
@@ -129,8 +130,3 @@ def _copy_rows(model: type[Model], fields: list[str], copy_of: dict[int, int]) -
         model, ["image_id", *fields], [(pk, *row) for pk, own in outdated.items() for row in own]
     )
     return list(outdated)
-
-
-def _end_claims(images: QuerySet[Image]) -> None:
-    if Claim.objects.filter(image__in=images, state=Claim.State.OPEN).update(state=Claim.State.ENDED):
-        slots.recount(images)

@@ -60,7 +60,6 @@ def suggested_slug(source: Dataset, options: DeriveOptions) -> str:
     if options.style and options.style != source.style:
         parts.append("long" if options.style == Style.PARAGRAPH else "short")
     slug = "-".join(parts)
-    is_made = Dataset.objects.filter(
-        slug=slug, source__slug=source.slug
-    ).exists()  # A preview's is not saved.
+    # It goes by the source's slug, because the source of an import's preview is not saved yet.
+    is_made = Dataset.objects.filter(slug=slug, source__slug=source.slug).exists()
     return slug if is_made else free_slug(slug)

@@ -11,9 +11,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from datasets.core import slots
+from datasets.core.claims import end_claims
 from datasets.core.copies import require_own_images, update_copies
 from datasets.core.tallies import StatusChange, count_decisions
-from datasets.edits.claims import end_claims
 from datasets.edits.image_lists import IMAGE_LISTS
 from datasets.models import (
     Activity,

@@ -12,6 +12,7 @@ from datasets.exporting.image_files import LOADABLE_SUFFIXES
 from datasets.exporting.licences import hub_licence
 from datasets.exporting.removals import removal_lines
 from datasets.exporting.writers import Layout
+from datasets.formats.caption_kinds import exported_column
 from datasets.formats.scanner import OTHER_KINDS
 from datasets.models import Release, Split
 from datasets.snapshots.changes import KINDS
@@ -70,7 +71,7 @@ def dataset_card(contents: Contents, layout: Layout) -> str:
 def _kinds_table(contents: Contents, layout: Layout) -> Table:
     places = {"captions" if layout.has_columns else "the top folder": contents}
     for slug, other in contents.companions.items():
-        places[f"captions_{slug}" if layout.has_columns else f"{OTHER_KINDS}/{slug}"] = other
+        places[exported_column(slug) if layout.has_columns else f"{OTHER_KINDS}/{slug}"] = other
     rows = [
         (
             place,

@@ -6,6 +6,7 @@ from typing import Any
 
 from datasets.exporting.contents import Contents
 from datasets.exporting.writers import Layout
+from datasets.formats.caption_kinds import exported_column
 from datasets.formats.scanner import OTHER_KINDS
 
 _TERMS = (
@@ -42,7 +43,7 @@ def croissant(contents: Contents, layout: Layout, files: Sequence[Mapping[str, A
     records = []
     fields = dict(layout.fields)
     if layout.has_columns:
-        fields |= {f"captions_{slug}": f"captions_{slug}" for slug in contents.companions}
+        fields |= {exported_column(slug): exported_column(slug) for slug in contents.companions}
     for file in files:
         if media_type := _MEDIA_TYPES.get(PurePosixPath(path := file["path"]).suffix):
             place = {"contentUrl": path, "encodingFormat": media_type, "sha256": file["sha256"]}
@@ -84,7 +85,7 @@ def _with_languages(record: dict[str, Any], contents: Contents, path: str) -> di
         other for slug, other in contents.companions.items() if path.startswith(f"{OTHER_KINDS}/{slug}/")
     )
     kinds = dict.fromkeys(["caption", "captions"], next(in_folder, contents))
-    kinds |= {f"captions_{slug}": other for slug, other in contents.companions.items()}
+    kinds |= {exported_column(slug): other for slug, other in contents.companions.items()}
     for field in record["field"]:
         if (kind := kinds.get(field["name"])) and kind.language:
             field["inLanguage"] = kind.language

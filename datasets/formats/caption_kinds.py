@@ -46,6 +46,11 @@ def own_kind(kinds: Sequence[Kind], destination: Destination | None) -> Kind | N
     return min(fitting, key=lambda kind: kind.language != destination.language, default=None)
 
 
+def exported_column(slug: str) -> str:
+    """Return the column in which an export holds another dataset's captions."""
+    return f"captions_{slug}"
+
+
 def kind_of(header: str) -> Kind | None:
     """Return the kind of caption that a header names, or None if it names anything else."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())

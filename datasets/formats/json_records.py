@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Any
 
+from datasets.formats.caption_kinds import exported_column
 from datasets.formats.columns import AmbiguousColumnsError, assign_roles, known_roles
 from datasets.formats.json_items import Item, json_items, too_deep
 from datasets.formats.language import reads_as_sentences
@@ -184,7 +185,7 @@ def image_record(image: ExportedImage) -> dict[str, Any]:
         "annotators": [caption.annotator for caption in image.captions],
         "metadata": json.dumps(image.fields),
         **{
-            f"captions_{slug}": [caption.text for caption in own]
+            exported_column(slug): [caption.text for caption in own]
             for slug, own in image.other_captions.items()
         },
     }

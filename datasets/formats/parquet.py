@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+from datasets.formats.caption_kinds import exported_column
 from datasets.formats.columns import known_roles
 from datasets.formats.json_items import Item
 from datasets.formats.json_records import image_record, record_entries
@@ -228,7 +229,7 @@ class TableWriter:
             "origins": pyarrow.list_(text),
             "annotators": pyarrow.list_(number),
             "metadata": text,
-            **{f"captions_{slug}": pyarrow.list_(text) for slug in other_kinds},
+            **{exported_column(slug): pyarrow.list_(text) for slug in other_kinds},
         }
         features = json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})
         self._writer = pyarrow.parquet.ParquetWriter(file, pyarrow.schema(columns, {"huggingface": features}))

@@ -172,10 +172,13 @@ def _worked_on(batch: Batch, images: QuerySet[Image], edited_captions: Collectio
         Label.objects.filter(**from_others).exclude(batch_id=batch.pk),
         Attribute.objects.filter(**from_others).exclude(batch_id=batch.pk),
     ]
-    worked_on = {
-        pk for rows in work for pk in rows.filter(image__in=images).values_list("image_id", flat=True)
-    }
-    return worked_on | _used_elsewhere(list(images.values_list("id", flat=True)))
+    ids = list(images.values_list("id", flat=True))
+    return _images_in(work, ids) | _used_elsewhere(ids)
+
+
+def _images_in(work: list[QuerySet], image_ids: list[int]) -> set[int]:
+    """Return those of the images that any of these rows belong to."""
+    return {pk for rows in work for pk in rows.filter(image__in=image_ids).values_list("image_id", flat=True)}
 
 
 def _used_elsewhere(image_ids: list[int]) -> set[int]:
@@ -190,8 +193,7 @@ def _used_elsewhere(image_ids: list[int]) -> set[int]:
         Comment.objects.all(),
         GuidelineExample.objects.all(),
     ]
-    used = {pk for rows in work for pk in rows.filter(image__in=copies).values_list("image_id", flat=True)}
-    return sources_of(used | _used_elsewhere(copies))
+    return sources_of(_images_in(work, copies) | _used_elsewhere(copies))
 
 
 def _wait_again(batch: Batch, supplies: list[Supply]) -> int:

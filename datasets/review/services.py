@@ -8,12 +8,12 @@ from django.utils import timezone
 from datasets.comments.services import add_comment
 from datasets.core import slots
 from datasets.core.captions import one_line
+from datasets.core.claims import end_claims
 from datasets.core.copies import update_copies
 from datasets.core.selectors import team_members
 from datasets.curation.jobs import run_bulk_action
 from datasets.editor.services.claims import forget_skips
 from datasets.editor.services.editing import edit_caption
-from datasets.edits.claims import end_claims
 from datasets.models import Activity, Caption, Comment, Dataset, Image, User
 from datasets.review.selectors import unreviewed_work
 from moco_common.errors import Conflict, MocoError

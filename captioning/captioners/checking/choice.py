@@ -7,7 +7,7 @@ from captioning.captioners.checking.endpoint import EndpointChecker
 from captioning.captioners.checking.local import LocalChecker
 from captioning.captioners.languages import knows_language
 from captioning.embeddings.weights import fetch_weights
-from captioning.ml.encoders.families import FAMILIES
+from captioning.ml.encoders.families import FAMILIES, is_named_smolvlm
 from captioning.models import Learning
 from datasets.models import Dataset
 from worker.context import JobContext
@@ -20,7 +20,7 @@ def checker_names(dataset: Dataset) -> list[str]:
     learning = Learning.of(dataset)
     endpoint = ENDPOINT if learning.endpoint_url and learning.endpoint_checks else ""
     names = filter(None, dict.fromkeys([endpoint, learning.vlm_name, settings.MOCO_VLM]))
-    return [name for name in names if dataset.is_english or "smolvlm" not in name.lower()]
+    return [name for name in names if dataset.is_english or not is_named_smolvlm(name)]
 
 
 def checker_named(name: str, dataset: Dataset, job: JobContext) -> Checker | None:

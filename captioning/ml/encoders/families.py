@@ -25,3 +25,8 @@ FAMILIES = {
     "internvl": Family(),
 }
 FAMILY_NAMES = "SmolVLM, Idefics3, Qwen-VL, Gemma 3, LLaVA-OneVision or InternVL"
+
+
+def is_named_smolvlm(name: str) -> bool:
+    """Go by a model's name alone, for a process that cannot read its config."""
+    return "smolvlm" in name.lower()

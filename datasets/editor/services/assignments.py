@@ -4,8 +4,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from datasets.core import slots
+from datasets.core.claims import end_claims
 from datasets.editor.services.claims import forget_skips
-from datasets.edits.claims import end_claims
 from datasets.models import Assignment, Claim, Image, User
 
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 from datasets.comments.services import add_comment
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
+from datasets.core.claims import end_claims
 from datasets.core.languages import looks_english
 from datasets.core.selectors import team_members
 from datasets.core.suggestions import MAX_SUGGESTIONS, Offer, as_offer, readable_offers
@@ -20,7 +21,6 @@ from datasets.editor.selectors.queue import NoWork, next_image, next_returned_ca
 from datasets.editor.selectors.withdrawals import withdrawals
 from datasets.editor.services.attention import set_check_if_due
 from datasets.edits.captions import revise_caption
-from datasets.edits.claims import end_claims
 from datasets.formats.values import VISIBLE
 from datasets.models import Assignment, Caption, Claim, Comment, Dataset, Flag, Image, User
 from moco_common.errors import MocoError
