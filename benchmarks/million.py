@@ -128,7 +128,7 @@ class Meter:
             status = Path(f"/proc/{process.pid}/status")
             kilobytes = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
             command = process.cmdline()
-            is_ours = "moco_site.processes.child" in command
+            is_ours = "moco_site.server.child" in command
             name = " ".join(command[4:]).rstrip(" 0123456789") if is_ours else process.name()
             return name, int(kilobytes[1]) / 1000 if kilobytes else 0
 

@@ -147,7 +147,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "datasets.core.permissions.dataset_context",
-                "moco_site.processes.packages.installation_context",
+                "moco_site.server.packages.installation_context",
             ],
             "builtins": ["django.templatetags.static", "django.contrib.humanize.templatetags.humanize"],
         },

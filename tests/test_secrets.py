@@ -12,9 +12,9 @@ from captioning.suggestions.jobs import steering
 from captioning.suggestions.jobs.precaption import start_precaption
 from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.suggestions.services.settings import change_learning
+from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.suggestions import SuggestionDraft, as_offer, offer_payload, readable_offers
-from datasets.curation.jobs import run_bulk_action
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
 from datasets.editor.services.claims import claim_next

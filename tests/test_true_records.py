@@ -11,12 +11,14 @@ from django.urls import reverse
 
 from captioning.comparisons.services import judge
 from captioning.models import Pair
+from datasets.activity.jobs import undo
+from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings
-from datasets.curation.jobs import run_bulk_action, undo
 from datasets.editor.services.editing import edit_caption
 from datasets.editor.services.submissions import add_caption
 from datasets.review.records import team_stats
-from datasets.review.services import decide, send_back_work
+from datasets.review.services import decide
+from datasets.team.services import send_back_work
 from moco_common.errors import MocoError
 from tests.api.test_routes import Api
 from tests.routes import models as model_routes

@@ -19,14 +19,14 @@ from captioning.ml.retrieval.descriptions import pretrained_fits, pretrained_sha
 from captioning.ml.retrieval.kernel_ridge import Fit, caption_fits
 from datasets.core.attributes import images_by_value
 from datasets.core.selectors import dataset_of
-from datasets.curation import text_checks
-from datasets.curation.services.findings import (
+from datasets.findings import text_checks
+from datasets.findings.services import (
     CaptionRow,
     Kind,
     dismissed_keys,
     record_findings,
 )
-from datasets.curation.text_checks import typos
+from datasets.findings.text_checks import typos
 from datasets.labels.selectors import class_names_by_image
 from datasets.models import Attribute, Caption, CaptionFit, Dataset, Role, Split, User
 from datasets.splits.services import join_groups

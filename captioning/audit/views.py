@@ -10,10 +10,10 @@ from django.views.decorators.http import require_POST
 from captioning.audit.jobs import AUDIT, start_audit
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import form_page, parse_id
-from datasets.curation.jobs import describe_spared
-from datasets.curation.services import fixes
-from datasets.curation.services.findings import COPIES, Kind, State, worklist
 from datasets.edits.changes import undo_activity
+from datasets.edits.descriptions import describe_spared
+from datasets.findings import fixes
+from datasets.findings.services import COPIES, Kind, State, worklist
 from datasets.models import Caption, Dataset, Finding, Image, Role
 from moco_common.errors import MocoError
 from worker.models import Job

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from captioning.captioners.base import WRITING_STAGE, Captioner
 from captioning.models import Generation
+from datasets.core.selectors import existing_image_ids
 from datasets.core.suggestions import SuggestionDraft
-from datasets.models import Image
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
 from worker.db.id_lists import id_list
@@ -45,7 +45,7 @@ def samples_of(captioner: Captioner, images: Sequence[FrozenImage], job: JobCont
                         version=versions[pk],
                         captions=[(each.text, each.confidence) for each in found[pk]],
                     )
-                    for pk in Image.objects.filter(pk__in=id_list(versions)).values_list("pk", flat=True)
+                    for pk in existing_image_ids(versions)
                 ],
                 update_conflicts=True,
                 unique_fields=["image", "captioner"],

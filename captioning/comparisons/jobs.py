@@ -7,6 +7,7 @@ from captioning.captioners.registry import find_captioner
 from captioning.comparisons.selectors import FILE_PREFIX, HUMAN
 from captioning.comparisons.services import COMPARISON, ComparisonParams
 from captioning.models import Comparison, Pair, ScoredImage
+from datasets.core.selectors import existing_image_ids
 from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Origin, Snapshot
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
@@ -78,7 +79,7 @@ def _make_pairs(comparison: Comparison, job: JobContext) -> None:
     ]
     chance.shuffle(pairs)  # so that an id says nothing of whose captions it holds
     with job.writing():
-        still_here = comparison.dataset.images.only("id").in_bulk([image.id for image in complete])
+        still_here = existing_image_ids(image.id for image in complete)
         Pair.objects.bulk_create([pair for pair in pairs if pair.image_id in still_here], batch_size=1000)
         Comparison.objects.filter(pk=comparison.pk).update(
             snapshot=snapshot, warnings=warnings, is_ready=True

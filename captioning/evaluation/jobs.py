@@ -27,7 +27,8 @@ from captioning.metrics import (
 from captioning.metrics.scoring import scorer_version
 from captioning.ml.encoders.names import RETRIEVAL_ENCODER
 from captioning.models import Evaluation, ScoredImage
-from datasets.exporting.ids import exported_ids, id_key, images_by_exported_id
+from datasets.core.selectors import existing_image_ids
+from datasets.exports.ids import exported_ids, id_key, images_by_exported_id
 from datasets.models import Snapshot
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError
@@ -116,7 +117,7 @@ def _score(
     with job.writing():
         for row in finished:
             row.save()
-        still_here = set(dataset.images.values_list("id", flat=True))
+        still_here = existing_image_ids({row.image_id for row in rows})
         ScoredImage.objects.bulk_create([row for row in rows if row.image_id in still_here], batch_size=1000)
 
 

@@ -30,7 +30,7 @@ from captioning.models import Evaluation, Judgement
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.tables import requested_download
 from datasets.core.views import paginate, parse_id
-from datasets.exporting.ids import coco_results
+from datasets.exports.ids import coco_results
 from datasets.models import Attribute, Dataset, Label, Role, Split
 from moco_common.errors import MocoError
 from worker.models import Job

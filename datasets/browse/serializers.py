@@ -5,10 +5,10 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from datasets.browse.forms import SettingsForm
 from datasets.core.api import Body
 from datasets.core.progress import progress_by_split, total_progress
 from datasets.models import Dataset, Split, User
+from datasets.settings.forms import SettingsForm
 
 
 class DatasetSerializer(serializers.ModelSerializer):

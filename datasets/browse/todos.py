@@ -4,7 +4,7 @@ from django.template.defaultfilters import pluralize
 
 from datasets.core.navigation import Todo, link, step
 from datasets.core.progress import Progress, total_progress
-from datasets.exporting.jobs import EXPORT
+from datasets.exports.jobs import EXPORT
 from datasets.models import Dataset, Role, Split
 from worker.models import Job
 

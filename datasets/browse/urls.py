@@ -1,20 +1,17 @@
 from django.urls import path
 
-from datasets.browse.views import bulk, datasets, grid, images
+from datasets.browse.views import datasets, grid, images
 from datasets.core.navigation import add_tab
 from datasets.models import Role
 
 add_tab("Overview", "dataset", group="Overview", order=0, min_role=Role.ANNOTATOR)
 add_tab("Images", "images", group="Images", order=0, min_role=Role.ANNOTATOR)
-add_tab("Settings", "dataset-settings", group="Settings", order=0)
 
 urlpatterns = [
     path("", datasets.home, name="home"),
     path("demo/", datasets.demo, name="demo"),
     path("datasets/<slug:slug>/", datasets.overview, name="dataset"),
-    path("datasets/<slug:slug>/settings/", datasets.settings, name="dataset-settings"),
     path("datasets/<slug:slug>/images/", grid.image_grid, name="images"),
-    path("datasets/<slug:slug>/images/bulk/", bulk.bulk_action, name="images-bulk"),
     path("datasets/<slug:slug>/images/selection/", grid.open_selection, name="images-selection"),
     path("images/<int:image_id>/", images.image_page, name="image"),
     path("images/<int:image_id>/comments/", images.add_comment, name="comment-add"),

@@ -1,10 +1,13 @@
 """Queries for datasets and their members."""
 
+from collections.abc import Iterable
+
 from django.db.models import Q, QuerySet
 
-from datasets.models import Dataset, Role, User
+from datasets.models import Dataset, Image, Role, User
 from moco_common.errors import MocoError
 from worker.context import JobContext
+from worker.db.id_lists import id_list
 
 
 def get_dataset_by_slug(slug: str) -> Dataset:
@@ -32,3 +35,8 @@ def past_and_present_members(dataset: Dataset) -> QuerySet[User]:
     """Return the team, and anyone who worked in the dataset before they left it."""
     belongs = Q(id__in=dataset.work_days.values("user")) | Q(id__in=team_members(dataset).values("id"))
     return User.objects.filter(belongs).order_by("username")
+
+
+def existing_image_ids(ids: Iterable[int]) -> set[int]:
+    """Return the ids that still name an image. One can be purged while a job works on it."""
+    return set(Image.objects.filter(pk__in=id_list(ids)).values_list("pk", flat=True))

@@ -11,8 +11,8 @@ from datasets.core.copies import relatives
 from datasets.core.signals import dataset_deleting
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.edits.image_rows import delete_image_rows
-from datasets.exporting.jobs import discard_downloads
-from datasets.importing.services import discard_uploads
+from datasets.exports.jobs import discard_downloads
+from datasets.imports.services import discard_uploads
 from datasets.models import (
     Dataset,
     Role,

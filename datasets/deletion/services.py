@@ -9,9 +9,9 @@ from datasets.core.redactions import leave_regions_to_twins
 from datasets.core.storage import delete_unused_files, image_files_lock
 from datasets.core.suggestions import forget_deleted_sources
 from datasets.edits.image_rows import delete_image_rows
-from datasets.exporting.jobs import discard_downloads
-from datasets.importing.kinds import IMPORT
-from datasets.importing.services import discard_upload, is_being_read, uploads_holding
+from datasets.exports.jobs import discard_downloads
+from datasets.imports.kinds import IMPORT
+from datasets.imports.services import discard_upload, is_being_read, uploads_holding
 from datasets.models import (
     Attribute,
     Claim,

@@ -193,7 +193,7 @@ class Release(models.Model):
     snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="releases")
     version = models.CharField(max_length=40)
     notes = models.TextField(blank=True)
-    details = models.JSONField()  # the fields of datasets.snapshots.releases.Details
+    details = models.JSONField()  # the fields of datasets.releases.services.Details
     previous_version = models.CharField(max_length=40, blank=True)
     changes = models.JSONField(default=dict)  # since that release: how many there were of each kind
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")

@@ -28,7 +28,7 @@ class Supply(models.Model):
     has_file = models.BooleanField()  # It brought the image itself.
     replaces_labels = models.BooleanField()
     entries = models.TextField()  # JSON: [file, entry] pairs, which can wait again if the image goes
-    steps = models.JSONField()  # by field; see datasets.importing.fields
+    steps = models.JSONField()  # by field; see datasets.imports.fields
 
 
 class ClassList(models.Model):

@@ -9,11 +9,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from rest_framework.exceptions import ValidationError
 
+from datasets.bulk.jobs import run_bulk_action
 from datasets.core.permissions import current_user, get_visible
 from datasets.core.redactions import hidden_boxes
 from datasets.core.serializers import BoxesField
 from datasets.core.views import form_page
-from datasets.curation.jobs import run_bulk_action
 from datasets.models import Change, Image, Role
 from datasets.redaction.services import set_redactions
 from moco_common.errors import MocoError

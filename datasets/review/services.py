@@ -7,17 +7,12 @@ from django.utils import timezone
 
 from datasets.comments.services import add_comment
 from datasets.core import slots
-from datasets.core.captions import one_line
 from datasets.core.claims import end_claims
 from datasets.core.copies import update_copies
-from datasets.core.selectors import team_members
-from datasets.curation.jobs import run_bulk_action
 from datasets.editor.services.claims import forget_skips
 from datasets.editor.services.editing import edit_caption
-from datasets.models import Activity, Caption, Comment, Dataset, Image, User
-from datasets.review.selectors import unreviewed_work
+from datasets.models import Caption, Comment, Dataset, Image, User
 from moco_common.errors import Conflict, MocoError
-from worker.models import Job
 
 
 def decide(
@@ -90,20 +85,3 @@ def resolve_flags(*, image: Image, exclude: bool, user: User | None = None, answ
 def answer_flags(*, image: Image, user: User, answer: str) -> Comment:
     """Answer the image's open flags, and leave them open."""
     return add_comment(image=image, user=user, text=answer, kind=Comment.Kind.ANSWER)
-
-
-def send_back_work(*, dataset: Dataset, author: User, user: User, note: str) -> Activity | Job:
-    """Return all of the author's unreviewed captions to them, as one activity that can be undone."""
-    if not (note := one_line(note)):
-        raise MocoError("Say what the author should change.")
-    image_ids = sorted(set(unreviewed_work(dataset, author).values_list("image_id", flat=True)))
-    if not image_ids:
-        raise MocoError(f"{author} has no unreviewed captions.")
-    if not team_members(dataset).filter(pk=author.pk).exists():
-        raise MocoError(
-            f"{author} has left the team, so returned captions would be deleted. Review them instead."
-        )
-    options = {"author": author.pk, "name": author.username, "note": note}
-    return run_bulk_action(
-        dataset=dataset, user=user, action="send_back_work", options=options, image_ids=image_ids
-    )

@@ -1,4 +1,4 @@
-"""The API routes that take and compare snapshots, and make releases."""
+"""The API routes that take and compare snapshots."""
 
 from collections import Counter
 from typing import Any
@@ -9,10 +9,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, RowView, validate_request
-from datasets.models import Release, Snapshot
+from datasets.core.api import Body, DatasetView, IdField, validate_request
+from datasets.models import Snapshot
 from datasets.snapshots.changes import CHANGES_KEPT, changes
-from datasets.snapshots.releases import make_release
 from datasets.snapshots.services import get_snapshot, take_snapshot
 from worker.api import NewestFirstPagination
 
@@ -37,29 +36,6 @@ class SnapshotPairSerializer(Body):
 class DiffSerializer(serializers.Serializer):
     counts = serializers.DictField(child=serializers.IntegerField(), help_text="All changes, by kind.")
     changes = serializers.ListField(child=serializers.DictField(), help_text=f"The first {CHANGES_KEPT:,}.")
-
-
-class ReleaseSerializer(serializers.ModelSerializer):
-    snapshot = serializers.IntegerField(source="snapshot.number")
-    created_by = serializers.CharField(allow_null=True)
-
-    class Meta:
-        model = Release
-        fields = [
-            "id",
-            "version",
-            "notes",
-            "snapshot",
-            "previous_version",
-            "changes",
-            "created_by",
-            "created_at",
-        ]
-
-
-class NewReleaseSerializer(Body):
-    version = serializers.CharField(help_text="Such as 1.0.")
-    notes = serializers.CharField(default="", allow_blank=True)
 
 
 class Snapshots(DatasetView):
@@ -93,37 +69,7 @@ class Diff(DatasetView):
         return Response({"counts": counts, "changes": listed})
 
 
-class Releases(DatasetView):
-    pagination_class = NewestFirstPagination
-
-    @extend_schema(responses=ReleaseSerializer(many=True))
-    def get(self, request: Request, slug: str) -> Response:
-        """The dataset's releases, newest first."""
-        return self.paginated(
-            self.dataset.releases.select_related("snapshot", "created_by"), ReleaseSerializer
-        )
-
-    @extend_schema(request=NewReleaseSerializer, responses={201: ReleaseSerializer})
-    def post(self, request: Request, slug: str) -> Response:
-        """Freeze the dataset, with all that its card says. A version that has other contents gives 409."""
-        values = validate_request(NewReleaseSerializer, request)
-        release = make_release(dataset=self.dataset, user=self.user, **values)
-        return Response(ReleaseSerializer(release).data, status=201)
-
-
-class ReleaseDetail(RowView[Release]):
-    rows = Release.objects.all()
-
-    @extend_schema(responses=NO_CONTENT)
-    def delete(self, request: Request, release_id: int) -> Response:
-        """Withdraw a release that was made by mistake. Its snapshot stays."""
-        self.row.delete()
-        return Response(status=204)
-
-
 urlpatterns = [
-    path("datasets/<slug:slug>/releases/", Releases.as_view(), name="api-releases"),
-    path("releases/<int:release_id>/", ReleaseDetail.as_view(), name="api-release-withdraw"),
     path("datasets/<slug:slug>/snapshots/", Snapshots.as_view(), name="api-snapshots"),
     path("datasets/<slug:slug>/snapshots/diff/", Diff.as_view(), name="api-snapshot-diff"),
 ]

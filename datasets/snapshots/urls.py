@@ -4,10 +4,8 @@ from datasets.core.navigation import add_tab
 from datasets.snapshots import views
 
 add_tab("Snapshots", "snapshots", group="Data", order=30)
-add_tab("Releases", "releases", group="Data", order=35)
 
 urlpatterns = [
-    path("datasets/<slug:slug>/releases/", views.releases_page, name="releases"),
     path("datasets/<slug:slug>/snapshots/", views.snapshots_page, name="snapshots"),
     path("datasets/<slug:slug>/snapshots/diff/", views.diff_page, name="snapshot-diff"),
 ]

@@ -1,19 +1,15 @@
 from collections import Counter
-from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.tables import Table, download
-from datasets.core.views import paginate, parse_id, post_data, refusal_on
+from datasets.core.views import paginate, parse_id
 from datasets.models import Dataset, Role, Snapshot
 from datasets.snapshots.changes import CHANGES_KEPT, KINDS, Change, changes
-from datasets.snapshots.forms import ReleaseForm
-from datasets.snapshots.releases import make_release, next_version
 from datasets.snapshots.services import get_snapshot, take_snapshot
 from moco_common.errors import MocoError
 
@@ -33,26 +29,6 @@ def snapshots_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     rows = [(snapshot, sum(map(Counter, snapshot.counts.values()), Counter[str]())) for snapshot in page]
     context = {"snapshots": snapshots, "page": page, "rows": rows}
     return render(request, "snapshots/snapshots.html", context)
-
-
-@dataset_page(Role.ADMIN)
-def releases_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    if "withdraw" in request.POST:
-        dataset.releases.filter(pk=parse_id(request.POST["withdraw"])).delete()
-        messages.success(request, "The release is withdrawn. Its snapshot stays.")
-        return redirect("releases", dataset.slug)
-    form = ReleaseForm(post_data(request), initial={"version": next_version(dataset)})
-    if form.is_valid():
-        with refusal_on(form):
-            release = make_release(dataset=dataset, user=current_user(request), **form.cleaned_data)
-            messages.success(request, f"{release} is frozen. You can export it now, or at any later time.")
-            return redirect(
-                f"{reverse('export', args=[dataset.slug])}?{urlencode({'release': release.version})}"
-            )
-    releases = list(dataset.releases.select_related("snapshot", "created_by"))
-    by_version = {release.version: release for release in releases}
-    rows = [(release, by_version.get(release.previous_version)) for release in releases]
-    return render(request, "snapshots/releases.html", {"form": form, "rows": rows})
 
 
 @require_safe

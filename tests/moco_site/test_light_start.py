@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from moco_site.processes import packages
+from moco_site.server import packages
 
 ROOT = Path(__file__).parents[2]
 MODEL_PACKAGES = {

@@ -17,7 +17,7 @@ from tests.releases.exports import annotation_hashes
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/backup.zip"))
 ROW_COUNTS = """
 from django.apps import apps
-from moco_site.operations.backups import stored_models
+from moco_site.backups import stored_models
 print(json.dumps({model._meta.db_table: model.objects.count() for model in stored_models(apps)}))
 """
 

@@ -3,7 +3,7 @@
 import pytest
 from django.core.exceptions import PermissionDenied
 
-from datasets.curation.jobs import BULK, BulkParams
+from datasets.bulk.jobs import BULK, BulkParams
 from datasets.deletion.jobs import start_deletion
 from datasets.models import Dataset, User
 from worker.runner import run_job

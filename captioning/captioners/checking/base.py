@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from captioning.ml.data import Check
 from captioning.models import CachedCheck
-from datasets.models import Image
+from datasets.core.selectors import existing_image_ids
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
 from worker.db.id_lists import id_list
@@ -61,9 +61,7 @@ class Checker:
             for text, check in zip(texts, checks, strict=True)
         ]
         with job.writing():
-            # An image can be purged while it is checked.
-            ids = id_list(image.id for image, _ in batch)
-            still_here = set(Image.objects.filter(pk__in=ids).values_list("pk", flat=True))
+            still_here = existing_image_ids(image.id for image, _ in batch)
             kept = [row for row in rows if row.image_id in still_here and self.is_answer(row.result)]
             CachedCheck.objects.bulk_create(kept, ignore_conflicts=True)
         return {row.key: row.result for row in rows}

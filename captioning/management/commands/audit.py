@@ -6,7 +6,7 @@ from django.db.models import Prefetch
 
 from captioning.audit.jobs import start_audit
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.curation.services.findings import Kind, worklist
+from datasets.findings.services import Kind, worklist
 from datasets.models import Image
 from worker.commands import MocoCommand
 

@@ -10,7 +10,7 @@ from captioning.captioners.vlm import VlmCaptioner
 from captioning.metrics import bootstrap_intervals, score_captions
 from captioning.models import Generation, Learning
 from captioning.training.data import frozen
-from datasets.core.selectors import dataset_of
+from datasets.core.selectors import dataset_of, existing_image_ids
 from datasets.models import Dataset, Image, Role, Snapshot, Split, User
 from datasets.snapshots.services import FrozenImage
 from moco_common.errors import MocoError
@@ -80,9 +80,7 @@ def compare_models(job: JobContext, params: CompareParams) -> dict[str, Any]:
         ]
     with job.writing():
         Generation.objects.filter(image__dataset=dataset, captioner__in=_CAPTIONERS).delete()
-        still_here = set(
-            dataset.images.filter(pk__in=[image.id for image in images]).values_list("id", flat=True)
-        )
+        still_here = existing_image_ids(image.id for image in images)
         Generation.objects.bulk_create(row for row in rows if row.image_id in still_here)
     return {"images": len(images), "models": models}
 

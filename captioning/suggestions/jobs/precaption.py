@@ -8,7 +8,7 @@ from django.urls import reverse
 from captioning.captioners.base import WRITING_STAGE, Captioner
 from captioning.captioners.registry import DEFAULT_CAPTIONER, find_captioner
 from captioning.captioners.rules import TeamRules
-from datasets.core.selectors import dataset_of
+from datasets.core.selectors import dataset_of, existing_image_ids
 from datasets.core.suggestions import SuggestionDraft, merge_suggestions
 from datasets.models import Dataset, Role, Snapshot, User
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
@@ -84,7 +84,7 @@ def precaption(job: JobContext, params: PrecaptionParams) -> dict[str, int]:
     for written in filter(None, parts):
         by_image = {pk: list(map(SuggestionDraft._make, ranked)) for pk, ranked in written}
         with job.writing():
-            still_here = dataset.images.filter(pk__in=by_image).values_list("pk", flat=True)
+            still_here = sorted(existing_image_ids(by_image))
             done["suggestions_added"] += merge_suggestions(by_image={pk: by_image[pk] for pk in still_here})
             done["images"] += len(by_image)
             done["last_image"] = max(by_image)

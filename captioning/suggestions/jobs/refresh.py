@@ -241,6 +241,6 @@ class _Refresh:
             for image, prediction in zip(images, predictions, strict=True)
         }
         with self.job.writing():
-            save_predictions(self.dataset, by_image, self._version(live))
+            save_predictions(by_image, self._version(live))
         self.refreshed += len(images)
         return True

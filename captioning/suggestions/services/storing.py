@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 from captioning.captioners.auto import Prediction
 from datasets.core.captions import dedupe_key
+from datasets.core.selectors import existing_image_ids
 from datasets.core.suggestions import refresh_suggestions
-from datasets.models import Caption, Dataset, Neighbourhood
+from datasets.models import Caption, Neighbourhood
 
 
-def save_predictions(dataset: Dataset, by_image: Mapping[int, Prediction], version: str) -> None:
+def save_predictions(by_image: Mapping[int, Prediction], version: str) -> None:
     """Replace the images' automatic suggestions and what completion draws on. Call it in a transaction."""
-    still_here = list(dataset.images.filter(pk__in=by_image).values_list("pk", flat=True))
+    still_here = sorted(existing_image_ids(by_image))
     returned = Caption.objects.filter(image__in=still_here, status=Caption.Status.RETURNED)
     rejected = {(pk, dedupe_key(text)) for pk, text in returned.values_list("image", "text")}
     refresh_suggestions(

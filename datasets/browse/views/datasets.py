@@ -1,12 +1,11 @@
 from typing import Any
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.formats import date_format
 from django.views.decorators.http import require_POST, require_safe
 
-from datasets.browse.forms import NewDatasetForm, SettingsForm
+from datasets.browse.forms import NewDatasetForm
 from datasets.core.counts import COUNT
 from datasets.core.navigation import next_step, todos
 from datasets.core.permissions import (
@@ -25,11 +24,10 @@ from datasets.core.progress import (
     written_by,
     written_over_time,
 )
-from datasets.core.services import change_settings, create_dataset
+from datasets.core.services import create_dataset
 from datasets.core.views import chart_of, post_data
 from datasets.demo.jobs import start_demo
 from datasets.models import Dataset, Role, User
-from moco_common.errors import MocoError
 from worker.models import Job, jobs_of
 from worker.services import visible_jobs
 
@@ -89,16 +87,3 @@ def _chart_over_time(dataset: Dataset) -> dict[str, Any] | None:
     return chart_of("line", "Captions written by the team, in total", "", "captions", points) | {
         "height": 190
     }
-
-
-@dataset_page(Role.ADMIN)
-def settings(request: HttpRequest, dataset: Dataset) -> HttpResponse:
-    form = SettingsForm(post_data(request), instance=Dataset.objects.get(pk=dataset.pk))
-    if form.is_valid():
-        try:
-            change_settings(dataset=dataset, **form.cleaned_data)
-            messages.success(request, "The settings are saved.")
-            return redirect("dataset-settings", dataset.slug)
-        except MocoError as error:
-            form.add_error("min_words", str(error))
-    return render(request, "browse/settings.html", {"form": form})

@@ -4,9 +4,9 @@ from typing import Any
 
 from datasets.core.options import add_flags, read_options
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.exporting.jobs import start_export
-from datasets.exporting.options import ExportParams
-from datasets.exporting.removals import removal_lines
+from datasets.exports.jobs import start_export
+from datasets.exports.options import ExportParams
+from datasets.exports.removals import removal_lines
 from worker.commands import MocoCommand
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from datasets.core.options import add_flags, read_options
-from datasets.importing.jobs import start_import
-from datasets.importing.options import ImportParams
-from datasets.importing.report import COUNTS, problem_line
+from datasets.imports.jobs import start_import
+from datasets.imports.options import ImportParams
+from datasets.imports.report import COUNTS, problem_line
 from moco_common.errors import MocoError
 from worker.commands import MocoCommand
 

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.snapshots.releases import make_release
+from datasets.releases.services import make_release
 from worker.commands import MocoCommand
 
 

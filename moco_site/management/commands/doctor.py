@@ -1,6 +1,6 @@
 from typing import Any
 
-from moco_site.operations.doctor import run_checks
+from moco_site.doctor import run_checks
 from worker.commands import MocoCommand
 
 

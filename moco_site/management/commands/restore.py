@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from moco_site.operations.backups import restore_backup
+from moco_site.backups import restore_backup
 from worker.commands import MocoCommand
 
 

@@ -5,8 +5,8 @@ from django.conf import settings
 from django.urls import reverse
 
 from moco_site.accounts import services
-from moco_site.processes import packages
-from moco_site.processes.supervisor import Supervisor, address, host_names, listen
+from moco_site.server import packages
+from moco_site.server.supervisor import Supervisor, address, host_names, listen
 from worker.commands import MocoCommand
 from worker.registry import QUEUES
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from moco_site.processes.supervisor import Supervisor
+from moco_site.server.supervisor import Supervisor
 from worker.commands import MocoCommand
 from worker.registry import QUEUES
 

@@ -3,7 +3,7 @@ import numpy as np
 from captioning.audit.fits import keep_fits_fresh
 from captioning.embeddings.content import ContentEncoders
 from captioning.search.clusters import named_clusters
-from datasets.curation.jobs import run_bulk_action
+from datasets.bulk.jobs import run_bulk_action
 from datasets.editor.services.editing import edit_caption
 from datasets.editor.services.submissions import add_caption
 from datasets.edits.captions import revise_caption

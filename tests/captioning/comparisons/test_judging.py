@@ -10,7 +10,7 @@ from captioning.metrics.agreement import rater_agreement, wilson_interval
 from captioning.models import Evaluation
 from datasets.core.services import change_settings
 from datasets.models import Caption, Origin
-from datasets.review.work_record import work_records
+from datasets.team.work_record import work_records
 from moco_common.errors import MocoError
 from tests.api.test_routes import Api
 

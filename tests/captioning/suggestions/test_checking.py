@@ -8,8 +8,8 @@ from captioning.captioners.rules import TeamRules
 from captioning.captioners.word_kinds import can_replace
 from captioning.models import CachedCheck, Learning
 from captioning.suggestions.jobs.refresh import keep_learning
+from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings
-from datasets.curation.jobs import run_bulk_action
 from datasets.deletion.services import purge_image
 from datasets.editor.selectors.sentences import similar_captions
 from datasets.editor.serializers import claim_payload

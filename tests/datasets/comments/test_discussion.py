@@ -5,7 +5,8 @@ import pytest
 from datasets.comments.selectors import WITHHELD, inbox, thread, unread_count
 from datasets.comments.services import add_comment, mark_inbox_read
 from datasets.editor.services.claims import skip_claim
-from datasets.review.services import decide, send_back_work
+from datasets.review.services import decide
+from datasets.team.services import send_back_work
 from tests.api.test_routes import Api
 from worker.models import Job
 

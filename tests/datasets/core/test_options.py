@@ -6,10 +6,10 @@ from django.urls import reverse
 
 from captioning.evaluation.api import NewEvaluationSerializer
 from datasets.core.options import options_in
-from datasets.exporting.api import NewExportSerializer
-from datasets.exporting.options import FORMATS
-from datasets.exporting.writers import LAYOUTS
-from datasets.importing.api import NewImportSerializer
+from datasets.exports.api import NewExportSerializer
+from datasets.exports.options import FORMATS
+from datasets.exports.writers import LAYOUTS
+from datasets.imports.api import NewImportSerializer
 from datasets.models import Image
 from datasets.splits.api import SplitSerializer
 from tests.datasets.files import write

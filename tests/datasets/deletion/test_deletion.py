@@ -17,12 +17,12 @@ from datasets.core.storage import original_name, read_image, read_rendition
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
 from datasets.editor.services.claims import claim_next
-from datasets.exporting.jobs import start_export
-from datasets.exporting.options import ExportParams, Options
-from datasets.importing.importer import Importer
+from datasets.exports.jobs import start_export
+from datasets.exports.options import ExportParams, Options
+from datasets.imports.importer import Importer
 from datasets.models import Caption, Dataset, Image, Vector
 from datasets.snapshots import services as snapshots
-from moco_site.operations.backups import stored_files
+from moco_site.backups import stored_files
 from tests.datasets.files import write
 from worker.context import JobContext
 from worker.models import Job

@@ -2,17 +2,18 @@
 
 import pytest
 
+from datasets.activity.jobs import undo
+from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
-from datasets.curation.jobs import run_bulk_action, undo
-from datasets.curation.services.findings import FindingDraft, record_findings
-from datasets.curation.services.fixes import fix_finding
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
 from datasets.editor.serializers import claim_payload
 from datasets.editor.services.claims import claim_next
 from datasets.editor.services.submissions import add_caption
-from datasets.importing.jobs import start_batch_undo
+from datasets.findings.fixes import fix_finding
+from datasets.findings.services import FindingDraft, record_findings
+from datasets.imports.jobs import start_batch_undo
 from datasets.labels.services import edit_labels
 from datasets.models import Caption, Dataset, Image
 from datasets.redaction.services import set_redactions

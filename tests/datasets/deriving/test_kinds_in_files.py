@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from datasets.formats.caption_kinds import Kind, kind_of
-from datasets.importing.jobs import start_batch_undo
+from datasets.imports.jobs import start_batch_undo
 from datasets.models import Batch, Caption, Dataset, Image
 from moco_common.errors import MocoError
 

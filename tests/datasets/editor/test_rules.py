@@ -6,10 +6,10 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
+from datasets.bulk.jobs import run_bulk_action
 from datasets.core.claims import end_claims
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
-from datasets.curation.jobs import run_bulk_action
 from datasets.editor.selectors.queue import NoWork
 from datasets.editor.services.assignments import assign_images
 from datasets.editor.services.claims import resumed_claims, skip_claim

@@ -19,8 +19,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from datasets.activity.jobs import undo
+from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings
-from datasets.curation.jobs import run_bulk_action, undo
 from datasets.editor.selectors.queue import NoWork
 from datasets.editor.services.assignments import assign_images
 from datasets.editor.services.claims import claim_next, renew_claims, resumed_claims, skip_claim

@@ -12,7 +12,7 @@ import tifffile
 from django.urls import reverse
 
 from datasets.deletion.services import purge_image
-from datasets.exporting.options import FORMATS
+from datasets.exports.options import FORMATS
 from datasets.models import Suggestion
 from datasets.redaction.services import set_redactions
 from datasets.snapshots.services import take_snapshot

@@ -3,19 +3,20 @@
 import pytest
 from django.utils import timezone
 
+from datasets.activity.jobs import undo
 from datasets.core import counts
 from datasets.core.progress import image_counts, progress_by_split, total_progress
 from datasets.core.services import change_settings
-from datasets.curation.jobs import undo
-from datasets.curation.services.findings import CaptionRow
-from datasets.curation.statistics import Statistics
-from datasets.curation.text_checks import alike_captions
 from datasets.deletion.services import purge_image
 from datasets.editor.serializers import claim_payload
 from datasets.editor.services.submissions import amend_claim, submit_claim
+from datasets.findings.services import CaptionRow
+from datasets.findings.text_checks import alike_captions
 from datasets.models import Caption, CaptionFit, Claim, Origin, Suggestion
 from datasets.review.records import team_stats
-from datasets.review.services import decide, send_back_work
+from datasets.review.services import decide
+from datasets.statistics.selectors import Statistics
+from datasets.team.services import send_back_work
 from moco_common.errors import Conflict, MocoError
 from tests.api.test_routes import Api
 

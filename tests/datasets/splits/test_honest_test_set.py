@@ -8,13 +8,13 @@ from captioning.training.data import training_and_validation
 from datasets.core.progress import progress_by_split, total_progress
 from datasets.core.services import change_settings
 from datasets.editor.selectors.queue import NoWork
-from datasets.importing.jobs import start_batch_undo
+from datasets.imports.jobs import start_batch_undo
 from datasets.models import Activity, Caption, Dataset, Image
 from datasets.snapshots.services import take_snapshot
 from datasets.splits import views
 from tests.datasets.clips import flight
 from tests.datasets.files import coco, splits_in
-from tests.datasets.importing.test_pages import confirm, preview
+from tests.datasets.imports.test_pages import confirm, preview
 from tests.pictures import jpeg, landscape
 
 pytestmark = pytest.mark.also_on_postgres

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 EVERYTHING = """
 from django.apps import apps
-from moco_site.operations.backups import stored_models
+from moco_site.backups import stored_models
 rows = {model._meta.label: list(model.objects.order_by("pk").values()) for model in stored_models(apps)}
 as_text = lambda value: bytes(value).hex() if isinstance(value, bytes | memoryview) else str(value)
 print(json.dumps(rows, default=as_text))

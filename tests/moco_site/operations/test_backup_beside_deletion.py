@@ -8,10 +8,10 @@ import pytest
 from datasets.core.storage import original_name
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
-from datasets.importing.jobs import start_batch_undo
+from datasets.imports.jobs import start_batch_undo
 from datasets.models import Batch, Dataset, Image, Snapshot
 from datasets.snapshots.services import take_snapshot
-from moco_site.operations import backups
+from moco_site import backups
 from tests.datasets.files import write
 
 

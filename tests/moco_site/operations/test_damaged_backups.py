@@ -4,7 +4,7 @@ import zipfile
 import pytest
 from django.core.files.storage import default_storage
 
-from moco_site.operations.backups import FORMAT
+from moco_site.backups import FORMAT
 
 MANIFEST = {"format": FORMAT, "format_version": 1, "release": "1", "migrations": []}
 ENTRY = b"PK\x01\x02"  # starts a member's entry in the zip's directory

@@ -57,7 +57,7 @@ def test_the_doctor_names_each_service_that_is_down(machine, tmp_path):
 
 
 def test_the_doctor_finds_the_other_datasets_package(database, moco, monkeypatch):
-    monkeypatch.setattr("moco_site.operations.doctor.metadata.version", lambda name: "3.0")
+    monkeypatch.setattr("moco_site.doctor.metadata.version", lambda name: "3.0")
     assert "environment of its own" in messages(moco("doctor", status=1))["packages"][1]
 
 
