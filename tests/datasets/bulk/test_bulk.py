@@ -1,9 +1,10 @@
 import pytest
 
+from datasets.activity import jobs as activity_jobs
+from datasets.bulk import actions as bulk_actions
+from datasets.bulk import jobs
 from datasets.bulk.actions import replacer, tidy
 from datasets.core.services import change_settings
-from datasets.curation import jobs
-from datasets.curation.services import bulk_actions
 from datasets.editor.services.claims import claim_next
 from datasets.edits import changes
 from datasets.edits.captions import history, revise_caption
@@ -30,6 +31,7 @@ def undo(dataset, reviewer_client):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(jobs, "MAX_IMAGES_AT_ONCE", 2)
+    monkeypatch.setattr(activity_jobs, "MAX_IMAGES_AT_ONCE", 2)
     monkeypatch.setattr(jobs, "BATCH", 2)
     monkeypatch.setattr(changes, "BATCH", 2)
 
@@ -161,7 +163,7 @@ def test_undoing_a_send_back_does_not_pass_the_target(dataset, add_image, bulk, 
     assert "Partly undone" in undo().text
     assert texts() == ["One.", "Three.", "Four.", "Five.", "Written since."]
     with pytest.raises(MocoError, match="Newer captions have taken the slots"):
-        jobs.undo(activity=dataset.activities.get(), user=reviewer)
+        activity_jobs.undo(activity=dataset.activities.get(), user=reviewer)
     revise_caption(caption=newer, user=reviewer, status=Caption.Status.DELETED)
     undo()
     assert texts() == ["One.", "Two.", "Three.", "Four.", "Five."]

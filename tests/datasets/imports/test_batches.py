@@ -3,8 +3,8 @@ from uuid import uuid4
 import pytest
 from django.core.files.base import ContentFile
 
+from datasets.activity.jobs import undo as undo_change
 from datasets.bulk.jobs import run_bulk_action
-from datasets.bulk.jobs import undo as undo_change
 from datasets.comments.services import add_comment
 from datasets.core.storage import read_image
 from datasets.edits.captions import revise_caption
