@@ -178,8 +178,9 @@ class AutoCaptioner(Captioner):
 
     def _check(self, images: Sequence[FrozenImage], pools: list[Pool], job: JobContext) -> None:
         if checks := self.sources.check(images, [pool.texts for pool in pools], job):
-            for pool, own in zip(pools, checks, strict=True):
-                pool.checks = own
+            for image, pool, own in zip(images, pools, checks, strict=True):
+                trust_labels = partial(self.rules.classes.trusting, labels=self._labels_of(image))
+                pool.checks = list(map(trust_labels, pool.texts, own))
 
     def _unseen(self, images: Iterable[FrozenImage]) -> list[FrozenImage]:
         by_hash = {image.sha256: image for image in images if image.captions}
@@ -192,8 +193,7 @@ class AutoCaptioner(Captioner):
         if not pool.offers:
             return []
         names = [self._name_of(offer.source) for offer in pool.offers]
-        is_measured = bool(self.sources.checker and self.sources.checker.is_measured)
-        log_odds = truth_log_odds(pool, self.ranker.is_unfamiliar(pool), is_measured)
+        log_odds = truth_log_odds(pool, self.ranker.is_unfamiliar(pool))
         if self.dataset.has_paragraphs:
             return paragraph_suggestions(pool, sigmoid(log_odds), names[0], self.dataset.max_words)
         shifts = np.array([self.shifts.get(name, 0.0) for name in names])

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from captioning.ml.data import Check
 from captioning.ml.sentences import mend_articles
 from datasets.core.languages import looks_english
 from datasets.core.spelling import preferred_terms
@@ -16,6 +17,7 @@ from moco_common.english import class_key
 from moco_common.languages import count_words
 
 MAX_NAME_WORDS = 6
+FACT_LOG_ODDS = -6.0  # that a label's name is wrong
 _NAME_PART = re.compile(r"[^\W_]+[+#]*")
 
 
@@ -45,6 +47,17 @@ class ClassNames:
                     break
             start = end
         return False
+
+    def trusting(self, text: str, check: Check, labels: Collection[str]) -> Check:
+        """Take the probe's doubt off the labels' names, which are facts that the model may not know."""
+        if not (labels and check.is_probed):
+            return check
+        known = {part for label in labels for spelling in self._spellings(label) for part in _parts(spelling)}
+        words = []
+        for word in check.words:
+            is_fact = known.issuperset(_parts(text[word.start : word.end]))
+            words.append(word._replace(wrong_log_odds=FACT_LOG_ODDS) if is_fact else word)
+        return check._replace(words=words)
 
     def _identity(self, class_name: str) -> str:
         return class_key(self._wording.name_of(class_name).name)

@@ -25,6 +25,8 @@ from datasets.models import Dataset, Snapshot
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
 
+VERSION = 2  # of the way that it writes, so that what it wrote in an earlier way is not used
+
 
 def vlm_obstacle(dataset: Dataset, learning: Learning | None = None) -> str:
     """Say why the dataset's model cannot write for it, as far as its name tells."""
@@ -56,7 +58,7 @@ class VlmCaptioner(Captioner):
             raise ModelUnavailable(english_only(self.model_name, snapshot.dataset))
 
     def version(self, image: FrozenImage) -> object:
-        return [self.model_name, brief_for(image, self.prompt, self.wording, self.is_paragraph)]
+        return [VERSION, self.model_name, brief_for(image, self.prompt, self.wording, self.is_paragraph)]
 
     def caption(self, images: Sequence[FrozenImage], job: JobContext) -> list[list[SuggestionDraft]]:
         found = samples_of(self, images, job)

@@ -27,6 +27,7 @@ class CheckedWord(NamedTuple):
     log_probability: float
     entropy: float  # of the choice that the model had there
     alternatives: list[str]  # the words that it thought likeliest
+    wrong_log_odds: float | None = None  # from the model's probe, if it has one
 
 
 class Check(NamedTuple):
@@ -34,7 +35,11 @@ class Check(NamedTuple):
 
     log_odds: float  # of Yes against No, when it is asked whether the image shows that
     words: list[CheckedWord]
-    phrase_log_odds: list[float]  # the same question, for each phrase alone
+    phrase_log_odds: list[float]  # the same question for each phrase alone, where there is no probe
+
+    @property
+    def is_probed(self) -> bool:
+        return any(word.wrong_log_odds is not None for word in self.words)
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Check":

@@ -11,7 +11,7 @@ from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
 from worker.db.id_lists import id_list
 
-VERSION = 1  # of the questions, so that answers to earlier ones are not used
+VERSION = 2  # of the questions and the probe, so that answers to earlier ones are not used
 CHECKING_STAGE = "Checking captions against their images"
 
 
@@ -20,7 +20,6 @@ class Checker:
 
     model_name: str
     batch_size: int
-    is_measured = False  # Confidence was fitted to it.
     is_endpoint = False
 
     def ask(

@@ -1,14 +1,12 @@
 """The checker that runs on a worker: an untuned vision-language model."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from django.conf import settings
 
 from captioning.captioners.checking.base import Checker
 from captioning.embeddings.tokens import image_features
 from captioning.ml.data import Check
-from captioning.ml.encoders.names import SMOLVLM
 from datasets.snapshots.services import FrozenImage
 from worker.context import JobContext
 
@@ -18,7 +16,6 @@ class LocalChecker(Checker):
         from captioning.ml.devices import images_at_once, pick_device
 
         self.model_name = model_name
-        self.is_measured = PurePath(model_name).name == PurePath(SMOLVLM).name
         self.device = pick_device(settings.MOCO_DEVICE)
         self.batch_size = images_at_once(self.device)
 

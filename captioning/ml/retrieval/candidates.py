@@ -14,10 +14,10 @@ from captioning.ml.retrieval.gallery import Gallery, Neighbours
 from captioning.ml.sentences import without_ending
 from moco_common.english import FUNCTION_WORDS
 
-# Judging a sentence takes a CPU a fifth of a second, so only each source's best few get that far.
-SHORTLIST = 4
-LONE_SHORTLIST = 6  # when no other source has a candidate
-REWORDING = 0.93  # the cosine above which two sentences say the same
+# Judging a sentence takes a CPU a tenth of a second, so only each source's best few get that far.
+SHORTLIST = 6
+LONE_SHORTLIST = 8  # when no other source has a candidate
+REWORDING = 0.97  # the cosine above which two sentences say the same
 FIT_WEIGHT = 0.5  # of the cosine in the fitted space, beside an agreement that is 1 at best
 NO_NEIGHBOURS = Neighbours(np.zeros(0, int), np.zeros(0))
 

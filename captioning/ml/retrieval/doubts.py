@@ -8,6 +8,7 @@ import numpy as np
 
 from captioning.ml.data import Check, CheckedWord
 from captioning.ml.retrieval.candidates import Pool, Rule
+from captioning.ml.retrieval.confidence import any_wrong_log_odds
 from captioning.ml.sentences import (
     Span,
     clause_span,
@@ -26,7 +27,7 @@ SECOND_SHARE = 0.25  # A second phrase is marked if it is at least this likely t
 MIN_ENDING_CONFIDENCE = 0.4
 MIN_USERS = 2  # of the neighbours, for a word to count as the team's
 
-# What makes a phrase the wrong one, in log-odds. These were fitted as the weights of confidence were.
+# What makes a phrase the wrong one where there is no probe, in log-odds. They were fitted as confidence was.
 _LOG_PROBABILITY = -0.05
 _ENTROPY = 0.3
 _ANSWER = -0.17
@@ -48,7 +49,7 @@ class Doubt(NamedTuple):
 
 class _Suspect(NamedTuple):
     phrase: Span
-    word: CheckedWord  # its least likely
+    word: CheckedWord  # its least sure
     log_odds: float
 
 
@@ -76,21 +77,29 @@ def find_doubts(
 def least_sure(text: str, check: Check) -> list[_Suspect]:
     """Return the one or two phrases that most likely hold a sentence's mistake."""
     suspects = []
-    for number, (phrase, answer) in enumerate(zip(phrase_spans(text), check.phrase_log_odds, strict=False)):
+    for number, phrase in enumerate(phrase_spans(text)):
         words = [word for word in check.words if phrase.start <= word.start < phrase.end]
         if not words or not count_details(text[phrase.start : phrase.end]):
             continue
-        log_odds = _LOG_PROBABILITY * sum(word.log_probability for word in words)
-        log_odds += _ENTROPY * max(word.entropy for word in words) + _ANSWER * answer
-        if number == 0:
-            log_odds += _OPENING
-        suspects.append(_Suspect(phrase, min(words, key=lambda word: word.log_probability), log_odds))
+        if check.is_probed:
+            riskiest = max(words, key=lambda word: any_wrong_log_odds([word]))
+            suspects.append(_Suspect(phrase, riskiest, any_wrong_log_odds(words)))
+        else:
+            suspects.append(_asked_suspect(phrase, words, check.phrase_log_odds[number], number == 0))
     suspects.sort(key=lambda suspect: -suspect.log_odds)
     return [
         suspect
         for suspect in suspects[:MAX_DOUBTS]
         if np.exp(suspect.log_odds - suspects[0].log_odds) >= SECOND_SHARE
     ]
+
+
+def _asked_suspect(phrase: Span, words: list[CheckedWord], answer: float, is_opening: bool) -> _Suspect:
+    log_odds = _LOG_PROBABILITY * sum(word.log_probability for word in words)
+    log_odds += _ENTROPY * max(word.entropy for word in words) + _ANSWER * answer
+    if is_opening:
+        log_odds += _OPENING
+    return _Suspect(phrase, min(words, key=lambda word: word.log_probability), log_odds)
 
 
 def cut_ending(pool: Pool, place: int, confidences: np.ndarray) -> str:

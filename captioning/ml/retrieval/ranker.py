@@ -17,10 +17,8 @@ from captioning.ml.sentences import count_details
 # Each feature's weight before any fitting, and its usual deviation.
 STYLE_PRIOR = {
     "neighbours agree, borrowed": (0.3, 0.5),
-    "neighbours agree, generated": (
-        0.5,
-        0.5,
-    ),  # apart, since a borrowed caption is among those captions itself
+    # Apart, since a borrowed caption is among those captions itself.
+    "neighbours agree, generated": (0.5, 0.5),
     "samples agree": (0.1, 0.5),
     "pretrained fit": (5.0, 0.03),
     "fitted fit": (0.5, 0.2),
@@ -34,8 +32,8 @@ PRIOR_WEIGHTS, SPREADS = np.array(list(STYLE_PRIOR.values())).T
 PRIOR_STRENGTH = 15.0  # as that many candidates
 
 # Style is in units of CIDEr. These say what truth and detail are worth beside it.
-TRUTH_WEIGHT = 4.0  # for a confidence of 1
-DETAIL_WEIGHT = 0.1  # for each up to ENOUGH_DETAILS, since vagueness is the cheap way to be true
+TRUTH_WEIGHT = 2.5  # for a confidence of 1
+DETAIL_WEIGHT = 0.02  # for each up to ENOUGH_DETAILS, since vagueness is the cheap way to be true
 ENOUGH_DETAILS = 6
 LONE_DETAIL_COST = 0.4  # for a sentence such as "A beach scene is shown"
 # A likeness to what is already said, above this cosine, has this cost.

@@ -23,11 +23,12 @@ _WHOLE_WORD = re.compile(r" [A-Za-z]{3,}")
 
 
 class _NextToken(NamedTuple):
-    """What the model expected where one of a sentence's tokens stands."""
+    """What the model expected where one of a sentence's tokens stands, and what its probe made of it."""
 
     log_probability: float
     entropy: float
     likeliest_words: list[int]
+    wrong_log_odds: float | None
 
 
 @torch.no_grad()
@@ -45,11 +46,12 @@ def check_sentences(
 def _check(
     model: LanguageModel, features: np.ndarray, sentences: Sequence[Sequence[str]]
 ) -> list[list[Check]]:
-    # Each sentence is read as the answer to a prompt. It and each of its phrases is also read as a question.
+    # Each sentence is read as the answer to a prompt. It and its phrases are also read as questions.
     prompt = model.tokens.encode_prompt(PROMPT)
     answers = [[model.tokens.encode_with_spans(text) for text in own] for own in sentences]
     asked = [
-        list(dict.fromkeys(part for text in own for part in (text, *_phrases(text)))) for own in sentences
+        list(dict.fromkeys(part for text in own for part in (text, *_phrases(model, text))))
+        for own in sentences
     ]
     texts = [
         [prompt + tokens for tokens, _ in own_answers] + [_question(model, text) for text in own_asked]
@@ -58,14 +60,16 @@ def _check(
     reading = read_texts(model, features, texts)
 
     # Find the state that predicts each answer's tokens, and the state that ends each question.
-    token_places, targets, question_places = [], [], []
+    predicting_places, token_places, targets, question_places = [], [], [], []
     for image, columns in enumerate(reading.columns):
         for (tokens, _), own_columns in zip(answers[image], columns, strict=False):
-            token_places += [(image, column) for column in own_columns[len(prompt) - 1 : -1]]
+            predicting_places += [(image, column) for column in own_columns[len(prompt) - 1 : -1]]
+            token_places += [(image, column) for column in own_columns[len(prompt) :]]
             targets += tokens
         question_places += [(image, own_columns[-1]) for own_columns in columns[len(answers[image]) :]]
-    next_tokens = iter(_next_tokens(model, _states_at(reading, token_places), targets))
-    log_odds = iter(_log_odds_of_yes(model, _states_at(reading, question_places)))
+    probed = _probed_at(reading, token_places)
+    next_tokens = iter(_next_tokens(model, _at(reading.states, predicting_places), targets, probed))
+    log_odds = iter(_log_odds_of_yes(model, _at(reading.states, question_places)))
 
     checks = []
     for own_sentences, own_answers, own_asked in zip(sentences, answers, asked, strict=True):
@@ -73,23 +77,31 @@ def _check(
         own_checks = []
         for text, (_, spans) in zip(own_sentences, own_answers, strict=True):
             words = _words(model, text, [(span, next(next_tokens)) for span in spans])
-            own_checks.append(Check(answer_to[text], words, [answer_to[phrase] for phrase in _phrases(text)]))
+            phrase_answers = [answer_to[phrase] for phrase in _phrases(model, text)]
+            own_checks.append(Check(answer_to[text], words, phrase_answers))
         checks.append(own_checks)
     return checks
 
 
-def _phrases(text: str) -> list[str]:
-    return [text[start:end] for start, end in phrase_spans(text)]
+def _phrases(model: LanguageModel, text: str) -> list[str]:
+    """Return the phrases to ask about. A probe finds the wrong one better, and at no cost."""
+    return [] if model.probe else [text[start:end] for start, end in phrase_spans(text)]
 
 
 def _question(model: LanguageModel, text: str) -> list[int]:
     return model.tokens.encode_prompt(QUESTION.format(text.rstrip(" .")))
 
 
-def _states_at(reading: Reading, places: list[tuple[int, int]]) -> Tensor:
-    """Return the states (place, width) at some pairs of an image and a column."""
-    images, columns = torch.tensor(places, device=reading.states.device).T
-    return reading.states[images, columns]
+def _at(values: Tensor, places: list[tuple[int, int]]) -> Tensor:
+    """Return the values (place, ...) at some pairs of an image and a column."""
+    images, columns = torch.tensor(places, device=values.device).T
+    return values[images, columns]
+
+
+def _probed_at(reading: Reading, places: list[tuple[int, int]]) -> Sequence[float | None]:
+    if reading.wrong_log_odds is None:
+        return [None] * len(places)
+    return [round(value, 3) for value in _at(reading.wrong_log_odds, places).tolist()]
 
 
 def _log_odds_of_yes(model: LanguageModel, states: Tensor) -> list[float]:
@@ -102,16 +114,21 @@ def _log_odds_of_yes(model: LanguageModel, states: Tensor) -> list[float]:
     return log_odds
 
 
-def _next_tokens(model: LanguageModel, states: Tensor, targets: list[int]) -> list[_NextToken]:
+def _next_tokens(
+    model: LanguageModel, states: Tensor, targets: list[int], probed: Sequence[float | None]
+) -> list[_NextToken]:
     is_word = model.tokens.matching(_WHOLE_WORD.fullmatch)
     found: list[_NextToken] = []
     for rows in states.split(_ROWS_AT_ONCE):
         logits = model.logits(rows).log_softmax(dim=-1, dtype=torch.float32)  # (token, vocabulary)
-        written = torch.tensor(targets[len(found) : len(found) + len(rows)], device=rows.device)
+        own = slice(len(found), len(found) + len(rows))
+        written = torch.tensor(targets[own], device=rows.device)
         log_probabilities = logits.gather(1, written[:, None])[:, 0]
         entropies = -(logits.exp() * logits).sum(dim=1)
         likeliest = logits.masked_fill(~is_word, -torch.inf).topk(ALTERNATIVES).indices
-        found += map(_NextToken, log_probabilities.tolist(), entropies.tolist(), likeliest.tolist())
+        found += map(
+            _NextToken, log_probabilities.tolist(), entropies.tolist(), likeliest.tolist(), probed[own]
+        )
     return found
 
 
@@ -123,9 +140,10 @@ def _words(
     for start, end in content_word_spans(text):
         own = [token for (token_start, token_end), token in tokens if token_start < end and token_end > start]
         if own:
-            log_probability = sum(token.log_probability for token in own)
+            log_probability = round(sum(token.log_probability for token in own), 3)
+            entropy = round(own[0].entropy, 3)
             alternatives = [model.tokens.texts[token].strip() for token in own[0].likeliest_words]
             words.append(
-                CheckedWord(start, end, round(log_probability, 3), round(own[0].entropy, 3), alternatives)
+                CheckedWord(start, end, log_probability, entropy, alternatives, own[-1].wrong_log_odds)
             )
     return words

@@ -17,6 +17,7 @@ from captioning.ml.int8 import DECODER_SMOOTHING, quantize, uses_int8
 from captioning.ml.methods.decoder import Decoder
 from captioning.ml.methods.vlm.config import PROMPT
 from captioning.ml.methods.vlm.fused import FusedLayer, can_be_fused, make_context
+from captioning.ml.methods.vlm.probe import Probe, probe_for
 from captioning.ml.methods.vlm.tokens import ChatTokens
 
 
@@ -38,6 +39,7 @@ class LanguageModel(Decoder):
         # How many more parts each image token has, which Qwen3-VL adds to the states of its first layers.
         self._later_parts = len(getattr(whole.config.vision_config, "deepstack_visual_indexes", ()))
         self._fused_layers = nn.ModuleList()
+        self.probe: Probe | None = None  # Only a fused model can have one.
 
     @property
     def can_be_fused(self) -> bool:
@@ -118,10 +120,7 @@ class LanguageModel(Decoder):
         self, inputs: Tensor, positions: Tensor, attention_mask: Tensor, cache: Any = None, **options: Any
     ) -> Tensor:
         if self._fused_layers:
-            context = make_context(self.body.rotary_emb, positions, attention_mask, cache, self._head_groups)
-            for layer in self._fused_layers:
-                inputs = layer(inputs, context)
-            return self.body.norm(inputs)
+            return self._run_fused(inputs, positions, attention_mask, cache)[0]
 
         if self.family.attends_both_ways:
             places = torch.arange(attention_mask.shape[-1], device=self.device)
@@ -133,6 +132,27 @@ class LanguageModel(Decoder):
             options["visual_pos_masks"] = torch.ones_like(inputs[..., 0], dtype=torch.bool)
             options["deepstack_visual_embeds"] = [part.flatten(0, 1) for part in later_parts]
         return super().forward(inputs, positions, attention_mask, cache, **options)
+
+    def read(
+        self, inputs: Tensor, positions: Tensor, attention_mask: Tensor, cache: Any
+    ) -> tuple[Tensor, Tensor | None]:
+        """Do as `forward` does, and also return the probe's log-odds if there is a probe."""
+        if self.probe is None:
+            return self(inputs, positions, attention_mask, cache), None
+        states, probed = self._run_fused(inputs, positions, attention_mask, cache)
+        return states, self.probe(probed)
+
+    def _run_fused(
+        self, states: Tensor, positions: Tensor, attention_mask: Tensor, cache: Any
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Return the last states, and the outputs of the layers that the probe reads."""
+        context = make_context(self.body.rotary_emb, positions, attention_mask, cache, self._head_groups)
+        probed = []
+        for number, layer in enumerate(self._fused_layers):
+            states = layer(states, context)
+            if self.probe and number in self.probe.layers:
+                probed.append(states)
+        return self.body.norm(states), probed
 
     def _is_image(self, places: Tensor) -> Tensor:
         start = len(self.tokens.before_image)
@@ -158,4 +178,8 @@ def untuned_model(name: str, device: torch.device) -> LanguageModel:
 
 def _load_untuned(name: str, device: torch.device) -> LanguageModel:
     model = LanguageModel(name, device)
-    return model.fuse() if model.can_be_fused else model.load()
+    if not model.can_be_fused:
+        return model.load()
+    model.fuse()
+    model.probe = probe_for(name, model.width, device)
+    return model

@@ -30,6 +30,7 @@ class Reading:
     """The model's state after some texts. An image's texts share a row, and common tokens a column."""
 
     states: Tensor  # (image, column, width)
+    wrong_log_odds: Tensor | None  # (image, column), from the model's probe
     positions: Tensor  # (image, column)
     attention_mask: Tensor  # (image, column, cached place)
     cache: Cache
@@ -42,9 +43,10 @@ def read_texts(model: LanguageModel, features: np.ndarray, texts: Sequence[Seque
     cache = _read_images(model, features)
     trees = [build_tree(own, model.tokens.end) for own in texts]
     layout = lay_out(trees, cache.get_seq_length(), model.device)
-    states = model(model.embed(layout.tokens), layout.positions, layout.attention_mask, cache)
+    inputs = model.embed(layout.tokens)
+    states, wrong_log_odds = model.read(inputs, layout.positions, layout.attention_mask, cache)
     columns = [[[node - 1 for node in path[1:]] for path in tree.paths] for tree in trees]
-    return Reading(states, layout.positions, layout.attention_mask, cache, columns)
+    return Reading(states, wrong_log_odds, layout.positions, layout.attention_mask, cache, columns)
 
 
 def _read_images(model: LanguageModel, features: np.ndarray) -> Cache:

@@ -7,11 +7,12 @@ import numpy as np
 
 from captioning.ml.data import Candidate
 from captioning.ml.devices import autocast, within_memory
+from captioning.ml.methods.vlm.careful_search import careful_captions
 from captioning.ml.methods.vlm.config import PARAGRAPH_PROMPT, PROMPT, Brief
 from captioning.ml.methods.vlm.language_model import LanguageModel
 from captioning.ml.methods.vlm.sampling import Request, sample_captions
 
-CAPTIONS = 7  # for each image
+CAPTIONS = 7  # for each image, before those of the careful search
 MAX_TOKENS = 32
 PARAGRAPH_TOKENS_EACH = 90  # Further on, a small model runs out of things that it has seen.
 
@@ -31,6 +32,9 @@ _STANDARD_STARTS = [
     _Start(_BRIEFLY, is_greedy=True, dropped="A photo of"),
     _Start("What is in this image? Answer in one short sentence.", is_greedy=True),
     _Start("Describe this image in one short sentence.", is_greedy=True, dropped="In this image we can see"),
+    _Start("What is happening in this picture? Answer in one short sentence.", is_greedy=True),
+    _Start("Describe this image in one sentence of about ten words.", is_greedy=True, kept="A"),
+    _Start("Share a concise interpretation of the image provided.", is_greedy=True, kept="A"),
 ]
 # A small model's short answers to narrow questions are true far more often than its long descriptions.
 # Left and right are not among them, since it only guesses at those.
@@ -70,10 +74,26 @@ def sample_untuned(
 
     with autocast(model.device, model.dtype):
         written = within_memory(write, len(features))
-    return [
+    captions = [
         [_whole_caption(start, rest) for start, rest in zip(own, rests, strict=True) if rest]
         for own, rests in zip(starts, written, strict=True)
     ]
+    if model.probe and not guide:
+        _add_careful_captions(model, features, briefs, captions)
+    return captions
+
+
+def _add_careful_captions(
+    model: LanguageModel, features: np.ndarray, briefs: Sequence[Brief], captions: list[list[Candidate]]
+) -> None:
+    """The search knows nothing of labels or of an admin's prompt, so it leaves out images with those."""
+    plain = [image for image, brief in enumerate(briefs) if brief.prompt == PROMPT and not brief.names]
+    if not plain:
+        return
+    with autocast(model.device, model.dtype):
+        found = within_memory(lambda rows: careful_captions(model, features[plain[rows]]), len(plain))
+    for image, own in zip(plain, found, strict=True):
+        captions[image] += own
 
 
 def _starts(brief: Brief) -> list[_Start]:
