@@ -4,14 +4,18 @@ from captioning.ml.data import Check, CheckedWord
 from captioning.ml.sentences import content_word_spans, phrase_spans
 
 
-def check_of(text, wrong=(), alternatives=("tractor", "eagle")):
+def check_of(text, wrong=(), alternatives=("tractor", "eagle"), has_probe=True):
     """The check of a perfect checker, to which only the words in `wrong` are wrong."""
 
-    def answer(part):
-        return -50.0 if any(word in part for word in wrong) else 15.0
+    def is_wrong(start, end):
+        return any(word in text[start:end] for word in wrong)
 
-    words = [
-        CheckedWord(start, end, min(answer(text[start:end]), -0.1), 0.1, list(alternatives))
-        for start, end in content_word_spans(text)
-    ]
-    return Check(answer(text), words, [answer(text[start:end]) for start, end in phrase_spans(text)])
+    def answer(start, end):
+        return -50.0 if is_wrong(start, end) else 15.0
+
+    words = []
+    for span in content_word_spans(text):
+        word = CheckedWord(*span, min(answer(*span), -0.1), 0.1, list(alternatives))
+        words.append(word._replace(wrong_log_odds=8.0 if is_wrong(*span) else -8.0) if has_probe else word)
+    phrase_answers = [] if has_probe else [answer(*span) for span in phrase_spans(text)]
+    return Check(answer(0, len(text)), words, phrase_answers)

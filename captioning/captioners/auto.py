@@ -5,7 +5,7 @@ the picture, and a ranker chooses among those that pass.
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from captioning.captioners.promotion import evaluate_new_models
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.captioners.rules import TeamRules
 from captioning.captioners.sources import Sources
+from captioning.captioners.vocabulary import likely_words
 from captioning.captioners.word_kinds import can_replace
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import text_vectors
@@ -38,13 +39,16 @@ from worker.context import JobContext
 CALIBRATION_IMAGES = 60
 UNCHECKED_BATCH_SIZE = 200
 SLOW_SAVE_EVERY = 40
+WORDS_SHARE = 0.02  # of the samples' weight. Lone words only complete what no sentence does.
+
+_Key = TypeVar("_Key")
 
 
 class Prediction(NamedTuple):
     suggestions: list[SuggestionDraft]
     # What completion draws on. Together their weights add up to 1.
     neighbours: list[tuple[int, float]]  # similar images' ids
-    samples: list[tuple[str, float]]  # a vision-language model's captions
+    samples: list[tuple[str, float]]  # a vision-language model's captions, and lone words
 
 
 class AutoCaptioner(Captioner):
@@ -236,24 +240,37 @@ class AutoCaptioner(Captioner):
         self, image: FrozenImage, pool: Pool, written: Written
     ) -> tuple[list[tuple[int, float]], list[tuple[str, float]]]:
         """Return the weighted neighbours and samples that the grey text draws on."""
-        labels = self._labels_of(image)
-        neighbours = [
-            (near.id, weight)
-            for near, weight in self.known.nearest(pool.neighbours)
-            if not (
-                labels and any(self.rules.classes.names_another(own.text, labels) for own in near.captions)
-            )
-        ]
-        reworded = (self.rules.reword(text, labels) for text in main_samples(written))
-        samples = Counter(text for text in reworded if text)
+        neighbours = self._neighbours_that_fit(image, pool)
+        samples = self._weighted_samples(image, pool, written)
         sample_share = 0.0
         if samples:
             sample_share = self.ranker.generated_share if neighbours else 1.0
-        neighbour_total = sum(weight for _, weight in neighbours)
-        return (
-            [(pk, round((1 - sample_share) * weight / neighbour_total, 5)) for pk, weight in neighbours],
-            [(text, round(sample_share * count / samples.total(), 5)) for text, count in samples.items()],
-        )
+        return _scaled(neighbours, 1 - sample_share), _scaled(samples, sample_share)
+
+    def _neighbours_that_fit(self, image: FrozenImage, pool: Pool) -> dict[int, float]:
+        """Weigh the ids of the nearest images whose captions name no class that this one lacks."""
+        labels = self._labels_of(image)
+        weights = {}
+        for near, weight in self.known.nearest(pool.neighbours):
+            texts = [caption.text for caption in near.captions]
+            if not (labels and any(self.rules.classes.names_another(text, labels) for text in texts)):
+                weights[near.id] = weight
+        return weights
+
+    def _weighted_samples(self, image: FrozenImage, pool: Pool, written: Written) -> dict[str, float]:
+        reword = partial(self.rules.reword, labels=self._labels_of(image))
+        counts = Counter(filter(None, map(reword, main_samples(written))))
+        weights = {text: count / counts.total() for text, count in counts.items()}
+        if weights and pool.checks and self.dataset.is_english:
+            for word, weight in likely_words(pool.checks, reword).items():
+                weights.setdefault(word, WORDS_SHARE * weight)
+        return weights
+
+
+def _scaled(weights: dict[_Key, float], share: float) -> list[tuple[_Key, float]]:
+    """Return the weights in a form to store, adding up to `share`."""
+    total = sum(weights.values())
+    return [(key, round(share * weight / total, 6)) for key, weight in weights.items()]
 
 
 def fitted_auto(dataset: Dataset, images: Iterable[FrozenImage], job: JobContext) -> AutoCaptioner:

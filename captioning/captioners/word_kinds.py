@@ -18,13 +18,16 @@ _VAGUE_WORDS = frozenset(
 
 def can_replace(word: str, other: str, ends_phrase: bool) -> bool:
     """Say whether one lower-case word has the form of another, and suits its place in a phrase."""
-    if other not in dictionary() or other in _VAGUE_WORDS or _ending(other) != _ending(word):
+    if not is_whole_word(other) or other in _VAGUE_WORDS or _ending(other) != _ending(word):
         return False
-    if len(other) <= FRAGMENT_LETTERS and other not in _phrase_ending_shares():
-        return False  # It is more likely the start of a longer word.
     if _is_adjective(word):
         return _is_adjective(other)
     return not (ends_phrase and _is_adjective(other))
+
+
+def is_whole_word(token: str) -> bool:
+    """Say whether a model's token is a lower-case word. A short, rare one is the start of a longer word."""
+    return token in dictionary() and (len(token) > FRAGMENT_LETTERS or token in _phrase_ending_shares())
 
 
 def _is_adjective(word: str) -> bool:

@@ -27,7 +27,7 @@ Pictures = Sequence[Image.Image]
 
 
 class Speeds(NamedTuple):
-    """Images a second, from decoded pictures to CAPTIONS sentences for each."""
+    """Images a second, from decoded pictures to CAPTIONS sentences. Ours include any careful search."""
 
     batch: int
     ours: float

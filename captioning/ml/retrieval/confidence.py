@@ -48,6 +48,7 @@ UNCHECKED = _Weights(
 )
 PEOPLES_PROBED = Evidence(bias=1.2, probe=0.33, answer=0.29)
 PEOPLES_ASKED = Evidence(bias=0.33, answer=0.18, phrase_answers=0.3)
+PEOPLES_WORDS = 6  # Only the riskiest count, or every long caption would be doubted.
 
 TYPICAL_PRETRAINED_FIT = 0.12  # stands in for that feature without an image-text model
 TEMPLATE_LOG_ODDS = 5.0  # Labels are facts.
@@ -79,8 +80,11 @@ def _log_odds(pool: Pool, place: int, is_unfamiliar: bool) -> float:
 
 def caption_confidence(check: Check) -> float:
     """Return the chance that a sentence in a person's words is true, by its check alone."""
-    weights = PEOPLES_PROBED if check.is_probed else PEOPLES_ASKED
-    return float(sigmoid(np.dot(_answers(check), weights)))
+    if not check.is_probed:
+        return float(sigmoid(np.dot(_answers(check), PEOPLES_ASKED)))
+    by_risk = sorted(check.words, key=lambda word: any_wrong_log_odds([word]))
+    evidence = _answers(check._replace(words=by_risk[-PEOPLES_WORDS:]))
+    return float(sigmoid(np.dot(evidence, PEOPLES_PROBED)))
 
 
 def any_wrong_log_odds(words: Iterable[CheckedWord]) -> float:

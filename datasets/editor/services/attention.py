@@ -92,7 +92,7 @@ def _decoy_for(claim: Claim, real_verdict: str) -> _Sentence | None:
         *(each["text"] for each in claim.suggestions),
         *(each.text for each in undeleted_captions_of(image=claim.image_id)),
         *(each.name for each in labels_of(image=claim.image_id)),
-        *(text for text, _ in samples),
+        *(text for text, _ in samples if " " in text),  # Lone words are only guesses, for completion.
     )
     choices = []
     alike = [claim.image_id, *(pk for pk, _ in neighbours)]

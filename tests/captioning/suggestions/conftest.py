@@ -18,17 +18,16 @@ def demo(demo):
 def model(monkeypatch):
     """Sets what the model writes and which words are wrong. Returns the sentences that get checked."""
 
-    def set_up(*sentences, wrong=()):
+    def set_up(*sentences, wrong=(), has_probe=True):
         checked = []
 
         def check(model, features, texts):
             checked.extend(text for own in texts for text in own)
-            return [[check_of(text, wrong) for text in own] for own in texts]
+            return [[check_of(text, wrong, has_probe=has_probe) for text in own] for own in texts]
 
         def sample(self, images, job):
             return [[SuggestionDraft(text, "vlm", 0.5) for text in sentences] for _ in images]
 
-        monkeypatch.setattr("captioning.captioners.checking.local.SMOLVLM", "smolvlm")
         monkeypatch.setattr(checker, "check_sentences", check)
         monkeypatch.setattr(VlmCaptioner, "sample", sample)
         return checked

@@ -6,6 +6,7 @@ from captioning.audit.details import CHECK, keep_checks_fresh
 from captioning.captioners.outcomes import confidence_shifts
 from captioning.captioners.rules import TeamRules
 from captioning.captioners.word_kinds import can_replace
+from captioning.ml.retrieval.confidence import caption_confidence
 from captioning.models import CachedCheck, Learning
 from captioning.suggestions.jobs.refresh import keep_learning
 from datasets.bulk.jobs import run_bulk_action
@@ -17,6 +18,7 @@ from datasets.editor.services.claims import claim_next
 from datasets.editor.services.submissions import add_caption, submit_claim
 from datasets.edits.captions import revise_caption
 from datasets.models import Caption, CaptionFit, Suggestion
+from tests.checks import check_of
 
 pytestmark = pytest.mark.usefixtures("tiny_vlm", "distinct_sentences")
 
@@ -42,9 +44,10 @@ def test_only_a_sentence_that_passed_starts_in_the_box(dataset, add_image, annot
     assert false[slice(*doubt["clause"])] == " beside a red barn"
 
 
-def test_the_box_is_empty_when_nothing_passes(dataset, add_image, annotator, model):
+@pytest.mark.parametrize("has_probe", [True, False])
+def test_the_box_is_empty_when_nothing_passes(dataset, add_image, annotator, model, has_probe):
     add_image()
-    model("A heron stands by the water.", wrong=["heron"])
+    model("A heron stands by the water.", wrong=["heron"], has_probe=has_probe)
     claim = offered(dataset, annotator)
     assert claim["prefill"] is None
     assert claim["suggestions"][0]["doubts"][0]["alternatives"] == ["A tractor stands", "An eagle stands"]
@@ -101,13 +104,10 @@ def test_without_a_checker_nothing_has_the_highest_confidence(demo, settings):
     )
 
 
-def test_the_sites_model_checks_for_one_that_cannot(
-    dataset, add_image, annotator, model, tiny_vlm_folders, monkeypatch
-):
+def test_the_sites_model_checks_for_one_that_cannot(dataset, add_image, annotator, model, tiny_vlm_folders):
     add_image()
     Learning.change(dataset, vlm_model=str(tiny_vlm_folders / "llava"))
-    checked = model("A heron stands by the water.")
-    monkeypatch.setattr("captioning.captioners.checking.local.SMOLVLM", "another model")
+    checked = model("A heron stands by the water.", has_probe=False)
     (offer,) = offered(dataset, annotator)["suggestions"]
     # Nothing has been measured with this checker.
     assert (checked, offer["verdict"]) == ([offer["text"]], "often true")
@@ -147,6 +147,19 @@ def test_an_aircraft_is_named_only_where_it_is_labelled(dataset, add_image, labe
     assert (TeamRules(dataset).apply(text, labels) == text) == is_allowed
 
 
+def test_the_probe_does_not_doubt_a_labels_name(dataset, add_image):
+    add_image().labels.create(name="Mi28")
+    text = "An Mi-28 Havoc flies over the sea."
+    check = TeamRules(dataset).classes.trusting(text, check_of(text, wrong=["Mi", "Havoc", "sea"]), {"Mi28"})
+    assert [text[word.start : word.end] for word in check.words if word.wrong_log_odds > 0] == ["sea"]
+
+
+def test_a_persons_caption_is_not_doubted_for_its_length():
+    sentence = "A heron stands by the still water at dusk, near some reeds. "
+    short, long = (caption_confidence(check_of(sentence * count)) for count in (1, 8))
+    assert long == pytest.approx(short)
+
+
 def test_the_longest_class_name_counts(dataset, add_image):
     image = add_image()
     for name in ("dog", "hot dog", "person"):
@@ -177,7 +190,21 @@ def test_the_grey_text_does_not_draw_on_another_class(dataset, add_image, model)
     image.labels.create(name="Mi28")
     model("An F-16 flies over the sea.", "An Mi-28 Havoc flies over the sea.")
     keep_learning()
-    assert all("Mi" in text for text, _ in similar_captions(image)) and similar_captions(image)
+    sentences = [text for text, _ in similar_captions(image) if " " in text]
+    assert sentences and all("Mi" in text for text in sentences)
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"), [({}, ["tractor", "eagle"]), ({"avoided_phrases": "eagle"}, ["tractor"])]
+)
+def test_the_grey_text_knows_the_words_that_the_checker_expected(dataset, add_image, model, rules, words):
+    change_settings(dataset=dataset, **rules)
+    image = add_image()
+    model("A heron stands by the water.")
+    keep_learning()
+    texts, weights = zip(*similar_captions(image), strict=True)
+    assert list(texts) == ["A heron stands by the water.", *words]
+    assert sum(weights) == pytest.approx(1) and weights[0] > 0.9
 
 
 def test_the_model_starts_sentences_with_the_labels_names(dataset, add_image, moco):

@@ -138,7 +138,8 @@ def test_borrowed_captions_show_their_image_and_carry_no_typos(demo, settings, a
     assert not readable_suggestions(annotator, demo).filter(model="retrieval")
 
 
-def test_returned_text_is_not_suggested_again(dataset, add_image):
+def test_returned_text_is_not_suggested_again(dataset, add_image, model):
+    model(*SENTENCES)
     image = add_image()
     keep_learning()
     first = image.suggestions.first().text
