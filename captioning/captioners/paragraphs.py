@@ -9,12 +9,13 @@ from captioning.ml.retrieval.candidates import NO_NEIGHBOURS, Offer, Pool, Rule,
 from captioning.ml.retrieval.doubts import MARKED_BELOW
 from captioning.ml.sentences import count_details, is_filler, split_sentences, without_ending
 from datasets.core.suggestions import SuggestionDraft
+from datasets.models.suggestions import PASSING_CONFIDENCE
 from moco_common.english import content_words
 from moco_common.languages import count_words
 
 MAX_SENTENCES = 14  # that are checked for an image
 MIN_SENTENCE_WORDS = 4
-PASSING_CONFIDENCE = 0.5  # A sentence starts in the box if it is likelier true than false.
+UNPROBED_PASSING_CONFIDENCE = 0.5  # Without a probe, few sentences get any higher.
 MOST_DOUBTS = 2  # among the sentences that passed
 MAX_UNCUT_WORDS = 16  # A model's mistakes gather at the end of a long sentence.
 MIN_NEW_SHARE = 0.6  # of a sentence's content words, for it to add something to the paragraph
@@ -24,6 +25,7 @@ _PLACING_WORDS = frozenset(["foreground", "background", "ground", "covered", "se
 class _Sentence(NamedTuple):
     text: str
     confidence: float
+    has_passed: bool
 
 
 def sentence_pool(written: Written, rule: Rule) -> Pool:
@@ -43,14 +45,11 @@ def paragraph_suggestions(
     pool: Pool, confidences: np.ndarray, model: str, max_words: int
 ) -> list[SuggestionDraft]:
     """Return the paragraph of the sentences that passed, and then a fuller one that also has the others."""
-    sentences = list(map(_Sentence, pool.texts, confidences.tolist()))
-    passed = _without_repeats(
-        [each for each in sentences if each.confidence >= PASSING_CONFIDENCE], max_words
-    )
-    others = sorted(
-        (each for each in sentences if each.confidence < PASSING_CONFIDENCE),
-        key=lambda each: -each.confidence,
-    )
+    is_probed = any(check.is_probed for check in pool.checks or ())
+    has_passed = confidences >= (PASSING_CONFIDENCE if is_probed else UNPROBED_PASSING_CONFIDENCE)
+    sentences = list(map(_Sentence, pool.texts, confidences.tolist(), has_passed.tolist()))
+    passed = _without_repeats([each for each in sentences if each.has_passed], max_words)
+    others = sorted((each for each in sentences if not each.has_passed), key=lambda each: -each.confidence)
     chosen = _without_repeats([*passed, *others], max_words)
     fuller = [each for each in sentences if each in chosen]
     suggestions = [_suggestion(passed, model, prefill=True)] if passed else []
@@ -84,7 +83,7 @@ def _suggestion(sentences: Sequence[_Sentence], model: str, *, prefill: bool) ->
             text += " "
         start = len(text)
         text += sentence.text
-        if sentence.confidence < (MARKED_BELOW if sentence in least_sure else PASSING_CONFIDENCE):
+        if not sentence.has_passed or (sentence in least_sure and sentence.confidence < MARKED_BELOW):
             doubts.append(
                 {"start": start, "end": len(text), "alternatives": [], "clause": [before, len(text)]}
             )

@@ -23,6 +23,7 @@ _CLAUSE_START = re.compile(
     r",(?: and| which| that)?(?: is| are)?(?= )"
     rf"|(?: (?:and|that|which|while|who|where|is|are|there|{_PREPOSITIONS}))+(?= )"
     r"| \w+ing(?= (?:an?|the|his|her|its|their) )"
+    r"| as(?= (?:he|she|it|they) )"
 )
 # Not the comma in "a lush, green forest".
 _ENDING_START = re.compile(

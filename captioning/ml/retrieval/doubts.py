@@ -122,7 +122,8 @@ def _other_words(
     """Return words that could stand for one, best first: of its kind, or the model's and the team's."""
     word = suspect.word
     written = text[word.start : word.end].lower()
-    from_model = [other.lower() for other in word.alternatives]
+    # The model's likeliest token is often just the start of this word, as "side" is of "sidewalk".
+    from_model = [other for other in map(str.lower, word.alternatives) if not written.startswith(other)]
     for kind in (_COUNTS, _COLOURS):
         if written in kind:
             return [other for other in [*from_model, *kind] if other in kind]

@@ -29,6 +29,7 @@ def test_phrases_are_runs_of_content_words():
         ("A man in a red shirt riding a bike.", "red", "A man riding a bike."),
         ("A brown dog is in front of a pile of wood", "wood", "A brown dog"),
         ("A kitchen with a table, which has fruit.", "fruit", "A kitchen with a table."),
+        ("A man is smiling as he points.", "points", "A man is smiling."),
     ],
 )
 def test_dropping_a_clause_leaves_a_caption(text, word, left):

@@ -66,6 +66,12 @@ def test_an_alternative_is_a_word_of_the_same_kind(word, others, kept):
     assert [other for other in others.split() if can_replace(word, other, True)] == kept.split()
 
 
+def test_the_start_of_a_word_is_no_alternative_to_it(dataset, add_image, annotator, model):
+    add_image()
+    model("A heron stands by the tractorshed.", wrong=["tractorshed"])
+    assert offered(dataset, annotator)["suggestions"][0]["doubts"][0]["alternatives"] == ["eagle"]
+
+
 def test_a_less_sure_ending_stays_out_of_the_box(dataset, add_image, annotator, model, monkeypatch):
     monkeypatch.setattr("captioning.ml.retrieval.doubts.MIN_ENDING_CONFIDENCE", 0)
     add_image()
