@@ -13,6 +13,7 @@ from django.utils import timezone
 from captioning.audit.fits import RECENT, latest_captions
 from captioning.captioners.checking.base import Checker
 from captioning.captioners.checking.choice import ENDPOINT, checker_names, load_checker
+from captioning.captioners.rules import ClassNames, TeamRules
 from captioning.embeddings.weights import has_local_weights
 from captioning.ml.retrieval.confidence import caption_confidence
 from captioning.ml.retrieval.doubts import least_sure
@@ -55,6 +56,7 @@ def check_new_captions(job: JobContext, params: NoParams) -> dict[str, object]:
     checker = load_checker(dataset, job)
     if not checker:
         return {"captions": 0, "cannot_check": checker_names(dataset)}
+    classes = TeamRules(dataset).classes
     checked = 0
     deadline = time.monotonic() + RUN_SECONDS
     # One batch is done even while others wait, or a busy team's captions would never be checked.
@@ -63,19 +65,23 @@ def check_new_captions(job: JobContext, params: NoParams) -> dict[str, object]:
         captions = [CaptionRow(*row) for row in waiting[: checker.batch_size]]
         if not captions:
             break
-        _check_and_store(checker, captions, job)
+        _check_and_store(checker, classes, captions, job)
         checked += len(captions)
     return {"captions": checked}
 
 
-def _check_and_store(checker: Checker, captions: Sequence[CaptionRow], job: JobContext) -> None:
+def _check_and_store(
+    checker: Checker, classes: ClassNames, captions: Sequence[CaptionRow], job: JobContext
+) -> None:
     images = {image.id: image for image in frozen([caption.image_id for caption in captions])}
     captions = [caption for caption in captions if caption.image_id in images]
     checks = checker.check(
         [images[caption.image_id] for caption in captions], [[caption.text] for caption in captions], job
     )
     fits = []
-    for caption, (check,) in zip(captions, checks, strict=True):
+    for caption, (answer,) in zip(captions, checks, strict=True):
+        labels = {label.name for label in images[caption.image_id].labels}
+        check = classes.trusting(caption.text, answer, labels)
         confidence = caption_confidence(check)
         suspects = least_sure(caption.text, check) if confidence < CaptionFit.DOUBTFUL else []
         doubts = sorted(suspect.phrase for suspect in suspects)

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from captioning.ml.data import Check
-from captioning.ml.sentences import mend_articles
+from captioning.ml.sentences import Span, mend_articles
 from datasets.core.languages import looks_english
 from datasets.core.spelling import preferred_terms
 from datasets.core.suggestions import SuggestionDraft
@@ -36,28 +36,32 @@ class ClassNames:
     def names_another(self, text: str, labels: Collection[str]) -> bool:
         """Say whether the text names a class that is not among the labels."""
         own = {self._identity(label) for label in labels}
-        parts = _parts(text)
-        start = 0
-        while start < len(parts):
-            # The longest name wins, so that "hot dog" does not name a dog.
-            for end in range(min(start + MAX_NAME_WORDS, len(parts)), start, -1):
-                if classes := self._classes.get("".join(parts[start:end])):
-                    if not classes & own:
-                        return True
-                    break
-            start = end
-        return False
+        return any(not classes & own for _, classes in self._mentions(text))
 
     def trusting(self, text: str, check: Check, labels: Collection[str]) -> Check:
         """Take the probe's doubt off the labels' names, which are facts that the model may not know."""
         if not (labels and check.is_probed):
             return check
-        known = {part for label in labels for spelling in self._spellings(label) for part in _parts(spelling)}
+        own = {self._identity(label) for label in labels}
+        names = [span for span, classes in self._mentions(text) if classes & own]
         words = []
         for word in check.words:
-            is_fact = known.issuperset(_parts(text[word.start : word.end]))
+            is_fact = any(name.start <= word.start and word.end <= name.end for name in names)
             words.append(word._replace(wrong_log_odds=FACT_LOG_ODDS) if is_fact else word)
         return check._replace(words=words)
+
+    def _mentions(self, text: str) -> Iterator[tuple[Span, set[str]]]:
+        """Yield the place of each class's name in a text, with the classes that it may stand for."""
+        parts = list(_NAME_PART.finditer(text))
+        keys = ["".join(_parts(part[0])) for part in parts]
+        start = 0
+        while start < len(parts):
+            # The longest name wins, so that "hot dog" does not name a dog.
+            for end in range(min(start + MAX_NAME_WORDS, len(parts)), start, -1):
+                if classes := self._classes.get("".join(keys[start:end])):
+                    yield Span(parts[start].start(), parts[end - 1].end()), classes
+                    break
+            start = end
 
     def _identity(self, class_name: str) -> str:
         return class_key(self._wording.name_of(class_name).name)

@@ -25,6 +25,7 @@ _SENTENCE_ENDS = (".", "!", "?", "。")
 _UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _WORD = re.compile(f"[{_UNSPACED}]|[^ \n{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_LONE_WORD = re.compile("[a-z]+")
 
 
 class Phrases:
@@ -44,6 +45,11 @@ class Phrases:
                     followers = self.after[" ".join(keys[start:place])]
                     followers[keys[place]] = followers.get(keys[place], 0.0) + weight
 
+    def add_word(self, word: str, weight: float) -> None:
+        """Add a lower-case word that may stand anywhere. It says nothing of how a sentence starts or ends."""
+        self.spelling.setdefault(word, word)
+        self.after[""][word] = self.after[""].get(word, 0.0) + weight
+
     def offer(self, context: str, begun: str) -> tuple[list[tuple[str, float]], float]:
         """Return the heaviest words after `context` that start with `begun`, and the weight of all words."""
         if (context, begun) not in self._offers:
@@ -60,10 +66,20 @@ def _spelling_key(key: str, previous: str) -> str:
     return START + key if previous.endswith((START, *_SENTENCE_ENDS)) else key
 
 
+def is_lone_word(text: str) -> bool:
+    """Say whether one of a model's samples is only a word that it expects, and no sentence."""
+    return bool(_LONE_WORD.fullmatch(text))
+
+
 def local_phrases(neighbours: Iterable[tuple[str, float]], suggestions: Iterable[str]) -> Phrases:
     """Return the n-grams of an image's suggestions, and of its weighted samples and neighbours' captions."""
     weighted = [(text, NEIGHBOUR_WEIGHT * weight) for text, weight in neighbours]
-    return Phrases([*((text, SUGGESTION_WEIGHT) for text in suggestions), *weighted])
+    sentences = [(text, weight) for text, weight in weighted if not is_lone_word(text)]
+    phrases = Phrases([*((text, SUGGESTION_WEIGHT) for text in suggestions), *sentences])
+    for text, weight in weighted:
+        if is_lone_word(text):
+            phrases.add_word(text, weight)
+    return phrases
 
 
 def continuation(text: str, sources: list[Phrases], predicted: Predicted | None = None) -> Iterator[str]:

@@ -12,6 +12,7 @@ const [START, END] = ["\n", ""];
 const UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef";
 const WORD = new RegExp(`[${UNSPACED}]|[^ \n${UNSPACED}]+`, "gu");
 const IS_UNSPACED = new RegExp(`^[${UNSPACED}]`, "u");
+const LONE_WORD = /^[a-z]+$/;
 const SENTENCE_END = /[.!?。]$/;
 
 const spellingKey = (key, previous) => (previous === START || SENTENCE_END.test(previous) ? START + key : key);
@@ -39,11 +40,23 @@ export class Phrases {
     }
     return this;
   }
+
+  addWord(word, weight) {
+    if (!this.spelling.has(word)) this.spelling.set(word, word);
+    if (!this.after.has("")) this.after.set("", new Map());
+    const anywhere = this.after.get("");
+    anywhere.set(word, (anywhere.get(word) ?? 0) + weight);
+  }
 }
 
 export function localPhrases(neighbours, suggestions) {
   const weighted = neighbours.map(([text, weight]) => [text, NEIGHBOUR_WEIGHT * weight]);
-  return new Phrases().add([...suggestions.map((text) => [text, SUGGESTION_WEIGHT]), ...weighted]);
+  const sentences = weighted.filter(([text]) => !LONE_WORD.test(text));
+  const phrases = new Phrases().add([...suggestions.map((text) => [text, SUGGESTION_WEIGHT]), ...sentences]);
+  for (const [text, weight] of weighted) {
+    if (LONE_WORD.test(text)) phrases.addWord(text, weight);
+  }
+  return phrases;
 }
 
 // `predicted` maps the words before to a model's [word, chance] pairs.

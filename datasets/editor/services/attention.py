@@ -13,6 +13,7 @@ from django.utils.crypto import salted_hmac
 from datasets.core import slots
 from datasets.core.borrowing import UNKNOWN_CAPTION, is_own_or_lent, lending_images
 from datasets.core.suggestions import Offer, prefilled, readable_offers
+from datasets.editor.completion import is_lone_word
 from datasets.editor.selectors.claims import labels_of, undeleted_captions_of
 from datasets.models import Caption, Claim, Dataset, Image, Neighbourhood, Suggestion, WorkDay
 from datasets.models.suggestions import verdict
@@ -92,7 +93,7 @@ def _decoy_for(claim: Claim, real_verdict: str) -> _Sentence | None:
         *(each["text"] for each in claim.suggestions),
         *(each.text for each in undeleted_captions_of(image=claim.image_id)),
         *(each.name for each in labels_of(image=claim.image_id)),
-        *(text for text, _ in samples if " " in text),  # Lone words are only guesses, for completion.
+        *(text for text, _ in samples if not is_lone_word(text)),
     )
     choices = []
     alike = [claim.image_id, *(pk for pk, _ in neighbours)]

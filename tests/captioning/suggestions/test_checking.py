@@ -160,6 +160,13 @@ def test_the_probe_does_not_doubt_a_labels_name(dataset, add_image):
     assert [text[word.start : word.end] for word in check.words if word.wrong_log_odds > 0] == ["sea"]
 
 
+def test_only_a_labels_whole_name_is_trusted(dataset, add_image):
+    add_image().labels.create(name="fire truck")
+    text = "A fire truck is on fire."
+    check = TeamRules(dataset).classes.trusting(text, check_of(text, wrong=["fire"]), {"fire truck"})
+    assert [word.wrong_log_odds > 0 for word in check.words] == [False, False, True]
+
+
 def test_a_persons_caption_is_not_doubted_for_its_length():
     sentence = "A heron stands by the still water at dusk, near some reeds. "
     short, long = (caption_confidence(check_of(sentence * count)) for count in (1, 8))

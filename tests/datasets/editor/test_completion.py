@@ -22,6 +22,12 @@ def test_the_grey_text_continues_what_is_typed(typed, grey):
     assert "".join(continuation(typed, [TEAM])) == grey
 
 
+def test_a_lone_word_completes_but_does_not_open_a_sentence():
+    near = local_phrases([("a", 0.5), ("zebra", 0.5)], [])
+    assert next(continuation("A zeb", [near, TEAM])) == "ra "
+    assert next(continuation("", [near, TEAM])) == "A "
+
+
 def test_similar_images_outweigh_the_dataset():
     near = local_phrases([("A river with boats.", 1.0)], [])
     assert next(continuation("A r", [TEAM])) == "ed "

@@ -175,6 +175,7 @@ def test_the_browser_and_the_replay_complete_alike(site, open_page):
     texts += ["一只狗在公园里", "一只猫 on a mat", "Café near the CAFÉ 😀 straße", "a  b", "שלום עולם"]
     shared = [(text, chance.randint(1, 4)) for text in texts]
     near = [(text, round(chance.random() / 10, 6)) for text in chance.sample(texts, 20)]
+    near += [("zebra", 0.01), ("river", 0.02)]
     typed = [
         text[:end]
         for text in [*chance.sample(texts, 25), *texts[-5:], "zz Zz "]
