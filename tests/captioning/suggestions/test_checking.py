@@ -68,7 +68,7 @@ def test_an_alternative_is_a_word_of_the_same_kind(word, others, kept):
 
 def test_the_start_of_a_word_is_no_alternative_to_it(dataset, add_image, annotator, model):
     add_image()
-    model("A heron stands by the tractorshed.", wrong=["tractorshed"])
+    model("A heron stands by the tractorcade.", wrong=["tractorcade"])
     assert offered(dataset, annotator)["suggestions"][0]["doubts"][0]["alternatives"] == ["eagle"]
 
 
