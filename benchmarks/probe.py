@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import save_file
-from scipy.stats import mannwhitneyu
+from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from captioning.ml.encoders.loading import image_encoder
@@ -78,11 +78,6 @@ def fit(states, is_wrong):
     return layer
 
 
-def auroc(scores, is_positive):
-    positive, negative = scores[is_positive], scores[~is_positive]
-    return mannwhitneyu(positive, negative).statistic / (len(positive) * len(negative))
-
-
 def main(options):
     sentences_by_image = defaultdict(list)
     with gzip.open(options.labels, "rt", encoding="utf-8") as lines:
@@ -97,8 +92,8 @@ def main(options):
     is_false = np.array([bool(each["wrong"]) for own in sentences_by_image.values() for each in own])
     risks = np.bincount(sentence_numbers, softplus(log_odds), len(is_false))
     print(f"{len(is_false)} sentences about {len(sentences_by_image)} images")
-    print(f"AUROC of words {auroc(log_odds.numpy(), is_wrong.bool().numpy()):.3f}")
-    print(f"AUROC of sentences {auroc(risks, is_false):.3f}")
+    print(f"AUROC of words {roc_auc_score(is_wrong, log_odds):.3f}")
+    print(f"AUROC of sentences {roc_auc_score(is_false, risks):.3f}")
     if options.save:
         save_file(fit(states, is_wrong).state_dict(prefix="linear."), WEIGHTS_FILE)
 

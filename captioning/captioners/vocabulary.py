@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
 
 from captioning.captioners.word_kinds import is_whole_word
 from captioning.ml.data import Check
@@ -18,6 +19,7 @@ def likely_words(checks: Iterable[Check], rule: Rule) -> dict[str, float]:
             for rank, other in enumerate(word.alternatives):
                 weights[other] += 1 / (rank + 2)
     by_weight = sorted(weights, key=lambda word: -weights[word])
-    kept = [word for word in by_weight if is_whole_word(word) and rule(word) == word][:MAX_WORDS]
+    allowed = (word for word in by_weight if is_whole_word(word) and rule(word) == word)
+    kept = list(islice(allowed, MAX_WORDS))
     total = sum(weights[word] for word in kept)
     return {word: weights[word] / total for word in kept}

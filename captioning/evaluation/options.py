@@ -6,6 +6,7 @@ from captioning.evaluation.columns import METRIC_LABELS
 from captioning.metrics import METRICS
 from datasets.core.options import option
 from datasets.models import Split
+from datasets.snapshots.options import snapshot_option
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,7 @@ class EvaluationOptions:
     split: str = option(
         Split.TEST.value, "Split", "The split to score. By default, test.", choices=dict(Split.choices)
     )
-    snapshot: int | None = option(
-        None,
-        "Snapshot",
-        "The number of a snapshot. By default, one is taken now.",
-        minimum=1,
-        maximum=2**31 - 1,
-        metavar="N",
-    )
+    snapshot: int | None = snapshot_option()
     metrics: tuple[str, ...] = option(
         tuple(METRICS),
         "Metrics",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from datasets.core.options import option
 from datasets.models import Split
+from datasets.snapshots.options import snapshot_option
 
 # Each has a layout in `writers.py`.
 FORMATS = (
@@ -54,14 +55,7 @@ class Options:
 @dataclass(frozen=True)
 class ExportParams:
     options: Options
-    snapshot: int | None = option(
-        None,
-        "Snapshot",
-        "The number of a snapshot. By default, one is taken now.",
-        minimum=1,
-        maximum=2**31 - 1,
-        metavar="N",
-    )
+    snapshot: int | None = snapshot_option()
     release: str = option(
         "", "Release", "The version of a release, in place of a snapshot.", metavar="VERSION"
     )
