@@ -1,5 +1,5 @@
 // The grid's viewer, which shows one image large with its captions, and steps on through the pages.
-import { element } from "../site/dom.js";
+import { afterClose, element } from "../site/dom.js";
 
 const viewer = document.querySelector("#viewer");
 const part = (name) => document.getElementById(`viewer-${name}`);
@@ -74,7 +74,7 @@ if (viewer) {
   }
   part("close").addEventListener("click", () => viewer.close());
   part("selected")?.addEventListener("change", () => tickBox().click());
-  viewer.addEventListener("close", () => links[current].focus());
+  afterClose(viewer, () => links[current].focus());
   if (["#first", "#last"].includes(location.hash)) {
     show(location.hash === "#first" ? 0 : links.length - 1);
     history.replaceState(null, "", location.pathname + location.search);

@@ -1,4 +1,5 @@
 // Ties the editor together: what each action does, and keeping in step with the server.
+import { afterClose } from "../site/dom.js";
 import * as dialogs from "./dialogs.js";
 import { actionFor, isComposing } from "./keys.js";
 import { Outbox } from "./outbox.js";
@@ -200,9 +201,11 @@ document.addEventListener("click", ({ target, detail: clicks }) => {
   if (name && clicks) writing.focus();
 });
 
-document.addEventListener("close", () => (isRetired ? byId("elsewhere").showModal() : writing.takeFocusBack()), true);
+for (const dialog of document.querySelectorAll("dialog")) {
+  afterClose(dialog, () => (isRetired ? byId("elsewhere").showModal() : writing.takeFocusBack()));
+}
 // The next image came up behind these, so it has not been looked at yet.
-for (const id of ["withdrawn", "failed-check"]) byId(id).addEventListener("close", () => readiness.show(queue.current));
+for (const id of ["withdrawn", "failed-check"]) afterClose(byId(id), () => readiness.show(queue.current));
 byId("leave").addEventListener("click", () => queue.giveBackUnedited());
 outbox.addEventListener("change", showStatus);
 outbox.addEventListener("late", () => (byId("toast").textContent = "That slot had gone. Your caption is kept for a reviewer."));

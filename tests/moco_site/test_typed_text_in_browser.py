@@ -207,6 +207,8 @@ def test_the_box_takes_typing_after_an_image_was_taken_off_the_screen(site, scen
     expect(page.locator("#withdrawn")).to_be_visible()
     at_image(page, "2.jpg")
     page.keyboard.type(" sentence")
+    # On a busy machine the first key comes before this event, so nothing may wait for it.
+    page.evaluate("addEventListener('close', (event) => event.stopImmediatePropagation(), true)")
     page.get_by_role("button", name="Go on").click()
     expect(page.locator("#text")).to_be_focused()
     page.keyboard.type(" It rains.", delay=20)
