@@ -41,7 +41,7 @@ class Contents:
         self.origins: Counter[str] = Counter()
         self.models: Counter[str] = Counter()
         self.images_left_out = self.labels_left_out = self.words = 0
-        self.vocabulary: set[str] = set()
+        self._tokens: set[str] = set()  # what stands between spaces in the captions
         self.class_names: set[str] = set()
         self._spellings: dict[str, str] = {}  # the category's name for each of them, once all are known
         self.annotators: dict[int | None, int] = {None: 0}  # an anonymous number for each author
@@ -64,6 +64,8 @@ class Contents:
                 self.annotators.setdefault(caption.author_id, len(self.annotators))
             if not options.splits or image.split in options.splits:
                 self._count(image)
+        # Finding words is slow, so each different token is looked at once.
+        self.vocabulary = set(whole_words(" ".join(self._tokens)))
         self.categories = exported_categories(snapshot, self.class_names)
         by_key = {class_key(category.name): category.name for category in self.categories}
         self._spellings = {name: by_key[class_key(name)] for name in self.class_names}
@@ -84,8 +86,11 @@ class Contents:
     @property
     def languages(self) -> list[str]:
         """The known languages of all its kinds of caption. One kind alone has only what is stated."""
-        kinds = [self.language, *(other.language for other in self.companions.values())]
-        return list(dict.fromkeys(filter(None, kinds if self.companions else [self.details.language])))
+        if self.companions:
+            codes = [kind.language for kind in (self, *self.companions.values())]
+        else:
+            codes = [self.details.language]
+        return list(dict.fromkeys(filter(None, codes)))
 
     def add_companion(self, other: "Contents") -> None:
         self.companions[other.snapshot.dataset.slug] = other
@@ -228,8 +233,8 @@ class Contents:
         self.counts[image.split]["captions"] += len(captions)
         if labels:
             self.counts[image.split]["labels"] += len(labels)
-        self.vocabulary.update(whole_words(" ".join(caption.text for caption in captions)))
         for caption in captions:
+            self._tokens.update(caption.text.split())
             # This is how Statistics and the grid count a length.
             self.words += caption.text.count(" ") + 1 if self._by_spaces else count_words(caption.text)
             if caption.guidelines_version:

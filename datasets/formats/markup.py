@@ -35,7 +35,7 @@ _DIALOGUE = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _DIALOGUE_START = 2000  # characters, within which the second speaker begins
-_COULD_HOLD_MARKS = re.compile(r"[<\[({]|--")
+_BRACKET = re.compile(r"[<\[({]")
 _TAG = re.compile(r"</?\w+/?>")
 _PAIRED_TAGS = re.compile(r"<(\w+)[^<>]*>.*</\1>", re.DOTALL)
 _LEFT_OVER = re.compile(r"[\[({][\s,;|]*[\])}]|[\[\]]")
@@ -43,7 +43,8 @@ _LEFT_OVER = re.compile(r"[\[({][\s,;|]*[\])}]|[\[\]]")
 
 def without_markup(text: str) -> str:
     """Return the words of a text that has such marks, and any other text as it is."""
-    if not _COULD_HOLD_MARKS.search(text) or is_dialogue(text):  # Its marks show that it is no caption.
+    could_hold_marks = "--" in text or _BRACKET.search(text)
+    if not could_hold_marks or is_dialogue(text):  # Its marks show that it is no caption.
         return text
     plain = _without_marks(_TASK_TOKEN.sub(" ", text))
     if plain == text:

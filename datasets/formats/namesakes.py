@@ -26,11 +26,11 @@ class Namesakes:
 
     def widen(self, entry: Entry, match: Match) -> Match:
         """Add the files that the entry would fit as well, had they not been renamed or put in a folder."""
-        if len(match.paths) != 1:
+        if len(match.paths) != 1 or match.paths[0] not in self._rivals:
             return match
         rivals = [
             file.name
-            for file in self._rivals.get(match.paths[0], ())
+            for file in self._rivals[match.paths[0]]
             if NameIndex([_first_name(file)]).match_all([entry], "")[0].paths
         ]
         return match._replace(paths=(*match.paths, *rivals))

@@ -104,7 +104,7 @@ class Writer:
         if self._batch:
             slots.lock(rows)
             self._recorder = Recorder(self._batch, waited, replaces_labels=self._replace_labels)
-        images = {image.name: image for image in rows.defer("created_at")}
+        images = {image.name: image for image in rows.defer("created_at", "redactions", "privacy_checked")}
         stored = Stored([image.pk for image in images.values()])
         pairs = [(self._image(each, images.get(each.name)), each) for each in batch]
         new = [image for image, _ in pairs if image.pk is None]
@@ -120,8 +120,8 @@ class Writer:
         replacements: list[Edit] = []
         for image, each in pairs:
             captions += self._new_captions(image, each.entries, stored)
-            if own:
-                labels += self._new_labels(image, self._fitted(image, each), stored, replacements)
+            if own and (labelled := self._fitted(image, each)):
+                labels += self._new_labels(image, labelled, stored, replacements)
             if texts := self._new_suggestions(image, each.entries, stored):
                 self._report.counts["suggestions_added"] += len(texts)
                 suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
@@ -172,19 +172,27 @@ class Writer:
     def _update_fields(self, image: Image, incoming: ImportItem) -> bool:
         """Give the image its id, metadata and split, and say whether any changed."""
         before = (image.external_id, image.metadata, image.listed_split)
-        entries = incoming.entries
-        image.metadata = stated_metadata(entries) | image.metadata
-        for external_id in stated_ids(image, entries):
-            if not image.external_id:
-                image.external_id = self._reserve_id(external_id, self._image_ids, "images")
         self._place(image, incoming)
+        self._give_id(image, incoming.entries)
+        self._add_metadata(image, incoming.entries)
+        return before != (image.external_id, image.metadata, image.listed_split)
 
+    def _give_id(self, image: Image, entries: list[SourcedEntry]) -> None:
         def first_id(own: list[SourcedEntry], _: bool) -> str:
             return next(iter(stated_ids(image, own)), "")
 
-        self._note(image, entries, "external_id", before[0], image.external_id, first_id)
-        self._note(image, entries, "metadata", before[1], image.metadata, lambda own, _: stated_metadata(own))
-        return before != (image.external_id, image.metadata, image.listed_split)
+        before = image.external_id
+        for external_id in stated_ids(image, entries):
+            if not image.external_id:
+                image.external_id = self._reserve_id(external_id, self._image_ids, "images")
+        self._note(image, entries, "external_id", before, image.external_id, first_id)
+
+    def _add_metadata(self, image: Image, entries: list[SourcedEntry]) -> None:
+        if not (stated := stated_metadata(entries)):
+            return
+        before = image.metadata
+        image.metadata = stated | before
+        self._note(image, entries, "metadata", before, image.metadata, lambda own, _: stated_metadata(own))
 
     def _place(self, image: Image, incoming: ImportItem) -> None:
         def say(entries: list[SourcedEntry], is_running: bool) -> list[Any] | None:
@@ -339,7 +347,11 @@ class Writer:
             tags = [[Attribute.TAG, tag] for tag in self._tags if is_running]
             return with_attributes([], [*tags, *stated_attributes(entries)])
 
-        stated = [(image, item, said) for image, item in pairs if (said := say(item.entries, True))]
+        stated = [
+            (image, item, say(item.entries, True))
+            for image, item in pairs
+            if self._tags or stated_attributes(item.entries)
+        ]
         stored: dict[int, dict[Hashable, Attribute]] = defaultdict(dict)
         for row in Attribute.objects.filter(image__in=[image.pk for image, _, _ in stated if image.pk]):
             stored[row.image_id][attribute_key((row.name, row.value))] = row

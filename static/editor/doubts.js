@@ -112,7 +112,8 @@ export class Doubts {
   }
 
   #scroll() {
-    byId("marks").scrollTop = this.box.scrollTop;
+    // Reading the position lays the page out, which the next image would wait for.
+    if (this.#marks.length) byId("marks").scrollTop = this.box.scrollTop;
   }
 
   /** @param {KeyboardEvent} event */
