@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from django.db import transaction
 from django.utils import timezone
 
+from datasets.bulk.actions import set_on_images
 from datasets.comments.services import add_comment
 from datasets.core import slots
-from datasets.core.claims import end_claims
-from datasets.core.copies import update_copies
 from datasets.editor.services.claims import forget_skips
 from datasets.editor.services.editing import edit_caption
-from datasets.models import Caption, Comment, Dataset, Image, User
+from datasets.edits.changes import apply_edits
+from datasets.models import Activity, Caption, Comment, Dataset, Image, User
 from moco_common.errors import Conflict, MocoError
 
 
@@ -71,15 +71,21 @@ def resolve_flags(*, image: Image, exclude: bool, user: User | None = None, answ
             answer_flags(image=image, user=user, answer=answer.strip() or decision)
         if is_open:
             if exclude:
-                row.update(excluded=True)
-                end_claims(claims=image.claims.all())
-                update_copies(image.dataset_id, [image.pk])
+                _exclude(image, user)
             forget_skips(claims=image.claims.filter(user__in=flags.values("user")))
             flags.update(resolved_at=timezone.now())
     if user and not is_open and not row.filter(excluded=exclude).exists():
         state = "in the dataset" if exclude else "excluded"
         saved = " Your answer is in its thread." if answer.strip() else ""
         raise Conflict(f"{image.name} is no longer flagged, and stays {state}.{saved}")
+
+
+def _exclude(image: Image, user: User | None) -> None:
+    """Exclude it through an activity, which can be undone and shows which dataset decided it."""
+    edits = list(set_on_images(Image.objects.filter(pk=image.pk), "excluded", True))
+    if edits:
+        activity = Activity.objects.create(dataset=image.dataset, user=user, title="Exclude a flagged image")
+        apply_edits(activity=activity, edits=edits)
 
 
 def answer_flags(*, image: Image, user: User, answer: str) -> Comment:

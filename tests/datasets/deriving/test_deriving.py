@@ -15,8 +15,9 @@ from datasets.findings.fixes import fix_finding
 from datasets.findings.services import FindingDraft, record_findings
 from datasets.imports.jobs import start_batch_undo
 from datasets.labels.services import edit_labels
-from datasets.models import Caption, Dataset, Image
+from datasets.models import Activity, Caption, Dataset, Image
 from datasets.redaction.services import set_redactions
+from datasets.review.services import resolve_flags
 from datasets.snapshots.services import read_snapshot, take_snapshot
 from moco_common.errors import MocoError
 
@@ -183,6 +184,25 @@ def test_a_merge_moves_the_captions_of_all_and_is_refused_in_a_copy(family, anno
     assert german.images.get(captions=caption).name == "0.jpg"
     undo(activity=activity, user=admin)
     assert german.images.get(captions=caption, excluded=False).name == "1.jpg"
+
+
+def test_a_copy_that_was_excluded_for_a_flag_stays_out_when_its_source_comes_back(
+    family, annotator, reviewer
+):
+    copy = family[1].images.get(name="0.jpg")
+    copy.flags.create(user=annotator, reason="The sign cannot be translated.")
+    resolve_flags(image=copy, exclude=True, user=reviewer)
+
+    for action in "exclude", "include":
+        run_bulk_action(
+            dataset=family[0], user=reviewer, action=action, options={}, image_ids=[copy.source_id]
+        )
+    copy.refresh_from_db()
+    assert copy.excluded
+
+    undo(activity=Activity.objects.get(dataset=family[1]), user=reviewer)
+    copy.refresh_from_db()
+    assert not copy.excluded
 
 
 def test_a_copys_own_exclusion_outlasts_the_sources(family, reviewer):
