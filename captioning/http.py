@@ -31,7 +31,8 @@ def send(job: JobContext, method: str, url: str, **options: Any) -> Answer:
 
     A redirect is returned and not followed, so images and keys go only to the address that was given.
     """
-    abandoned, answer = threading.Event(), Future[Answer]()
+    abandoned = threading.Event()
+    answer = Future[Answer]()
 
     class Retry(urllib3.Retry):
         def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:

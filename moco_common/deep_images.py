@@ -112,7 +112,8 @@ class DeepImage:
             if self.values.dtype == np.uint16 and white >= 2**15:
                 white = 2**16 - 1  # a finished photograph
         if black == white:
-            black, white = min(black, 0), max(white, 1)
+            black = min(black, 0)
+            white = max(white, 1)
         return Levels(black, white, values.min(), values.max())
 
 

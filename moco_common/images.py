@@ -207,14 +207,18 @@ def _shrunk_by_tiles(image: Image.Image, max_side: int) -> Image.Image:
     """Convert and shrink an image without a second copy of it at full size. This closes the image."""
     scale = max(1, max(image.size) / max_side)
     width, height = (max(1, round(side / scale)) for side in image.size)
-    step, placed = math.ceil(_TILE_SIDE / scale), []
+    step = math.ceil(_TILE_SIDE / scale)
+    placed = []
 
     def spans(small: int, large: int) -> Iterator[tuple[int, int, int, int, float, float]]:
         """Yield each tile's start and size, the source pixels that it reads, and its place in those."""
         for start in range(0, small, step):
-            end, reach = min(start + step, small), 3 * large / small + 1
-            low, high = start * large / small, end * large / small
-            first, last = max(0, int(low - reach)), min(large, math.ceil(high + reach))
+            end = min(start + step, small)
+            reach = 3 * large / small + 1
+            low = start * large / small
+            high = end * large / small
+            first = max(0, int(low - reach))
+            last = min(large, math.ceil(high + reach))
             yield start, end - start, first, last, low - first, high - first
 
     with tempfile.TemporaryFile() as spool:  # so that the image and the result are never in memory together

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import charset_normalizer
 from charset_normalizer.constant import IANA_SUPPORTED
@@ -31,7 +32,9 @@ def detect_encoding(data: bytes, named: str = "") -> str | None:
         data, cp_isolation=tried, threshold=math.inf, preemptive_behaviour=False
     )
     fitting = [
-        each.encoding for each in matches if named or is_unicode(each.encoding) or each.chaos <= _MAX_CHAOS
+        match.encoding
+        for match in matches
+        if named or is_unicode(match.encoding) or match.chaos <= _MAX_CHAOS
     ]
     return min(fitting, key=lambda name: not is_unicode(name), default=None)
 
@@ -45,3 +48,11 @@ def encoding_name(name: str) -> str:
     if (standard := iana_name(name.strip(), strict=False)) not in IANA_SUPPORTED:
         raise MocoError(f"There is no encoding {name!r}. Use a name such as windows-1250 or shift_jis.")
     return standard
+
+
+def first_few(names: Sequence[str], count: int) -> str:
+    """Join the first `count` names with commas, and end in "…" if there are more."""
+    shown = list(names[:count])
+    if len(names) > count:
+        shown.append("…")
+    return ", ".join(shown)

@@ -25,6 +25,7 @@ from datasets.core.storage import original_name
 from datasets.models import Image, Snapshot
 from moco_common import __version__
 from moco_common.errors import MocoError
+from moco_common.text import first_few
 from moco_site.backups import stored_files
 from worker.db.connection import migrate_if_needed
 from worker.models import Worker, heartbeat_cutoff
@@ -172,7 +173,7 @@ def _files() -> str:
     bad += [f"model {model.pk}" for model in models if _digest(model.file_name) != model.report["sha256"]]
     if bad:
         raise MocoError(
-            f"{len(bad):,} missing or changed: {', '.join(bad[:NAMED])}{', …' * (len(bad) > NAMED)}. "
+            f"{len(bad):,} missing or changed: {first_few(bad, NAMED)}. "
             "Copy them back from a backup's `files` folder."
         )
     stray = sorted(set(stored_files("images/")) - set(map(original_name, images)))

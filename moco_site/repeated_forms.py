@@ -48,7 +48,8 @@ class RepeatedFormMiddleware(MiddlewareMixin):
 
     def _answer_if_repeated(self, request: HttpRequest) -> HttpResponse | None:
         SentForm.objects.filter(created_at__lt=timezone.now() - REMEMBERED).delete()
-        digest, deadline = _digest(request), time.monotonic() + WAIT_SECONDS
+        digest = _digest(request)
+        deadline = time.monotonic() + WAIT_SECONDS
         while time.monotonic() < deadline:
             sent, is_first = SentForm.objects.get_or_create(digest=digest)
             if is_first:
@@ -71,7 +72,8 @@ class RepeatedFormMiddleware(MiddlewareMixin):
 
     def _remember(self, request: HttpRequest, response: HttpResponse) -> None:
         sent, earlier = vars(request)["sent_form"]
-        row, said = SentForm.objects.filter(pk=sent.pk), _messages(request)[earlier:]
+        row = SentForm.objects.filter(pk=sent.pk)
+        said = _messages(request)[earlier:]
         if "Location" in response and all(level != messages.ERROR for level, _ in said):
             _with_receipt(request, response)
             row.update(location=response["Location"], messages=said)
@@ -115,7 +117,8 @@ def _digest(request: HttpRequest) -> str:
 def _messages(request: HttpRequest) -> list[list[Any]]:
     """Return the messages that wait for the next page, and leave them waiting."""
     storage: Any = messages.get_messages(request)
-    was_used, waiting = storage.used, [[each.level, str(each)] for each in storage]
+    was_used = storage.used
+    waiting = [[message.level, str(message)] for message in storage]
     storage.used = was_used
     return waiting
 

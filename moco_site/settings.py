@@ -30,7 +30,7 @@ def whole_number(name: str, default: int) -> int:
 
 
 def listed(name: str) -> list[str]:
-    return [each.strip() for each in env.str(name, "").split(",") if each.strip()]
+    return [item.strip() for item in env.str(name, "").split(",") if item.strip()]
 
 
 def address(name: str, *schemes: str) -> str:

@@ -69,8 +69,8 @@ def worker_list(request: HttpRequest) -> HttpResponse:
     waiting = Counter(
         Job.objects.filter(status=Job.Status.QUEUED, foreground=False).values_list("queue", flat=True)
     )
-    queues = [
-        (queue, waiting[queue], [(each, running.get(each.name)) for each in workers if each.queue == queue])
-        for queue in QUEUES
-    ]
+    queues = []
+    for queue in QUEUES:
+        at_work = [(worker, running.get(worker.name)) for worker in workers if worker.queue == queue]
+        queues.append((queue, waiting[queue], at_work))
     return render(request, "worker/workers.html", {"queues": queues})

@@ -25,7 +25,8 @@ def find_mismatches(captions: Sequence[Sequence[CaptionRow]], fits: Sequence[Fit
     in_company = [fit.with_others for fit in fits if len(fit.with_others) >= MIN_CAPTIONS]
     agreement = float(np.median(np.concatenate(in_company))) if in_company else 0.0
     for own, fit in zip(captions, fits, strict=True):
-        image_ids, shortfall = [own[0].image_id], MISMATCH_SHARE - fit.with_image / typical
+        image_ids = [own[0].image_id]
+        shortfall = MISMATCH_SHARE - fit.with_image / typical
         if wrong := [caption for caption, short in zip(own, shortfall, strict=True) if short > 0]:
             message = (
                 f"{len(wrong)} of {len(own)} captions may describe another picture: the fit is as low as "

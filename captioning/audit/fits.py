@@ -23,7 +23,9 @@ from worker.db.id_lists import id_list
 from worker.kinds import JobKind, NoParams
 from worker.registry import periodic
 
-MIN_REFERENCES, MAX_REFERENCES = 20, 100  # captioned images that show what is typical
+# These count the captioned images that show what is typical.
+MIN_REFERENCES = 20
+MAX_REFERENCES = 100
 LATEST_CLAIMS = 500  # of each person, so that looking for new captions never reads the whole dataset
 RECENT = timedelta(days=7)
 BATCH_SIZE = 32

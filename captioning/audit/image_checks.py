@@ -36,7 +36,8 @@ def inspect_images(
     hashes: Sequence[str], features: np.ndarray, job: JobContext
 ) -> tuple[dict[str, ImageQuality], dict[tuple[str, str], float]]:
     """Return each file's quality measures, and the pairs of files that show the same view."""
-    qualities, signatures = {}, []
+    qualities = {}
+    signatures = []
     for done, sha256 in enumerate(hashes):
         job.progress(done, len(hashes), "Looking at images")
         view = view_of(sha256)
@@ -51,7 +52,8 @@ def low_quality_images(
 ) -> Iterator[FindingDraft]:
     """Yield each tiny, blank, dark or blurred image, with only the worst of its faults."""
     for image in images:
-        quality, side = qualities[image.sha256], min(image.width, image.height)
+        quality = qualities[image.sha256]
+        side = min(image.width, image.height)
         if side < TINY_SIDE:
             message = f"The image is only {image.width:,} × {image.height:,} pixels."
             yield FindingDraft(Kind.TINY, [image.id], 1 - side / TINY_SIDE, message)
@@ -85,7 +87,8 @@ def duplicates(
     for first, second in copies:
         matches[ids_of[first][0]].append([first, second])
     for group in join_groups(sorted(best), links):
-        ids, score = [pk for first in group for pk in ids_of[hash_of[first]]], max(best[pk] for pk in group)
+        ids = [pk for first in group for pk in ids_of[hash_of[first]]]
+        score = max(best[pk] for pk in group)
         message = f"{len(ids)} images overlap. Laid over each other, the closest two agree {score:.0%}."
         details = {"links": [pair for pk in group for pair in matches[pk]]}
         yield FindingDraft(Kind.NEAR_DUPLICATE, ids, score, message, details=details)

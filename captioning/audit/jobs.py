@@ -79,10 +79,10 @@ def audit(job: JobContext, params: NoParams) -> dict[str, Any]:
     dismissed = dismissed_keys(dataset)
     alike = list(image_checks.duplicates(images, copies))
     # Dismissing identical files means "keep both", and they can still leak.
-    same = [each for each in alike if each.kind == Kind.DUPLICATE or each.key not in dismissed]
+    same = [draft for draft in alike if draft.kind == Kind.DUPLICATE or draft.key not in dismissed]
     ids = [image.id for image in images]
     group_of = {
-        pk: group[0] for group in join_groups(ids, (each.image_ids for each in alike)) for pk in group
+        pk: group[0] for group in join_groups(ids, (draft.image_ids for draft in alike)) for pk in group
     }
     job.progress(0, 0, "Reading captions")
     found = [
@@ -110,8 +110,9 @@ def audit(job: JobContext, params: NoParams) -> dict[str, Any]:
     except CannotCheck as reason:
         notes.append(f"Captions were not compared with their images or with each other: {reason}.")
     for kind in Kind.values:
+        of_kind = [draft for draft in found if draft.kind == kind]
         with job.writing():
-            record_findings(dataset=dataset, kind=kind, found=[each for each in found if each.kind == kind])
+            record_findings(dataset=dataset, kind=kind, found=of_kind)
     return {"images": len(images), "notes": notes}
 
 
@@ -139,11 +140,15 @@ def _caption_fits(
     images = [image for image in images if image.id in written]
     groups = np.array([group_of[image.id] for image in images])
     train_mask = np.array([image.split != Split.TEST for image in images], dtype=bool)
-    own, hashes = [written[image.id] for image in images], [image.sha256 for image in images]
-    texts, encode = [[caption.text for caption in each] for each in own], partial(text_vectors, job=job)
-    encoders, training_images = ContentEncoders.available(job), len(set(groups[train_mask]))
+    own = [written[image.id] for image in images]
+    hashes = [image.sha256 for image in images]
+    texts = [[caption.text for caption in image_captions] for image_captions in own]
+    encode = partial(text_vectors, job=job)
+    encoders = ContentEncoders.available(job)
+    training_images = len(set(groups[train_mask]))
     if encoders.image_text and images:
-        joint, encode_joint = encoders.joint_images(hashes, job), partial(encoders.joint_texts, job=job)
+        joint = encoders.joint_images(hashes, job)
+        encode_joint = partial(encoders.joint_texts, job=job)
         # One image of each group, or its copies would vouch for the fitted map.
         rows = np.flatnonzero(train_mask)[np.unique(groups[train_mask], return_index=True)[1]]
         compared = encoders.features(hashes, job)[rows], joint[rows], [texts[row] for row in rows]

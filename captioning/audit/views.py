@@ -92,11 +92,13 @@ def decide(request: HttpRequest, finding_id: int) -> HttpResponse:
 def _card(finding: Finding) -> dict[str, Any]:
     live = Caption.objects.filter(status__in=Caption.LIVE).order_by("id")
     images = fixes.best_first(fixes.images_of(finding))
-    choices, copies = fixes.choices(finding, images), {}
+    choices = fixes.choices(finding, images)
+    copies = {}
     merged: list[int] = []
     if finding.kind in COPIES and finding.state == State.OPEN and choices:
         # What the key would merge comes first, so that it is on the card.
-        copies, kept = fixes.copies_of(finding, images), int(choices[0][0])
+        copies = fixes.copies_of(finding, images)
+        kept = int(choices[0][0])
         merged = copies[kept]
         first = {kept: 0} | dict.fromkeys(merged, 1)
         images.sort(key=lambda image: first.get(image.pk, 2))

@@ -43,7 +43,7 @@ def samples_of(captioner: Captioner, images: Sequence[FrozenImage], job: JobCont
                         image_id=pk,
                         captioner=captioner.name,
                         version=versions[pk],
-                        captions=[(each.text, each.confidence) for each in found[pk]],
+                        captions=[(generated.text, generated.confidence) for generated in found[pk]],
                     )
                     for pk in existing_image_ids(versions)
                 ],

@@ -48,10 +48,13 @@ def paragraph_suggestions(
     is_probed = any(check.is_probed for check in pool.checks or ())
     has_passed = confidences >= (PASSING_CONFIDENCE if is_probed else UNPROBED_PASSING_CONFIDENCE)
     sentences = list(map(_Sentence, pool.texts, confidences.tolist(), has_passed.tolist()))
-    passed = _without_repeats([each for each in sentences if each.has_passed], max_words)
-    others = sorted((each for each in sentences if not each.has_passed), key=lambda each: -each.confidence)
+    passed = _without_repeats([sentence for sentence in sentences if sentence.has_passed], max_words)
+    others = sorted(
+        (sentence for sentence in sentences if not sentence.has_passed),
+        key=lambda sentence: -sentence.confidence,
+    )
     chosen = _without_repeats([*passed, *others], max_words)
-    fuller = [each for each in sentences if each in chosen]
+    fuller = [sentence for sentence in sentences if sentence in chosen]
     suggestions = [_suggestion(passed, model, prefill=True)] if passed else []
     if fuller != passed:
         suggestions.append(_suggestion(fuller, model, prefill=False))
@@ -74,7 +77,7 @@ def _without_repeats(sentences: Sequence[_Sentence], max_words: int) -> list[_Se
 
 def _suggestion(sentences: Sequence[_Sentence], model: str, *, prefill: bool) -> SuggestionDraft:
     """Its confidence is the chance that all of it is true. Its least sure sentences are its doubts."""
-    least_sure = sorted(sentences, key=lambda each: each.confidence)[:MOST_DOUBTS]
+    least_sure = sorted(sentences, key=lambda sentence: sentence.confidence)[:MOST_DOUBTS]
     text = ""
     doubts = []
     for sentence in sentences:

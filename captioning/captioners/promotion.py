@@ -31,11 +31,13 @@ def _compare(challenger: TrainedModel, current: TrainedModel, job: JobContext) -
     if len(images) < MIN_COMPARED_IMAGES:
         return False, f"Model {current.pk} learned from its validation images, so they cannot be compared."
     references = [[caption.text for caption in image.captions] for image in images]
-    ours, theirs = (
-        score_captions([ranked[0].text if ranked else "" for ranked in each.caption(images, job)], references)
-        for each in (new, old)
-    )
-    score, rival = ours.scores["CIDEr"], theirs.scores["CIDEr"]
+    scored = []
+    for model in new, old:
+        firsts = [ranked[0].text if ranked else "" for ranked in model.caption(images, job)]
+        scored.append(score_captions(firsts, references))
+    ours, theirs = scored
+    score = ours.scores["CIDEr"]
+    rival = theirs.scores["CIDEr"]
     return (
         score > rival,
         f"CIDEr {score:.3f} against {rival:.3f} for model {current.pk}, on {len(images)} validation images.",

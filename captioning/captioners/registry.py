@@ -45,7 +45,7 @@ def register(choice: CaptionerSpec) -> None:
 def list_captioners(dataset: Dataset) -> list[CaptionerSpec]:
     """The named captioners, then the dataset's finished models, newest first."""
     return [
-        *sorted(_REGISTERED.values(), key=lambda each: (each.name not in _FIRST, each.name)),
+        *sorted(_REGISTERED.values(), key=lambda spec: (spec.name not in _FIRST, spec.name)),
         *map(model_spec, finished_models(dataset)),
     ]
 

@@ -27,12 +27,16 @@ class TrainedCaptioner(Captioner):
         job.progress(0, 0, "Loading the model")
         fetch_weights(row.config.encoder, job)
         model = load_stored(row.file_name)
-        self.name, self.network, self.config = str(row.pk), model.network, model.description.config
-        self.decoding, self.seed = self.config.decoding(), self.config.seed
+        self.name = str(row.pk)
+        self.network = model.network
+        self.config = model.description.config
+        self.decoding = self.config.decoding()
+        self.seed = self.config.seed
         self.encoders_used = [self.config.encoder]
         self.learned_hashes = frozenset(model.description.learned_hashes)
         self.learned_captions = model.description.learned_captions
-        self.is_vlm, self._key = isinstance(self.config, VlmConfig), str(row.key)
+        self.is_vlm = isinstance(self.config, VlmConfig)
+        self._key = str(row.key)
         self.save_every = images_at_once(self.network.device) if self.is_vlm else _BATCH
 
     def version(self, image: FrozenImage) -> object:

@@ -95,8 +95,9 @@ def result_of(comparison: Comparison) -> Result:
         shares = wilson_interval(own.values()), wilson_interval(verdicts)
         counts = outcomes[1.0], outcomes[0.5], outcomes[0.0], len(own)
         standings.append(Standing(captioner["name"], captioner["label"], *shares, *counts))
+    standings.sort(key=lambda standing: -standing.win_rate.value if standing.win_rate else 1)
     return Result(
-        standings=sorted(standings, key=lambda each: -each.win_rate.value if each.win_rate else 1),
+        standings=standings,
         matches=[
             Match(labels[first], labels[second], wilson_interval(own.values()))
             for (first, second), own in sorted(against.items())

@@ -24,11 +24,12 @@ class Side(NamedTuple):
 def comparable_captioners(dataset: Dataset) -> dict[str, str]:
     """Map each name to its label: the human reference, the captioners, and the uploaded results files."""
     files = dataset.evaluations.filter(source=Evaluation.Source.FILE).exclude(references_hash="")
-    return {
-        HUMAN: "Human reference",
-        **{each.name: each.label + " (oracle)" * each.oracle for each in list_captioners(dataset)},
-        **{f"{FILE_PREFIX}{each.pk}": f"{each.label} (file, {each.split})" for each in files},
-    }
+    labels = {HUMAN: "Human reference"}
+    for spec in list_captioners(dataset):
+        labels[spec.name] = f"{spec.label} (oracle)" if spec.oracle else spec.label
+    for file in files:
+        labels[f"{FILE_PREFIX}{file.pk}"] = f"{file.label} (file, {file.split})"
+    return labels
 
 
 def could_sway(dataset: Dataset, splits: list[str], writers: Q) -> Q:

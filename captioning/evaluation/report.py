@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.conf import settings
+from django.template.defaultfilters import pluralize
 
 from captioning.captioners.base import Captioner
 from captioning.metrics import JavaOptions, Scores, bootstrap_intervals, diversity, share_copied
@@ -18,6 +19,7 @@ from datasets.labels.wording import Wording, get_wording
 from datasets.models import Attribute, Dataset, Origin, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage, read_snapshot
+from moco_common.text import first_few
 
 MAX_SLICES = 50  # for one name of metadata
 LONGEST_NAME = 8  # words
@@ -36,7 +38,7 @@ def few_images_warning(count: int) -> list[str]:
     if count >= FEW_IMAGES:
         return []
     return [
-        f"Only {count} image{'s' * (count != 1)}. CIDEr weighs words by how rare they are among the scored "
+        f"Only {count} image{pluralize(count)}. CIDEr weighs words by how rare they are among the scored "
         f"images, and is unsteady below about {FEW_IMAGES}."
     ]
 
@@ -139,8 +141,7 @@ def leak_warnings(dataset: Dataset, images: Sequence[FrozenImage], training: Map
         ],
     }
     return [
-        f"Images with {kind} copy among the training images: {len(names):,} "
-        f"({', '.join(names[:5])}{', …' * (len(names) > 5)})."
+        f"Images with {kind} copy among the training images: {len(names):,} ({first_few(names, 5)})."
         for kind, names in twins.items()
         if names
     ]
@@ -168,9 +169,9 @@ class ClassReader:
         # Joined, so that "F-16", "f 16" and "F16" are one spelling.
         self.classes = {
             "".join(_words(spelling)): name.name
-            for each in class_names
-            if (name := wording.name_of(each))
-            for spelling in (each, name.name, name.plural)
+            for class_name in class_names
+            if (name := wording.name_of(class_name))
+            for spelling in (class_name, name.name, name.plural)
         }
 
     def labelled(self, image: FrozenImage) -> set[str]:
@@ -178,7 +179,9 @@ class ClassReader:
 
     def named(self, caption: str) -> set[str]:
         """The longest name wins, so that "hot dog" names no dog."""
-        words, found, place = _words(caption), set(), 0
+        words = _words(caption)
+        found = set()
+        place = 0
         while place < len(words):
             ends = range(min(len(words), place + LONGEST_NAME), place, -1)
             end = next((end for end in ends if "".join(words[place:end]) in self.classes), None)
@@ -194,7 +197,7 @@ class ClassReader:
             caption.origin == Origin.TEMPLATE
             or (
                 bool(image.labels)
-                and caption.text == self.wording.caption(each.name for each in image.labels)
+                and caption.text == self.wording.caption(label.name for label in image.labels)
             )
             for image, caption in captions
         )

@@ -10,7 +10,7 @@ from moco_common.errors import MocoError
 def _scores_of(rows: list[ScoredImage]) -> Scores:
     statistics = {name: np.array([row.statistics[name] for row in rows]) for name in rows[0].statistics}
     # Evaluations from release 0.1.0 lack the columns of SPICE's parts.
-    return Scores({name: each[:, :2] if name == "SPICE" else each for name, each in statistics.items()})
+    return Scores({name: values[:, :2] if name == "SPICE" else values for name, values in statistics.items()})
 
 
 def paired_scores(

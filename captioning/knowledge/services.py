@@ -142,10 +142,11 @@ def read_entries(name: str, data: bytes) -> tuple[list[KnowledgeEntry], str]:
 def _delimited(reading: ReadContext) -> list[Row]:
     with open_text(reading) as text:
         lines = list(text)
-    delimiter = max(
-        DELIMITERS,
-        key=lambda each: max((len(_columns(row)) for row in split_lines(lines[:30], each)), default=0),
-    )
+
+    def most_columns(delimiter: str) -> int:
+        return max((len(_columns(row)) for row in split_lines(lines[:30], delimiter)), default=0)
+
+    delimiter = max(DELIMITERS, key=most_columns)
     return list(delimited_rows(reading, delimiter))
 
 

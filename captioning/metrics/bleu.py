@@ -3,7 +3,8 @@
 import numpy as np
 
 # pycocoevalcap's guards against dividing by zero. They show in the last digits.
-_TINY, _SMALL = 1e-15, 1e-9
+_TINY = 1e-15
+_SMALL = 1e-9
 
 
 def bleu_score(statistics: np.ndarray, *, order: int) -> np.ndarray:

@@ -19,7 +19,8 @@ class CiderTerms:
         caption, term, as_candidate, as_reference = map(np.concatenate, zip(*columns, strict=True))
         order = np.argsort(caption, kind="stable")
         distinct, self._term = np.unique(term[order], return_inverse=True)
-        self._as_candidate, self._as_reference = as_candidate[order], as_reference[order]
+        self._as_candidate = as_candidate[order]
+        self._as_reference = as_reference[order]
         self._sizes = np.bincount(caption, minlength=len(lengths))
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._lengths = lengths
@@ -37,7 +38,9 @@ class CiderTerms:
         their_slot = self._slot[self._term[theirs]]
         self._slot[terms] = -1
         shared = their_slot >= 0
-        reference, theirs, their_slot = reference[shared], theirs[shared], their_slot[shared]
+        reference = reference[shared]
+        theirs = theirs[shared]
+        their_slot = their_slot[shared]
         their_lengths, their_length = np.unique(self._lengths[references], return_inverse=True)
         our_lengths, our_length = np.unique(self._lengths[candidates], return_inverse=True)
         sums = np.bincount(

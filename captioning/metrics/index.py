@@ -53,12 +53,12 @@ class ReferenceIndex:
         self._lengths, counts = self._count(list(chain.from_iterable(self._tokens)), learn=True)
 
         image_of = np.repeat(np.arange(len(self)), self._sizes)
-        self._frequencies = [_Table(_pair(each.sentence, each.gram), each.frequency) for each in counts]
+        self._frequencies = [_Table(_pair(grams.sentence, grams.gram), grams.frequency) for grams in counts]
         self._image_counts = []
-        for each in counts:
-            in_image = _distinct(_pair(image_of[each.sentence], each.gram))
+        for grams in counts:
+            in_image = _distinct(_pair(image_of[grams.sentence], grams.gram))
             self._image_counts.append(np.bincount(in_image & 0xFFFFFFFF, minlength=1))
-        self._norms = [self._norm(order, each, len(image_of)) for order, each in enumerate(counts)]
+        self._norms = [self._norm(order, grams, len(image_of)) for order, grams in enumerate(counts)]
 
     def __len__(self) -> int:
         return len(self._tokens)
@@ -106,14 +106,14 @@ class ReferenceIndex:
         """
         lengths, counts = self._count([self._tokenize(caption) for caption in captions])
         similarity = np.zeros((len(captions), len(captions)))
-        for order, each in enumerate(counts):
-            grams, column = np.unique(each.gram, return_inverse=True)
+        for order, counted in enumerate(counts):
+            grams, column = np.unique(counted.gram, return_inverse=True)
             frequency = np.zeros((len(captions), len(grams)))
-            frequency[each.sentence, column] = each.frequency
+            frequency[counted.sentence, column] = counted.frequency
             weighted = frequency * self._idf(order, grams) ** 2
-            norms = self._norm(order, each, len(captions))
+            norms = self._norm(order, counted, len(captions))
             # min(a, b) is the number of levels that both reach, which makes clipping a matrix product.
-            for level in range(1, each.frequency.max(initial=0) + 1):
+            for level in range(1, counted.frequency.max(initial=0) + 1):
                 used = (frequency >= level).any(axis=0)
                 reached = frequency[:, used] >= level
                 similarity += reached @ (reached * weighted[:, used]).T / np.outer(norms, norms)
@@ -150,7 +150,8 @@ class ReferenceIndex:
             self._words = new
         sentence = np.repeat(np.arange(len(sentences)), lengths)
         ends = np.cumsum(lengths)[sentence]
-        start, gram = np.arange(len(word)), word
+        start = np.arange(len(word))
+        gram = word
         counts = []
         for order in range(ORDERS):
             if order:

@@ -65,14 +65,16 @@ def meteor_score(statistics: np.ndarray) -> np.ndarray:
     matches for each stage. The last three are chunks and the matched words on each side."""
 
     def share_matched(side: int) -> np.ndarray:
-        words, function_words = statistics[..., side], statistics[..., 2 + side]
+        words = statistics[..., side]
+        function_words = statistics[..., 2 + side]
         content = statistics[..., 4 + side : 20 : 4] @ _STAGE_WEIGHTS
         function = statistics[..., 6 + side : 20 : 4] @ _STAGE_WEIGHTS
         length = _DELTA * (words - function_words) + (1 - _DELTA) * function_words
         return (_DELTA * content + (1 - _DELTA) * function) / length
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        precision, recall = share_matched(0), share_matched(1)
+        precision = share_matched(0)
+        recall = share_matched(1)
         mean = precision * recall / (_ALPHA * precision + (1 - _ALPHA) * recall)
         fragmentation = statistics[..., 20] / statistics[..., 21:23].mean(axis=-1)
         return np.nan_to_num(mean * (1 - _GAMMA * fragmentation**_BETA))  # No match at all scores 0.

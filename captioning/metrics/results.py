@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from moco_common.errors import MocoError
-from moco_common.text import detect_encoding
+from moco_common.text import detect_encoding, first_few
 
 _IDS_SHOWN = 10
 _NOT_SPACE = re.compile(r"\S")
@@ -100,7 +100,8 @@ def _parse(content: bytes, name: str) -> Any:
 def _documents(text: str) -> Any:
     """The one value of a JSON file, or a list of those of a JSON Lines file."""
     values: list[Any] = []
-    decoder, place = json.JSONDecoder(), 0
+    decoder = json.JSONDecoder()
+    place = 0
     while start := _NOT_SPACE.search(text, place):
         value, place = decoder.raw_decode(text, start.start())
         values.append(value)
@@ -114,4 +115,4 @@ def _id_text(image_id: int | float | str) -> str:
 
 
 def _some(ids: list[str]) -> str:
-    return ", ".join(ids[:_IDS_SHOWN]) + (", …" if len(ids) > _IDS_SHOWN else "") or "none"
+    return first_few(ids, _IDS_SHOWN) or "none"

@@ -89,7 +89,10 @@ def score_together(
 ) -> list[Scores]:
     """As `score_captions` on each set. Java is slow to start, so each of its scorers runs once for all."""
     names = metric_names(metrics)
-    core = [(each.index or ReferenceIndex(each.references)).statistics(each.candidates) for each in sets]
+    core = []
+    for caption_set in sets:
+        index = caption_set.index or ReferenceIndex(caption_set.references)
+        core.append(index.statistics(caption_set.candidates))
     unavailable = {}
     for name in _JAVA_SCORERS:
         if name in names and sets:
@@ -98,16 +101,20 @@ def score_together(
                     statistics[name] = rows
             except Unavailable as error:
                 unavailable[name] = str(error)
-    return [
-        Scores({name: each[statistics_name(name)] for name in names if name not in unavailable}, unavailable)
-        for each in core
-    ]
+    available = [name for name in names if name not in unavailable]
+    results = []
+    for statistics in core:
+        by_metric = {name: statistics[statistics_name(name)] for name in available}
+        results.append(Scores(by_metric, unavailable))
+    return results
 
 
 def mean_scores(results: Sequence[Scores]) -> Scores:
     """Each image's statistics, averaged over several sets of captions for the same images."""
     first = results[0]
-    means = {name: np.mean([each.statistics[name] for each in results], axis=0) for name in first.statistics}
+    means = {
+        name: np.mean([result.statistics[name] for result in results], axis=0) for name in first.statistics
+    }
     return Scores(means, first.unavailable)
 
 
@@ -147,16 +154,16 @@ def metric_names(typed: Iterable[str]) -> list[str]:
 
 def _java_statistics(name: str, sets: Sequence[CaptionSet], java: JavaOptions) -> list[np.ndarray]:
     """These scorers judge each image alone, so a caption that recurs is asked about once."""
-    references = (text for each in sets for captions in each.references for text in captions)
+    references = (text for caption_set in sets for captions in caption_set.references for text in captions)
     if not java.is_english or tokenizer_for(references) is not tokenize:
         raise Unavailable(f"{name} is made only for English, and these captions are in another language.")
     asked: dict[tuple[str, tuple[str, ...]], int] = {}
     places = [
         [
             asked.setdefault((candidate, tuple(captions)), len(asked))
-            for candidate, captions in zip(each.candidates, each.references, strict=True)
+            for candidate, captions in zip(caption_set.candidates, caption_set.references, strict=True)
         ]
-        for each in sets
+        for caption_set in sets
     ]
     rows = _JAVA_SCORERS[name].statistics([text for text, _ in asked], [own for _, own in asked], java)
-    return [rows[each] for each in places]
+    return [rows[set_places] for set_places in places]

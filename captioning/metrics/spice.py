@@ -84,7 +84,7 @@ def statistics(
         (folder / "in.json").write_text(json.dumps(requests))
         program = ["-Xmx8G", "-XX:+UseParallelGC", "-cp", os.pathsep.join(map(str, class_path))]
         # SPICE's own main class would parse an image's references again for each captioner of a study.
-        is_repeated = len({tuple(each["refs"]) for each in requests}) < len(requests)
+        is_repeated = len({tuple(request["refs"]) for request in requests}) < len(requests)
         program += (
             _PARSING_ONCE if is_repeated and "rhino" in class_path[-1].name else ["edu.anu.spice.SpiceScorer"]
         )
@@ -94,7 +94,8 @@ def statistics(
             answers = json.loads((folder / "out.json").read_bytes())
             scores = {int(answer["image_id"]): answer["scores"] for answer in answers}
             for request in requests:
-                row, own = rows[request["image_id"]], scores[request["image_id"]]
+                row = rows[request["image_id"]]
+                own = scores[request["image_id"]]
                 row[0] = own["All"]["f"] or 0.0
                 for place, name in enumerate(PARTS.values(), start=1):
                     if (score := own.get(name, {}).get("f")) is not None:

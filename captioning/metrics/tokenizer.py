@@ -210,10 +210,14 @@ def _tokenize_by_rule(text: str) -> tuple[str, ...]:
     position = 0
     while position < len(text):
         # A character that no rule takes, such as an emoji, is dropped.
-        token, token_end, longest = "", position + 1, position
+        token = ""
+        token_end = position + 1
+        longest = position
         for match, spell in _RULES:
             if (found := match(text, position)) and found.end() > longest:
-                token, token_end, longest = spell(found[1]), found.end(1), found.end()
+                token = spell(found[1])
+                token_end = found.end(1)
+                longest = found.end()
         if token not in _PUNCTUATION:
             tokens.append(token.lower())
         words, position = _plain_words(text, token_end)

@@ -52,7 +52,8 @@ def paired_test(
         swapped = random.integers(2, size=weights.shape).astype(float)
         kept = 1 - swapped
         for name in names:
-            ours, theirs = first.statistics[name], second.statistics[name]
+            ours = first.statistics[name]
+            theirs = second.statistics[name]
             drawn[name].append(score_from(name, weights @ ours) - score_from(name, weights @ theirs))
             one = score_from(name, kept @ ours + swapped @ theirs)
             other = score_from(name, swapped @ ours + kept @ theirs)

@@ -32,12 +32,14 @@ class CaptionTrainer(Trainer[CaptionModel]):
         torch.manual_seed(config.seed)
         network, samples = METHODS[config.method].model_class.build(config, data, run)
         super().__init__(network, samples, network.samples(data.validation), config.schedule(), run)
-        self.validation, self.references = data.validation, ReferenceIndex(data.validation.captions)
+        self.validation = data.validation
+        self.references = ReferenceIndex(data.validation.captions)
 
     def evaluate(self) -> dict[str, Any]:
         parts = [self.validation]
         if self.history.pieces > 1:  # Memory is short.
-            size, rows = math.ceil(self.batch_samples / self.history.pieces), range(len(self.validation))
+            size = math.ceil(self.batch_samples / self.history.pieces)
+            rows = range(len(self.validation))
             parts = [self.validation.take(rows[start : start + size]) for start in rows[::size]]
         written = [candidates[0].text for part in parts for candidates in self.network.generate(part)]
         scores = score_captions(written, self.validation.captions, index=self.references).scores

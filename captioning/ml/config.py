@@ -66,7 +66,7 @@ class TrainingConfig:
 
     @classmethod
     def settings(cls) -> dict[str, Field]:
-        return {each.name: each for each in fields(cls) if each.metadata}
+        return {spec.name: spec for spec in fields(cls) if spec.metadata}
 
     @classmethod
     def parse(cls, method: str, values: Mapping[str, Any]) -> Self:
@@ -130,7 +130,8 @@ class TrainingConfig:
 
 def _checked(spec: Field, given: Any) -> Any:
     kind: Any = type(spec.default)
-    limits, text = spec.metadata, str(given).strip()
+    limits = spec.metadata
+    text = str(given).strip()
     try:
         value = _TRUTH[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError):

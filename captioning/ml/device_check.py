@@ -22,7 +22,9 @@ from captioning.ml.model_file import load_model, save_model
 from captioning.ml.training.trainer import Callback
 
 VALIDATION_IMAGES = 3
-MIN_COSINE, MAX_LOSS_DIFFERENCE = 0.99, 0.05  # 16-bit arithmetic differs a little from a CPU's
+# 16-bit arithmetic differs a little from a CPU's.
+MIN_COSINE = 0.99
+MAX_LOSS_DIFFERENCE = 0.05
 MAX_LOG_ODDS_DIFFERENCE = 0.75  # The CPU computes these in 8-bit integers.
 
 
@@ -44,15 +46,13 @@ def compare_with_cpu(
 ) -> Comparison:
     """Encode, train, save, caption and score on `device`, and then caption and score on the CPU."""
     features = np.concatenate(
-        [image_encoder(config.encoder, device).encode_images([each]) for each in pictures]
+        [image_encoder(config.encoder, device).encode_images([picture]) for picture in pictures]
     )
     on_cpu = image_encoder(config.encoder, torch.device("cpu")).encode_images(pictures[:1])
     hashes = [f"{number:064x}" for number in range(len(pictures))]
-    examples = Examples(hashes, features, captions, [each.copy for each in pictures])
-    validation, training = (
-        examples.take(range(VALIDATION_IMAGES)),
-        examples.take(range(VALIDATION_IMAGES, len(hashes))),
-    )
+    examples = Examples(hashes, features, captions, [picture.copy for picture in pictures])
+    validation = examples.take(range(VALIDATION_IMAGES))
+    training = examples.take(range(VALIDATION_IMAGES, len(hashes)))
     data = TrainingData(
         training, validation, lambda texts, name: text_encoder(name, device).encode_texts(texts)
     )
@@ -60,7 +60,8 @@ def compare_with_cpu(
         trained = CaptionTrainer(config, data, device, Path(folder, "checkpoint"), Callback()).run()
         save_model(Path(folder, "model"), trained, training)
         results = [
-            _measure(each, validation) for each in (trained, load_model(Path(folder, "model"), "cpu").network)
+            _measure(network, validation)
+            for network in (trained, load_model(Path(folder, "model"), "cpu").network)
         ]
     losses, ciders = zip(*results, strict=True)
     return Comparison(float(l2_normalize(features[0]) @ l2_normalize(on_cpu[0])), losses, ciders)

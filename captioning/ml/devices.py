@@ -61,9 +61,9 @@ def describe_device(name: str = "") -> str:
     device = pick_device(name)
     card = f" ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else ""
     unusable = [
-        f". {each} {UNUSABLE}: {fault}"
-        for each in _accelerators()
-        if not name and (fault := device_fault(each))
+        f". {backend} {UNUSABLE}: {fault}"
+        for backend in _accelerators()
+        if not name and (fault := device_fault(backend))
     ]
     if not name and shutil.which("nvidia-smi") and not torch.cuda.is_available():
         unusable.append(

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 # A few input channels of a transformer are hundreds of times larger than the rest, and plain rounding would
 # erase the others. A share of their size moves into the weights, as in SmoothQuant (Xiao et al. 2023).
-ENCODER_SMOOTHING, DECODER_SMOOTHING = 0.3, 0.5
+ENCODER_SMOOTHING = 0.3
+DECODER_SMOOTHING = 0.5
 MIN_WIDTH = 128  # A narrower layer would gain nothing.
 _ZERO = 128  # the byte that stands for an input of 0
 
@@ -38,7 +39,8 @@ class Int8Linear(nn.Module):
         centre = sample.T.contiguous().median(dim=1).values
         spread = (sample - centre).abs().amax(dim=0).clamp(min=1e-4)
         smoothing = spread**share / _largest_size(weight, dim=0).clamp(min=1e-4) ** (1 - share)
-        self.gain, self.offset = 1 / smoothing, -centre / smoothing
+        self.gain = 1 / smoothing
+        self.offset = -centre / smoothing
         self.bias = weight @ centre + (0 if linear.bias is None else linear.bias)
         weight = weight * smoothing
         # Without VNNI, the CPU adds pairs of products in 16 bits, which 8-bit weights would overflow.

@@ -36,7 +36,7 @@ def read_metadata(path: Path) -> ModelMetadata:
             )
         config = method_named(header["method"]).config.parse(header["method"], header["config"])
         hashes, captions = (
-            [str(each) for each in header[key]] for key in ("learned_hashes", "learned_captions")
+            [str(value) for value in header[key]] for key in ("learned_hashes", "learned_captions")
         )
         return ModelMetadata(config, header["facts"], hashes, captions)
     except FileNotFoundError:

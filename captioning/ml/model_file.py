@@ -52,7 +52,8 @@ def load_model(path: str | Path, device: str = "") -> Model:
     pretrained weights cannot be used.
     """
     description = read_metadata(Path(path))
-    config, chosen = description.config, pick_device(device)
+    config = description.config
+    chosen = pick_device(device)
     groups, _ = read_tensors(Path(path))
     try:
         arrays = {name: tensor.numpy() for name, tensor in groups["fitted"].items()}

@@ -25,7 +25,7 @@ class Comparison(models.Model):
         ordering = ["-id"]
 
     def __str__(self) -> str:
-        return " against ".join(each["label"] for each in self.captioners)
+        return " against ".join(captioner["label"] for captioner in self.captioners)
 
     def get_absolute_url(self) -> str:
         return reverse("comparison", args=[self.pk])

@@ -75,7 +75,9 @@ class TrainedModel(models.Model):
 
     @property
     def training_seconds(self) -> float:
-        return sum(each.get("seconds", 0) for each in (self.history, *self.report.get("stages", {}).values()))
+        return sum(
+            stage.get("seconds", 0) for stage in (self.history, *self.report.get("stages", {}).values())
+        )
 
     @property
     def can_keep_best_epoch(self) -> bool:

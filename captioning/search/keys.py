@@ -49,7 +49,8 @@ class ImageKeys:
             self._covered = ids
 
     def _load(self, ids: np.ndarray, job: JobContext) -> Part:
-        loaded, keys = list[int](), np.empty((0, 0))
+        loaded = list[int]()
+        keys = np.empty((0, 0))
         for start in range(0, len(ids), _BLOCK):
             job.progress(start, len(ids), "Loading image vectors")
             if hashes := hashes_of(ids[start : start + _BLOCK]):
@@ -73,7 +74,8 @@ class ImageKeys:
         ranked = self._merged(found)[:wanted]
         passing = ranked[np.isin(ranked, fetch_ids(images.filter(id__in=id_list(ranked))))]
         if len(passing) < count and len(ranked) == wanted:
-            allowed, found = fetch_ids(images), []
+            allowed = fetch_ids(images)
+            found = []
             for ids, index in self._parts:
                 rows = np.flatnonzero(np.isin(ids, allowed))
                 found.append(index.search_among(rows, query, count) if len(rows) else (rows, np.zeros(0)))

@@ -27,13 +27,15 @@ class Design:
     def rows(self, preset: str, changes: Mapping[str, Any]) -> list[Variant]:
         if not self.for_each_cnn:
             return self.variants
-        named = [each.strip() for each in changes.get("encoder", "").split(",") if each.strip()]
+        named = [name.strip() for name in changes.get("encoder", "").split(",") if name.strip()]
         return [
             Variant(
-                each.label.replace("CNN", _short_name(cnn)), each.method, {**each.changes, "encoder": cnn}
+                variant.label.replace("CNN", _short_name(cnn)),
+                variant.method,
+                {**variant.changes, "encoder": cnn},
             )
             for cnn in dict.fromkeys(named or (PAPER_CNNS if preset == "paper" else RESNETS))
-            for each in self.variants
+            for variant in self.variants
         ]
 
 
@@ -56,7 +58,7 @@ DESIGNS = {
         [
             _CLIPCAP,
             Variant("CapDec", "capdec"),
-            *(Variant(f"MAE-{name}", each) for name, each in _SUBSPACES.items()),
+            *(Variant(f"MAE-{name}", settings) for name, settings in _SUBSPACES.items()),
         ],
     ),
     "ablation": Design(

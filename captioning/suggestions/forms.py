@@ -47,10 +47,8 @@ class LearningForm(ChangesOnlyMixin, forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         start_from = cast(forms.ModelChoiceField, self.fields["start_from"])
-        start_from.queryset, start_from.empty_label = (
-            Dataset.objects.exclude(pk=self.instance.dataset_id),
-            "None",
-        )
+        start_from.queryset = Dataset.objects.exclude(pk=self.instance.dataset_id)
+        start_from.empty_label = "None"
         self.fields["vlm_model"].widget.attrs["placeholder"] = settings.MOCO_VLM or "off"
         self.fields["vlm_model"].widget.attrs["list"] = "model-names"
         self.fields["vlm_prompt"].required = False

@@ -130,7 +130,7 @@ def real_work(dataset: Dataset) -> tuple[list[SourceRecord], SourceRecord]:
     for offered, text, source, suggested, seconds in claims.order_by("-id").values_list(*fields)[
         :LATEST_CAPTIONS
     ]:
-        for name in {each["model"] for each in offered}:
+        for name in {offer["model"] for offer in offered}:
             records[name].name = source_name(name)
             records[name].offered += 1
         record = records[source] if source else typed

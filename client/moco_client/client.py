@@ -9,7 +9,7 @@ class Client(Connection):
 
     def datasets(self) -> list[Dataset]:
         """Return the datasets that you can see."""
-        return [Dataset(self, each["slug"]) for each in self.pages("datasets/")]
+        return [Dataset(self, dataset["slug"]) for dataset in self.pages("datasets/")]
 
     def dataset(self, slug: str) -> Dataset:
         """Return a dataset that exists."""

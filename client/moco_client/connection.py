@@ -21,7 +21,8 @@ class MocoError(Exception):
 
     def __init__(self, message: str, status: int | None = None, body: Any = None) -> None:
         super().__init__(message)
-        self.status, self.body = status, body
+        self.status = status
+        self.body = body
 
 
 class JobFailed(MocoError):
@@ -35,12 +36,14 @@ class Connection:
         self, url: str = "", token: str = "", *, progress: bool = True, timeout: float = 300
     ) -> None:
         """Without `url` and `token`, it takes the environment variables MOCO_URL and MOCO_TOKEN."""
-        url, token = url or os.environ.get("MOCO_URL", ""), token or os.environ.get("MOCO_TOKEN", "")
+        url = url or os.environ.get("MOCO_URL", "")
+        token = token or os.environ.get("MOCO_TOKEN", "")
         if not url.startswith(("http://", "https://")):
             raise MocoError("Give the server's address, such as http://127.0.0.1:8000, or set MOCO_URL.")
         if not token.strip():
             raise MocoError("Give a token from your account page, or set MOCO_TOKEN.")
-        self.url, self.progress = url.rstrip("/").removesuffix("/api/v1"), progress
+        self.url = url.rstrip("/").removesuffix("/api/v1")
+        self.progress = progress
         headers = {"Authorization": f"Token {token.strip()}"}
         self._http = httpx2.Client(base_url=f"{self.url}/api/v1/", headers=headers, timeout=timeout)
 
@@ -86,7 +89,8 @@ class Connection:
 
         Interrupting the wait leaves the job running. `post(f"jobs/{job_id}/cancel/")` stops it.
         """
-        began, pause = time.monotonic(), POLL_SECONDS[0]
+        began = time.monotonic()
+        pause = POLL_SECONDS[0]
         with self.bar() as bar:
             while True:
                 job: Job = self.get(f"jobs/{job_id}/")
@@ -97,7 +101,8 @@ class Connection:
                 if timeout is not None and time.monotonic() - began > timeout:
                     raise TimeoutError(f"Job {job_id} is still {job['status']} after {timeout:g} seconds.")
                 stage = "waiting for a worker" if job["status"] == "queued" else job["stage"]
-                bar.total, bar.n = job["total"] or None, job["done"]
+                bar.total = job["total"] or None
+                bar.n = job["done"]
                 bar.set_description(f"{job['title']} ({stage})" if stage else job["title"])
                 time.sleep(pause)
                 pause = min(1.3 * pause, POLL_SECONDS[1])

@@ -15,7 +15,9 @@ IMAGES_PER_PUSH = 200
 
 class Dataset:
     def __init__(self, connection: Connection, slug: str) -> None:
-        self.connection, self.slug, self.path = connection, slug, f"datasets/{slug}/"
+        self.connection = connection
+        self.slug = slug
+        self.path = f"datasets/{slug}/"
 
     def __repr__(self) -> str:
         return f"Dataset({self.slug!r})"
@@ -55,7 +57,8 @@ class Dataset:
 
     def suggest(self, model: str, texts: Mapping[Any, str | Sequence[str]]) -> int:
         """Store your own model's suggestions, best first, by image id or file name. Return how many."""
-        images, stored = list(texts.items()), 0
+        images = list(texts.items())
+        stored = 0
         for first in range(0, len(images), IMAGES_PER_PUSH):
             suggestions = [
                 {**({"name": image} if isinstance(image, str) else {"image": int(image)}), "text": text}

@@ -28,9 +28,9 @@ def list_files(source: Path) -> dict[str, Path]:
         real = Path(folder).resolve()
         # A link to a folder above it would never end.
         folders[:] = [
-            each
-            for each in folders
-            if each[0] != "." and not real.is_relative_to(Path(folder, each).resolve())
+            child
+            for child in folders
+            if child[0] != "." and not real.is_relative_to(Path(folder, child).resolve())
         ]
         for path in (Path(folder, name) for name in names if name[0] != "."):
             name = f"{source.name}/{path.relative_to(source).as_posix()}"
@@ -43,11 +43,13 @@ def list_files(source: Path) -> dict[str, Path]:
 
 
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
-    batch, total = list[str](), 0
+    batch = list[str]()
+    total = 0
     for name, size in sizes.items():
         if batch and (len(batch) == FILES_PER_REQUEST or total + size > BYTES_PER_REQUEST):
             yield batch
-            batch, total = [], 0
+            batch = []
+            total = 0
         batch.append(name)
         total += size
     yield batch

@@ -45,12 +45,12 @@ def require_own_images(dataset: Dataset) -> None:
 
 def derived_from(dataset: Dataset) -> list[Dataset]:
     """Return the datasets that are derived from this one, directly or not."""
-    return [each for child in dataset.derived.order_by("id") for each in (child, *derived_from(child))]
+    return [member for child in dataset.derived.order_by("id") for member in (child, *derived_from(child))]
 
 
 def relatives(dataset: Dataset) -> list[Dataset]:
     """Return the other datasets that have this one's images."""
-    return [each for each in (dataset.origin, *derived_from(dataset.origin)) if each != dataset]
+    return [member for member in (dataset.origin, *derived_from(dataset.origin)) if member != dataset]
 
 
 def with_copies(image_ids: Collection[int]) -> list[int]:

@@ -126,7 +126,7 @@ def _label_payload(label: Label) -> dict[str, Any]:
 
 
 def _details(image: Image) -> dict[str, Any]:
-    metadata = as_fields((each.name, each.value) for each in image.attributes.all())
+    metadata = as_fields((attribute.name, attribute.value) for attribute in image.attributes.all())
     labels = sorted(image.labels.all(), key=lambda label: label.pk)
     return {
         "excluded": image.excluded,

@@ -52,7 +52,8 @@ def read_rendition(sha256: str, size: str) -> bytes:
         with default_storage.open(name) as file:
             return file.read()
     except FileNotFoundError:
-        side, pixels = RENDITION_SIDES[size], settings.MOCO_MAX_IMAGE_PIXELS
+        side = RENDITION_SIDES[size]
+        pixels = settings.MOCO_MAX_IMAGE_PIXELS
         with _open_image(sha256) as original:
             data = rendition(original, max_side=side, max_pixels=pixels)
         default_storage.save(name, ContentFile(data))

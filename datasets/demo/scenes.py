@@ -25,7 +25,8 @@ class Scene:
 def draw_scene(seed: int) -> Scene:
     chance = random.Random(seed)
     ground, paint, way = (chance.choice(list(options)) for options in (GROUNDS, PAINTS, WAYS))
-    scenery, count = chance.choice(["tree", "house"]), chance.randint(1, 4)
+    scenery = chance.choice(["tree", "house"])
+    count = chance.randint(1, 4)
     vehicle, way_colour = WAYS[way]
 
     picture = _ground(chance, GROUNDS[ground])
@@ -37,7 +38,8 @@ def draw_scene(seed: int) -> Scene:
             pen.rectangle((x, middle - 2, x + 36, middle + 2), (225, 225, 215))
     labels = []
     for place in chance.sample(range(5), count):
-        x, y = 14 + place * 124 + chance.randint(0, 20), middle + chance.choice([-52, 10])
+        x = 14 + place * 124 + chance.randint(0, 20)
+        y = middle + chance.choice([-52, 10])
         box = (x, y, x + 90, y + 42)
         (_car if vehicle == "car" else _boat)(pen, box, PAINTS[paint])
         labels.append((vehicle, box))
@@ -50,7 +52,8 @@ def draw_scene(seed: int) -> Scene:
 
     jpeg = io.BytesIO()
     picture.filter(ImageFilter.GaussianBlur(0.6)).save(jpeg, "JPEG", quality=88)
-    things = f"{NUMBERS[count]} {paint} {vehicle}{'s' * (count > 1)}"
+    noun = f"{vehicle}s" if count > 1 else vehicle
+    things = f"{NUMBERS[count]} {paint} {noun}"
     verb = "are" if count > 1 else "is"
     captions = [
         f"{things.capitalize()} on a {way} through the {ground}.",

@@ -65,7 +65,8 @@ def own_claim(request: Request, claim_id: int) -> Claim:
     claim = claim_by_id.first(pk=claim_id) if claim_id <= MAX_ID else None
     if claim is None or claim.user_id != user.pk:
         raise Http404("You have no such claim.")
-    claim.user, claim.dataset = user, visible_dataset(user, pk=claim.dataset_id)
+    claim.user = user
+    claim.dataset = visible_dataset(user, pk=claim.dataset_id)
     return claim
 
 
@@ -116,7 +117,8 @@ class Renew(APIView):
     def post(self, request: Request, slug: str) -> Response:
         """Extend claims. The answer lists those that you still hold, and says why any was withdrawn."""
         user = current_user(request)
-        dataset, asked = get_dataset(user, slug), validate_request(ClaimIdsSerializer, request)["claim_ids"]
+        dataset = get_dataset(user, slug)
+        asked = validate_request(ClaimIdsSerializer, request)["claim_ids"]
         held = renew_claims(dataset=dataset, user=user, claim_ids=asked)
         lost = dataset.claims.filter(user=user, id__in=set(asked) - set(held))
         withdrawn = [{"id": pk, "reason": why.value} for pk, why in withdrawals(dataset, lost).items()]

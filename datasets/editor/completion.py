@@ -18,7 +18,8 @@ OFFERED_WORDS = 30  # by each context; rarer ones could hardly win, and are slow
 MODEL_SHARE = 0.6  # of the next word's chance, when a language model has predicted it
 # A model's next words with their chances, by the words before them.
 Predicted = Mapping[str, Mapping[str, float]]
-START, END = "\n", ""
+START = "\n"
+END = ""
 _SENTENCE_ENDS = (".", "!", "?", "。")
 
 # Chinese and Japanese have no spaces, so each of their characters is a word.
@@ -53,7 +54,8 @@ class Phrases:
     def offer(self, context: str, begun: str) -> tuple[list[tuple[str, float]], float]:
         """Return the heaviest words after `context` that start with `begun`, and the weight of all words."""
         if (context, begun) not in self._offers:
-            table, total = self.after[context], 0.0
+            table = self.after[context]
+            total = 0.0
             for weight in table.values():
                 total += weight
             matching = [pair for pair in table.items() if pair[0].startswith(begun)]
@@ -89,14 +91,17 @@ def continuation(text: str, sources: list[Phrases], predicted: Predicted | None 
         return
     yield first[0]
     more: list[str] = []
-    chance, best, kept = 1.0, 0.0, 0
+    chance = 1.0
+    best = 0.0
+    kept = 0
     for piece, share in pieces:
         chance *= share
         if chance * MAX_WORDS < best or len(more) == MAX_WORDS:
             break
         more.append(piece)
         if chance * len(more) > best:
-            best, kept = chance * len(more), len(more)
+            best = chance * len(more)
+            kept = len(more)
     yield from more[:kept]
 
 
@@ -112,12 +117,13 @@ def _pieces(text: str, sources: list[Phrases], predicted: Predicted) -> Iterator
             return
         names = (_spelling_key(key, history[-1]), key, START + key)
         known = (source.spelling[name] for name in names for source in sources if name in source.spelling)
-        word = next(chain(known, (each for each in from_model if each.lower() == key)))
+        word = next(chain(known, (offered for offered in from_model if offered.lower() == key)))
         yield word[len(begun) :] + ("" if _IS_UNSPACED.match(key) else " "), share
         if key.endswith(_SENTENCE_ENDS):  # One key never takes more than one sentence of a paragraph.
             return
         history.append(key)
-        begun, from_model = "", {}
+        begun = ""
+        from_model = {}
 
 
 def _best_next_word(

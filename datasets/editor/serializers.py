@@ -13,9 +13,11 @@ from datasets.models import Claim
 
 def claim_payload(claim: Claim, *, with_completion: bool = False) -> dict[str, Any]:
     """Return a claim's JSON, as ClaimSerializer describes it. A serializer would double a claim's cost."""
-    image, caption = claim.image, claim.caption
+    image = claim.image
+    caption = claim.caption
     image.dataset = claim.dataset  # This saves a query.
-    others, labels = undeleted_captions_of(image=image.pk), labels_of(image=image.pk)
+    others = undeleted_captions_of(image=image.pk)
+    labels = labels_of(image=image.pk)
     is_blind = image.split in claim.dataset.blind_splits
     offers = [] if is_blind else shown_offers(claim)
     in_box = prefilled(offers)

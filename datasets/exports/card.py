@@ -117,7 +117,9 @@ def _changes(release: Release) -> list[str]:
 
 
 def _facts(contents: Contents) -> list[str]:
-    snapshot, options, captions = contents.snapshot, contents.options, contents.origins.total()
+    snapshot = contents.snapshot
+    options = contents.options
+    captions = contents.origins.total()
     missing = "label" if options.holds_labels else "such caption"
     facts = [
         (

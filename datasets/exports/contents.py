@@ -57,7 +57,7 @@ class Contents:
         for image in self.frozen_images():
             # Every split counts here, so that choosing splits does not change ids.
             self._high_image_ids |= high_ids([image.external_id])
-            self._high_caption_ids |= high_ids(each.external_id for each in image.captions)
+            self._high_caption_ids |= high_ids(caption.external_id for caption in image.captions)
             self._add_licence(image)
             self.class_names.update(label.name for label in image.labels)
             for caption in image.captions:
@@ -123,12 +123,12 @@ class Contents:
                 continue
             captions = [
                 ExportedCaption(
-                    exported_id(each.id, each.external_id, self._high_caption_ids),
-                    each.text,
-                    each.origin,
-                    self.annotators[each.author_id],
+                    exported_id(caption.id, caption.external_id, self._high_caption_ids),
+                    caption.text,
+                    caption.origin,
+                    self.annotators[caption.author_id],
                 )
-                for each in self._captions(image)
+                for caption in self._captions(image)
             ]
             yield ExportedImage(
                 self.image_id(image),
@@ -204,7 +204,7 @@ class Contents:
         if self.options.holds_labels:
             return []
         if self.options.approved_only:
-            return [each for each in image.captions if each.status == Caption.Status.APPROVED]
+            return [caption for caption in image.captions if caption.status == Caption.Status.APPROVED]
         return image.captions
 
     def _labels(self, image: FrozenImage) -> list[Box]:
@@ -223,8 +223,10 @@ class Contents:
         return self.options.holds_labels and not image.labels and Image.BACKGROUND in image.metadata
 
     def _count(self, image: FrozenImage) -> None:
-        captions, labels = self._captions(image), self._labels(image)
-        self.labels_left_out += self.options.holds_labels * (len(image.labels) - len(labels))
+        captions = self._captions(image)
+        labels = self._labels(image)
+        if self.options.holds_labels:
+            self.labels_left_out += len(image.labels) - len(labels)
         if not (captions or labels or self._is_background(image)):
             self.images_left_out += 1
             return
@@ -246,7 +248,7 @@ class Contents:
     def _add_licence(self, image: FrozenImage) -> None:
         key = _licence_key(image.metadata)
         if key and key not in self.licences:
-            used = {each["id"] for each in self.licences.values()}
+            used = {licence["id"] for licence in self.licences.values()}
             number = kept_id(key[0])
             if number is None or number in used:  # two imported files can number their licences alike
                 number = max(used | {100}) + 1

@@ -66,7 +66,8 @@ def _is_our_zip(path: Path) -> bool:
 
 
 def _replace_export(draft: Path, out: Path) -> None:
-    new, old = _checksums(draft), _checksums(out)
+    new = _checksums(draft)
+    old = _checksums(out)
     for name in new:
         if (out / name).exists() and _checksum(out / name) not in (old.get(name), new[name]):
             raise MocoError(
@@ -86,7 +87,7 @@ def _checksums(folder: Path) -> dict[str, str]:
     with suppress(OSError, ValueError, KeyError, TypeError):
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["generator"] == GENERATOR:
-            listed = {each["path"]: each["sha256"] for each in manifest["files"]}
+            listed = {file["path"]: file["sha256"] for file in manifest["files"]}
             return listed | {MANIFEST: _checksum(folder / MANIFEST)}
     return {}
 

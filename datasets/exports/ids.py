@@ -28,7 +28,7 @@ def id_key(external_id: str) -> int | str:
 def high_ids(external_ids: Iterable[str]) -> set[int]:
     """Return the imported ids that lie in the range of generated ones, which must avoid them."""
     return {
-        kept for each in external_ids if len(each) > 9 and (kept := kept_id(each)) and kept > OWN_IDS_FROM
+        kept for text in external_ids if len(text) > 9 and (kept := kept_id(text)) and kept > OWN_IDS_FROM
     }
 
 

@@ -67,10 +67,10 @@ def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
     category_ids = {category.name: category.id for category in contents.categories}
     instances = partial(coco.instances_json, category_ids=category_ids, ids=itertools.count(1))
     annotations = instances if kind == "instances" else coco.captions_json
-    licences = sorted(contents.licences.values(), key=lambda each: each["id"])
+    licences = sorted(contents.licences.values(), key=lambda licence: licence["id"])
     own_licence = None  # for the images that came with none
     if licence := contents.details.licence:
-        own_licence = max((each["id"] for each in licences), default=0) + 1
+        own_licence = max((licence["id"] for licence in licences), default=0) + 1
         licences.append({"id": own_licence, "name": licence, "url": licence if "://" in licence else ""})
     with _Spools(",\n") as spools:
         for image in images:
@@ -173,7 +173,8 @@ def _sidecars(contents: Contents, images: Iterable[ExportedImage]) -> Files:
 
 def _results(contents: Contents, images: Iterable[ExportedImage]) -> Files:
     """Suggestions are not part of a snapshot, so these are the ones stored now."""
-    options, snapshot = contents.options, contents.snapshot
+    options = contents.options
+    snapshot = contents.snapshot
     rows = Suggestion.objects.filter(image__dataset=snapshot.dataset).order_by("-rank")
     first = dict(
         (rows.filter(model=options.model) if options.model else rows).values_list("image_id", "text")
@@ -186,9 +187,10 @@ def _results(contents: Contents, images: Iterable[ExportedImage]) -> Files:
         source = f" from {options.model}" if options.model else ""
         raise MocoError(f"These images have no suggestions{source}. Pre-caption them first.")
     contents.counts = {
-        split: Counter(images=len(each), captions=len(each)) for split, each in by_split.items()
+        split: Counter(images=len(results), captions=len(results)) for split, results in by_split.items()
     }
-    contents.origins, contents.models = Counter({"model output": sum(map(len, by_split.values()))}), Counter()
+    contents.origins = Counter({"model output": sum(map(len, by_split.values()))})
+    contents.models = Counter()
     contents.images_left_out = contents.words = 0
     contents.guideline_versions.clear()
     for split, results in sorted(by_split.items()):

@@ -63,7 +63,7 @@ def images_with_text(query: str) -> RawSQL:
         return RawSQL("SELECT 0 AS id WHERE 1 = 0", [])
     # Folding has removed all quotes and operators, so the words cannot be taken for query syntax.
     if connection.vendor == "sqlite":
-        match = " ".join(f'"{" ".join(words)}"{"*" * is_open}' for words, is_open in phrases)
+        match = _fts5_query(phrases)
         # A row's id holds its image's id, which saves a look-up for every matching caption.
         return RawSQL("SELECT rowid >> 32 AS id FROM caption_index WHERE caption_index MATCH %s", [match])
     sql = f"SELECT image_id AS id FROM {_LIVE_CAPTIONS} AND {_MATCHES}"
@@ -112,9 +112,19 @@ def _patterns(phrases: list[tuple[list[str], bool]]) -> list[str]:
 
 
 def _tsquery(phrases: list[tuple[list[str], bool]]) -> str:
-    return " & ".join(
-        " <-> ".join(f"'{word}'" for word in words) + ":*" * is_open for words, is_open in phrases
-    )
+    terms = []
+    for words, is_open in phrases:
+        phrase = " <-> ".join(f"'{word}'" for word in words)
+        terms.append(f"{phrase}:*" if is_open else phrase)
+    return " & ".join(terms)
+
+
+def _fts5_query(phrases: list[tuple[list[str], bool]]) -> str:
+    terms = []
+    for words, is_open in phrases:
+        phrase = " ".join(words)
+        terms.append(f'"{phrase}"*' if is_open else f'"{phrase}"')
+    return " ".join(terms)
 
 
 def best_match(query: str, texts: list[str]) -> str:

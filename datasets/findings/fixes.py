@@ -38,12 +38,12 @@ def best_first(images: Sequence[Image]) -> list[Image]:
     """Sort copies with the one to keep first. A held-out copy wins, so its captions never reach training."""
     return sorted(
         images,
-        key=lambda each: (
-            each.excluded,
-            _KEEP_PRIORITY.index(Split(each.split)),
-            -each.width * each.height,
-            -each.caption_count,
-            each.pk,
+        key=lambda image: (
+            image.excluded,
+            _KEEP_PRIORITY.index(Split(image.split)),
+            -image.width * image.height,
+            -image.caption_count,
+            image.pk,
         ),
     )
 
@@ -60,7 +60,8 @@ def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]
 
     A group can be a chain of overlapping frames, whose ends have nothing in common.
     """
-    with_hash, matched = defaultdict(list), defaultdict(set)
+    with_hash = defaultdict(list)
+    matched = defaultdict(set)
     for image in images:
         if not image.excluded:
             with_hash[image.sha256].append(image.pk)
@@ -69,7 +70,7 @@ def copies_of(finding: Finding, images: Sequence[Image]) -> dict[int, list[int]]
         matched[second].add(first)
     copies: dict[int, list[int]] = {}
     for sha256, ids in with_hash.items():
-        alike = [pk for each in (sha256, *matched[sha256]) for pk in with_hash.get(each, ())]
+        alike = [pk for twin in (sha256, *matched[sha256]) for pk in with_hash.get(twin, ())]
         copies |= {pk: [other for other in alike if other != pk] for pk in ids if len(alike) > 1}
     return copies
 
@@ -129,7 +130,8 @@ def dismiss_finding(*, finding: Finding) -> None:
     if finding.kind == Kind.NEAR_DUPLICATE:
         # Images that are not the same cannot leak. The next audit finds any identical ones among them.
         for leak in _leaks_among(finding).filter(state=State.OPEN):
-            leak.state, leak.evidence["dismissed_with"] = State.DISMISSED, finding.pk
+            leak.state = State.DISMISSED
+            leak.evidence["dismissed_with"] = finding.pk
             leak.save()
 
 
@@ -137,10 +139,10 @@ def dismiss_finding(*, finding: Finding) -> None:
 def reopen_finding(*, finding: Finding) -> None:
     """Undo a dismissal, also of the leaks that went with it."""
     leaks = _leaks_among(finding).filter(evidence__dismissed_with=finding.pk)
-    for each in [finding, *leaks]:
-        each.evidence.pop("dismissed_with", None)
-        Finding.objects.filter(pk=each.pk, state=State.DISMISSED).update(
-            state=State.OPEN, evidence=each.evidence
+    for fixed in [finding, *leaks]:
+        fixed.evidence.pop("dismissed_with", None)
+        Finding.objects.filter(pk=fixed.pk, state=State.DISMISSED).update(
+            state=State.OPEN, evidence=fixed.evidence
         )
     finding.refresh_from_db()
 
@@ -175,17 +177,18 @@ def _edits(finding: Finding, choice: str) -> list[Edit]:
     seen = dict(finding.evidence["captions"])
     captions = Caption.objects.filter(id__in=id_list(seen), status__in=Caption.LIVE).order_by("id")
     if choice == "correct":
-        word, correction = finding.evidence["word"], finding.evidence["correction"]
+        word = finding.evidence["word"]
+        correction = finding.evidence["correction"]
         correct = replacer(find=word, replacement=correction, mode="word", match_case=False)
         return list(rewrite_captions(captions, correct))
-    unchanged = [each for each in captions if digest(each.text) == seen[each.pk]]
+    unchanged = [caption for caption in captions if digest(caption.text) == seen[caption.pk]]
     if choice == "delete":
         if len(unchanged) < len(seen):
             raise MocoError("These captions have changed since the audit. Run it again.")
-        return [change_status(each, Caption.Status.DELETED, "A repeat.") for each in unchanged[1:]]
+        return [change_status(caption, Caption.Status.DELETED, "A repeat.") for caption in unchanged[1:]]
     if not unchanged:
         raise MocoError("These captions have changed since the audit. Run it again.")
-    return list(send_back(captions.filter(id__in=[each.pk for each in unchanged]), finding.message))
+    return list(send_back(captions.filter(id__in=[caption.pk for caption in unchanged]), finding.message))
 
 
 def _caption_moves(others: QuerySet[Image], kept_id: int) -> Iterator[Edit]:

@@ -15,7 +15,8 @@ from datasets.models.dataset import LEARNING_SPLITS
 from worker.db.bulk import insert_rows, update_rows
 from worker.db.id_lists import id_list
 
-Kind, State = Finding.Kind, Finding.State
+Kind = Finding.Kind
+State = Finding.State
 Member = Finding.images.through
 COPIES = (Kind.DUPLICATE, Kind.NEAR_DUPLICATE)
 
@@ -36,7 +37,10 @@ class FindingDraft(NamedTuple):
 
     @property
     def evidence(self) -> dict[str, Any]:
-        return {"captions": [[each.id, digest(each.text)] for each in self.captions], **(self.details or {})}
+        return {
+            "captions": [[caption.id, digest(caption.text)] for caption in self.captions],
+            **(self.details or {}),
+        }
 
     @property
     def key(self) -> str:
@@ -58,14 +62,14 @@ def record_findings(*, dataset: Dataset, kind: str, found: Iterable[FindingDraft
     """Replace the open findings of one kind. What is found again keeps its row, and stays dismissed."""
     stored = dataset.findings.filter(kind=kind)
     known = {key: (pk, state) for key, pk, state in stored.values_list("key", "id", "state")}
-    current = {each.key: each for each in found}
+    current = {draft.key: draft for draft in found}
     gone = [pk for key, (pk, state) in known.items() if key not in current and state == State.OPEN]
     stored.filter(id__in=id_list(gone)).delete()
-    current = {key: each for key, each in current.items() if known.get(key, (0, ""))[1] != State.DISMISSED}
+    current = {key: draft for key, draft in current.items() if known.get(key, (0, ""))[1] != State.DISMISSED}
     columns = ["score", "message", "evidence", "state"]
     values = {
-        key: (float(each.score), each.message, json.dumps(each.evidence), State.OPEN.value)
-        for key, each in current.items()
+        key: (float(draft.score), draft.message, json.dumps(draft.evidence), State.OPEN.value)
+        for key, draft in current.items()
     }
     update_rows(Finding, columns, [(*row, known[key][0]) for key, row in values.items() if key in known])
     new = [(*row, dataset.pk, str(kind), key) for key, row in values.items() if key not in known]
@@ -75,7 +79,7 @@ def record_findings(*, dataset: Dataset, kind: str, found: Iterable[FindingDraft
     Member.objects.filter(finding__in=id_list(ids[key] for key in current)).delete()
     existing = existing_image_ids({pk for finding in current.values() for pk in finding.image_ids})
     members = [
-        (ids[key], pk) for key, each in current.items() for pk in existing.intersection(each.image_ids)
+        (ids[key], pk) for key, draft in current.items() for pk in existing.intersection(draft.image_ids)
     ]
     insert_rows(Member, ["finding_id", "image_id"], members)
 

@@ -42,9 +42,9 @@ def alike_captions(captions: Sequence[CaptionRow]) -> Iterator[FindingDraft]:
     for caption in captions:
         by_image[caption.image_id].append(caption)
     for image_id, own in by_image.items():
-        if len(own) < MIN_ALIKE or len({dedupe_key(each.text) for each in own}) == 1:
+        if len(own) < MIN_ALIKE or len({dedupe_key(caption.text) for caption in own}) == 1:
             continue
-        pairs = combinations([content_words(each.text) for each in own], 2)
+        pairs = combinations([content_words(caption.text) for caption in own], 2)
         least = min(2 * len(one & other) / max(1, len(one) + len(other)) for one, other in pairs)
         if least >= ALIKE_SHARE:
             message = (
@@ -57,9 +57,11 @@ def length_outliers(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterato
     for caption in captions:
         words = count_words(caption.text)
         if words < dataset.min_words:
-            score, limit = dataset.min_words / max(words, 0.5), f"at least {dataset.min_words}"
+            score = dataset.min_words / max(words, 0.5)
+            limit = f"at least {dataset.min_words}"
         elif words > dataset.max_words:
-            score, limit = words / max(dataset.max_words, 1), f"at most {dataset.max_words}"
+            score = words / max(dataset.max_words, 1)
+            limit = f"at most {dataset.max_words}"
         else:
             continue
         message = f"The caption has {words:,} word{pluralize(words)}; the dataset asks for {limit}."
@@ -95,12 +97,12 @@ def typos(dataset: Dataset, captions: Sequence[CaptionRow]) -> Iterator[FindingD
         for word in set(spelling.checked_words(caption.text)) - usage.known:
             having[word].append(caption)
     for word, found in having.items():
-        if correction := usage.correction(word, [each.text for each in found]):
+        if correction := usage.correction(word, [caption.text for caption in found]):
             where = f"{len(found):,} caption{pluralize(len(found))}"
             message = f"“{word}” may be a typo for “{correction}”, in {where}."
             # The more often the dataset has the correction, the surer it is.
             odds = min(usage.uses[part] for part in correction.split()) / usage.uses[word]
-            image_ids = sorted({each.image_id for each in found})
+            image_ids = sorted({caption.image_id for caption in found})
             details = {"word": word, "correction": correction}
             yield FindingDraft(Kind.SPELLING, image_ids, odds / (1 + odds), message, found, details)
 
@@ -136,8 +138,8 @@ class WordUsage:
         neighbours = [
             (words[at - 1], words[at + 1])
             for words in map(_words, texts)
-            for at, each in enumerate(words)
-            if each == word
+            for at, other in enumerate(words)
+            if other == word
         ]
 
         def likelihood(other: str) -> tuple[bool, float]:
@@ -153,7 +155,7 @@ class WordUsage:
         near = process.extract(
             word, self._familiar, scorer=OSA.distance, score_cutoff=max_distance, limit=None
         )
-        return max((each for each, *_ in near if each != word), key=likelihood, default="")
+        return max((candidate for candidate, *_ in near if candidate != word), key=likelihood, default="")
 
     def _split(self, word: str) -> str:
         """Two of the dataset's words that lack the space between them."""

@@ -65,5 +65,6 @@ def karpathy_file(dataset: str, images: Iterable[ExportedImage]) -> Iterator[str
             "sentences": sentences,
             **({"metadata": image.fields} if image.fields else {}),
         }
-        yield ",\n" * (position > 0) + json.dumps(record, separators=(",", ":"))
+        separator = ",\n" if position else ""
+        yield separator + json.dumps(record, separators=(",", ":"))
     yield "\n]}\n"

@@ -26,12 +26,16 @@ class Guidelines:
 
     @property
     def version(self) -> str:
-        content = json.dumps([self.text, [each.pk for each in self.examples]])
+        content = json.dumps([self.text, [example.pk for example in self.examples]])
         return hashlib.sha256(content.encode()).hexdigest()
 
     @property
     def new_examples(self) -> list[GuidelineExample]:
-        return [each for each in self.examples if self.reading and each.pk not in self.reading.example_ids]
+        return [
+            example
+            for example in self.examples
+            if self.reading and example.pk not in self.reading.example_ids
+        ]
 
     @property
     def changes(self) -> list[tuple[str, str]]:

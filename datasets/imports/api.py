@@ -113,7 +113,8 @@ class WaitingSerializer(serializers.ModelSerializer):
 
 
 def _named_files(values: dict[str, Any]) -> list[tuple[str, File]]:
-    files, names = values["file"], values["name"]
+    files = values["file"]
+    names = values["name"]
     if names and len(names) != len(files):
         raise MocoError("Send one name with each file, or none at all.")
     names = names or [file.name for file in files]

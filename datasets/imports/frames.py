@@ -46,7 +46,8 @@ class Frames:
         if not clips:
             return source
         spool = stack.enter_context(tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR))  # noqa: SIM115
-        problems, first = list(source.problems), len(self.files)
+        problems = list(source.problems)
+        first = len(self.files)
         names = _ClipNames(self.slug)
         for file in clips:
 

@@ -43,7 +43,8 @@ from moco_common.languages import main_language
 from worker.context import JobContext
 
 # A batch is one transaction, and on SQLite annotators wait for it.
-BATCH_IMAGES, BATCH_FILES = 1000, 250
+BATCH_IMAGES = 1000
+BATCH_FILES = 250
 BATCH_ROWS = 5000
 ADDED_COUNTS = (
     "images_added",
@@ -85,7 +86,9 @@ class Importer:
         self._only_files = only_files
         self._state_key = f"added to {slug}" if only_files else "added"
         self.frames = frames or Frames()
-        self.job, self.options, self.report = job, options, Report()
+        self.job = job
+        self.options = options
+        self.report = Report()
         self.dataset = Dataset.objects.filter(slug=slug).first() or Dataset(slug=slug, name=slug)
         self._images = Image.objects.filter(dataset__slug=slug)
         self._writer: Writer | None = None
@@ -162,10 +165,10 @@ class Importer:
 
     def _plan(self, scan: ScanResult, outer_folder: str, known: list[KnownFile]) -> Plan:
         names_by_id = {}
-        if self.dataset.pk and any(not entry.name for each in scan.listings for entry in each.entries):
+        if self.dataset.pk and any(not entry.name for listing in scan.listings for entry in listing.entries):
             names = dict(self._images.values_list("id", "name"))
             names_by_id = {key: names[pk] for key, pk in images_by_exported_id(self.dataset).items()}
-        has_results = any(entry.suggestions for each in scan.listings for entry in each.entries)
+        has_results = any(entry.suggestions for listing in scan.listings for entry in listing.entries)
         waiting = load_pending(self.dataset.slug) if scan.images or has_results else []
         plan = Planner(scan, outer_folder, known, names_by_id).plan(waiting, self.report)
         for target in plan.targets:
@@ -184,7 +187,7 @@ class Importer:
                 incoming = self._load_item(target, names)
             except MocoError as error:
                 self.report.problem(target.file.path if target.file else target.name, None, str(error))
-                plan.missing += [each for each in target.entries if not each[0].is_waiting]
+                plan.missing += [pair for pair in target.entries if not pair[0].is_waiting]
                 continue
             incoming.forced_split = self.options.split if split_all or target.entries else ""
             if any(listing is not self.frames.entries for listing, _ in incoming.entries):
@@ -194,20 +197,22 @@ class Importer:
             rows += sum(len(entry.captions) + len(entry.labels) for _, entry in incoming.entries)
             if len(batch) >= BATCH_IMAGES or len(self._unwritten) >= BATCH_FILES or rows >= BATCH_ROWS:
                 yield list(batch.values())
-                batch, rows = {}, 0
+                batch = {}
+                rows = 0
         if batch:
             yield list(batch.values())
 
     def _load_item(self, target: PlannedImage, names: NameResolver) -> ImportItem:
         if target.file is None:
             return ImportItem(target.name, target.entries)
-        path, data = target.file.path, _read_image(target.file)
+        path = target.file.path
+        data = _read_image(target.file)
         incoming = ImportItem(target.name, target.entries, hashlib.sha256(data).hexdigest())
         incoming.default_split = split_of_folders(path)
         if known := names.known(target.name, path, incoming.sha256):
             incoming.name = known
             # What still waits did not fit this image when it came, so it is about a namesake.
-            incoming.entries = [each for each in target.entries if not each[0].is_waiting]
+            incoming.entries = [pair for pair in target.entries if not pair[0].is_waiting]
         else:
             require_own_images(self.dataset)
             measured = inspect_image(data, max_pixels=settings.MOCO_MAX_IMAGE_PIXELS)
@@ -290,7 +295,8 @@ class Importer:
             Dataset.objects.select_for_update(no_key=True).get(pk=self.dataset.pk)
 
     def _save_pending(self, missing: list[SourcedEntry]) -> None:
-        kept, named = [], Counter[str]()
+        kept = []
+        named = Counter[str]()
         for listing, entry in missing:
             entry.split = self.options.split or entry.split
             if entry.suggestions and not entry.name:
@@ -346,14 +352,15 @@ class Importer:
             sample = {
                 "image": incoming.name,
                 "split": self.options.split or max(splits) or incoming.default_split,
-                "captions": [each.text for entry in entries for each in entry.captions][:5],
+                "captions": [caption.text for entry in entries for caption in entry.captions][:5],
                 "suggestions": [text for entry in entries for text in entry.suggestions][:5],
                 "labels": sorted({box.name for entry in entries for box in entry.labels})[:10],
             }
             self.report.samples.append(sample)
 
     def _finish(self, had_labels: bool) -> None:
-        counts, notes = self.report.counts, self.report.notes
+        counts = self.report.counts
+        notes = self.report.notes
         for kind in ("images", "captions"):
             if self._writer and (count := self._writer.ids_replaced[kind]):
                 notes.append(

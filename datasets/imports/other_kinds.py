@@ -79,7 +79,8 @@ def _take_main_kind(main: Importer, table: dict[str, Any], job: JobContext) -> N
         return
     style = Style.PARAGRAPH if kind.is_long else dataset.style
     if main.options.dry_run:
-        dataset.language, dataset.style = kind.language, style
+        dataset.language = kind.language
+        dataset.style = style
         return
     with job.writing():
         change_settings(dataset=dataset, language=kind.language, style=style)

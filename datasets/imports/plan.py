@@ -47,7 +47,8 @@ class Planner:
         known: list[KnownFile],
         names_by_id: Mapping[int | str, str],
     ) -> None:
-        self._scan, self._names_by_id = scan, names_by_id
+        self._scan = scan
+        self._names_by_id = names_by_id
         self._files = {file.path: PlannedImage(file.path, file) for file in scan.images}
         self._known: dict[str, PlannedImage] = {}
         self._in_source = NameIndex(self._files, outer_folder)
@@ -67,13 +68,15 @@ class Planner:
             for entry, match, is_new in self._matches(listing):
                 if len(match.paths) == 1:
                     self._attach(listing, entry, match.paths[0], is_new)
-                    loose += [(entry, match.paths[0])] * match.is_loose
+                    if match.is_loose:
+                        loose.append((entry, match.paths[0]))
                 elif match.paths:
                     report.problem(listing.file, entry.line, _ambiguity(entry, match.paths))
                 elif not self._give_to_clip(listing, entry, report) and not listing.is_waiting:
                     missing.append((listing, entry))
             if loose:
-                (entry, path), others = loose[0], f", and {len(loose) - 1:,} more likewise" * (len(loose) > 1)
+                entry, path = loose[0]
+                others = f", and {len(loose) - 1:,} more likewise" if len(loose) > 1 else ""
                 message = (
                     f"No image is called {entry.name or entry.id}, so it was taken to be {path}{others}."
                 )
@@ -105,7 +108,8 @@ class Planner:
                 # A results file holds ids by definition. A table's image_id may be a file's number.
                 other = [path for path in match.paths if parse_name(path).stem != parse_name(name).stem]
                 rivals = [] if entry.suggestions or match.is_loose else other
-                match, is_new = Match((name, *rivals), (True, 0, True)), False
+                match = Match((name, *rivals), (True, 0, True))
+                is_new = False
             elif entry.suggestions and not entry.name and entry.id.isdigit() and self._has_imported_ids:
                 match = Match()  # where ids are in use, 7 is not 7.jpg
             yield entry, match, is_new
@@ -140,7 +144,8 @@ class Planner:
         target = self._files[path] if is_new else self._known.setdefault(path, PlannedImage(path))
         target.entries.append((listing, entry))
         if is_new and not listing.per_image:
-            name, folders = parse_name(entry.name), path.split("/")[:-1]
+            name = parse_name(entry.name)
+            folders = path.split("/")[:-1]
             depth = 0 if name.foreign else len(name.folders)
             if depth and name.path.startswith(f"{listing.file.rpartition('/')[0]}/"):
                 depth -= listing.file.count("/")  # the scanner put the file's own folder in front
@@ -151,7 +156,7 @@ class Planner:
         common = posixpath.commonpath(list(self._roots) or [""])
         roots = {root for root in self._roots if parse_split(root[:-1].rpartition("/")[2])}
         roots |= {f"{common}/"} if common else set()
-        if self._scan.is_our_export and not any(each.holds_images for each in self._scan.listings):
+        if self._scan.is_our_export and not any(listing.holds_images for listing in self._scan.listings):
             roots = {f"{parent}{split}/" for split in Split.values for parent in ("", "images/")}
         longest_first = sorted(roots, key=len, reverse=True)
         short = {
@@ -214,7 +219,9 @@ class NameResolver:
         return None
 
     def take(self, name: str, path: str, sha256: str) -> str:
-        free = next(each for each in self._candidates(name, path, sha256) if each not in self._hashes)
+        free = next(
+            candidate for candidate in self._candidates(name, path, sha256) if candidate not in self._hashes
+        )
         self._hashes[free] = sha256
         return free
 

@@ -41,10 +41,10 @@ class Report:
         )
 
     def as_result(self) -> dict[str, Any]:
-        problems = sorted(self.problems, key=lambda each: (each.file, each.line or 0))
+        problems = sorted(self.problems, key=lambda problem: (problem.file, problem.line or 0))
         return {
             **{name: self.counts[name] for name in COUNTS},
-            "problems": [each._asdict() for each in problems[:MAX_PROBLEMS]],
+            "problems": [problem._asdict() for problem in problems[:MAX_PROBLEMS]],
             "problem_count": len(problems),
             "recognised": self.recognised,
             "samples": self.samples,

@@ -68,7 +68,7 @@ def open_upload(slug: str, upload: str, limits: Limits, stack: ExitStack, encodi
         archive = open_archive(file, limits, stack, encoding)
         prefix = f"{archive.name}/" if len(zips) > 1 else ""
         sent.name = sent.name if prefix else archive.name
-        sent.files += [each._replace(path=prefix + each.path) for each in archive.files]
+        sent.files += [member._replace(path=prefix + member.path) for member in archive.files]
         sent.problems += archive.problems
     return sent
 

@@ -22,7 +22,8 @@ class Stored:
     """What a batch's images have already. Each kind is fetched only if the import has any of it."""
 
     def __init__(self, image_ids: list[int]) -> None:
-        self._ids, self._image_ids = image_ids, id_list(image_ids)
+        self._ids = image_ids
+        self._image_ids = id_list(image_ids)
 
     @cached_property
     def captions(self) -> dict[int, list[list[str]]]:
@@ -30,7 +31,8 @@ class Stored:
         rows = Caption.objects.filter(image_id__in=self._image_ids)
         captions = list(rows.values_list("image_id", "id", "version", "text"))
         revisions = Revision.objects.filter(caption__in=[pk for _, pk, version, _ in captions if version > 1])
-        earlier, found = defaultdict(list), defaultdict(list)
+        earlier = defaultdict(list)
+        found = defaultdict(list)
         for pk, text in revisions.order_by("version").values_list("caption_id", "text"):
             earlier[pk].append(spaced(text))
         for image_id, pk, _, text in captions:

@@ -88,9 +88,14 @@ class Writer:
         tags: Sequence[str],
         replace_labels: bool,
     ) -> None:
-        self._dataset, self._report, self._dry_run = dataset, report, batch is None
-        self._batch, self._batch_id, self._user = batch, batch.pk if batch else None, user
-        self._tags, self._replace_labels = tags, replace_labels
+        self._dataset = dataset
+        self._report = report
+        self._dry_run = batch is None
+        self._batch = batch
+        self._batch_id = batch.pk if batch else None
+        self._user = user
+        self._tags = tags
+        self._replace_labels = replace_labels
         self._images = Image.objects.filter(dataset_id=dataset.pk or 0)
         self._recorder: Recorder | None = None
         self.ids_replaced: Counter[str] = Counter()
@@ -99,30 +104,32 @@ class Writer:
 
     def write(self, batch: Sequence[ImportItem]) -> None:
         """Add what is new in the batch, and count it in the report. Call it in a transaction."""
-        rows = self._images.filter(name__in=[each.name for each in batch])
+        rows = self._images.filter(name__in=[item.name for item in batch])
         waited = [entry.stored_id for item in batch for _, entry in item.entries if entry.stored_id]
         if self._batch:
             slots.lock(rows)
             self._recorder = Recorder(self._batch, waited, replaces_labels=self._replace_labels)
         images = {image.name: image for image in rows.defer("created_at", "redactions", "privacy_checked")}
         stored = Stored([image.pk for image in images.values()])
-        pairs = [(self._image(each, images.get(each.name)), each) for each in batch]
+        pairs = [(self._image(item, images.get(item.name)), item) for item in batch]
         new = [image for image, _ in pairs if image.pk is None]
         own = [] if self._dataset.source_id else pairs  # A derived dataset takes only texts.
-        changed = [image for image, each in own if self._update_fields(image, each) and image.pk]
+        changed = [image for image, item in own if self._update_fields(image, item) and image.pk]
         self._hold_out_twins(new)
         self._report.counts.update(images_added=len(new), images_known=len(pairs) - len(new))
         self._report.counts["images_excluded"] += sum(image.excluded for image in images.values())
         if not self._dry_run:
             Image.objects.bulk_create(new)
             self._update(changed)
-        captions, labels, suggestions = [], [], {}
+        captions = []
+        labels = []
+        suggestions = {}
         replacements: list[Edit] = []
-        for image, each in pairs:
-            captions += self._new_captions(image, each.entries, stored)
-            if own and (labelled := self._fitted(image, each)):
+        for image, item in pairs:
+            captions += self._new_captions(image, item.entries, stored)
+            if own and (labelled := self._fitted(image, item)):
                 labels += self._new_labels(image, labelled, stored, replacements)
-            if texts := self._new_suggestions(image, each.entries, stored):
+            if texts := self._new_suggestions(image, item.entries, stored):
                 self._report.counts["suggestions_added"] += len(texts)
                 suggestions[image.pk] = [SuggestionDraft(text, IMPORTED_MODEL) for text in texts]
         self._report.counts.update(captions_added=len(captions), labels_added=len(labels))
@@ -250,7 +257,8 @@ class Writer:
     def _new_captions(self, image: Image, entries: list[SourcedEntry], stored: Stored) -> list[tuple]:
         """A stored caption accounts for one in the file if any of its versions had that text."""
         wordings = list(stored.captions.get(image.pk, ()))
-        rows, imported = [], Origin.IMPORTED.value
+        rows = []
+        imported = Origin.IMPORTED.value
         waited_in = self._recorder.first_to_say(entries) if self._recorder else {}
         captions = list(once_across_files(entries, lambda e: e.captions, lambda c: spaced(c.text)))
         self._report.counts["captions_merged"] += sum(len(e.captions) for _, e in entries) - len(captions)
@@ -308,8 +316,9 @@ class Writer:
             replacements.append(Edit(image.pk, None, {"labels": own}, {"labels": stated}))
             return []
         # A class without a box agrees with a box of that class.
-        bare, named = {each[0] for each in stated if each[1] is None}, {each[0] for each in stated}
-        if new and any(each[0] not in (named if each[1] is None else bare) for each in others):
+        bare = {label[0] for label in stated if label[1] is None}
+        named = {label[0] for label in stated}
+        if new and any(label[0] not in (named if label[1] is None else bare) for label in others):
             self._report.counts["label_conflicts"] += 1
             listing, entry = next(pair for pair in entries if pair[1].labels)
             message = (

@@ -82,7 +82,8 @@ class LabelWording(DatasetView):
     @extend_schema(request=WordingSerializer, responses=WordingSerializer)
     def put(self, request: Request, slug: str) -> Response:
         """Change what you send of the wording. Captions change at the next conversion."""
-        values, old = validate_request(WordingSerializer, request), get_wording(self.dataset)
+        values = validate_request(WordingSerializer, request)
+        old = get_wording(self.dataset)
         names = {
             name: ClassName._make(one_line(words[field]) for field in ClassName._fields)
             for name, words in values.get("names", {}).items()

@@ -14,7 +14,8 @@ from worker.db.id_lists import id_list
 
 def class_names_by_image(image_ids: Iterable[int]) -> dict[int, list[str]]:
     """Map each image id to a class name for each box, plus its classes that have no box."""
-    boxed, bare = defaultdict(list), defaultdict(set)
+    boxed = defaultdict(list)
+    bare = defaultdict(set)
     for image_id, name, xmin in Label.objects.filter(image_id__in=id_list(image_ids)).values_list(
         "image_id", "name", "xmin"
     ):

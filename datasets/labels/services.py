@@ -33,7 +33,8 @@ def edit_labels(*, image: Image, user: User, shown: str, wanted: str) -> Activit
     A crowd has `true` after its corners.
     """
     try:
-        before, rows = json.loads(shown), json.loads(wanted)
+        before = json.loads(shown)
+        rows = json.loads(wanted)
         after = [_clean_label(*row) for row in rows]
     except (ValueError, TypeError, RecursionError):
         raise MocoError("The labels cannot be read. Reload the page.") from None
@@ -79,7 +80,8 @@ def follow_labels(image_ids: list[int], **_: object) -> None:
     is_converted = Caption.objects.filter(image__dataset=dataset, origin=Origin.TEMPLATE).exists()
     if not (is_converted or suggestions.exists()):
         return
-    wording, names = get_wording(dataset), class_names_by_image(image_ids)
+    wording = get_wording(dataset)
+    names = class_names_by_image(image_ids)
     texts = {pk: wording.caption(names.get(pk, ())) for pk in image_ids}
     if max(map(len, texts.values())) > (limit := settings.MOCO_MAX_CAPTION_LENGTH):
         raise MocoError(f"These labels would make a template caption of over {limit:,} characters.")
@@ -122,7 +124,7 @@ def write_template_captions(texts: dict[int, str], dry_run: bool = False) -> Cou
 
 def _edited_by_user(caption: Caption) -> bool:
     """Approving is not editing, but returning or deleting is a decision to respect."""
-    versions = [*sorted(caption.revisions.all(), key=lambda each: each.version), caption]
+    versions = [*sorted(caption.revisions.all(), key=lambda revision: revision.version), caption]
     return bool(caption.status not in Caption.LIVE and _shown(caption)) or any(
         later.changed_by_id and later.text != earlier.text for earlier, later in pairwise(versions)
     )

@@ -54,10 +54,10 @@ class Wording:
             self.name_of(spellings.setdefault(class_key(name), name)) for name in sorted(class_names)
         )
         phrases = [
-            f"{english.number_word(count)} {each.plural}"
+            f"{english.number_word(count)} {term.plural}"
             if self.counting and count > 1
-            else f"{each.article} {each.name}".strip()
-            for each, count in sorted(counts.items(), key=lambda pair: pair[0].name.casefold())
+            else f"{term.article} {term.name}".strip()
+            for term, count in sorted(counts.items(), key=lambda pair: pair[0].name.casefold())
         ]
         if not phrases:
             return ""
@@ -103,7 +103,8 @@ class Wording:
 
     def _completed(self, class_name: str, wanted: ClassName) -> ClassName:
         """Make an article or a plural that was left as it stood follow a changed name."""
-        shown, default = self.name_of(class_name), self.default_name(class_name)
+        shown = self.name_of(class_name)
+        default = self.default_name(class_name)
         guess = default if wanted.name == default.name else self._guess(wanted.name)
         is_renamed = wanted.name != shown.name
         # An article such as "the", or none, was somebody's choice and does not depend on the name's sound.

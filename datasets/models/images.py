@@ -118,7 +118,9 @@ class Label(models.Model):
 class Attribute(models.Model):
     """A tag on an image, or a named value such as its flight. Only TAG can have several values."""
 
-    TAG, CLIP, CLIP_SECONDS = "tag", "clip", "clip_seconds"
+    TAG = "tag"
+    CLIP = "clip"
+    CLIP_SECONDS = "clip_seconds"
 
     image = models.ForeignKey(Image, models.CASCADE, related_name="attributes")
     name = models.TextField()

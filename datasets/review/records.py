@@ -112,7 +112,8 @@ def _outcome(facts: dict, user_id: int, fixed: Container[int]) -> str:
 
 def team_stats(dataset: Dataset) -> tuple[WorkStats, dict[str, WorkStats]]:
     """Return the whole team's record, and by name the record of each person who has worked in the dataset."""
-    team, days = WorkStats(), defaultdict[int, Counter[date]](Counter)
+    team = WorkStats()
+    days = defaultdict[int, Counter[date]](Counter)
     for user_id, day, captions in dataset.work_days.values_list("user", "day", "captions"):
         days[user_id][day] = captions
         team.days[day] += captions
@@ -129,8 +130,10 @@ def team_stats(dataset: Dataset) -> tuple[WorkStats, dict[str, WorkStats]]:
                 if facts["origin"]:
                     stats.origins[facts["origin"]] += 1
                     stats.outcomes[_outcome(facts, user.pk, fixed)] += 1
-                    stats.seconds += [facts["seconds"]] * (facts["seconds"] is not None)
-                    stats.fits += [facts["fit"]] * (facts["fit"] is not None)
+                    if facts["seconds"] is not None:
+                        stats.seconds.append(facts["seconds"])
+                    if facts["fit"] is not None:
+                        stats.fits.append(facts["fit"])
     for own in people.values():
         own.concerns = concerns(own, [other for other in people.values() if other is not own])
     return team, people
@@ -162,7 +165,9 @@ def concerns(own: WorkStats, others: Sequence[WorkStats]) -> list[str]:
     def against(usual: float | None, form: str = "{:.0%}") -> str:
         return "." if usual is None else f", against {form.format(usual)} for the others."
 
-    found, failed, checks = [], own.checks["failed"], own.checks.total()
+    found = []
+    failed = own.checks["failed"]
+    checks = own.checks.total()
     if failed >= MIN_FAILED_CHECKS and 3 * failed >= checks:
         found.append(f"Failed {failed} of {checks} attention checks.")
     share, usual = compare(_untouched_share)

@@ -17,8 +17,8 @@ UNSCORED = 0.25  # the share of that weight for a caption whose fit is not known
 class Risk:
     def __init__(self, dataset: Dataset) -> None:
         team, people = team_stats(dataset)
-        flagged = [each.user for each in people.values() if each.concerns]
-        new = [each.user for each in people.values() if each.captions < MIN_CAPTIONS]
+        flagged = [person.user for person in people.values() if person.concerns]
+        new = [person.user for person in people.values() if person.captions < MIN_CAPTIONS]
         hasty = max(HASTY_SECONDS, (team.median_seconds or 0) / 4)
         self._signs = {
             "poor fit": (Q(fit__score__lt=CaptionFit.POOR), 0.0),  # The fit's own term weighs this.

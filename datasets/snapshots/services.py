@@ -143,7 +143,9 @@ def frozen_images(images: QuerySet[Image]) -> Iterator[FrozenImage]:
     rows = images.order_by("id").values_list(*FrozenImage._fields[:-2]).iterator(BATCH)
     while batch := list(islice(rows, BATCH)):
         in_batch = {"image_id__in": id_list([row[0] for row in batch])}
-        labels, captions, attributes = defaultdict(list), defaultdict(list), defaultdict(list)
+        labels = defaultdict(list)
+        captions = defaultdict(list)
+        attributes = defaultdict(list)
         for image_id, name, value in Attribute.objects.filter(**in_batch).values_list(
             "image_id", "name", "value"
         ):

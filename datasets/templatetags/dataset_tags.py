@@ -21,10 +21,12 @@ register.filter(caption_kind)
 @register.simple_tag
 def word_diff(old: str, new: str) -> str:
     """Render the new text, with removed words in <del> and added words in <ins>."""
-    before, after = old.split(), new.split()
+    before = old.split()
+    after = new.split()
     parts: list[str] = []
     for change, start, end, new_start, new_end in SequenceMatcher(None, before, after, False).get_opcodes():
-        gone, came = " ".join(before[start:end]), " ".join(after[new_start:new_end])
+        gone = " ".join(before[start:end])
+        came = " ".join(after[new_start:new_end])
         if change == "equal":
             parts.append(escape(came))
             continue
@@ -57,25 +59,25 @@ def dataset_navigation(request: HttpRequest, dataset: Dataset, tab: str = "") ->
     """
     user = current_user(request)
     tabs: list[dict[str, Any]] = [
-        {"group": each.group, "label": each.label, "url": link(each.url_name, dataset), "count": 0}
-        for each in sorted(TABS, key=lambda each: (each.order, each.label))
-        if user.has_role(each.min_role)
+        {"group": tab.group, "label": tab.label, "url": link(tab.url_name, dataset), "count": 0}
+        for tab in sorted(TABS, key=lambda tab: (tab.order, tab.label))
+        if user.has_role(tab.min_role)
     ]
 
     def tab_of(path: str) -> dict[str, Any]:
-        above = (each for each in tabs if path.startswith(each["url"]))
-        return max(above, key=lambda each: len(each["url"]), default={"group": "", "count": 0})
+        above = (tab for tab in tabs if path.startswith(tab["url"]))
+        return max(above, key=lambda tab: len(tab["url"]), default={"group": "", "count": 0})
 
     for todo in todos(dataset, user, for_sidebar=True):
         tab_of(todo.url)["count"] += todo.count
     current = tab_of(link(tab, dataset) if tab else request.path)
     current["is_current"] = True
-    groups = {name: own for name in GROUPS if (own := [each for each in tabs if each["group"] == name])}
+    groups = {name: own for name in GROUPS if (own := [tab for tab in tabs if tab["group"] == name])}
     entries = [
         {
             "label": name,
             "url": own[0]["url"],
-            "count": sum(each["count"] for each in own),
+            "count": sum(tab["count"] for tab in own),
             "is_current": name == current["group"],
         }
         for name, own in groups.items()

@@ -54,7 +54,8 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
         return render(request, "message.html", context, status=404)
     form = FirstAdminForm(post_data(request))
     if form.is_valid():
-        name, password = form.cleaned_data["username"], form.cleaned_data["password"]
+        name = form.cleaned_data["username"]
+        password = form.cleaned_data["password"]
         with refusal_on(form):
             login(request, services.create_user(name=name, role=Role.ADMIN, password=password), BACKEND)
             return redirect("home")

@@ -26,7 +26,8 @@ from worker.registry import PERIODIC
 
 logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 5
-REST_FACTOR, MAX_REST_SECONDS = 10, 60
+REST_FACTOR = 10
+MAX_REST_SECONDS = 60
 RESTART_PAUSE_SECONDS = 2
 STOP_GRACE_SECONDS = 4
 EVERY_ADDRESS = ("0.0.0.0", "::")

@@ -30,7 +30,7 @@ def fetch_raw_ids(select: RawSQL) -> np.ndarray:
 
 def id_list(ids: Iterable[int]) -> RawSQL:
     """Return the ids as one SQL parameter for `id__in`, since SQLite limits the number of parameters."""
-    listed = json.dumps([int(each) for each in ids])
+    listed = json.dumps([int(pk) for pk in ids])
     if connection.vendor == "sqlite":
         return RawSQL("SELECT value FROM json_each(%s)", [listed])
     return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{listed[1:-1]}}}"])

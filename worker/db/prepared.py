@@ -27,7 +27,8 @@ class _Placeholder(Expression):
 
 class _Compiled(Generic[Row]):
     def __init__(self, queryset: QuerySet[Row]) -> None:
-        self.model, self.compiler = queryset.model, queryset.query.get_compiler(queryset.db)
+        self.model = queryset.model
+        self.compiler = queryset.query.get_compiler(queryset.db)
         self.sql, self.params = self.compiler.as_sql()
         columns = [column for column, _, _ in self.compiler.select]
         self.converters = self.compiler.get_converters(columns)
@@ -36,12 +37,14 @@ class _Compiled(Generic[Row]):
 
     def execute(self, values: dict[str, Value]) -> list[Row]:
         params = [
-            _adapted(values[each.name]) if isinstance(each, _Placeholder) else each for each in self.params
+            _adapted(values[param.name]) if isinstance(param, _Placeholder) else param
+            for param in self.params
         ]
         with connection.cursor() as cursor:
             cursor.execute(self.sql, params)
             rows = cursor.fetchall()
-        found, own = [], len(self.names)
+        found = []
+        own = len(self.names)
         for row in self.compiler.apply_converters(rows, self.converters):
             found.append(self.model.from_db(connection.alias, self.names, row[:own]))
             vars(found[-1]).update(zip(self.annotations, row[own:], strict=True))

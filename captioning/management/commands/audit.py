@@ -8,6 +8,7 @@ from captioning.audit.jobs import start_audit
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.findings.services import Kind, worklist
 from datasets.models import Image
+from moco_common.text import first_few
 from worker.commands import MocoCommand
 
 SHOWN = 3
@@ -44,7 +45,7 @@ class Command(MocoCommand):
             findings = list(group)
             lines.append(f"{Kind(kind).label}: {len(findings):,}")
             for finding in findings[:SHOWN]:
-                names = ", ".join(finding["images"][:SHOWN]) + ", …" * (len(finding["images"]) > SHOWN)
+                names = first_few(finding["images"], SHOWN)
                 lines.append(f"  {names}: {finding['message']}")
         closing = (
             "The dataset's Audit page has them all, with their fixes." if lines else "Nothing was found."

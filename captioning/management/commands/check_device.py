@@ -37,11 +37,10 @@ class Command(MocoCommand):
         from captioning.ml.device_check import MAX_LOG_ODDS_DIFFERENCE, checker_difference, compare_with_cpu
         from captioning.ml.devices import describe_device, pick_device
 
-        device, scenes = pick_device(settings.MOCO_DEVICE), list(map(draw_scene, range(IMAGES)))
-        pictures, captions = (
-            [load_image(each.jpeg) for each in scenes],
-            [list(each.captions) for each in scenes],
-        )
+        device = pick_device(settings.MOCO_DEVICE)
+        scenes = list(map(draw_scene, range(IMAGES)))
+        pictures = [load_image(scene.jpeg) for scene in scenes]
+        captions = [list(scene.captions) for scene in scenes]
         results = {}
         for method in options["method"] or [name for name in METHODS if name != "vlm" or settings.MOCO_VLM]:
             self.say(f"Checking {method} on {device}")

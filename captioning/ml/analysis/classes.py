@@ -23,7 +23,8 @@ def class_votes(
     voters = [row for row, name in enumerate(classes) if name is not None]
     index = NeighbourIndex(keys[voters], [groups[row] for row in voters])
     for rows, cosines in index.search(keys, NEIGHBOURS, groups):
-        weights, votes = np.exp(cosines / TEMPERATURE), Counter[str]()
+        weights = np.exp(cosines / TEMPERATURE)
+        votes = Counter[str]()
         for row, weight in zip(rows, weights / weights.sum(), strict=True):
             votes[str(classes[voters[row]])] += weight
         yield votes

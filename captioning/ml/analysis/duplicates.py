@@ -34,7 +34,8 @@ def find_copies(
 ) -> dict[tuple[int, int], float]:
     """Return the pairs of rows that show the same view, with their similarity."""
     view_of = lru_cache(KEPT_VIEWS)(view_of)
-    pairs, copies = likely_pairs(features, signatures, progress), {}
+    pairs = likely_pairs(features, signatures, progress)
+    copies = {}
     for done, (first, second) in enumerate(pairs):
         progress(done, len(pairs), "Comparing likely copies")
         if (score := pixel_similarity(view_of(first), view_of(second))) >= SAME:

@@ -53,14 +53,16 @@ def pixel_similarity(first: View, second: View) -> float:
 def _placements(first: View, second: View) -> Iterator[np.ndarray]:
     # Corner to corner comes first: it needs no keypoints, of which water and sand have few.
     yield np.array([[second.size[0] / first.size[0], 0, 0], [0, second.size[1] / first.size[1], 0]])
-    (points, descriptors), (other_points, other_descriptors) = first.keypoints, second.keypoints
+    points, descriptors = first.keypoints
+    other_points, other_descriptors = second.keypoints
     if min(len(points), len(other_points)) < MIN_MATCHES:
         return
     nearest = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(descriptors, other_descriptors, k=2)
     clear = [best for best, runner_up in nearest if best.distance < 0.85 * runner_up.distance]
     if len(clear) < MIN_MATCHES:
         return
-    here, there = points[[each.queryIdx for each in clear]], other_points[[each.trainIdx for each in clear]]
+    here = points[[match.queryIdx for match in clear]]
+    there = other_points[[match.trainIdx for match in clear]]
     placement, agreeing = cv2.estimateAffinePartial2D(here, there, maxIters=300)
     if placement is not None and agreeing.sum() >= MIN_MATCHES:
         yield placement
@@ -73,7 +75,8 @@ def _correlation(first: View, second: View, placement: np.ndarray) -> float:
         return 0.0
     placed = cv2.warpAffine(first.grey, placement, second.size, borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.erode(cv2.resize(covered, COMPARED_SIZE), np.ones((3, 3), np.uint8)) > 0
-    one, other = _detail(placed)[inside], _detail(second.grey)[inside]
+    one = _detail(placed)[inside]
+    other = _detail(second.grey)[inside]
     return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1))
 
 

@@ -15,7 +15,8 @@ def project(vectors: np.ndarray) -> np.ndarray:
 
     if len(vectors) < 4:
         return np.eye(len(vectors), 2)
-    rows, random = evenly_spaced(len(vectors), MAX_LANDMARKS), np.random.default_rng(0)
+    rows = evenly_spaced(len(vectors), MAX_LANDMARKS)
+    random = np.random.default_rng(0)
     tsne = TSNE(perplexity=min(PERPLEXITY, (len(rows) - 1) / 3), max_iter=500, random_state=0)
     # The noise gives t-SNE two directions to start from, even if all images are the same.
     landmarks = np.pad(vectors[rows], ((0, 0), (0, 1)))

@@ -11,7 +11,8 @@ def closest_pairs(
     vectors: np.ndarray, *, each: int, floor: float, report: Callable[[int], None] = lambda done: None
 ) -> Iterator[tuple[int, int]]:
     """Pair every row with up to `each` nearest others whose cosine is `floor` or more. A pair comes once."""
-    seen, rows = set(), range(len(vectors))
+    seen = set()
+    rows = range(len(vectors))
     for row, (others, cosines) in enumerate(NeighbourIndex(vectors, rows).search(vectors, each, rows)):
         report(row)
         for other in others[cosines >= floor].tolist():

@@ -19,7 +19,9 @@ class ClipEncoder(ImageEncoder, TextEncoder):
     def __init__(self, name: str, device: torch.device) -> None:
         import open_clip
 
-        architecture, tag, published = name.removeprefix(CLIP_PREFIX), None, {}
+        architecture = name.removeprefix(CLIP_PREFIX)
+        tag = None
+        published = {}
         if not architecture.startswith(("hf-hub:", "local-dir:")):
             architecture, _, tag = architecture.partition(":")
             if not (published := open_clip.get_pretrained_cfg(architecture, tag)):

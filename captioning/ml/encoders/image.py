@@ -91,7 +91,8 @@ class Dinov2Encoder(ImageEncoder):
     """DINOv2: its class token and its mean patch token, joined."""
 
     SIDE = 224
-    MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    MEAN = (0.485, 0.456, 0.406)
+    DEVIATION = (0.229, 0.224, 0.225)
 
     def __init__(self, name: str, device: torch.device) -> None:
         from transformers import AutoModel
@@ -119,7 +120,8 @@ class CnnEncoder(ImageEncoder):
 
         with loading(name):
             model: Any = timm.create_model(name.removeprefix(TIMM_PREFIX), pretrained=True)
-        self.name, self.device = name, device
+        self.name = name
+        self.device = device
         self.model = model.eval().requires_grad_(False).to(device)
         published = self.model.pretrained_cfg
         self.side: int = published["input_size"][-1]

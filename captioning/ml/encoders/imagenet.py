@@ -19,7 +19,9 @@ def synsets(classes: int = 1000) -> list[Synset]:
     subset = infer_imagenet_subset({"num_classes": classes})
     if subset is None:
         return []
-    info, uses, found = ImageNetInfo(subset), Counter[str](), []
+    info = ImageNetInfo(subset)
+    uses = Counter[str]()
+    found = []
     for number in range(classes):
         names = info.index_to_description(number)
         definition = info.index_to_description(number, detailed=True).removeprefix(f"{names}: ")
@@ -31,4 +33,4 @@ def synsets(classes: int = 1000) -> list[Synset]:
 
 
 def class_names(classes: int) -> list[str]:
-    return [each.label for each in synsets(classes)]
+    return [synset.label for synset in synsets(classes)]

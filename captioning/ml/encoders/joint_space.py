@@ -43,8 +43,11 @@ def fit_joint_space(
     targets = np.zeros((len(features), texts.shape[1]))
     np.add.at(targets, owners, texts)
     targets /= np.bincount(owners)[:, None]
-    mean, deviation, text_mean = features.mean(axis=0), features.std(axis=0) + 1e-6, targets.mean(axis=0)
-    inputs, targets = (features - mean) / deviation, targets - text_mean
+    mean = features.mean(axis=0)
+    deviation = features.std(axis=0) + 1e-6
+    text_mean = targets.mean(axis=0)
+    inputs = (features - mean) / deviation
+    targets = targets - text_mean
 
     # One decomposition gives every penalty's fit, and its leave-one-out predictions in closed form.
     variances, axes = np.linalg.eigh(inputs.T @ inputs)
@@ -56,9 +59,9 @@ def fit_joint_space(
         leverage = (scaled * rotated).sum(axis=1, keepdims=True) + 1 / len(inputs)
         return targets - (targets - scaled @ covariance) / np.maximum(1 - leverage, 1e-9)
 
-    penalty = min(_PENALTIES * inputs.shape[1], key=lambda each: ((left_out(each) - targets) ** 2).sum())
+    penalty = min(_PENALTIES * inputs.shape[1], key=lambda value: ((left_out(value) - targets) ** 2).sum())
     weights = (axes / (variances + penalty)) @ covariance / deviation[:, None]
-    space = JointSpace(*(each.astype(np.float32) for each in (mean, weights, text_mean)))
+    space = JointSpace(*(array.astype(np.float32) for array in (mean, weights, text_mean)))
     return space, l2_normalize(left_out(penalty))
 
 

@@ -103,7 +103,7 @@ def _bfloat16_attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, scaling: float, **_: Any
 ) -> tuple[Tensor, None]:
     """Attend over (image, head, place, width). For a whole tile, a CPU's fused kernel takes twice as long."""
-    parts = (each.bfloat16().split(_HEADS_AT_ONCE, dim=1) for each in (query * scaling, key, value))
+    parts = (tensor.bfloat16().split(_HEADS_AT_ONCE, dim=1) for tensor in (query * scaling, key, value))
     heads = [
         (queries @ keys.mT).softmax(dim=-1) @ values for queries, keys, values in zip(*parts, strict=True)
     ]

@@ -24,11 +24,15 @@ def grad_cam(encoder: ImageEncoder, space: JointSpace, image: Image.Image, phras
     with encoder.last_feature_map().register_forward_hook(keep), torch.enable_grad():
         features = encoder.features(encoder.pixels(square)[None].to(encoder.device))[0]
         match = features @ torch.tensor(space.weights @ phrase, device=encoder.device)
-        values, gradient = outputs[0][0].detach(), torch.autograd.grad(match, outputs[0])[0][0]
+        values = outputs[0][0].detach()
+        gradient = torch.autograd.grad(match, outputs[0])[0][0]
     if values.ndim == 3:  # a ResNet's (channel, row, column)
-        values, gradient = values.flatten(1).T, gradient.flatten(1).T
+        values = values.flatten(1).T
+        gradient = gradient.flatten(1).T
     side = math.isqrt(len(values))
-    values, gradient = values[-(side**2) :], gradient[-(side**2) :]  # without a transformer's class token
+    # This leaves out a transformer's class token.
+    values = values[-(side**2) :]
+    gradient = gradient[-(side**2) :]
     heat = (values @ gradient.mean(dim=0)).reshape(side, side).cpu().numpy()
     heat = np.maximum(heat - heat.mean(), 0)
     return heat / max(heat.max(), 1e-12)

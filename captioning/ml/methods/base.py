@@ -54,7 +54,7 @@ class CaptionModel(TrainableModule):
         features = image_encoder(self.config.encoder, self.device).encode_images(pictures)
         count = len(pictures)
         return Examples(
-            [sha256] * count, features, [list(captions)] * count, [each.copy for each in pictures]
+            [sha256] * count, features, [list(captions)] * count, [picture.copy for picture in pictures]
         )
 
     def report(self, validation: Examples) -> dict[str, Any]:

@@ -39,21 +39,21 @@ def beam_search(
     for step in range(max_tokens):
         banned = [*never, end] if step == 0 else list(never)  # No caption is empty.
         gains, choices = _best_next(decoder, states, ended, beams, end, banned)
-        totals, lengths = totals[..., None] + gains, lengths + ~ended
+        totals = totals[..., None] + gains
+        lengths = lengths + ~ended
         scores, best = (totals / lengths[..., None]).flatten(1).topk(min(beams, totals[0].numel()))
         parent = torch.arange(len(images), device=device)[:, None], best // choices.shape[-1]
-        newest, totals = choices.flatten(1).gather(1, best), totals.flatten(1).gather(1, best)
+        newest = choices.flatten(1).gather(1, best)
+        totals = totals.flatten(1).gather(1, best)
         tokens = torch.cat([tokens[parent], newest[..., None]], dim=-1)
-        lengths, attention_mask, ended = (
-            lengths[parent],
-            attention_mask[parent],
-            (newest == end) | scores.isinf(),
-        )
+        lengths = lengths[parent]
+        attention_mask = attention_mask[parent]
+        ended = (newest == end) | scores.isinf()
 
         finished = ended.all(dim=1) | (step == max_tokens - 1)
         if finished.any():
             for image, rows, values in zip(
-                *(each[finished].tolist() for each in (images, tokens, scores)), strict=True
+                *(tensor[finished].tolist() for tensor in (images, tokens, scores)), strict=True
             ):
                 found = zip(rows, values, strict=True)
                 results[image] = [
@@ -64,7 +64,7 @@ def beam_search(
                 break
             cache.batch_select_indices(going)
             images, tokens, totals, lengths, attention_mask, ended = (
-                each[going] for each in (images, tokens, totals, lengths, attention_mask, ended)
+                tensor[going] for tensor in (images, tokens, totals, lengths, attention_mask, ended)
             )
 
         itself = torch.eye(tokens.shape[1], dtype=torch.bool, device=device).expand(len(images), -1, -1)
@@ -84,5 +84,6 @@ def _best_next(
     gains = best.values.new_full((*ended.shape, best.values.shape[-1]), -torch.inf)
     gains[..., 0] = 0
     choices = torch.full_like(gains, end, dtype=torch.long)
-    gains[~ended], choices[~ended] = best.values, best.indices
+    gains[~ended] = best.values
+    choices[~ended] = best.indices
     return gains, choices

@@ -53,7 +53,8 @@ class Detector:
         """A class name and a score for each object, surest first."""
         with autocast(self.device, fast_dtype(self.device)):
             output = self.model(**self.processor(images=image, return_tensors="pt").to(self.device))
-        output.logits, output.pred_boxes = output.logits.float(), output.pred_boxes.float()
+        output.logits = output.logits.float()
+        output.pred_boxes = output.pred_boxes.float()
         found = self.processor.post_process_object_detection(output, threshold=DETECTION_THRESHOLD)[0]
         names = [self.model.config.id2label[label] for label in found["labels"].tolist()]
         return sorted(zip(names, found["scores"].tolist(), strict=True), key=lambda pair: -pair[1])

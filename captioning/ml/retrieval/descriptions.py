@@ -47,10 +47,13 @@ def pretrained_fits(
     joint: np.ndarray, captions: Sequence[Sequence[str]], encode: TextEncoding, encode_joint: TextEncoding
 ) -> list[Fit]:
     """Score each image's captions in the pretrained space, which needs no captions to learn from."""
-    texts, cuts = [text for own in captions for text in own], np.cumsum([len(own) for own in captions])[:-1]
-    images, sentences = joint.astype(np.float32), encode(texts).astype(np.float32)
+    texts = [text for own in captions for text in own]
+    cuts = np.cumsum([len(own) for own in captions])[:-1]
+    images = joint.astype(np.float32)
+    sentences = encode(texts).astype(np.float32)
     if len(images) >= MIN_CENTRED:  # A caption of some other image then scores about 0.
-        images, sentences = images - images.mean(axis=0), sentences - sentences.mean(axis=0)
+        images = images - images.mean(axis=0)
+        sentences = sentences - sentences.mean(axis=0)
     pairs = zip(
         l2_normalize(images), np.split(encode_joint(texts), cuts), np.split(sentences, cuts), strict=True
     )

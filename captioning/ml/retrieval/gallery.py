@@ -72,7 +72,9 @@ class Gallery:
         """
         for rows, cosines in self.index.search(self._keys(images.features), NEIGHBOURS, images.hashes):
             kept = np.array([bool(self.captions[row]) for row in rows], dtype=bool)
-            rows, cosines, keys = rows[kept], cosines[kept], self.index.keys[rows[kept]]
+            rows = rows[kept]
+            cosines = cosines[kept]
+            keys = self.index.keys[rows]
             kernel = np.exp(SHARPNESS * (keys @ keys.T - 1)) + RIDGE * np.eye(len(rows), dtype=np.float32)
             weights = np.linalg.solve(kernel, np.exp(SHARPNESS * (cosines - 1)))
             order = np.argsort(-weights, kind="stable")

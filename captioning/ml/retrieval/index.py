@@ -12,7 +12,8 @@ from captioning.ml.retrieval.approximate import HAS_FAISS, Shortlister
 
 BLOCK_CELLS = 16_000_000  # similarities held in memory at once
 MAX_EXACT_ROWS = 50_000
-SHORTLIST_FACTOR, MIN_SHORTLIST = 10, 100
+SHORTLIST_FACTOR = 10
+MIN_SHORTLIST = 100
 SPARE_ROWS = 256
 _QUERY_BLOCK = 1000
 
@@ -53,7 +54,8 @@ class NeighbourIndex:
         """Append rows, with the owner of each."""
         for row, owner in enumerate(owners, len(self.keys)):
             self._rows_of[owner].append(row)
-        old, total = len(self.keys), len(self.keys) + len(keys)
+        old = len(self.keys)
+        total = len(self.keys) + len(keys)
         if not old:
             self._room = keys
         elif total > len(self._room):
@@ -96,7 +98,8 @@ class NeighbourIndex:
         return rows[best], similarity[best]
 
     def _search_all(self, queries: np.ndarray, count: int, exclude: Sequence[object]) -> Iterator[Found]:
-        count, step = min(count, len(self.keys)), max(1, BLOCK_CELLS // len(self.keys))
+        count = min(count, len(self.keys))
+        step = max(1, BLOCK_CELLS // len(self.keys))
         for start in range(0, len(queries), step):
             for query, similarity in enumerate(self._similarities(queries[start : start + step]), start):
                 if exclude:

@@ -24,7 +24,8 @@ def _stems(text: str) -> set[str]:
 
 class CaptionFinder:
     def __init__(self, gallery: Examples, encode: TextEncoding) -> None:
-        self.space, self.images = joint_space(gallery, encode), len(gallery)
+        self.space = joint_space(gallery, encode)
+        self.images = len(gallery)
         self.images_of: dict[str, set[str]] = {}
         for sha256, captions in zip(gallery.hashes, gallery.captions, strict=True):
             for text in captions:

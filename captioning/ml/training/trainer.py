@@ -118,15 +118,18 @@ class Trainer(Generic[Trained]):
         schedule: Schedule,
         run: Run,
     ) -> None:
-        self.network, self.samples, self.schedule = network, samples, schedule
-        self.checkpoint, self.callback = run.checkpoint, run.callback
-        self.validation_samples = sorted(validation_samples, key=lambda each: each.length)
+        self.network = network
+        self.samples = samples
+        self.schedule = schedule
+        self.checkpoint = run.checkpoint
+        self.callback = run.callback
+        self.validation_samples = sorted(validation_samples, key=lambda sample: sample.length)
         captions = sum(sample.captions for sample in samples)
         self.batch_samples = max(1, round(schedule.batch_size * len(samples) / captions))
         self.epoch_steps = math.ceil(len(samples) / self.batch_samples)
         self.history = History(steps=self.epoch_steps * schedule.epochs)
         self.best: dict[str, Tensor] = {}
-        self.learning = [each for each in network.parameters() if each.requires_grad]
+        self.learning = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimizer = _optimizer(self.learning, schedule)
         self.scaler = torch.GradScaler(run.device.type, enabled=network.dtype == torch.float16)
 
@@ -164,7 +167,8 @@ class Trainer(Generic[Trained]):
             if epoch_ended:
                 self._within_memory(partial(self._validate, epoch + 1), self.batch_samples)
             now = time.monotonic()
-            history.seconds, ticked_at = history.seconds + now - ticked_at, now
+            history.seconds += now - ticked_at
+            ticked_at = now
             if epoch_ended or now - saved_at > CHECKPOINT_SECONDS:
                 self._save()
                 saved_at = time.monotonic()
@@ -203,21 +207,21 @@ class Trainer(Generic[Trained]):
         self.optimizer.zero_grad()
         if self.history.step == 0:  # Its state is made in the first step.
             self.optimizer.state.clear()
-        scaler, self.scaler = (
-            self.scaler,
-            torch.GradScaler(self.network.device.type, enabled=self.scaler.is_enabled()),
-        )
+        scaler = self.scaler
+        self.scaler = torch.GradScaler(self.network.device.type, enabled=scaler.is_enabled())
         self.scaler.load_state_dict(scaler.state_dict())
         torch.cuda.empty_cache()
 
     def step(self, batch: list[Sample]) -> float:
         """One update. Returns the loss that the curves show."""
-        step, steps = self.history.step, self.history.steps
+        step = self.history.step
+        steps = self.history.steps
         # Seeding each step makes a resumed run equal to an unbroken one, with no generator to save.
         torch.manual_seed(int(np.random.SeedSequence([self.schedule.seed, step]).generate_state(1)[0]))
         self.network.train()
         self.optimizer.zero_grad()
-        targets, shown = sum(sample.targets for sample in batch), 0.0
+        targets = sum(sample.targets for sample in batch)
+        shown = 0.0
         for piece in _chunks(batch, math.ceil(len(batch) / self.history.pieces)):
             with training_attention(self.network.device):
                 loss, shown_part = self.network.loss(piece)
@@ -249,11 +253,13 @@ class Trainer(Generic[Trained]):
         self.network.eval()
         batches = self.validation_batches()
         losses = [self.network.loss(batch)[1].item() for batch in batches]
-        loss = float(np.average(losses, weights=[sum(each.targets for each in batch) for batch in batches]))
+        targets = [sum(sample.targets for sample in batch) for batch in batches]
+        loss = float(np.average(losses, weights=targets))
         self._require_finite(loss)
         epochs = self.history.epochs
         epochs.append({"epoch": epoch, "loss": loss, **self.evaluate()})
-        self.history.best_epoch = max(epochs, key=lambda each: (each[self.monitor], -each["loss"]))["epoch"]
+        best = max(epochs, key=lambda record: (record[self.monitor], -record["loss"]))
+        self.history.best_epoch = best["epoch"]
         if self.history.best_epoch == epoch:
             self.best = {name: value.to("cpu", copy=True) for name, value in self.network.weights().items()}
         self.callback.note(
@@ -265,13 +271,14 @@ class Trainer(Generic[Trained]):
         epochs = self.history.epochs
         if not (epochs and self.schedule.patience):
             return False
-        last_gain = max(self.history.best_epoch, min(epochs, key=lambda each: each["loss"])["epoch"])
+        lowest = min(epochs, key=lambda record: record["loss"])
+        last_gain = max(self.history.best_epoch, lowest["epoch"])
         return len(epochs) - last_gain >= self.schedule.patience
 
     def _save(self) -> None:
         state = self.optimizer.state_dict()["state"]
         moments = {
-            f"{number}/{name}": value for number, each in state.items() for name, value in each.items()
+            f"{number}/{name}": value for number, saved in state.items() for name, value in saved.items()
         }
         groups = {"weights": self.network.weights(), "best": self.best, "optimizer": moments}
         write_tensors(
@@ -280,7 +287,8 @@ class Trainer(Generic[Trained]):
 
     def _resume(self) -> None:
         groups, saved = read_tensors(self.checkpoint)
-        self.history, self.best = History(**saved["history"]), groups["best"]
+        self.history = History(**saved["history"])
+        self.best = groups["best"]
         self.network.load_weights(groups["weights"])
         state: dict[int, dict[str, Tensor]] = {}
         for key, value in groups["optimizer"].items():
@@ -294,8 +302,8 @@ class Trainer(Generic[Trained]):
 
 def _optimizer(weights: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
     groups: list[dict[str, Any]] = [
-        {"params": [each for each in weights if each.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [each for each in weights if each.ndim <= 1], "weight_decay": 0.0},
+        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
     ]
     if schedule.optimizer == "sgd":
         return torch.optim.SGD(groups, momentum=MOMENTUM)

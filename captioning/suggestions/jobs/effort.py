@@ -59,7 +59,7 @@ def replay(auto: AutoCaptioner, images: Sequence[FrozenImage], job: JobContext) 
     texts = {pk: [caption.text for caption in image.captions] for pk, image in auto.known.by_id.items()}
     own = set(auto.dataset.images.values_list("id", flat=True))
     newest = sorted(
-        (each for pk in own & texts.keys() for each in auto.known.by_id[pk].captions), reverse=True
+        (caption for pk in own & texts.keys() for caption in auto.known.by_id[pk].captions), reverse=True
     )
     shared = Phrases(most_common_sentences(caption.text for caption in newest[:LATEST_CAPTIONS]))
     model = live_model(auto.dataset)

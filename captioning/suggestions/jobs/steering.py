@@ -107,7 +107,9 @@ def steer(job: JobContext, params: SteeringParams) -> dict[str, Any]:
         return {"suggestions": []}
     if not (finder or models):
         raise MocoError("Steering needs a vision-language model or the team's captions, and has neither yet.")
-    written = {each.text: each.model for model in models for each in model.sample([image], job, text)[0]}
+    written = {
+        sample.text: sample.model for model in models for sample in model.sample([image], job, text)[0]
+    }
     vectors = encode_texts(list(written)) if written else np.zeros((0, len(query)), np.float32)
     if finder:
         features = image_vectors([image.sha256], CONTENT_ENCODER, job=job)[0]
@@ -115,8 +117,8 @@ def steer(job: JobContext, params: SteeringParams) -> dict[str, Any]:
     else:
         ranked = rank_by_words(text, dict(zip(written, (vectors @ query).tolist(), strict=True)))
     has = {
-        dedupe_key(each)
-        for each in claim.image.captions.exclude(status="deleted").values_list("text", flat=True)
+        dedupe_key(caption)
+        for caption in claim.image.captions.exclude(status="deleted").values_list("text", flat=True)
     }
     drafts = []
     for found in ranked:

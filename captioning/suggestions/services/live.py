@@ -79,19 +79,22 @@ class LiveAuto:
         counts = dict(captioned_images(self.dataset).values_list("id", "caption_count"))
         changed = [pk for pk, count in counts.items() if self._counts.get(pk) != count]
         hashes = dict(Image.objects.filter(pk__in=id_list(changed)).values_list("id", "sha256"))
-        wanted, names = list(dict.fromkeys(hashes.values())), self.auto.encoders.names
+        wanted = list(dict.fromkeys(hashes.values()))
+        names = self.auto.encoders.names
         ready = set.intersection(*(cached_keys(wanted, name) for name in names))
         unencoded = [sha256 for sha256 in wanted if sha256 not in ready]
         for name in names:
             image_vectors(unencoded[:ENCODING_BATCH_SIZE], name, job=job)
         ready.update(unencoded[:ENCODING_BATCH_SIZE])
-        taken, gone = [pk for pk in hashes if hashes[pk] in ready], self._counts.keys() - counts.keys()
+        taken = [pk for pk in hashes if hashes[pk] in ready]
+        gone = self._counts.keys() - counts.keys()
         if taken or gone:
             self.auto.known.learn(frozen(taken), job, forget=gone)
             self._counts |= {pk: counts[pk] for pk in taken}
             for pk in gone:
                 del self._counts[pk]
-        self._revision, self.unencoded = revision, unencoded[ENCODING_BATCH_SIZE:]
+        self._revision = revision
+        self.unencoded = unencoded[ENCODING_BATCH_SIZE:]
 
     def calibrate_further(self, job: JobContext) -> bool:
         """Take a step toward a ranker that fits the gallery. Returns whether there was one to take."""

@@ -41,7 +41,8 @@ def images_ahead(dataset: Dataset, images: QuerySet[Image], most: int | None = N
 
 def sort_queue(dataset: Dataset, job: JobContext) -> bool:
     """Returns whether the queue now has another order than before."""
-    order, waiting = dataset.queue_order, open_images(dataset)
+    order = dataset.queue_order
+    waiting = open_images(dataset)
     is_same_order = Learning.of(dataset).sorted_as == order
     if is_same_order and order != QueueOrder.UNSURE:
         # Someone who works alone leaves images open behind them, so only untouched ones count as ahead.

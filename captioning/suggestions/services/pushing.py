@@ -24,25 +24,26 @@ def push_suggestions(
     cannot be used, none is stored. Return how many images got some, and how many were stored.
     """
     model = one_line(model)
-    if not model or model.isdecimal() or model in {each.name for each in list_captioners(dataset)}:
+    if not model or model.isdecimal() or model in {spec.name for spec in list_captioners(dataset)}:
         raise MocoError(f"{model!r} could be taken for one of this server's own models. Choose another name.")
-    names = [storable(each["name"]) for each in suggestions if "name" in each]
-    named = Q(id__in=id_list(each["image"] for each in suggestions if "image" in each)) | Q(name__in=names)
+    names = [storable(pushed["name"]) for pushed in suggestions if "name" in pushed]
+    ids = [pushed["image"] for pushed in suggestions if "image" in pushed]
+    named = Q(id__in=id_list(ids)) | Q(name__in=names)
     rows = dataset.images.filter(named).values_list("id", "name")
     known = {key: pk for pk, name in rows for key in (pk, name)}
     by_image: dict[int, list[SuggestionDraft]] = defaultdict(list)
-    for each in suggestions:
-        if ("image" in each) == ("name" in each):
+    for pushed in suggestions:
+        if ("image" in pushed) == ("name" in pushed):
             raise MocoError(
                 "Give each suggestion either its image's id in `image`, or its file name in `name`."
             )
-        if (image := each.get("image") or storable(each["name"])) not in known:
+        if (image := pushed.get("image") or storable(pushed["name"])) not in known:
             raise MocoError(f"{dataset.name} has no image {image}.")
         try:
-            text = clean_text(each["text"], dataset)
+            text = clean_text(pushed["text"], dataset)
         except MocoError as error:
             raise MocoError(f"A suggestion for the image {image} cannot be used. {error}") from error
-        by_image[known[image]].append(SuggestionDraft(text, model, each.get("confidence")))
+        by_image[known[image]].append(SuggestionDraft(text, model, pushed.get("confidence")))
     merge_suggestions(by_image=by_image)
     stored = Suggestion.objects.filter(image__in=id_list(by_image), model=model)
     return {"images": len(by_image), "suggestions_added": stored.count()}

@@ -21,13 +21,16 @@ RETRAIN_GROWTH = 1.25
 
 def retrain_if_grown(dataset: Dataset) -> None:
     """Start a background run if the dataset allows it and has grown enough since the last one."""
-    learning, model = Learning.of(dataset), current_model(dataset)
+    learning = Learning.of(dataset)
+    model = current_model(dataset)
     if not learning.retrain or dataset.trained_models.filter(job__status__in=Job.ACTIVE).exists():
         return
     method = learning.retrain_method or (model.method if model and model.preset else "mae-gso")
     like = model if model and model.preset and model.method == method else None
-    rows, changes = training_captions(dataset), dict(like.values) if like else {}
-    captions, last = rows.count(), learning.retrained_at_captions
+    rows = training_captions(dataset)
+    changes = dict(like.values) if like else {}
+    captions = rows.count()
+    last = learning.retrained_at_captions
     if method == RECOMMENDED_METHOD:
         changes |= dataset_defaults(dataset, method)
         own = dataset.trained_models.filter(method=method, ready=True).only("snapshot").first()

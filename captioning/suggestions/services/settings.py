@@ -16,7 +16,8 @@ from worker.models import Job
 def change_learning(*, dataset: Dataset, **values: Any) -> None:
     """Check and store fields of the dataset's `Learning`. An empty key keeps the old one for its address."""
     old = Learning.of(dataset)
-    url, key = values.get("endpoint_url", old.endpoint_url), values.get("endpoint_key", "")
+    url = values.get("endpoint_url", old.endpoint_url)
+    key = values.get("endpoint_key", "")
     if url and not _is_web_address(url):
         raise MocoError("Give the endpoint an address that starts with http:// or https://.")
     if url and not values.get("endpoint_model", old.endpoint_model):

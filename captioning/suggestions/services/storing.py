@@ -16,7 +16,11 @@ def save_predictions(by_image: Mapping[int, Prediction], version: str) -> None:
     rejected = {(pk, dedupe_key(text)) for pk, text in returned.values_list("image", "text")}
     refresh_suggestions(
         by_image={
-            pk: [each for each in by_image[pk].suggestions if (pk, dedupe_key(each.text)) not in rejected]
+            pk: [
+                suggestion
+                for suggestion in by_image[pk].suggestions
+                if (pk, dedupe_key(suggestion.text)) not in rejected
+            ]
             for pk in still_here
         }
     )

@@ -52,7 +52,8 @@ def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
 
 def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpResponse:
     """Render the image's page. `errors` are the refusals of its forms, which then keep what was typed."""
-    user, dataset = current_user(request), image.dataset
+    user = current_user(request)
+    dataset = image.dataset
     comments = thread(image, user)
     siblings = (
         dataset.images.exclude(id__in=withheld_images(user, dataset))
@@ -77,7 +78,7 @@ def image_response(request: HttpRequest, image: Image, **errors: str) -> HttpRes
         "hidden_comments": image.comments.count() - len(comments),
         "team": team_members(dataset).exclude(pk=user.pk),
         "obstacle": caption_obstacle(image, user),
-        "assigned": [each.user for each in image.assignments.select_related("user")],
+        "assigned": [assignment.user for assignment in image.assignments.select_related("user")],
         "previous": siblings.filter(id__lt=image.pk).last(),
         "next": siblings.filter(id__gt=image.pk).first(),
         "panels": IMAGE_PANELS,

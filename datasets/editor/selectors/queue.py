@@ -49,7 +49,8 @@ def next_returned_caption(dataset: Dataset, user: User) -> Caption | None:
 
 def next_image(dataset: Dataset, user: User) -> Image | None:
     """Return the user's next image, or None. Call it in the transaction that takes the slot."""
-    distinct, ids = dataset.distinct_authors, {"dataset": dataset.pk, "user": user.pk}
+    distinct = dataset.distinct_authors
+    ids = {"dataset": dataset.pk, "user": user.pk}
     if _any_assignment(user=user.pk) and (image := _assigned_image.first(distinct, **ids)):
         return image
     # Going on from the last claim saves reading past every image that this person has already captioned.

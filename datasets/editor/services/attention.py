@@ -90,9 +90,9 @@ def _decoy_for(claim: Claim, real_verdict: str) -> _Sentence | None:
     near = Neighbourhood.objects.filter(image=claim.image_id).values_list("weights", "samples").first()
     neighbours, samples = near or ([], [])
     known = _stems(
-        *(each["text"] for each in claim.suggestions),
-        *(each.text for each in undeleted_captions_of(image=claim.image_id)),
-        *(each.name for each in labels_of(image=claim.image_id)),
+        *(offer["text"] for offer in claim.suggestions),
+        *(caption.text for caption in undeleted_captions_of(image=claim.image_id)),
+        *(label.name for label in labels_of(image=claim.image_id)),
         *(text for text, _ in samples if not is_lone_word(text)),
     )
     choices = []
@@ -145,7 +145,8 @@ def refuse_decoy(claim: Claim, text: str) -> None:
     """
     if not claim.decoy or not _takes_in(text, claim.decoy):
         return
-    image, row = Image.objects.filter(pk=claim.image_id), Claim.objects.filter(pk=claim.pk)
+    image = Image.objects.filter(pk=claim.image_id)
+    row = Claim.objects.filter(pk=claim.pk)
     with transaction.atomic():
         slots.lock(image)
         row.update(attention=Claim.Attention.FAILED)

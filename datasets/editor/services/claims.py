@@ -60,7 +60,8 @@ def _claim(dataset: Dataset, user: User) -> Claim | None:
             if image is None:
                 return None
             if slots.take(image.pk):  # if not, someone else was first, and we look again
-                offer, had_help = _rank_suggestions(dataset, image), image.split not in dataset.blind_splits
+                offer = _rank_suggestions(dataset, image)
+                had_help = image.split not in dataset.blind_splits
                 return Claim.objects.create(image=image, suggestions=offer, had_help=had_help, **values)
 
 
@@ -84,15 +85,18 @@ def _rank_suggestions(dataset: Dataset, image: Image) -> list[dict[str, Any]]:
     if image.split in dataset.blind_splits:
         return []
     suggestions = suggestions_for(image=image.pk)
-    written, taken = set(), set()
+    written = set()
+    taken = set()
     if suggestions and (image.caption_count or dataset.captions_per_image > 1):
         for caption in undeleted_captions_of(image=image.pk):
             written.add(dedupe_key(caption.text))
             taken.add(dedupe_key(caption.suggestion_text))
         for claim in open_claims_on(image=image.pk):
-            taken.update(dedupe_key(each["text"]) for each in claim.suggestions[:1])
+            taken.update(dedupe_key(offer["text"]) for offer in claim.suggestions[:1])
     different: dict[str, Offer] = {}
-    suitable = [each for each in suggestions if dataset.is_english or not looks_english(each.text)]
+    suitable = [
+        suggestion for suggestion in suggestions if dataset.is_english or not looks_english(suggestion.text)
+    ]
     for offer in readable_offers([as_offer(suggestion) for suggestion in suitable], dataset):
         key = dedupe_key(offer["text"])
         if key not in written:

@@ -35,14 +35,17 @@ def submit_claim(
 
 @transaction.atomic
 def _submit(claim: Claim, text: str, started_from: str | None, seconds: float | None) -> tuple[Caption, bool]:
-    user, dataset = claim.user, claim.dataset
+    user = claim.user
+    dataset = claim.dataset
     lock_user(user)
     image = Image.objects.filter(pk=claim.image_id)
     slots.lock(image)
     stored = claim_with_rules.first(pk=claim.pk)  # as it is now that the locks are held
     if stored is None:
         raise MocoError("This image has been purged.")
-    state, answer, caption_id = stored.state, stored.answer, stored.caption_id or 0
+    state = stored.state
+    answer = stored.answer
+    caption_id = stored.caption_id or 0
     if state == Claim.State.SUBMITTED:
         caption = Caption.objects.get(pk=caption_id)
         if text != answer:
@@ -143,9 +146,9 @@ def _provenance(text: str, offered: list[dict[str, Any]], started_from: str | No
         return fuzz.ratio(key, dedupe_key(suggestion["text"]))
 
     if started_from is not None:
-        sources = [each for each in offered if each["text"] == started_from or similarity(each) == 100]
+        sources = [offer for offer in offered if offer["text"] == started_from or similarity(offer) == 100]
     else:
-        sources = [each for each in offered if similarity(each) >= EDITED_SIMILARITY]
+        sources = [offer for offer in offered if similarity(offer) >= EDITED_SIMILARITY]
     if not sources:
         return {"origin": Origin.TYPED}
     source = max(sources, key=similarity)

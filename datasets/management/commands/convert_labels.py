@@ -30,7 +30,7 @@ class Command(MocoCommand):
         return self.finish(job)
 
     def describe(self, result: dict[str, Any]) -> str:
-        lines = ["Dry run: nothing was changed."] * self._dry_run
+        lines = ["Dry run: nothing was changed."] if self._dry_run else []
         shown = [name for name in COUNTS if result[name] or name == "captions_added"]
         lines += [f"{name.replace('_', ' ').capitalize()}: {result[name]:,}" for name in shown]
         if result["unknown_classes"]:

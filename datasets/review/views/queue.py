@@ -33,7 +33,7 @@ def _tabs(dataset: Dataset, user: User) -> dict[str, object]:
 def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     user = current_user(request)
     if request.method == "POST":
-        pairs = (re.fullmatch(r"(\d{1,18}):(\d{1,9})", each) for each in request.POST.getlist("caption"))
+        pairs = (re.fullmatch(r"(\d{1,18}):(\d{1,9})", value) for value in request.POST.getlist("caption"))
         versions = {int(pair[1]): int(pair[2]) for pair in pairs if pair}
         approved, changed = approve_all(dataset=dataset, user=user, versions=versions)
         messages.success(request, f"Approved {approved} caption{pluralize(approved)}.")
@@ -44,7 +44,8 @@ def review(request: HttpRequest, dataset: Dataset) -> HttpResponse:
     queue = request.GET.get("queue", "")
     queue = queue if queue in QUEUES else "sample"
     form = QueueFilterForm(request.GET, dataset)
-    asked, risk = form.asked(), Risk(dataset)
+    asked = form.asked()
+    risk = Risk(dataset)
     waiting = narrowed(waiting_captions(dataset, user, queue), author=asked["author"], batch=asked["batch"])
     if asked["order"]:  # By caption, or each risky one would bring its image's sound ones with it.
         page = paginate(request, risk.riskiest_first(waiting).values_list("id", "image_id"), IMAGES_PER_PAGE)
@@ -108,7 +109,8 @@ def flagged(request: HttpRequest, dataset: Dataset) -> HttpResponse:
 @require_POST
 def flag_decision(request: HttpRequest, image_id: int) -> HttpResponse:
     image = get_visible(current_user(request), Image.objects.all(), image_id, min_role=Role.REVIEWER)
-    action, answer = request.POST.get("action"), request.POST.get("answer", "")
+    action = request.POST.get("action")
+    answer = request.POST.get("answer", "")
     if action == "answer":
         answer_flags(image=image, user=current_user(request), answer=answer)
         messages.success(request, f"Your answer is in the thread of {image.name}.")

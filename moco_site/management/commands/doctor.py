@@ -10,12 +10,12 @@ class Command(MocoCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         checks = [outcome._asdict() for outcome in run_checks()]
-        return {"ok": all(each["status"] != "failed" for each in checks), "checks": checks}
+        return {"ok": all(check["status"] != "failed" for check in checks), "checks": checks}
 
     def has_failed(self, result: dict[str, Any]) -> bool:
         return not result["ok"]
 
     def describe(self, result: dict[str, Any]) -> str:
         return "\n".join(
-            f"{each['status']:<8} {each['check']:<9} {each['message']}" for each in result["checks"]
+            f"{check['status']:<8} {check['check']:<9} {check['message']}" for check in result["checks"]
         )

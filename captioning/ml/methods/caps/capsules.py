@@ -11,7 +11,9 @@ from captioning.ml.methods.caps.classifiers import Classifier, ImageSample
 from captioning.ml.methods.caps.config import CLASS_WIDTH, PRIMARY_WIDTH, CapsuleShape, Layer
 
 ROUNDS = 3
-PRESENT, ABSENT, ABSENT_WEIGHT = 0.9, 0.1, 0.5
+PRESENT = 0.9
+ABSENT = 0.1
+ABSENT_WEIGHT = 0.5
 RECONSTRUCTION_WEIGHT = 0.392  # Sabour et al.'s 0.0005 for each of 784 pixels, as a weight on the mean
 FEATURES = 1024
 
@@ -36,7 +38,8 @@ def route(votes: Tensor, rounds: int = ROUNDS) -> Tensor:
 
 
 def margin_loss(lengths: Tensor, present: Tensor) -> Tensor:
-    too_short, too_long = (PRESENT - lengths).relu(), (lengths - ABSENT).relu()
+    too_short = (PRESENT - lengths).relu()
+    too_long = (lengths - ABSENT).relu()
     return (present * too_short**2 + ABSENT_WEIGHT * (1 - present) * too_long**2).sum(dim=1).mean()
 
 
@@ -50,7 +53,9 @@ class CapsuleNetwork(Classifier):
 
     def __init__(self, shape: CapsuleShape, classes: int, precision: str, device: torch.device) -> None:
         super().__init__(precision, device)
-        self.shape, self.side, self.feature_size = shape, shape.side, FEATURES
+        self.shape = shape
+        self.side = shape.side
+        self.feature_size = FEATURES
         self.branches = nn.ModuleList(_branch(shape) for _ in range(3))
         # Scaled so that a class capsule starts at a length where squash still has a slope.
         deviation = 0.1 * classes / shape.primary_capsules**0.5
@@ -104,5 +109,7 @@ def _branch(shape: CapsuleShape) -> nn.Sequential:
     for before, layer in pairwise([Layer(1, 0, 0), *shape.layers]):
         steps.append(nn.Conv2d(before.channels, layer.channels, layer.kernel, layer.stride))
         nn.init.kaiming_normal_(steps[-1].weight, nonlinearity="relu")
-        steps += [nn.BatchNorm2d(layer.channels)] * shape.for_few_images + [nn.ReLU()]
+        if shape.for_few_images:
+            steps.append(nn.BatchNorm2d(layer.channels))
+        steps.append(nn.ReLU())
     return nn.Sequential(*steps[:-1])  # Primary capsules are squashed instead.

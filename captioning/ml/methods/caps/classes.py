@@ -35,13 +35,14 @@ class Classes:
 def choose_classes(data: TrainingData, most: int) -> Classes:
     """Labels are taken when at least half the training images, and a validation image, have one."""
     sets = data.training, data.validation
-    labels = [[set(data.labels.get(sha256, ())) for sha256 in each.hashes] for each in sets]
+    labels = [[set(data.labels.get(sha256, ())) for sha256 in examples.hashes] for examples in sets]
     by_label = _classes("labels", *labels, most=most)
     if _is_usable(by_label) and by_label.training.any(axis=1).mean() >= 0.5:
         return by_label
     fillers = FUNCTION_WORDS | _FILLERS | (ENGLISH_STOP_WORDS - {"fire", "mill"})
     words = [
-        [set(_WORD.findall(" ".join(texts).casefold())) - fillers for texts in each.captions] for each in sets
+        [set(_WORD.findall(" ".join(texts).casefold())) - fillers for texts in examples.captions]
+        for examples in sets
     ]
     by_word = _classes("caption words", *words, most=CONSIDERED_WORDS, most_share=0.6)
     by_word = _most_visible(by_word, data.training.features, min(most, MAX_WORDS))
@@ -60,8 +61,8 @@ def _classes(
     telling = [name for name in sorted(counts) if counts[name] <= most_share * len(training)]
     names = sorted(sorted(telling, key=lambda name: -counts[name])[:most])
     rows = [
-        np.array([[name in own for name in names] for own in each], np.float32)
-        for each in (training, validation)
+        np.array([[name in own for name in names] for own in examples], np.float32)
+        for examples in (training, validation)
     ]
     return Classes(names, source, *rows)
 

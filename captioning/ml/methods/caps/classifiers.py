@@ -58,7 +58,8 @@ class TunedCnn(Classifier):
 
     def __init__(self, cnn: CnnEncoder, classes: int, precision: str) -> None:
         super().__init__(precision, cnn.device)
-        self.side, self.normalised = cnn.side, cnn.normalised
+        self.side = cnn.side
+        self.normalised = cnn.normalised
         self.body: Any = copy.deepcopy(cnn.model).requires_grad_()
         self.body.reset_classifier(0)
         self.feature_size = self.body.head_hidden_size

@@ -9,7 +9,8 @@ from captioning.ml.encoders.names import TIMM_PREFIX
 from captioning.ml.schedule import Schedule
 from moco_common.errors import MocoError
 
-PRIMARY_WIDTH, CLASS_WIDTH = 8, 16
+PRIMARY_WIDTH = 8
+CLASS_WIDTH = 16
 MIN_STEPS = 200  # With fewer, the GRU writes strings of common words.
 RESNETS = ("timm:resnet18.a1_in1k", "timm:resnet50.a1_in1k")
 PAPER_CNNS = ("timm:inception_v3.tv_in1k", "timm:vgg16.tv_in1k")

@@ -11,7 +11,8 @@ class GruDecoder(nn.Module):
     def __init__(self, features: int, words: int, config: CapsConfig) -> None:
         super().__init__()
         # Knowledge has a start token of its own, so that a caption never recites it.
-        self.caption_start, self.knowledge_start = words, words + 1
+        self.caption_start = words
+        self.knowledge_start = words + 1
         self.dropout = nn.Dropout(config.dropout)
         self.context = nn.Linear(features, config.width)
         self.embedding = nn.Embedding(words + 2, config.embedding)
@@ -34,12 +35,14 @@ class GruDecoder(nn.Module):
         self, features: Tensor, *, beams: int, max_tokens: int, end: int, never: Tensor
     ) -> list[list[Beam]]:
         """Each image's beams, best first, scored as in `beam_search`. One beam is greedy search."""
-        count, device = len(features), features.device
+        count = len(features)
+        device = features.device
         context, state = self.start(features.repeat_interleave(beams, dim=0))
         tokens = torch.full((count * beams, 1), self.caption_start, device=device)
         totals, lengths = torch.zeros(2, count, beams, device=device)
         totals[:, 1:] = -torch.inf  # Each image starts with one beam.
-        totals, lengths = totals.flatten(), lengths.flatten()
+        totals = totals.flatten()
+        lengths = lengths.flatten()
         ended = torch.zeros(count * beams, dtype=torch.bool, device=device)
         first_rows = torch.arange(count, device=device)[:, None] * beams
         for step in range(max_tokens):
@@ -53,12 +56,12 @@ class GruDecoder(nn.Module):
             lengths = lengths + ~ended
             sums = totals[:, None] + gains
             scores, best = (sums / lengths[:, None]).view(count, -1).topk(beams)
-            parents, newest = (
-                (first_rows + best // gains.shape[1]).flatten(),
-                (best % gains.shape[1]).flatten(),
-            )
+            parents = (first_rows + best // gains.shape[1]).flatten()
+            newest = (best % gains.shape[1]).flatten()
             tokens = torch.cat([tokens[parents], newest[:, None]], dim=1)
-            totals, lengths, state = sums[parents, newest], lengths[parents], state[:, parents]
+            totals = sums[parents, newest]
+            lengths = lengths[parents]
+            state = state[:, parents]
             ended = (newest == end) | totals.isinf()
             if ended.all():
                 break

@@ -31,7 +31,7 @@ class FeatureExtractor:
 
     @property
     def classifiers(self) -> list[Classifier]:
-        return [each for each in (self.tuned, self.capsules) if each]
+        return [classifier for classifier in (self.tuned, self.capsules) if classifier]
 
     @torch.no_grad()
     def blocks(self, images: Examples, callback: Callback | None = None) -> list[np.ndarray]:
@@ -41,9 +41,9 @@ class FeatureExtractor:
             if callback:
                 callback.reading(start, len(images))
             pictures = [load() for load in images.pictures[start : start + READ_BATCH]]
-            for rows, each in zip(found, self.classifiers, strict=True):
-                colours = each.colours([square(picture, each.side) for picture in pictures])
-                rows.append(each.eval().features(colours).cpu().numpy())
+            for rows, classifier in zip(found, self.classifiers, strict=True):
+                colours = classifier.colours([square(picture, classifier.side) for picture in pictures])
+                rows.append(classifier.eval().features(colours).cpu().numpy())
         frozen = [] if self.tuned else [images.features.astype(np.float32)]
         return [*frozen, *map(np.concatenate, found)]
 

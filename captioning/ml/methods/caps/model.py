@@ -23,7 +23,8 @@ from captioning.ml.training.trainer import Run
 from moco_common.english import class_key
 from moco_common.errors import MocoError
 
-TOP_LABELS, SENTENCES_A_LABEL = 5, 3
+TOP_LABELS = 5
+SENTENCES_A_LABEL = 3
 SEARCH_BATCH = 64
 RECONSTRUCTIONS = 8
 
@@ -57,7 +58,10 @@ class CapsModel(CaptionModel):
         scale: np.ndarray,
     ) -> None:
         super().__init__(config, device)
-        self.extractor, self.facts, self.centre, self.scale = extractor, facts, centre, scale
+        self.extractor = extractor
+        self.facts = facts
+        self.centre = centre
+        self.scale = scale
         self.vocabulary = WordVocabulary(facts["words"])
         self.decoder = GruDecoder(len(centre), len(facts["words"]), config).to(device)
         self._last: tuple[Examples, np.ndarray] | None = None
@@ -90,9 +94,9 @@ class CapsModel(CaptionModel):
 
     def extra_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {
-            f"{each.stage}.{name}": value.cpu().numpy()
-            for each in self.extractor.classifiers
-            for name, value in each.weights().items()
+            f"{classifier.stage}.{name}": value.cpu().numpy()
+            for classifier in self.extractor.classifiers
+            for name, value in classifier.weights().items()
         }
         return self.facts, {"centre": self.centre, "scale": self.scale, **arrays}
 
@@ -101,8 +105,10 @@ class CapsModel(CaptionModel):
         cls, config: CapsConfig, facts: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device
     ) -> Self:
         extractor = FeatureExtractor(config, len(facts["classes"]), device)
-        for each in extractor.classifiers:
-            each.load_weights({name: torch.tensor(arrays[f"{each.stage}.{name}"]) for name in each.weights()})
+        for classifier in extractor.classifiers:
+            classifier.load_weights(
+                {name: torch.tensor(arrays[f"{classifier.stage}.{name}"]) for name in classifier.weights()}
+            )
         return cls(config, device, extractor, facts, arrays["centre"], arrays["scale"])
 
     def features(self, images: Examples) -> np.ndarray:
@@ -149,7 +155,8 @@ class CapsModel(CaptionModel):
         assert capsules
         squares = ([square(load(), capsules.side)] for load in images.pictures)
         return [
-            self.facts["classes"][capsules.eval().scores(capsules.colours(each)).argmax()] for each in squares
+            self.facts["classes"][capsules.eval().scores(capsules.colours(square)).argmax()]
+            for square in squares
         ]
 
     @torch.no_grad()
@@ -166,7 +173,8 @@ class CapsModel(CaptionModel):
         return report
 
     def _samples(self, features: np.ndarray, texts: Sequence[list[str]], start: int) -> list[SentenceSample]:
-        longest, end = self.config.max_tokens - 1, self.vocabulary.end
+        longest = self.config.max_tokens - 1
+        end = self.vocabulary.end
         return [
             SentenceSample(row, [start, *self.vocabulary.encode(text)[:longest], end])
             for row, own in zip(features, texts, strict=True)

@@ -24,7 +24,7 @@ class Gpt2Decoder(Decoder):
     def freeze(self, dtype: torch.dtype) -> None:
         """Keep the matrices in the type they are multiplied in, or autocast converts them at every step."""
         self.requires_grad_(False)
-        for module in (self.body.wte, *(each for each in self.modules() if isinstance(each, Conv1D))):
+        for module in (self.body.wte, *(layer for layer in self.modules() if isinstance(layer, Conv1D))):
             module.to(dtype)
 
 

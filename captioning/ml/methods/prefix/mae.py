@@ -49,9 +49,14 @@ def make_basis(prompts: np.ndarray, config: MaeConfig) -> np.ndarray:
 
 def augment(images: np.ndarray, texts: np.ndarray, basis: np.ndarray, config: MaeConfig) -> Augmented:
     """Mix texts into images, both (row, size), within the span of `basis` (direction, size)."""
-    alpha, beta = images @ basis.T, texts @ basis.T  # equation 11
-    mapped_images, mapped_texts = alpha @ basis, beta @ basis  # equations 8 and 9
-    result, bounded = mapped_images, np.zeros(len(images), dtype=bool)
+    # Equation 11.
+    alpha = images @ basis.T
+    beta = texts @ basis.T
+    # Equations 8 and 9.
+    mapped_images = alpha @ basis
+    mapped_texts = beta @ basis
+    result = mapped_images
+    bounded = np.zeros(len(images), dtype=bool)
     if config.augmentation:
         # Σβ can be near zero or of the other sign, which would blow the text up or subtract it.
         with np.errstate(divide="ignore", invalid="ignore"):

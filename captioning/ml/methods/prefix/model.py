@@ -49,10 +49,13 @@ class PrefixModel(CaptionModel):
         words: list[str],
     ) -> None:
         super().__init__(config, device)
-        self.space, self.subspace, self.words = space, subspace, words
+        self.space = space
+        self.subspace = subspace
+        self.words = words
         self.vocabulary: Vocabulary
         if config.decoder == COMPACT:
-            self.vocabulary, self.decoder = WordVocabulary(words), compact_decoder(len(words), config)
+            self.vocabulary = WordVocabulary(words)
+            self.decoder = compact_decoder(len(words), config)
         else:
             self.decoder = pretrained_decoder(config, self.dtype)
             self.vocabulary = PretrainedVocabulary(config.decoder)
@@ -62,7 +65,9 @@ class PrefixModel(CaptionModel):
 
     @classmethod
     def build(cls, config: PrefixConfig, data: TrainingData, run: Run) -> tuple[Self, list[PackedSample]]:
-        examples, owners, device = data.training, data.training.owners, run.device
+        examples = data.training
+        owners = data.training.owners
+        device = run.device
 
         def encode(texts: Sequence[str]) -> np.ndarray:
             return data.text_vectors(texts, _text_encoder_name(config)).astype(np.float32)
@@ -73,7 +78,8 @@ class PrefixModel(CaptionModel):
             images = space.images(examples.features)
         else:
             space, images = fit_joint_space(examples.features, encoded, owners)
-        texts, subspace = space.texts(encoded), None
+        texts = space.texts(encoded)
+        subspace = None
         if isinstance(config, MaeConfig):
             sentences = tuple(data.prompts or draw_prompts(examples.texts))
             prompts = space.texts(encode(sentences))
@@ -101,7 +107,7 @@ class PrefixModel(CaptionModel):
         cls, config: PrefixConfig, facts: dict[str, Any], arrays: dict[str, np.ndarray], device: torch.device
     ) -> Self:
         def rebuilt(kind: Any) -> Any:
-            return kind(*(arrays[each.name] for each in fields(kind)))
+            return kind(*(arrays[field.name] for field in fields(kind)))
 
         subspace = rebuilt(Subspace) if isinstance(config, MaeConfig) else None
         return cls(config, device, rebuilt(JointSpace), subspace, facts["words"])

@@ -60,7 +60,10 @@ def _check(
     reading = read_texts(model, features, texts)
 
     # Find the state that predicts each answer's tokens, and the state that ends each question.
-    predicting_places, token_places, targets, question_places = [], [], [], []
+    predicting_places = []
+    token_places = []
+    targets = []
+    question_places = []
     for image, columns in enumerate(reading.columns):
         for (tokens, _), own_columns in zip(answers[image], columns, strict=False):
             predicting_places += [(image, column) for column in own_columns[len(prompt) - 1 : -1]]

@@ -82,9 +82,9 @@ class VlmModel(CaptionModel):
         return pack(examples.features, captions, self.decoder.tokens.end)
 
     def loss(self, samples: Sequence[PackedSample]) -> tuple[Tensor, Tensor]:
-        prefixes = self.decoder.prefixes(np.stack([each.vector for each in samples]), self.config.prompt)
+        prefixes = self.decoder.prefixes(np.stack([sample.vector for sample in samples]), self.config.prompt)
         with self.autocast():
-            loss = predict(self.decoder, prefixes, [each.tree for each in samples]).cross_entropy()
+            loss = predict(self.decoder, prefixes, [sample.tree for sample in samples]).cross_entropy()
         return loss, loss
 
     @torch.no_grad()

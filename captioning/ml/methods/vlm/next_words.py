@@ -22,17 +22,20 @@ class WordPredictor:
     """Holds one image's key-value cache, so each request computes only the tokens typed since the last."""
 
     def __init__(self, model: LanguageModel, features: np.ndarray, prompt: str) -> None:
-        self.model, self.prefix = model, model.prefixes(features[None], prompt)
+        self.model = model
+        self.prefix = model.prefixes(features[None], prompt)
         self._cache = DynamicCache()
         self._tokens: list[int] = []
 
     @torch.no_grad()
     def after(self, text: str) -> NextWords:
         """Return the likeliest words to follow `text`, which ends with a whole word or is empty."""
-        tokens, device = self.model.tokens.encode(text) if text.strip() else [], self.prefix.device
+        tokens = self.model.tokens.encode(text) if text.strip() else []
+        device = self.prefix.device
         typed = self.model.embed(torch.tensor([tokens], dtype=torch.long, device=device))
         inputs = torch.cat([self.prefix, typed], dim=1)  # (1, place, width)
-        length, cached = inputs.shape[1], self._cache.get_seq_length()
+        length = inputs.shape[1]
+        cached = self._cache.get_seq_length()
         kept = min(cached, self.prefix.shape[1] + Prefix.similarity(tokens, self._tokens), length - 1)
         if kept < cached:
             self._cache.crop(kept - cached)

@@ -79,7 +79,8 @@ class _RoomyLayer(DynamicLayer):
     def update(self, keys: Tensor, values: Tensor, *_: object, **__: object) -> tuple[Tensor, Tensor]:
         if not self.is_initialized:
             self.lazy_initialization(keys, values)
-            self.keys, self.values = keys, values
+            self.keys = keys
+            self.values = values
             return keys, values
         start = self.keys.shape[2]
         end = start + keys.shape[2]
