@@ -12,7 +12,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import ValidationError
 from django.db import OperationalError, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Max, QuerySet
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils import timezone
@@ -35,8 +35,12 @@ def has_admin() -> bool:
 
 
 def setup_token() -> str:
-    """Return the token for the page that creates the first admin. It is void once there is one."""
-    return salted_hmac("first admin", "", algorithm="sha256").hexdigest()[:32]
+    """Return the token for the page that creates the first admin.
+
+    It changes with each new account, so a used link stays void if the site later loses its last admin.
+    """
+    newest = User.objects.aggregate(newest=Max("id"))["newest"] or 0
+    return salted_hmac("first admin", str(newest), algorithm="sha256").hexdigest()[:32]
 
 
 class PasswordLinks(PasswordResetTokenGenerator):

@@ -50,7 +50,10 @@ class ChoosePassword(auth_views.PasswordResetConfirmView):
 @transaction.atomic
 def first_admin(request: HttpRequest, token: str) -> HttpResponse:
     if services.has_admin() or not constant_time_compare(token, services.setup_token()):
-        context = {"title": "This link is no longer valid", "message": "Sign in with your name and password."}
+        advice = "Sign in with your name and password."
+        if not services.has_admin():
+            advice = "Start the server again, and open the link that it prints."
+        context = {"title": "This link is no longer valid", "message": advice}
         return render(request, "message.html", context, status=404)
     form = FirstAdminForm(post_data(request))
     if form.is_valid():

@@ -23,6 +23,17 @@ def test_the_first_admin_link_works_once(database, client):
     assert list(User.objects.values_list("username", "role")) == [("ada", Role.ADMIN)]
 
 
+def test_a_used_setup_link_stays_void_when_the_site_loses_its_admin(db, client):
+    link = f"/setup/{services.setup_token()}/"
+    client.post(link, {"username": "ada", "password": PASSWORD})
+    User.objects.update(role=Role.ANNOTATOR)  # as a provider's groups can
+
+    refused = Client().post(link, {"username": "eve", "password": PASSWORD})
+    assert refused.status_code == 404
+    assert "Start the server again" in refused.text
+    assert Client().get(f"/setup/{services.setup_token()}/").status_code == 200
+
+
 def test_a_password_link_works_once(admin, annotator, signed_in, client):
     link = signed_in(admin).post(f"/people/{annotator.pk}/reset/").context["link"]
     client.post(client.get(link).url, {"new_password1": PASSWORD, "new_password2": PASSWORD})
