@@ -21,6 +21,7 @@ from moco_common.errors import MocoError
 from moco_common.languages import count_words
 
 MIN_ENGLISH_VOCABULARY = 0.8
+MAX_WAITING_TOKENS = 10_000  # In a script without spaces, every caption is a new token.
 
 
 class Contents:
@@ -41,7 +42,8 @@ class Contents:
         self.origins: Counter[str] = Counter()
         self.models: Counter[str] = Counter()
         self.images_left_out = self.labels_left_out = self.words = 0
-        self._tokens: set[str] = set()  # what stands between spaces in the captions
+        self.vocabulary: set[str] = set()
+        self._tokens: set[str] = set()  # what stands between spaces, until its words are in the vocabulary
         self.class_names: set[str] = set()
         self._spellings: dict[str, str] = {}  # the category's name for each of them, once all are known
         self.annotators: dict[int | None, int] = {None: 0}  # an anonymous number for each author
@@ -64,8 +66,7 @@ class Contents:
                 self.annotators.setdefault(caption.author_id, len(self.annotators))
             if not options.splits or image.split in options.splits:
                 self._count(image)
-        # Finding words is slow, so each different token is looked at once.
-        self.vocabulary = set(whole_words(" ".join(self._tokens)))
+        self._update_vocabulary()
         self.categories = exported_categories(snapshot, self.class_names)
         by_key = {class_key(category.name): category.name for category in self.categories}
         self._spellings = {name: by_key[class_key(name)] for name in self.class_names}
@@ -244,6 +245,14 @@ class Contents:
             self.origins[caption.origin] += 1
             if caption.suggestion_model:
                 self.models[caption.suggestion_model] += 1
+        if len(self._tokens) > MAX_WAITING_TOKENS:
+            self._update_vocabulary()
+
+    def _update_vocabulary(self) -> None:
+        """Finding words is slow, so it is done for the different tokens of many captions at once."""
+        for token in self._tokens:
+            self.vocabulary.update(whole_words(token))
+        self._tokens.clear()
 
     def _add_licence(self, image: FrozenImage) -> None:
         key = _licence_key(image.metadata)

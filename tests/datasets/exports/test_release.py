@@ -95,3 +95,12 @@ def test_hugging_face_and_mlcroissant_load_every_export(release, moco, tmp_path)
         **{name: {"records": 2} for name in ("sidecars", "coco-instances", "yolo")},
         "coco-results": {"records": 1},
     }
+
+
+@pytest.mark.parametrize("waiting_tokens", [1, 10_000])
+def test_the_card_counts_each_word_once(dataset, add_image, moco, tmp_path, monkeypatch, waiting_tokens):
+    monkeypatch.setattr("datasets.exports.contents.MAX_WAITING_TOKENS", waiting_tokens)
+    add_image("A Su-25 lands.", "The pilot's jet, a Su-25.")
+    add_image("A jet lands", "飞机在飞")
+    moco("export", dataset.slug, tmp_path / "out")
+    assert "there are 9 different words" in (tmp_path / "out/README.md").read_text()
