@@ -5,11 +5,11 @@ from contextlib import contextmanager
 import pytest
 
 from captioning.models import Learning
+from datasets.audit.fixes import fix_finding
+from datasets.audit.services import CaptionRow, FindingDraft, record_findings
 from datasets.bulk.jobs import run_bulk_action
 from datasets.editor.services.claims import claim_next
 from datasets.editor.services.submissions import submit_claim
-from datasets.findings.fixes import fix_finding
-from datasets.findings.services import CaptionRow, FindingDraft, record_findings
 from datasets.labels.jobs import start_conversion
 from datasets.labels.wording import get_wording
 from datasets.models import Caption, User

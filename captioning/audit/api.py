@@ -7,8 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from captioning.audit.jobs import start_audit
+from datasets.audit.fixes import choices, dismiss_finding, fix_finding, reopen_finding
 from datasets.core.api import Body, DatasetView, RowView, validate_request
-from datasets.findings.fixes import choices, dismiss_finding, fix_finding, reopen_finding
 from datasets.models import Finding, Role
 from worker.api import STARTED, started
 

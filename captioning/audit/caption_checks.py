@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from captioning.ml.retrieval.kernel_ridge import Fit
-from datasets.findings.services import CaptionRow, FindingDraft, Kind
+from datasets.audit.services import CaptionRow, FindingDraft, Kind
 
 MIN_TRAINING_IMAGES = 30
 MIN_CAPTIONS = 3  # of two captions that disagree, either may be the odd one

@@ -18,8 +18,8 @@ from captioning.embeddings.weights import has_local_weights
 from captioning.ml.retrieval.confidence import caption_confidence
 from captioning.ml.retrieval.doubts import least_sure
 from captioning.training.data import frozen
+from datasets.audit.services import CaptionRow, FindingDraft, Kind
 from datasets.core.selectors import dataset_of
-from datasets.findings.services import CaptionRow, FindingDraft, Kind
 from datasets.models import Caption, CaptionFit, Dataset, Role
 from worker.context import JobContext
 from worker.kinds import JobKind, NoParams

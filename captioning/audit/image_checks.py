@@ -8,8 +8,8 @@ import numpy as np
 
 from captioning.ml.analysis.duplicates import find_copies
 from captioning.ml.analysis.pixels import ImageQuality, View, measure_quality, signature
+from datasets.audit.services import FindingDraft, Kind, is_leak
 from datasets.core.storage import read_rendition
-from datasets.findings.services import FindingDraft, Kind, is_leak
 from datasets.splits.allocation import join_groups
 from moco_common.images import load_image
 from worker.context import JobContext

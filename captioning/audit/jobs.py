@@ -17,16 +17,16 @@ from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
 from captioning.ml.retrieval.descriptions import pretrained_fits, pretrained_share
 from captioning.ml.retrieval.kernel_ridge import Fit, caption_fits
-from datasets.core.attributes import images_by_value
-from datasets.core.selectors import dataset_of
-from datasets.findings import text_checks
-from datasets.findings.services import (
+from datasets.audit import text_checks
+from datasets.audit.services import (
     CaptionRow,
     Kind,
     dismissed_keys,
     record_findings,
 )
-from datasets.findings.text_checks import typos
+from datasets.audit.text_checks import typos
+from datasets.core.attributes import images_by_value
+from datasets.core.selectors import dataset_of
 from datasets.labels.selectors import class_names_by_image
 from datasets.models import Attribute, Caption, CaptionFit, Dataset, Role, Split, User
 from datasets.splits.services import join_groups

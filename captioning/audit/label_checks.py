@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from captioning.ml.analysis.classes import NEIGHBOURS, class_votes
-from datasets.findings.services import FindingDraft, Kind
+from datasets.audit.services import FindingDraft, Kind
 
 MIN_SHARE = 0.5  # of the votes, for a class to be proposed
 MAX_OWN_SHARE = 0.15  # for a label to look wrong

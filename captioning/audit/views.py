@@ -8,12 +8,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from captioning.audit.jobs import AUDIT, start_audit
+from datasets.audit import fixes
+from datasets.audit.services import COPIES, Kind, State, worklist
 from datasets.core.permissions import current_user, dataset_page, get_visible
 from datasets.core.views import form_page, parse_id
 from datasets.edits.changes import undo_activity
 from datasets.edits.descriptions import describe_spared
-from datasets.findings import fixes
-from datasets.findings.services import COPIES, Kind, State, worklist
 from datasets.models import Caption, Dataset, Finding, Image, Role
 from moco_common.errors import MocoError
 from worker.models import Job

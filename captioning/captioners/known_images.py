@@ -11,8 +11,8 @@ from captioning.ml.encoders.joint_space import MAX_FITTED_IMAGES
 from captioning.ml.encoders.vectors import evenly_spaced
 from captioning.ml.retrieval.gallery import Gallery, Neighbours
 from captioning.training.data import MIN_IMAGES
+from datasets.audit.text_checks import typo_check
 from datasets.core.borrowing import UNKNOWN_CAPTION
-from datasets.findings.text_checks import typo_check
 from datasets.models import Dataset
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.snapshots.services import FrozenImage

@@ -13,8 +13,8 @@ from captioning.metrics import JavaOptions, Scores, bootstrap_intervals, diversi
 from captioning.metrics.spice import part_scores
 from captioning.models import Evaluation
 from captioning.models.evaluations import FEW_IMAGES
+from datasets.audit.services import near_duplicate_groups
 from datasets.core.attributes import as_pairs
-from datasets.findings.services import near_duplicate_groups
 from datasets.labels.wording import Wording, get_wording
 from datasets.models import Attribute, Dataset, Origin, Snapshot
 from datasets.models.dataset import LEARNING_SPLITS

@@ -11,11 +11,11 @@ from typing import NamedTuple, cast
 from django.db import transaction
 from django.db.models import Count, QuerySet
 
+from datasets.audit.services import near_duplicate_groups
 from datasets.core import slots
 from datasets.core.attributes import attribute_names, images_by_value
 from datasets.core.copies import require_own_images, update_copies
 from datasets.core.signals import finding_copies
-from datasets.findings.services import near_duplicate_groups
 from datasets.models import Attribute, Change, Dataset, Image, Label, Split, User
 from datasets.splits.allocation import Group, allocate_test_first, counts_for, join_groups
 from datasets.splits.history import settled_test_images, taints_of

@@ -18,7 +18,7 @@ PAGES = """
 from types import SimpleNamespace
 from django.urls import reverse
 from datasets.editor.services.submissions import add_caption
-from datasets.findings.services import CaptionRow, FindingDraft, record_findings
+from datasets.audit.services import CaptionRow, FindingDraft, record_findings
 from datasets.imports.jobs import start_import
 from datasets.imports.options import ImportParams, Options
 from tests.test_permissions import ROUTES
@@ -55,7 +55,7 @@ print(json.dumps(pages))
 """
 # Two copies of one image. The one that a merge gives up has a caption that is too short.
 COPIES = """
-from datasets.findings.services import CaptionRow, FindingDraft, record_findings
+from datasets.audit.services import CaptionRow, FindingDraft, record_findings
 kept, merged = dataset.images.order_by("id")
 dataset.images.update(sha256=kept.sha256)
 dataset.images.filter(pk=merged.pk).update(width=320, height=240)

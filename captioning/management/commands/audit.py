@@ -5,8 +5,8 @@ from typing import Any
 from django.db.models import Prefetch
 
 from captioning.audit.jobs import start_audit
+from datasets.audit.services import Kind, worklist
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.findings.services import Kind, worklist
 from datasets.models import Image
 from moco_common.text import first_few
 from worker.commands import MocoCommand

@@ -11,8 +11,8 @@ from captioning.evaluation.options import EvaluationOptions
 from captioning.evaluation.services import start_evaluation
 from captioning.ml.analysis.duplicates import SAME
 from captioning.ml.analysis.pixels import View, pixel_similarity
+from datasets.audit.services import FindingDraft, record_findings
 from datasets.edits.captions import revise_caption
-from datasets.findings.services import FindingDraft, record_findings
 from datasets.models import Caption
 from tests.live import PASSWORD
 from tests.pictures import jpeg, landscape
@@ -335,8 +335,8 @@ def test_a_typos_fix_can_be_edited(server, open_page):
     server.moco("user", "add", "ada", "--role=admin", "--password-stdin", stdin=PASSWORD)
     server.python("""
 from datasets.core.storage import store_image
-from datasets.findings.services import CaptionRow, record_findings
-from datasets.findings.text_checks import typos
+from datasets.audit.services import CaptionRow, record_findings
+from datasets.audit.text_checks import typos
 from datasets.demo.scenes import draw_scene
 dataset = Dataset.objects.create(slug="d", name="D")
 sha256 = store_image(draw_scene(1).jpeg)

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.browser
 SCENES = f"""
 import numpy as np
 from django.contrib.auth.hashers import make_password
-from datasets.findings.services import FindingDraft, record_findings
+from datasets.audit.services import FindingDraft, record_findings
 from datasets.filtering.map_layout import as_points, save_layout
 from datasets.demo.scenes import draw_scene
 from datasets.core.storage import store_image

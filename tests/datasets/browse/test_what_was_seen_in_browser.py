@@ -16,7 +16,7 @@ ROWS = f"""
 import numpy as np
 from django.contrib.auth.hashers import make_password
 from datasets.core.storage import store_image
-from datasets.findings.services import CaptionRow, FindingDraft, record_findings
+from datasets.audit.services import CaptionRow, FindingDraft, record_findings
 from datasets.filtering.map_layout import as_points, save_layout
 from datasets.demo.scenes import draw_scene
 password = make_password({PASSWORD!r})

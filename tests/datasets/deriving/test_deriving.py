@@ -3,6 +3,8 @@
 import pytest
 
 from datasets.activity.jobs import undo
+from datasets.audit.fixes import fix_finding
+from datasets.audit.services import FindingDraft, record_findings
 from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
@@ -11,8 +13,6 @@ from datasets.deletion.services import purge_image
 from datasets.editor.serializers import claim_payload
 from datasets.editor.services.claims import claim_next
 from datasets.editor.services.submissions import add_caption
-from datasets.findings.fixes import fix_finding
-from datasets.findings.services import FindingDraft, record_findings
 from datasets.imports.jobs import start_batch_undo
 from datasets.labels.services import edit_labels
 from datasets.models import Activity, Caption, Dataset, Image

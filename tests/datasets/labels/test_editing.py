@@ -5,10 +5,10 @@ import pytest
 
 from captioning.audit.label_checks import label_findings
 from datasets.activity.jobs import undo
+from datasets.audit.fixes import fix_finding
+from datasets.audit.services import record_findings
 from datasets.bulk.jobs import run_bulk_action
 from datasets.edits.image_lists import read_labels, read_tags
-from datasets.findings.fixes import fix_finding
-from datasets.findings.services import record_findings
 from datasets.labels.services import edit_labels
 from moco_common.errors import MocoError
 from tests.datasets.files import captions_in

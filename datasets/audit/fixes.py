@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
 
+from datasets.audit.services import COPIES, Kind, State, digest, is_leak
 from datasets.bulk.actions import (
     change_status,
     replacer,
@@ -18,7 +19,6 @@ from datasets.bulk.actions import (
 from datasets.core.captions import one_line
 from datasets.core.copies import require_own_images
 from datasets.edits.changes import Edit, apply_edits
-from datasets.findings.services import COPIES, Kind, State, digest, is_leak
 from datasets.models import Activity, Caption, Finding, Image, Split, User
 from moco_common.errors import MocoError
 from worker.db.id_lists import id_list

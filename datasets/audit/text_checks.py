@@ -10,10 +10,10 @@ from django.template.defaultfilters import pluralize
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from datasets.audit.services import CaptionRow, FindingDraft, Kind
 from datasets.core import spelling
 from datasets.core.captions import dedupe_key
 from datasets.core.wording_rules import listed_phrases, whole_phrase
-from datasets.findings.services import CaptionRow, FindingDraft, Kind
 from datasets.models import Dataset, Split
 from moco_common.english import content_words
 from moco_common.languages import count_words
