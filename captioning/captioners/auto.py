@@ -69,6 +69,7 @@ class AutoCaptioner(Captioner):
         self.rules = TeamRules(dataset)
         self.shifts = confidence_shifts(dataset)  # what the team's record adds to each source's log-odds
 
+        # The rest tells the jobs that run a captioner what this one has used, and how to pace it.
         self.encoders_used = self.encoders.names
         writers = self.sources.writers.values()
         checker = self.sources.checker
@@ -76,7 +77,8 @@ class AutoCaptioner(Captioner):
         self.seed = next((writer.seed for writer in writers if writer.seed is not None), None)
         self.runs_alone = self.sources.uses_endpoint
         self.batch_size = checker.batch_size if checker else UNCHECKED_BATCH_SIZE
-        if checker or self.sources.writers.keys() & SEEING:
+        has_slow_writer = any(source in SEEING for source in self.sources.writers)
+        if checker or has_slow_writer:
             self.save_every = max(SLOW_SAVE_EVERY, checker.batch_size if checker else 0)
 
     @property
@@ -114,7 +116,7 @@ class AutoCaptioner(Captioner):
             yield from zip(pools, written, strict=True)
 
     def held_out(self, validation: Iterable[FrozenImage]) -> list[FrozenImage]:
-        """Choose captioned images that no model has learned from. It takes `validation` only if it must."""
+        """Choose captioned images that no writer was trained on. It takes `validation` only if it must."""
         if not self.known.gallery or self.dataset.has_paragraphs:  # A paragraph keeps its sentences' order.
             return []
         chosen = self._unseen(self.known.by_id.values())
@@ -158,7 +160,8 @@ class AutoCaptioner(Captioner):
 
     def _labels_of(self, image: FrozenImage) -> set[str]:
         """With captions to learn from, held-out images' labels stay unread, so that scores are honest."""
-        is_readable = image.split in LEARNING_SPLITS or not self.known.gallery
+        has_learned = bool(self.known.gallery)
+        is_readable = image.split in LEARNING_SPLITS or not has_learned
         return {label.name for label in image.labels} if is_readable else set()
 
     def _rule_for(self, image: FrozenImage) -> Rule:

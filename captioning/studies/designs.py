@@ -58,7 +58,7 @@ DESIGNS = {
         [
             _CLIPCAP,
             Variant("CapDec", "capdec"),
-            *(Variant(f"MAE-{name}", settings) for name, settings in _SUBSPACES.items()),
+            *(Variant(f"MAE-{name}", method) for name, method in _SUBSPACES.items()),
         ],
     ),
     "ablation": Design(

@@ -139,10 +139,10 @@ def dismiss_finding(*, finding: Finding) -> None:
 def reopen_finding(*, finding: Finding) -> None:
     """Undo a dismissal, also of the leaks that went with it."""
     leaks = _leaks_among(finding).filter(evidence__dismissed_with=finding.pk)
-    for fixed in [finding, *leaks]:
-        fixed.evidence.pop("dismissed_with", None)
-        Finding.objects.filter(pk=fixed.pk, state=State.DISMISSED).update(
-            state=State.OPEN, evidence=fixed.evidence
+    for dismissed in [finding, *leaks]:
+        dismissed.evidence.pop("dismissed_with", None)
+        Finding.objects.filter(pk=dismissed.pk, state=State.DISMISSED).update(
+            state=State.OPEN, evidence=dismissed.evidence
         )
     finding.refresh_from_db()
 

@@ -58,7 +58,7 @@ def todo_source(
 
     def register(source: TodoSource) -> TodoSource:
         _TODO_SOURCES.append((order, min_role, in_sidebar, source))
-        _TODO_SOURCES.sort(key=lambda pair: pair[0])
+        _TODO_SOURCES.sort(key=lambda entry: entry[0])
         return source
 
     return register
@@ -79,7 +79,7 @@ def step(*, order: int, min_role: str = Role.ADMIN) -> Callable[[Step], Step]:
 
     def register(function: Step) -> Step:
         _STEPS.append((order, min_role, function))
-        _STEPS.sort(key=lambda pair: pair[0])
+        _STEPS.sort(key=lambda entry: entry[0])
         return function
 
     return register

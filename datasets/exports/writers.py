@@ -69,9 +69,9 @@ def _coco(contents: Contents, images: Iterable[ExportedImage]) -> Files:
     annotations = instances if kind == "instances" else coco.captions_json
     licences = sorted(contents.licences.values(), key=lambda licence: licence["id"])
     own_licence = None  # for the images that came with none
-    if licence := contents.details.licence:
+    if name := contents.details.licence:
         own_licence = max((licence["id"] for licence in licences), default=0) + 1
-        licences.append({"id": own_licence, "name": licence, "url": licence if "://" in licence else ""})
+        licences.append({"id": own_licence, "name": name, "url": name if "://" in name else ""})
     with _Spools(",\n") as spools:
         for image in images:
             licence_id = contents.licence_id(image)

@@ -52,10 +52,10 @@ def with_doubts(text: str, spans: Sequence[Sequence[int]]) -> str:
 
 
 @register.simple_tag
-def dataset_navigation(request: HttpRequest, dataset: Dataset, tab: str = "") -> dict[str, Any]:
+def dataset_navigation(request: HttpRequest, dataset: Dataset, current_route: str = "") -> dict[str, Any]:
     """Return the sidebar's `entries` and the current entry's `tabs`, each with its count of to-dos.
 
-    `tab` names the current tab's route, if the page's address is not below it.
+    `current_route` names the current tab's route, if the page's address is not below it.
     """
     user = current_user(request)
     tabs: list[dict[str, Any]] = [
@@ -70,7 +70,7 @@ def dataset_navigation(request: HttpRequest, dataset: Dataset, tab: str = "") ->
 
     for todo in todos(dataset, user, for_sidebar=True):
         tab_of(todo.url)["count"] += todo.count
-    current = tab_of(link(tab, dataset) if tab else request.path)
+    current = tab_of(link(current_route, dataset) if current_route else request.path)
     current["is_current"] = True
     groups = {name: own for name in GROUPS if (own := [tab for tab in tabs if tab["group"] == name])}
     entries = [

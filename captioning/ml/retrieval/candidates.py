@@ -111,7 +111,7 @@ class PoolBuilder:
 
     def _offers(self, near: Neighbours, written: Written, rule: Rule) -> list[Offer]:
         borrowed = self.gallery.weighted_captions(near.top())[0] if self.gallery else []
-        offers: dict[str, Offer] = {}
+        offers: dict[str, Offer] = {}  # A text that two sources give counts as the later one's.
         for source, originals in {Source.NEIGHBOURS: borrowed, **written}.items():
             for original in dict.fromkeys(originals):
                 # The team wrote the template, so its rules are already in it.
@@ -120,9 +120,9 @@ class PoolBuilder:
                     offers[text] = Offer(text, source, original)
         # A model's mistakes gather at the end of its sentences.
         for offer in list(offers.values()):
-            start = without_ending(offer.text) if offer.source in SEEING else None
-            if start and rule(start):
-                offers.setdefault(start, offer._replace(text=start))
+            shortened = without_ending(offer.text) if offer.source in SEEING else None
+            if shortened and rule(shortened):
+                offers.setdefault(shortened, offer._replace(text=shortened))
         clean = [offer for offer in offers.values() if self.is_clean(offer.text)]
         # In a language that the spelling check does not know, every sentence has a "typo".
         return clean or list(offers.values())

@@ -153,11 +153,12 @@ class CapsModel(CaptionModel):
         """The class of each image's longest capsule."""
         capsules = self.extractor.capsules
         assert capsules
-        squares = ([square(load(), capsules.side)] for load in images.pictures)
-        return [
-            self.facts["classes"][capsules.eval().scores(capsules.colours(square)).argmax()]
-            for square in squares
-        ]
+        classes = []
+        for load in images.pictures:
+            colours = capsules.colours([square(load(), capsules.side)])
+            longest = capsules.eval().scores(colours).argmax()
+            classes.append(self.facts["classes"][longest])
+        return classes
 
     @torch.no_grad()
     def report(self, validation: Examples) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class _Streams:
 
     images: Tensor  # the stream's image, by its number in the batch
     is_greedy: Tensor
-    start: Tensor  # the column where its prompt ends, which tells prompts apart
+    prompt_end: Tensor  # the place of its prompt's last token, which tells prompts apart
     position: Tensor  # of its newest token
     attention_mask: Tensor  # (..., cached place)
     tokens: Tensor  # (..., step). After its last token, a stream has only end tokens.
@@ -71,9 +71,10 @@ def sample_captions(
     prompts = [[_encode_request(model, request) for request in own] for own in requests]
     reading = read_texts(model, features, prompts)
     streams = _start_streams(reading, requests)
-    # `states` (image, column, width) is the latest pass, and `columns` says which of them is each stream's.
-    states = reading.states[streams.images, streams.start]
-    columns = torch.arange(len(requests[0]), device=model.device).expand_as(streams.start)
+    # `states` (image, column, width) is what the latest pass gave, and `columns` says where each stream's
+    # is. Streams that are alike so far will share a column. At first each has its own.
+    states = reading.states[streams.images, streams.prompt_end]
+    columns = torch.arange(len(requests[0]), device=model.device).expand_as(streams.prompt_end)
 
     # Every image draws the same numbers, so that its captions do not depend on its batch.
     draws = torch.rand(max_tokens, len(requests[0]), generator=torch.Generator().manual_seed(0))
@@ -81,9 +82,9 @@ def sample_captions(
     captions: list[list[Candidate | None]] = [[] for _ in requests]
     for step in range(max_tokens):
         # Give each stream its next token.
-        logits = _next_logits(model, states, columns, is_first=step == 0)  # (image, stream, vocabulary)
-        tokens = _choose_tokens(logits, streams, draws[step], steering)
-        _append_tokens(model, streams, tokens, logits, one_sentence)
+        log_probabilities = _next_log_probabilities(model, states, columns, is_first=step == 0)
+        tokens = _choose_tokens(log_probabilities, streams, draws[step], steering)
+        _append_tokens(model, streams, tokens, log_probabilities, one_sentence)
 
         # Take out the images that are done.
         is_done = _has_enough(streams) | (step == max_tokens - 1)
@@ -107,23 +108,25 @@ def _encode_request(model: LanguageModel, request: Request) -> list[int]:
 
 def _start_streams(reading: Reading, requests: Sequence[Sequence[Request]]) -> _Streams:
     device = reading.states.device
-    start = torch.tensor([[text[-1] for text in own] for own in reading.columns], device=device)
-    rows = torch.arange(len(start), device=device)[:, None]
+    prompt_end = torch.tensor([[text[-1] for text in own] for own in reading.columns], device=device)
+    rows = torch.arange(len(prompt_end), device=device)[:, None]
     return _Streams(
-        images=rows.expand_as(start),
+        images=rows.expand_as(prompt_end),
         is_greedy=torch.tensor([[request.is_greedy for request in own] for own in requests], device=device),
-        start=start,
-        position=reading.positions[rows, start],
-        attention_mask=reading.attention_mask[rows, start],
-        tokens=start.new_zeros(*start.shape, 0),
-        log_probability=torch.zeros(start.shape, device=device),
-        length=torch.zeros_like(start),
-        ended=torch.zeros(start.shape, dtype=torch.bool, device=device),
+        prompt_end=prompt_end,
+        position=reading.positions[rows, prompt_end],
+        attention_mask=reading.attention_mask[rows, prompt_end],
+        tokens=prompt_end.new_zeros(*prompt_end.shape, 0),
+        log_probability=torch.zeros(prompt_end.shape, device=device),
+        length=torch.zeros_like(prompt_end),
+        ended=torch.zeros(prompt_end.shape, dtype=torch.bool, device=device),
     )
 
 
-def _next_logits(model: LanguageModel, states: Tensor, columns: Tensor, *, is_first: bool) -> Tensor:
-    """Return each stream's log-probabilities for its next token, ruling out what no caption may hold."""
+def _next_log_probabilities(
+    model: LanguageModel, states: Tensor, columns: Tensor, *, is_first: bool
+) -> Tensor:
+    """Return them as (image, stream, vocabulary), ruling out what no caption may hold."""
     rows = torch.arange(len(states), device=states.device)[:, None]
     logits = model.logits(states).log_softmax(dim=-1, dtype=torch.float32)  # (image, column, vocabulary)
     logits.masked_fill_(model.tokens.is_suppressed, -torch.inf)
@@ -188,7 +191,8 @@ def _finished_captions(
 def _read_newest_tokens(model: LanguageModel, streams: _Streams, reading: Reading) -> tuple[Tensor, Tensor]:
     """Run the model on the newest tokens. Return states (image, column, width) and each stream's column."""
     # The first of several equal streams leads them, and only leaders that are still writing get a column.
-    history = torch.cat([streams.start[..., None], streams.tokens], dim=-1)
+    # For the streams "A dog", "A cat" and "A dog", the leaders and the columns are both 0, 1 and 0.
+    history = torch.cat([streams.prompt_end[..., None], streams.tokens], dim=-1)
     is_equal = (history[:, :, None] == history[:, None]).all(dim=-1)  # (image, stream, stream)
     leader = is_equal.byte().argmax(dim=-1)
     has_column = (leader == torch.arange(leader.shape[1], device=leader.device)) & ~streams.ended
@@ -197,9 +201,11 @@ def _read_newest_tokens(model: LanguageModel, streams: _Streams, reading: Readin
 
     # A row with fewer leaders is padded with other streams, whose columns no stream attends to.
     rows = torch.arange(len(leader), device=leader.device)[:, None]
-    running = rows, has_column.byte().argsort(dim=1, descending=True, stable=True)[:, :width]
+    leaders_first = has_column.byte().argsort(dim=1, descending=True, stable=True)
+    running = leaders_first[:, :width]  # (image, column): the stream that each column reads
     own_column = nn.functional.one_hot(columns, width).bool()
     streams.attention_mask = torch.cat([streams.attention_mask, own_column], dim=-1)
-    inputs = model.embed(streams.tokens[..., -1][running])
-    states = model(inputs, streams.position[running], streams.attention_mask[running], reading.cache)
+    inputs = model.embed(streams.tokens[rows, running, -1])
+    positions = streams.position[rows, running]
+    states = model(inputs, positions, streams.attention_mask[rows, running], reading.cache)
     return states, columns
