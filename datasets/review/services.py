@@ -84,7 +84,8 @@ def _exclude(image: Image, user: User | None) -> None:
     """Exclude it through an activity, which can be undone and shows which dataset decided it."""
     edits = list(set_on_images(Image.objects.filter(pk=image.pk), "excluded", True))
     if edits:
-        activity = Activity.objects.create(dataset=image.dataset, user=user, title="Exclude a flagged image")
+        title = f"Exclude the flagged image {image.name}"
+        activity = Activity.objects.create(dataset=image.dataset, user=user, title=title)
         apply_edits(activity=activity, edits=edits)
 
 

@@ -10,6 +10,18 @@ for (const closer of document.querySelectorAll("[data-close]")) {
   closer.addEventListener("click", () => closer.closest("dialog").close());
 }
 
+// The second half of a double click on a dialog's button would land on what lies behind it.
+let beganInDialog = false;
+for (const name of ["mousedown", "click"]) {
+  document.addEventListener(name, (event) => {
+    const isInDialog = Boolean(event.target.closest("dialog"));
+    if (event.detail < 2) beganInDialog = isInDialog;
+    if (!beganInDialog || isInDialog) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, true);
+}
+
 export function showHelp() {
   byId("key-list").replaceChildren(...keyList());
   byId("help").showModal();
@@ -57,7 +69,11 @@ export function showFailedCheck({ claim, body, reason }) {
   byId("failed-check").showModal();
 }
 
-export function showRecent(claims, onChoose) {
+// It opens before its list has come, or the Enter that was meant for the list would submit the caption.
+export async function showRecent(getClaims, onChoose) {
+  byId("recent-list").replaceChildren("Loading…");
+  byId("recent").showModal();
+  const claims = await getClaims();
   const choose = (claim) => {
     byId("recent").close();
     onChoose(claim);
@@ -66,7 +82,7 @@ export function showRecent(claims, onChoose) {
     element("button", { class: "choice", onclick: () => choose(claim) }, thumbnail(claim), element("bdi", {}, claim.caption.text)),
   );
   byId("recent-list").replaceChildren(...(choices.length ? choices : ["You have submitted none here yet."]));
-  byId("recent").showModal();
+  choices[0]?.focus();
 }
 
 byId("recent").addEventListener("keydown", ({ key, target }) => {

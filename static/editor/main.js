@@ -172,7 +172,7 @@ const actions = {
   steer: onTask(askToSteer),
   dropSentence: onTask(() => dropSentence(writing.box)),
   fix: () => writing.fix(),
-  recent: async () => dialogs.showRecent(await recentClaims(), amend),
+  recent: () => dialogs.showRecent(recentClaims, amend),
   tray: () => dialogs.showTray(outbox.refused, trayActions),
   help: dialogs.showHelp,
   zoomIn: () => viewer.zoomBy(1.5),

@@ -19,7 +19,7 @@ export class Writing {
   hasTyped = false;
   #activeAt = 0;
   #spellingTimer = 0;
-  #hasLostCaret = false;
+  #selection = [0, 0]; // as it was when the box last lost the focus
 
   constructor(config, onEdit) {
     Object.assign(this, { config, onEdit, ghost: new Ghost(this.box, config), doubts: new Doubts(this.box) });
@@ -28,6 +28,7 @@ export class Writing {
       if (this.task && replacesAll && !event.inputType.startsWith("history")) this.task.startedFrom = "";
     });
     this.box.addEventListener("input", () => this.#edited());
+    this.box.addEventListener("blur", () => (this.#selection = [this.box.selectionStart, this.box.selectionEnd]));
     document.addEventListener("visibilitychange", () => {
       if (document.hidden) this.countTime();
       else this.#activeAt = performance.now();
@@ -40,7 +41,7 @@ export class Writing {
     byId("writing").disabled = !task;
     this.box.value = task?.text ?? "";
     this.box.parentNode.insertBefore(this.box, this.box.nextSibling); // This empties its undo history.
-    this.#hasLostCaret = isDialogOpen();
+    this.#selection = [this.box.value.length, this.box.value.length];
     const { caption } = task?.claim ?? {};
     const returned = caption?.status === "returned" && `Returned to you: ${caption.note}`;
     byId("context").textContent = returned || (task?.previous ? `Amending your caption. ${SUBMIT_KEY} saves it and goes on.` : "");
@@ -60,13 +61,13 @@ export class Writing {
     if (!isDialogOpen()) this.box.focus();
   }
 
-  // A dialog that closes gives the focus back, but not the caret if the text was changed behind it.
+  // A dialog that closes gives the focus back, but not the caret if it was clicked or the text changed behind it.
   takeFocusBack() {
-    if (!this.#hasLostCaret || isDialogOpen()) return this.focus();
-    this.#hasLostCaret = false;
+    if (isDialogOpen()) return;
+    const [start, end] = this.#selection;
     this.box.blur();
     this.box.focus();
-    this.box.setSelectionRange(this.box.value.length, this.box.value.length);
+    this.box.setSelectionRange(start, end);
   }
 
   // Through the browser's own editing, so that Ctrl+Z undoes it.

@@ -1,6 +1,9 @@
 // Keys for the review queues. Each presses a button of the decision that has the focus.
 import { forgetDrafts } from "../site/drafts.js";
 
+const DOUBLE_PRESS_MS = 400;
+// Deciding a flag or approving a page loads the next page, whose clock then began with that key.
+const followsDecision = performance.getEntriesByType("navigation")[0]?.redirectCount > 0;
 const approvePage = document.querySelector("#approve-page");
 const underWay = new Set(); // the decisions that the server has not answered yet
 let approvesWhenAnswered = false;
@@ -64,7 +67,7 @@ document.addEventListener("keydown", (event) => {
     else return;
   } else if (key === "escape" && decision?.matches("[hx-target]")) cancel(decision);
   else if (key === "j" || key === "k") move(decision, key === "j" ? 1 : -1);
-  else if (event.repeat) return;
+  else if (event.repeat || (followsDecision && event.timeStamp < DOUBLE_PRESS_MS)) return;
   else if (key === "a" && event.shiftKey) approvePage?.requestSubmit();
   else if (key === "z") decision?.closest(".review-image").classList.toggle("enlarged");
   else if (key === "v") decision?.closest(".review-image").querySelector("img").classList.toggle("revealed");

@@ -118,7 +118,10 @@ def flag_decision(request: HttpRequest, image_id: int) -> HttpResponse:
         return redirect("flagged", image.dataset.slug)
     exclude = action == "exclude"
     resolve_flags(image=image, exclude=exclude, user=current_user(request), answer=answer)
-    messages.success(request, f"{image.name} is {'excluded' if exclude else 'back in the queue'}.")
+    if exclude:
+        messages.success(request, f"{image.name} is excluded. You can undo that under Images, Activity.")
+    else:
+        messages.success(request, f"{image.name} is back in the queue.")
     if answer.strip():
         _warn_if_hidden(request, image)
     return redirect("flagged", image.dataset.slug)

@@ -126,3 +126,27 @@ def test_typed_text_outlives_an_expired_sign_in(site, scenes, open_page):
     page.get_by_role("button", name="Save").click()
     expect(box).to_have_value("One, and more.")
     expect(page.get_by_text("it is not saved yet")).to_have_count(0)
+
+
+def test_a_double_press_excludes_one_flagged_image(site, scenes, open_page):
+    dataset = scenes(images=3)
+    images = f"Image.objects.filter(dataset__slug={dataset.slug!r})"
+    site.python(
+        f"for image in {images}: image.flags.create(user=User.objects.get(username='ann'), reason='Dark.')"
+    )
+    page = open_page(site, "rev")
+    page.goto(f"/datasets/{dataset.slug}/review/flagged/")
+    page.keyboard.press("x")
+    expect(page.get_by_text("is excluded. You can undo")).to_be_visible()
+    page.wait_for_load_state()
+
+    # A real key's time would depend on how busy the machine is.
+    press = """(milliseconds) => {
+        const event = new KeyboardEvent("keydown", { key: "x", bubbles: true, cancelable: true });
+        Object.defineProperty(event, "timeStamp", { value: milliseconds });
+        return !document.querySelector(".decision").dispatchEvent(event);
+    }"""
+    assert not page.evaluate(press, 200)
+    assert page.evaluate(press, 1000)
+    expect(page.locator(".decision")).to_have_count(1)
+    assert site.python(f"print({images}.filter(excluded=True).count())") == 2
