@@ -13,6 +13,7 @@ from datasets.exports.jobs import discard_downloads
 from datasets.imports.kinds import IMPORT
 from datasets.imports.services import discard_upload, is_being_read, uploads_holding
 from datasets.models import (
+    Activity,
     Attribute,
     Claim,
     Dataset,
@@ -49,6 +50,7 @@ def purge_image(*, image: Image) -> list[str]:
         with transaction.atomic():
             captions = [(member, list(member.captions.values_list("id", flat=True))) for member in family]
             leave_regions_to_twins(image)
+            _remove_from_activities(image, family)
             delete_image_rows([image.pk])
             for member, caption_ids in captions:
                 _remove_from_claims(member, caption_ids)
@@ -63,6 +65,14 @@ def _remove_from_snapshots(image: Image) -> None:
         for content_hash in set(dataset.snapshots.values_list("content_hash", flat=True)):
             _rewrite_snapshots(dataset, content_hash, image.pk)
     discard_downloads(dataset)
+
+
+def _remove_from_activities(image: Image, family: list[Image]) -> None:
+    """Take the image's name out of the titles that end in it."""
+    for activity in Activity.objects.filter(changes__image__in=family).distinct():
+        if activity.title.endswith(f" {image.name}"):
+            activity.title = activity.title.removesuffix(image.name) + "a purged image"
+            activity.save(update_fields=["title"])
 
 
 def _remove_from_claims(image: Image, caption_ids: list[int]) -> None:

@@ -84,7 +84,7 @@ def _exclude(image: Image, user: User | None) -> None:
     """Exclude it through an activity, which can be undone and shows which dataset decided it."""
     edits = list(set_on_images(Image.objects.filter(pk=image.pk), "excluded", True))
     if edits:
-        title = f"Exclude the flagged image {image.name}"
+        title = f"Answer a flag by excluding {image.name}"
         activity = Activity.objects.create(dataset=image.dataset, user=user, title=title)
         apply_edits(activity=activity, edits=edits)
 

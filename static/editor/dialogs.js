@@ -1,6 +1,7 @@
 // The editor's dialogs: help, skip or flag, my last captions, and the tray.
 import { element } from "../site/dom.js";
 import { keyList } from "./keys.js";
+import { connection } from "./server.js";
 
 const byId = (id) => document.getElementById(id);
 const thumbnail = (claim) => element("img", { class: "thumb", src: claim.image.url, alt: "" });
@@ -8,18 +9,6 @@ const button = (label, onclick) => element("button", { class: "btn small", oncli
 
 for (const closer of document.querySelectorAll("[data-close]")) {
   closer.addEventListener("click", () => closer.closest("dialog").close());
-}
-
-// The second half of a double click on a dialog's button would land on what lies behind it.
-let beganInDialog = false;
-for (const name of ["mousedown", "click"]) {
-  document.addEventListener(name, (event) => {
-    const isInDialog = Boolean(event.target.closest("dialog"));
-    if (event.detail < 2) beganInDialog = isInDialog;
-    if (!beganInDialog || isInDialog) return;
-    event.preventDefault();
-    event.stopPropagation();
-  }, true);
 }
 
 export function showHelp() {
@@ -81,8 +70,9 @@ export async function showRecent(getClaims, onChoose) {
   const choices = claims.map((claim) =>
     element("button", { class: "choice", onclick: () => choose(claim) }, thumbnail(claim), element("bdi", {}, claim.caption.text)),
   );
-  byId("recent-list").replaceChildren(...(choices.length ? choices : ["You have submitted none here yet."]));
-  choices[0]?.focus();
+  const none = connection.state === "online" ? "You have submitted none here yet." : "They need the server, which is out of reach.";
+  byId("recent-list").replaceChildren(...(choices.length ? choices : [none]));
+  if (document.activeElement === byId("recent-title")) choices[0]?.focus();
 }
 
 byId("recent").addEventListener("keydown", ({ key, target }) => {

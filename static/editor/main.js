@@ -1,6 +1,7 @@
 // Ties the editor together: what each action does, and keeping in step with the server.
 import { afterClose } from "../site/dom.js";
 import * as dialogs from "./dialogs.js";
+import "./double_presses.js";
 import { actionFor, isComposing } from "./keys.js";
 import { Outbox } from "./outbox.js";
 import { dropSentence } from "./paragraphs.js";

@@ -28,7 +28,9 @@ export class Writing {
       if (this.task && replacesAll && !event.inputType.startsWith("history")) this.task.startedFrom = "";
     });
     this.box.addEventListener("input", () => this.#edited());
-    this.box.addEventListener("blur", () => (this.#selection = [this.box.selectionStart, this.box.selectionEnd]));
+    this.box.addEventListener("blur", () => {
+      this.#selection = [this.box.selectionStart, this.box.selectionEnd, this.box.selectionDirection];
+    });
     document.addEventListener("visibilitychange", () => {
       if (document.hidden) this.countTime();
       else this.#activeAt = performance.now();
@@ -64,10 +66,10 @@ export class Writing {
   // A dialog that closes gives the focus back, but not the caret if it was clicked or the text changed behind it.
   takeFocusBack() {
     if (isDialogOpen()) return;
-    const [start, end] = this.#selection;
+    const [start, end, direction] = this.#selection;
     this.box.blur();
     this.box.focus();
-    this.box.setSelectionRange(start, end);
+    this.box.setSelectionRange(start, end, direction);
   }
 
   // Through the browser's own editing, so that Ctrl+Z undoes it.

@@ -229,3 +229,16 @@ def test_a_newly_blind_split_and_blurring_hold_for_all(family):
 
 def test_an_english_template_writes_no_german_captions(family, moco):
     assert "is in English" in moco("convert-labels", "de", status=1)["error"]
+
+
+def test_a_purge_takes_the_images_name_out_of_every_activity(family, annotator, reviewer):
+    copy = family[1].images.get(name="0.jpg")
+    copy.flags.create(user=annotator, reason="It shows a face.")
+    resolve_flags(image=copy, exclude=True, user=reviewer)
+    set_redactions(image=copy.source, boxes=[[0, 0, 5, 5]], user=reviewer)
+
+    purge_image(image=copy.source)
+    assert set(Activity.objects.values_list("title", flat=True)) == {
+        "Answer a flag by excluding a purged image",
+        "Change the hidden regions of a purged image",
+    }

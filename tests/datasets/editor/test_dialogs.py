@@ -62,3 +62,23 @@ def test_enter_submits_nothing_while_my_last_captions_load(scenes, editor):
     page.unroute_all()
     expect(page.locator("#recent .choice")).to_be_focused()
     assert dataset.captions() == {"1.jpg": ["The first."]}
+
+
+@pytest.mark.parametrize("key", ["Enter", "Escape"])
+def test_the_key_that_closes_a_dialog_does_nothing_more_while_it_is_held(scenes, editor, key):
+    page = editor(scenes())
+    rewrite(page, "Half written")
+    page.keyboard.press("Alt+/")
+    page.keyboard.down(key)
+    expect(page.locator("#help")).to_be_hidden()
+    page.keyboard.down(key)
+    page.keyboard.up(key)
+    page.keyboard.type(" and whole")
+    expect(page.locator("#text")).to_have_value("Half written and whole")
+
+
+def test_a_double_click_that_opens_a_dialog_leaves_the_focus_in_its_field(scenes, editor):
+    page = editor(scenes())
+    page.get_by_role("button", name="Flag", exact=True).dblclick()
+    page.keyboard.type("Too dark")
+    expect(page.get_by_label("Reason")).to_have_value("Too dark")
