@@ -19,13 +19,6 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
-// A double click is one click. Its second half could otherwise press a button of the page that comes next.
-document.addEventListener("click", (event) => {
-  if (event.detail < 2 || !event.target.closest("button")) return;
-  event.preventDefault();
-  event.stopPropagation();
-}, true);
-
 document.addEventListener("change", (event) => {
   if (event.target.closest("[data-autosubmit]")) event.target.form.requestSubmit();
 });
