@@ -33,8 +33,8 @@ from captioning.ml.data import LOAD_SIDE
 from captioning.ml.devices import pick_device
 from captioning.ml.encoders.loading import image_encoder
 from captioning.ml.encoders.names import DINOV2
-from captioning.ml.retrieval.descriptions import pretrained_share, standard_scores
-from captioning.ml.retrieval.kernel_ridge import KernelRidgeMap, caption_fits
+from captioning.retrieval.descriptions import pretrained_share, standard_scores
+from captioning.retrieval.kernel_ridge import KernelRidgeMap, caption_fits
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.storage import RENDITION_SIDES, read_image, read_rendition
 from datasets.models import Caption

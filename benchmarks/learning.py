@@ -49,7 +49,7 @@ Neighbourhood.objects.bulk_create(Neighbourhood(image=image, weights=[]) for ima
 MEASURE = f"""
 import json, random, resource, time
 from captioning.models import Learning
-from captioning.suggestions.jobs import refresh
+from captioning.learning import jobs as refresh
 from datasets.editor.services.claims import claim_next
 from datasets.editor.services.submissions import submit_claim
 from worker.runner import run_job

@@ -211,7 +211,7 @@ def recall(images: int) -> bool:
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     from benchmarks.made_up import BLOCK, clustered
-    from captioning.ml.retrieval.index import NeighbourIndex
+    from captioning.ml.neighbours.index import NeighbourIndex
 
     recalls = []
     for name, width, count, thorough in [("descriptions", 768, 300, True), ("neighbours", 128, 10, False)]:

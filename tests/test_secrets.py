@@ -8,10 +8,10 @@ from django.db import transaction
 from django.urls import reverse
 
 from captioning.comparisons.services import start_comparison
-from captioning.suggestions.jobs import steering
+from captioning.completion.jobs import steering
+from captioning.learning.jobs import keep_learning
+from captioning.learning.settings import change_learning
 from captioning.suggestions.jobs.precaption import start_precaption
-from captioning.suggestions.jobs.refresh import keep_learning
-from captioning.suggestions.services.settings import change_learning
 from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.suggestions import SuggestionDraft, as_offer, offer_payload, readable_offers

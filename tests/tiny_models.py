@@ -6,10 +6,10 @@ import string
 
 import pytest
 
+from captioning.completion.jobs import steering
 from captioning.embeddings import services as embeddings
 from captioning.ml.encoders.names import DINOV2, SENTENCE_ENCODER
 from captioning.search import index
-from captioning.suggestions.jobs import steering
 from tests.tiny_vlm import save_vision_language_models
 
 # `moco train` arguments for a run of about a second.

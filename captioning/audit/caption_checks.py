@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from captioning.ml.retrieval.kernel_ridge import Fit
+from captioning.retrieval.kernel_ridge import Fit
 from datasets.audit.services import CaptionRow, FindingDraft, Kind
 
 MIN_TRAINING_IMAGES = 30

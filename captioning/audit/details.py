@@ -15,8 +15,8 @@ from captioning.captioners.checking.base import Checker
 from captioning.captioners.checking.choice import ENDPOINT, checker_names, load_checker
 from captioning.captioners.rules import ClassNames, TeamRules
 from captioning.embeddings.weights import has_local_weights
-from captioning.ml.retrieval.confidence import caption_confidence
-from captioning.ml.retrieval.doubts import least_sure
+from captioning.retrieval.confidence import caption_confidence
+from captioning.retrieval.doubts import least_sure
 from captioning.training.data import frozen
 from datasets.audit.services import CaptionRow, FindingDraft, Kind
 from datasets.core.selectors import dataset_of

@@ -15,8 +15,8 @@ from captioning.audit.label_checks import label_findings
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import image_vectors, text_vectors
 from captioning.ml.encoders.names import SIMILARITY_ENCODER
-from captioning.ml.retrieval.descriptions import pretrained_fits, pretrained_share
-from captioning.ml.retrieval.kernel_ridge import Fit, caption_fits
+from captioning.retrieval.descriptions import pretrained_fits, pretrained_share
+from captioning.retrieval.kernel_ridge import Fit, caption_fits
 from datasets.audit import text_checks
 from datasets.audit.services import (
     CaptionRow,

@@ -24,11 +24,11 @@ from captioning.captioners.word_kinds import can_replace
 from captioning.embeddings.content import ContentEncoders
 from captioning.embeddings.services import text_vectors
 from captioning.ml.data import Examples
-from captioning.ml.retrieval.candidates import SEEING, Pool, PoolBuilder, Rule, Source, Written, main_samples
-from captioning.ml.retrieval.confidence import sigmoid, truth_log_odds
-from captioning.ml.retrieval.doubts import find_doubts
-from captioning.ml.retrieval.ranker import Ranker
 from captioning.models import Learning
+from captioning.retrieval.candidates import SEEING, Pool, PoolBuilder, Rule, Source, Written, main_samples
+from captioning.retrieval.confidence import sigmoid, truth_log_odds
+from captioning.retrieval.doubts import find_doubts
+from captioning.retrieval.ranker import Ranker
 from datasets.core.suggestions import MAX_SUGGESTIONS, SuggestionDraft
 from datasets.models import Dataset, Snapshot, Split
 from datasets.models.dataset import LEARNING_SPLITS

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from captioning.ml.retrieval.candidates import Pool, Source
-from captioning.ml.retrieval.doubts import Doubt, cut_ending
+from captioning.retrieval.candidates import Pool, Source
+from captioning.retrieval.doubts import Doubt, cut_ending
 from datasets.snapshots.services import FrozenImage
 from moco_common.english import WORD
 

@@ -9,7 +9,7 @@ from captioning.embeddings.services import text_vectors
 from captioning.ml.data import Examples
 from captioning.ml.encoders.joint_space import MAX_FITTED_IMAGES
 from captioning.ml.encoders.vectors import evenly_spaced
-from captioning.ml.retrieval.gallery import Gallery, Neighbours
+from captioning.retrieval.gallery import Gallery, Neighbours
 from captioning.training.data import MIN_IMAGES
 from datasets.audit.text_checks import typo_check
 from datasets.core.borrowing import UNKNOWN_CAPTION

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.db.models import BooleanField, ExpressionWrapper
 
-from captioning.ml.retrieval.confidence import Outcome, fit_shift
+from captioning.retrieval.confidence import Outcome, fit_shift
 from datasets.core.suggestions import Offer, prefilled
 from datasets.models import Caption, Claim, Dataset
 from datasets.review.records import team_stats

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from captioning.ml.retrieval.candidates import NO_NEIGHBOURS, Offer, Pool, Rule, Written
-from captioning.ml.retrieval.doubts import MARKED_BELOW
 from captioning.ml.sentences import count_details, is_filler, split_sentences, without_ending
+from captioning.retrieval.candidates import NO_NEIGHBOURS, Offer, Pool, Rule, Written
+from captioning.retrieval.doubts import MARKED_BELOW
 from datasets.core.suggestions import SuggestionDraft
 from datasets.models.suggestions import PASSING_CONFIDENCE
 from moco_common.english import content_words

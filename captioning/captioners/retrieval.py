@@ -6,7 +6,7 @@ from captioning.captioners.base import WRITING_STAGE, Captioner
 from captioning.captioners.copies import caption_ids_by_text
 from captioning.captioners.registry import CaptionerSpec, register
 from captioning.ml.encoders.names import RETRIEVAL_ENCODER
-from captioning.ml.retrieval import baseline
+from captioning.retrieval import baseline
 from captioning.training.data import as_examples, captions_by_hash, images_to_caption
 from datasets.core.suggestions import SuggestionDraft
 from datasets.models import Dataset, Snapshot

@@ -14,8 +14,8 @@ from captioning.captioners.trained import TrainedCaptioner
 from captioning.embeddings.weights import has_local_weights
 from captioning.ml.data import Check
 from captioning.ml.errors import ModelUnavailable
-from captioning.ml.retrieval.candidates import SEEING, Source
 from captioning.models import Learning
+from captioning.retrieval.candidates import SEEING, Source
 from captioning.training.services.current_model import current_model
 from datasets.core.suggestions import SuggestionDraft
 from datasets.labels.wording import get_wording

@@ -6,7 +6,7 @@ from itertools import islice
 
 from captioning.captioners.word_kinds import is_whole_word
 from captioning.ml.data import Check
-from captioning.ml.retrieval.candidates import Rule
+from captioning.retrieval.candidates import Rule
 
 MAX_WORDS = 150
 

@@ -20,9 +20,9 @@ from captioning.embeddings.services import (
 )
 from captioning.ml.encoders.names import SENTENCE_ENCODER, SIMILARITY_ENCODER
 from captioning.ml.encoders.vectors import MAX_SVD_ROWS, Reducer, evenly_spaced
-from captioning.ml.retrieval import index as neighbours
-from captioning.ml.retrieval.descriptions import MIN_COMPARED, pretrained_share
-from captioning.ml.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelRidgeMap
+from captioning.ml.neighbours import index as neighbours
+from captioning.retrieval.descriptions import MIN_COMPARED, pretrained_share
+from captioning.retrieval.kernel_ridge import MAX_FITTED, MIN_FITTED, KernelRidgeMap
 from captioning.search.keys import ImageKeys, Part, hashes_of
 from captioning.search.stored import Shelf
 from datasets.models import Caption, Dataset, Split, Vector

@@ -6,7 +6,7 @@ import numpy as np
 from django.db.models import QuerySet
 
 from captioning.ml.encoders.vectors import evenly_spaced
-from captioning.ml.retrieval import index as neighbours
+from captioning.ml.neighbours import index as neighbours
 from datasets.models import Image
 from worker.context import JobContext
 from worker.db.id_lists import fetch_ids, id_list

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.dispatch import receiver
 
-from captioning.ml.retrieval.index import NeighbourIndex
+from captioning.ml.neighbours.index import NeighbourIndex
 from captioning.models import WeightsRevision
 from captioning.search.keys import Part, hashes_of
 from datasets.core.signals import images_deleting

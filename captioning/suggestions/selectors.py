@@ -12,10 +12,10 @@ from captioning.captioners.checking.choice import ENDPOINT, checker_names
 from captioning.captioners.labels import labels_obstacle
 from captioning.captioners.outcomes import team_answers
 from captioning.captioners.vlm import vlm_obstacle
+from captioning.learning.live import captioned_images
 from captioning.ml.encoders.families import FAMILY_NAMES, is_named_smolvlm
 from captioning.models import Learning
 from captioning.suggestions.model_choices import CHOICES
-from captioning.suggestions.services.live import captioned_images
 from captioning.training.data import MIN_IMAGES
 from captioning.training.services.current_model import current_model
 from datasets.core.captions import dedupe_key

@@ -1,14 +1,10 @@
 from django.urls import path
 
 from captioning.suggestions import views
-from captioning.suggestions.api.editor import NextWords
 from datasets.core.navigation import add_tab
-from datasets.editor.views import EDITOR_ROUTES
 from datasets.models import Role
 
 add_tab("Suggestions", "suggestions", group="Suggestions", order=0, min_role=Role.REVIEWER)
-EDITOR_ROUTES["steerUrl"] = "api-steer"
-EDITOR_ROUTES["wordsUrl"] = "next-words"
 
 urlpatterns = [
     path("datasets/<slug:slug>/suggestions/", views.suggestions_page, name="suggestions"),
@@ -17,5 +13,4 @@ urlpatterns = [
     path("datasets/<slug:slug>/learning/model/", views.choose_current, name="current-model"),
     path("datasets/<slug:slug>/learning/compare/", views.compare_models, name="compare-models"),
     path("datasets/<slug:slug>/effort/", views.replay, name="effort"),
-    path("datasets/<slug:slug>/caption/words/", NextWords.as_view(), name="next-words"),
 ]

@@ -4,8 +4,8 @@ from django import template
 
 from captioning.captioners.registry import runnable_captioners
 from captioning.captioners.vlm import vlm_obstacle
+from captioning.learning.jobs import LEARN
 from captioning.models import Learning
-from captioning.suggestions.jobs.refresh import LEARN
 from datasets.models import Dataset
 
 register = template.Library()

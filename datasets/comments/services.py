@@ -4,7 +4,6 @@ import re
 import unicodedata
 
 from django.db import transaction
-from django.utils import timezone
 
 from datasets.core.selectors import team_members
 from datasets.formats.values import VISIBLE
@@ -58,8 +57,3 @@ def mentioned(image: Image, text: str) -> set[int]:
     names += [name.rstrip(".-") for name in names]  # A name may end a sentence.
     team = team_members(image.dataset).values_list("id", "username") if names else []
     return {pk for pk, name in team if name.casefold() in names}
-
-
-def mark_inbox_read(*, user: User) -> None:
-    user.inbox_read_at = timezone.now()
-    User.objects.filter(pk=user.pk).update(inbox_read_at=user.inbox_read_at)

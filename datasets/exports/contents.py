@@ -11,7 +11,7 @@ from datasets.exports.categories import exported_categories
 from datasets.exports.ids import exported_id, high_ids, kept_id
 from datasets.exports.image_files import exported_file, exported_name
 from datasets.exports.options import Options
-from datasets.formats.location.fields import is_position, without_positions
+from datasets.formats.positions import is_position, without_positions
 from datasets.formats.records import Box, ExportedCaption, ExportedImage
 from datasets.models import Caption, Dataset, Image, Release, Snapshot
 from datasets.releases.services import Details

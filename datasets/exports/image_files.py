@@ -8,8 +8,8 @@ from typing import Any
 from django.conf import settings
 from PIL import Image as Picture
 
-from datasets.formats.location import without_location
-from datasets.formats.location.findings import Stripped
+from datasets.privacy.location import without_location
+from datasets.privacy.location.findings import Stripped
 from moco_common.deep_images import is_deep
 from moco_common.images import IMAGE_SUFFIXES, image_suffix, load_image
 from moco_common.redaction import Region, with_regions_hidden

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from datasets.core.attributes import as_pairs
-from datasets.formats.location.fields import is_position
+from datasets.formats.positions import is_position
 from datasets.models import Snapshot
 from datasets.snapshots.services import FrozenImage, FrozenLabel, read_snapshot
 

@@ -6,10 +6,10 @@ from django import template
 from django.http import HttpRequest
 from django.utils.html import escape, format_html, format_html_join
 
-from datasets.comments.selectors import unread_count
 from datasets.core.languages import caption_kind
 from datasets.core.navigation import GROUPS, TABS, link, todos
 from datasets.core.permissions import current_user
+from datasets.inbox.selectors import unread_count
 from datasets.models import Dataset
 
 register = template.Library()

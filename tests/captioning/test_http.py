@@ -2,9 +2,9 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from captioning.learning.settings import change_learning
 from captioning.suggestions.jobs.precaption import start_precaption
-from captioning.suggestions.services.settings import change_learning
-from datasets.comments.selectors import inbox
+from datasets.inbox.selectors import inbox
 
 
 class Echo(BaseHTTPRequestHandler):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from datasets.formats.location import without_location
+from datasets.privacy.location import without_location
 from moco_common.deep_images import Tone, is_deep
 from moco_common.errors import MocoError
 from moco_common.images import inspect_image, load_image

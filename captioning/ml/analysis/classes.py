@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from captioning.ml.encoders.vectors import Standardizer
-from captioning.ml.retrieval.index import NeighbourIndex
+from captioning.ml.neighbours.index import NeighbourIndex
 
 NEIGHBOURS = 10
 TEMPERATURE = 0.2  # of the softmax over the neighbours' cosines

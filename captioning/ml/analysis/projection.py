@@ -3,7 +3,7 @@
 import numpy as np
 
 from captioning.ml.encoders.vectors import evenly_spaced
-from captioning.ml.retrieval.index import NeighbourIndex
+from captioning.ml.neighbours.index import NeighbourIndex
 
 MAX_LANDMARKS = 1500
 PERPLEXITY = 15

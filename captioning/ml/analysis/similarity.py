@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from captioning.ml.retrieval.index import NeighbourIndex
+from captioning.ml.neighbours.index import NeighbourIndex
 
 
 def closest_pairs(

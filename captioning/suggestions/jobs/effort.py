@@ -7,7 +7,7 @@ from typing import Any
 from django.urls import reverse
 
 from captioning.captioners.auto import AutoCaptioner, load_auto
-from captioning.suggestions.jobs.next_words import live_model, word_predictor
+from captioning.completion.jobs.next_words import live_model, word_predictor
 from datasets.core.captions import one_line
 from datasets.core.selectors import dataset_of
 from datasets.editor.completion import Phrases, local_phrases

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from captioning import http
+from captioning.learning import jobs as refresh
+from captioning.learning import ordering
+from captioning.learning.settings import change_learning
 from captioning.models import CachedCheck, Learning
-from captioning.suggestions.jobs import refresh
-from captioning.suggestions.services import ordering
-from captioning.suggestions.services.settings import change_learning
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
 from datasets.models import Suggestion

@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from benchmarks.made_up import clustered
 from captioning.ml.analysis import projection, similarity
 from captioning.ml.encoders.vectors import l2_normalize
-from captioning.ml.retrieval import index as neighbours
+from captioning.ml.neighbours import index as neighbours
 from captioning.search import index, keys
 from datasets.core.storage import read_image
 from datasets.deletion.services import purge_image
@@ -144,7 +144,7 @@ def test_a_large_index_takes_in_changes_and_obeys_filters(dataset, captioned, ad
 
 
 def test_closest_pairs_in_blocks_are_those_of_the_whole_matrix(monkeypatch):
-    monkeypatch.setattr("captioning.ml.retrieval.index.BLOCK_CELLS", 700)
+    monkeypatch.setattr("captioning.ml.neighbours.index.BLOCK_CELLS", 700)
     vectors = l2_normalize(np.random.default_rng(0).normal(size=(100, 6)))
     cosines = vectors @ vectors.T - 2 * np.eye(100)
     expected = {

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from django.db.models import Max
 
+from captioning.learning import retraining
+from captioning.learning.jobs import keep_learning
 from captioning.metrics import ReferenceIndex
 from captioning.ml.analysis.coreset import select_coreset
 from captioning.ml.data import Examples
-from captioning.ml.retrieval.gallery import Gallery
 from captioning.models import Learning
-from captioning.suggestions.jobs.refresh import keep_learning
-from captioning.suggestions.services import retraining
+from captioning.retrieval.gallery import Gallery
 from captioning.training.services import current_model as judging
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
@@ -76,7 +76,7 @@ def test_the_default_pools_retrieval_with_the_current_model(demo, trained, moco,
         return [[SuggestionDraft("An aerial view of a river with a road.", self.name)] for _ in images]
 
     monkeypatch.setattr("captioning.captioners.trained.TrainedCaptioner.caption", own_words)
-    monkeypatch.setattr("captioning.ml.retrieval.gallery.TOP_NEIGHBOURS", 1)
+    monkeypatch.setattr("captioning.retrieval.gallery.TOP_NEIGHBOURS", 1)
     Caption.objects.filter(image__split="train", text__regex="^(Several|There|An aerial)").delete()
     moco("precaption", "demo")
     for image in open_images(demo):

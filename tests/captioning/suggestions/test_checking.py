@@ -6,9 +6,9 @@ from captioning.audit.details import CHECK, keep_checks_fresh
 from captioning.captioners.outcomes import confidence_shifts
 from captioning.captioners.rules import TeamRules
 from captioning.captioners.word_kinds import can_replace
-from captioning.ml.retrieval.confidence import caption_confidence
+from captioning.learning.jobs import keep_learning
 from captioning.models import CachedCheck, Learning
-from captioning.suggestions.jobs.refresh import keep_learning
+from captioning.retrieval.confidence import caption_confidence
 from datasets.bulk.jobs import run_bulk_action
 from datasets.core.services import change_settings
 from datasets.deletion.services import purge_image
@@ -73,7 +73,7 @@ def test_the_start_of_a_word_is_no_alternative_to_it(dataset, add_image, annotat
 
 
 def test_a_less_sure_ending_stays_out_of_the_box(dataset, add_image, annotator, model, monkeypatch):
-    monkeypatch.setattr("captioning.ml.retrieval.doubts.MIN_ENDING_CONFIDENCE", 0)
+    monkeypatch.setattr("captioning.retrieval.doubts.MIN_ENDING_CONFIDENCE", 0)
     add_image()
     model("A heron stands by the water with a fish.", wrong=["fish"])
     claim = offered(dataset, annotator)
@@ -257,7 +257,7 @@ def test_confidence_learns_from_careful_people(
 def test_the_teams_record_can_keep_a_source_out_of_the_box(dataset, add_image, annotator, model, monkeypatch):
     add_image()
     model("A heron stands by the water.")
-    monkeypatch.setattr("captioning.suggestions.services.live.confidence_shifts", lambda dataset: {"vlm": -9})
+    monkeypatch.setattr("captioning.learning.live.confidence_shifts", lambda dataset: {"vlm": -9})
     assert offered(dataset, annotator)["prefill"] is None
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from captioning.learning.jobs import keep_learning
 from captioning.ml.sentences import split_sentences
-from captioning.suggestions.jobs.refresh import keep_learning
 from datasets.core.languages import looks_english
 from datasets.core.services import change_settings
 from datasets.models import Suggestion

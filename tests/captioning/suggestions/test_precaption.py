@@ -4,7 +4,7 @@ from django.urls import reverse
 from captioning.captioners.retrieval import RetrievalCaptioner
 from captioning.embeddings import services as vectors
 from captioning.embeddings.jobs import start_vectors
-from captioning.suggestions.jobs.refresh import keep_learning
+from captioning.learning.jobs import keep_learning
 from captioning.training.data import training_and_validation
 from datasets.editor.services.claims import claim_next
 from datasets.models import Caption, Suggestion, Vector

@@ -10,13 +10,13 @@ from django.utils import timezone
 from captioning.captioners.briefs import brief_for
 from captioning.captioners.vlm import VlmCaptioner
 from captioning.embeddings.content import ContentEncoders
+from captioning.learning import ordering, retraining
+from captioning.learning.jobs import keep_learning, knowledge_digest
+from captioning.learning.settings import change_learning
 from captioning.ml.model_file import load_model
-from captioning.ml.retrieval.gallery import Gallery
 from captioning.models import CachedCheck, Generation, Learning
+from captioning.retrieval.gallery import Gallery
 from captioning.search import index
-from captioning.suggestions.jobs.refresh import keep_learning, knowledge_digest
-from captioning.suggestions.services import ordering, retraining
-from captioning.suggestions.services.settings import change_learning
 from captioning.training.services.current_model import current_model
 from captioning.training.services.models import start_training
 from datasets.core.borrowing import readable_suggestions

@@ -7,10 +7,10 @@ import zipfile
 import pytest
 import torch
 
+from captioning.learning.jobs import keep_learning
 from captioning.ml.encoders.loading import image_encoder
 from captioning.ml.methods.beam_search import beam_search
 from captioning.models import CachedCheck
-from captioning.suggestions.jobs.refresh import keep_learning
 from captioning.training.storage import load_stored
 from datasets.core.storage import read_image
 from datasets.models import Vector

@@ -9,8 +9,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from django.utils import timezone
 
+from captioning.learning.settings import change_learning
 from captioning.models import Learning
-from captioning.suggestions.services.settings import change_learning
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.storage import read_image
 from datasets.filtering.map_layout import as_points, save_layout

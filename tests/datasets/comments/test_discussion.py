@@ -2,9 +2,11 @@
 
 import pytest
 
-from datasets.comments.selectors import WITHHELD, inbox, thread, unread_count
-from datasets.comments.services import add_comment, mark_inbox_read
+from datasets.comments.selectors import WITHHELD, thread
+from datasets.comments.services import add_comment
 from datasets.editor.services.claims import skip_claim
+from datasets.inbox.selectors import inbox, unread_count
+from datasets.inbox.services import mark_inbox_read
 from datasets.review.services import decide
 from datasets.team.services import send_back_work
 from tests.api.test_routes import Api

@@ -16,7 +16,7 @@ from datasets.editor.services.submissions import add_caption
 from datasets.imports.jobs import start_batch_undo
 from datasets.labels.services import edit_labels
 from datasets.models import Activity, Caption, Dataset, Image
-from datasets.redaction.services import set_redactions
+from datasets.privacy.services import set_redactions
 from datasets.review.services import resolve_flags
 from datasets.snapshots.services import read_snapshot, take_snapshot
 from moco_common.errors import MocoError

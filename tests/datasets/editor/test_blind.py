@@ -2,7 +2,7 @@
 
 import pytest
 
-from captioning.suggestions.jobs.steering import start_steering
+from captioning.completion.jobs.steering import start_steering
 from datasets.core.services import change_settings
 from datasets.editor.services.editing import edit_caption
 from datasets.editor.services.submissions import submit_claim

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from captioning.ml.encoders.vectors import l2_normalize
-from captioning.ml.retrieval.index import NeighbourIndex
+from captioning.ml.neighbours.index import NeighbourIndex
 
 NEAREST_TEXTS = 5
 
