@@ -100,7 +100,7 @@ if not Dataset.objects.exists():
         admin.set_password(%r)
         admin.save()
     connection.cursor().execute("VACUUM ANALYZE")
-from moco_site.accounts.services import create_token
+from moco_site.people.services import create_token
 Claim.objects.filter(state="open", is_rework=True).delete()  # what an interrupted run left
 token = create_token(user=User.objects.get(username="person0"))
 print(json.dumps([Image.objects.count(), Caption.objects.count(), token]))

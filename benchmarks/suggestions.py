@@ -22,8 +22,8 @@ django.setup()
 
 from benchmarks.running import run_as_job
 from captioning.captioners.auto import BORROWED, fitted_auto
+from captioning.effort.jobs import replay
 from captioning.metrics import bootstrap_intervals, score_captions
-from captioning.suggestions.jobs.effort import replay
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.models.dataset import LEARNING_SPLITS
 from datasets.models.suggestions import HIGH_CONFIDENCE, verdict

@@ -74,7 +74,7 @@ def prepare(server: Server, images: int, people: int) -> list[str]:
 from django.contrib.auth.hashers import make_password
 from captioning.models import Learning
 from datasets.core.services import change_settings
-from moco_site.accounts.services import create_token
+from moco_site.people.services import create_token
 dataset, password = Dataset.objects.get(), make_password({PASSWORD!r})
 change_settings(dataset=dataset, captions_per_image=1)
 Learning.change(dataset, refresh=False)  # stored suggestions only, as the peer has

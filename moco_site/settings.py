@@ -239,7 +239,7 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
-AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
+AXES_LOCKOUT_TEMPLATE = "people/locked.html"
 AXES_VERBOSE = False
 
 MOCO_PUBLIC_URL = address("MOCO_PUBLIC_URL", "https").rstrip("/")
@@ -273,10 +273,10 @@ CONTENT_SECURITY_POLICY = {
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "moco_site.accounts.services.TokenAuthentication",
+        "moco_site.people.services.TokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["moco_site.accounts.permissions.IsExpectedUser"],
+    "DEFAULT_PERMISSION_CLASSES": ["moco_site.people.permissions.IsExpectedUser"],
     "DEFAULT_PARSER_CLASSES": [
         "moco_site.api_parsing.ShallowJSONParser",
         "rest_framework.parsers.FormParser",

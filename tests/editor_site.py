@@ -13,7 +13,7 @@ from tests.live import PASSWORD, PRELUDE, Server
 
 PEOPLE = f"""
 from django.contrib.auth.hashers import make_password
-from moco_site.accounts.services import create_token
+from moco_site.people.services import create_token
 password = make_password({PASSWORD!r})
 cast = {{"ann": "annotator", "مريم": "annotator", "rev": "reviewer"}}
 people = [User.objects.create(username=name, role=role, password=password) for name, role in cast.items()]

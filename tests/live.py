@@ -111,7 +111,7 @@ class Server:
     def admin_token(self):
         """Adds the admin `ada`, who has no password, and returns her API token."""
         return self.python(
-            "from moco_site.accounts.services import create_token\n"
+            "from moco_site.people.services import create_token\n"
             "print(json.dumps(create_token(user=User.objects.create(username='ada', role='admin'))))"
         )
 

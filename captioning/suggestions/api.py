@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from captioning.captioners.registry import DEFAULT_CAPTIONER, list_captioners
+from captioning.effort.jobs import HELD_OUT, start_replay
 from captioning.learning.settings import change_learning
 from captioning.models import Learning
 from captioning.suggestions.forms import LearningForm
-from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
 from captioning.suggestions.jobs.precaption import start_precaption
 from captioning.suggestions.jobs.try_prompt import start_prompt_trial
 from captioning.suggestions.services import push_suggestions

@@ -9,12 +9,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from captioning.captioners.registry import DEFAULT_CAPTIONER
+from captioning.effort.jobs import EFFORT, HELD_OUT, start_replay
 from captioning.learning.jobs import LEARN
 from captioning.learning.settings import change_learning
 from captioning.models import Learning
 from captioning.suggestions.forms import CompareModelsForm, LearningForm, PrecaptionForm
 from captioning.suggestions.jobs.compare_models import COMPARE_MODELS, compared_images, start_model_comparison
-from captioning.suggestions.jobs.effort import EFFORT, HELD_OUT, start_replay
 from captioning.suggestions.jobs.precaption import PRECAPTION, start_precaption
 from captioning.suggestions.jobs.try_prompt import TRY_PROMPT, start_prompt_trial
 from captioning.suggestions.model_choices import choices_with_fit

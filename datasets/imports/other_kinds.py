@@ -5,9 +5,9 @@ from typing import Any
 
 from datasets.core.copies import relatives
 from datasets.core.services import change_settings
-from datasets.deriving.jobs import bring_up_to_date
-from datasets.deriving.options import DeriveOptions
-from datasets.deriving.services import derived_dataset, suggested_slug
+from datasets.derived.jobs import bring_up_to_date
+from datasets.derived.options import DeriveOptions
+from datasets.derived.services import derived_dataset, suggested_slug
 from datasets.formats.caption_kinds import Kind, kind_of
 from datasets.formats.sources import Source
 from datasets.imports.importer import Importer

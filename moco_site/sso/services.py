@@ -9,8 +9,8 @@ from django.db.models import F, QuerySet
 from datasets.models import Dataset, Role, User
 from moco_common.errors import MocoError
 from moco_common.text import storable
-from moco_site.accounts.services import create_user
 from moco_site.models import Identity
+from moco_site.people.services import create_user
 from moco_site.sso.grants import Grant
 from moco_site.sso.provider import Person
 

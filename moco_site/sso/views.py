@@ -14,8 +14,8 @@ from django.views.decorators.http import require_GET, require_POST
 
 from datasets.core.permissions import admin_page
 from moco_common.errors import MocoError
-from moco_site.accounts.views import BACKEND
 from moco_site.models import Identity
+from moco_site.people.views import BACKEND
 from moco_site.sso import provider, services
 
 _PAGES = "pages after sign-in"  # in the session, by each trip's state, since several tabs can be on one

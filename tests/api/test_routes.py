@@ -11,7 +11,7 @@ from django.test import Client
 from captioning.models import Learning
 from datasets.demo.scenes import draw_scene
 from datasets.models import Caption, Image, Origin
-from moco_site.accounts.services import create_token
+from moco_site.people.services import create_token
 
 
 class Api:

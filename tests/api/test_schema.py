@@ -21,7 +21,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 from datasets.filtering import ranked_search as searches
-from moco_site.accounts.services import create_token
+from moco_site.people.services import create_token
 from tests.test_permissions import ROUTES, world  # noqa: F401
 
 EXAMPLES = int(os.environ.get("TEST_API_EXAMPLES", 3))

@@ -7,8 +7,8 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from moco_site.accounts.services import create_token, password_link, update_user
 from moco_site.models import ApiToken
+from moco_site.people.services import create_token, password_link, update_user
 from tests.live import PASSWORD
 
 pytestmark = pytest.mark.also_on_postgres

@@ -1,5 +1,5 @@
-from moco_site.accounts.services import password_link, setup_token
 from moco_site.models import ApiToken, Identity
+from moco_site.people.services import password_link, setup_token
 from tests.routes import FORM, POST, Route, slug
 from worker.models import Job
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from captioning.suggestions.jobs.effort import HELD_OUT, start_replay
+from captioning.effort.jobs import HELD_OUT, start_replay
 from datasets.core.selectors import get_dataset_by_slug
 from worker.commands import MocoCommand
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from datasets.core.options import add_flags, read_options
 from datasets.core.selectors import get_dataset_by_slug
-from datasets.deriving.jobs import start_deriving
-from datasets.deriving.options import DeriveOptions
+from datasets.derived.jobs import start_deriving
+from datasets.derived.options import DeriveOptions
 from worker.commands import MocoCommand
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from moco_site.accounts import services
+from moco_site.people import services
 from moco_site.server import packages
 from moco_site.server.supervisor import Supervisor, address, host_names, listen
 from worker.commands import MocoCommand

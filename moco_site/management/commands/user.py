@@ -6,8 +6,8 @@ from typing import Any
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.models import Role, User
 from moco_common.errors import MocoError
-from moco_site.accounts import services
-from moco_site.accounts.services import create_token
+from moco_site.people import services
+from moco_site.people.services import create_token
 from worker.commands import MocoCommand
 
 

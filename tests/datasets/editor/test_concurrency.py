@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 SET_UP = """
-from moco_site.accounts.services import create_token
+from moco_site.people.services import create_token
 dataset = Dataset.objects.create(slug="race", name="Race")
 Image.objects.bulk_create(
     Image(dataset=dataset, name=f"{n}.jpg", sha256=n, width=1, height=1, free_slots=5) for n in range(300)

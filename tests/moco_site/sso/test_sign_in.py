@@ -10,8 +10,8 @@ from django.urls import reverse
 from datasets.core.services import create_dataset
 from datasets.models import User
 from moco_common.errors import MocoError
-from moco_site.accounts.services import create_token
 from moco_site.models import Identity
+from moco_site.people.services import create_token
 from moco_site.sso.grants import Grant, read_grants
 
 pytestmark = pytest.mark.also_on_postgres

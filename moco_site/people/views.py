@@ -16,9 +16,9 @@ from django.views.decorators.http import require_POST
 from datasets.core.permissions import admin_page, current_user
 from datasets.core.views import post_data, refusal_on
 from datasets.models import Role, User
-from moco_site.accounts import services
-from moco_site.accounts.forms import FirstAdminForm, NewPersonForm, PersonForm, TokenForm
-from moco_site.accounts.services import create_token
+from moco_site.people import services
+from moco_site.people.forms import FirstAdminForm, NewPersonForm, PersonForm, TokenForm
+from moco_site.people.services import create_token
 from moco_site.sso.services import waiting_identities
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
@@ -30,12 +30,12 @@ def _provider_name() -> str:
 
 
 class SignIn(auth_views.LoginView):
-    template_name = "accounts/login.html"
+    template_name = "people/login.html"
     extra_context = {"has_admin": services.has_admin, "provider": _provider_name}
 
 
 class ChoosePassword(auth_views.PasswordResetConfirmView):
-    template_name = "accounts/choose_password.html"
+    template_name = "people/choose_password.html"
     success_url = reverse_lazy("home")
     token_generator = services.PasswordLinks()
     post_reset_login = True
@@ -62,7 +62,7 @@ def first_admin(request: HttpRequest, token: str) -> HttpResponse:
         with refusal_on(form):
             login(request, services.create_user(name=name, role=Role.ADMIN, password=password), BACKEND)
             return redirect("home")
-    return render(request, "accounts/first_admin.html", {"form": form})
+    return render(request, "people/first_admin.html", {"form": form})
 
 
 @admin_page
@@ -84,7 +84,7 @@ def people_list(request: HttpRequest) -> HttpResponse:
     everyone = User.objects.order_by("username").prefetch_related("datasets")
     return render(
         request,
-        "accounts/people.html",
+        "people/people.html",
         {
             "form": form,
             "people": everyone,
@@ -103,9 +103,7 @@ def person_detail(request: HttpRequest, user_id: int) -> HttpResponse:
         services.update_user(user=user, **form.cleaned_data)
         messages.success(request, f"Saved {user}.")
         return redirect("people" if user != request.user else "home")
-    return render(
-        request, "accounts/person.html", {"form": form, "person": user, "provider": _provider_name()}
-    )
+    return render(request, "people/person.html", {"form": form, "person": user, "provider": _provider_name()})
 
 
 @admin_page
@@ -116,7 +114,7 @@ def password_reset(request: HttpRequest, user_id: int) -> HttpResponse:
 
 def _show_password_link(request: HttpRequest, user: User) -> HttpResponse:
     link = request.build_absolute_uri(services.password_link(user))
-    return render(request, "accounts/password_link.html", {"person": user, "link": link})
+    return render(request, "people/password_link.html", {"person": user, "link": link})
 
 
 def account(request: HttpRequest) -> HttpResponse:
@@ -131,7 +129,7 @@ def account(request: HttpRequest) -> HttpResponse:
     token_form = TokenForm(request.POST if wants_token else None)
     token = create_token(user=user, **token_form.cleaned_data) if token_form.is_valid() else None
     context = {"form": form, "token_form": token_form, "new_token": token, "person": user}
-    return render(request, "accounts/account.html", context)
+    return render(request, "people/account.html", context)
 
 
 @require_POST

@@ -4,7 +4,7 @@ from django import forms
 
 from datasets.core.forms import OptionsForm
 from datasets.core.languages import language_choices
-from datasets.deriving.options import DeriveOptions
+from datasets.derived.options import DeriveOptions
 from datasets.models import Dataset
 from datasets.models.dataset import Style
 

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from datasets.core.navigation import add_tab
-from datasets.deriving import views
+from datasets.derived import views
 
 add_tab("Other captions", "derive", group="Data", order=25)
 

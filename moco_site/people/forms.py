@@ -2,7 +2,7 @@ from django import forms
 
 from datasets.core.forms import ChangesOnlyMixin
 from datasets.models import Dataset, Role
-from moco_site.accounts.services import TOKEN_DAYS
+from moco_site.people.services import TOKEN_DAYS
 
 ROLES_HELP = (
     "Annotators caption in their datasets. Reviewers also review and curate them. Admins do everything."

@@ -4,8 +4,8 @@ import pytest
 from django.test import Client
 
 from datasets.models import Role, User
-from moco_site.accounts import services
 from moco_site.models import ApiToken
+from moco_site.people import services
 from tests.live import PASSWORD
 
 

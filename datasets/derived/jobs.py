@@ -8,8 +8,8 @@ from django.urls import reverse
 from datasets.core import slots
 from datasets.core.copies import BATCH, copy_images
 from datasets.core.selectors import dataset_of
-from datasets.deriving.options import DeriveOptions
-from datasets.deriving.services import derived_dataset
+from datasets.derived.options import DeriveOptions
+from datasets.derived.services import derived_dataset
 from datasets.models import Attribute, Dataset, Image, Label, Role, User
 from worker.context import JobContext
 from worker.db.connection import refresh_statistics

@@ -8,8 +8,8 @@ from rest_framework.response import Response
 
 from datasets.core.api import DatasetView, OptionsBody, validate_request
 from datasets.core.options import read_options
-from datasets.deriving.jobs import start_deriving
-from datasets.deriving.options import DeriveOptions
+from datasets.derived.jobs import start_deriving
+from datasets.derived.options import DeriveOptions
 from worker.api import STARTED, started
 
 

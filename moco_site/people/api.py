@@ -11,7 +11,8 @@ from rest_framework.response import Response
 
 from datasets.core.api import NO_CONTENT, Body, ScopedView, validate_request
 from datasets.models import Dataset, Role, User
-from moco_site.accounts.services import (
+from moco_site.models import ApiToken
+from moco_site.people.services import (
     MAX_TOKEN_DAYS,
     TOKEN_DAYS,
     create_token,
@@ -20,7 +21,6 @@ from moco_site.accounts.services import (
     revoke_token,
     update_user,
 )
-from moco_site.models import ApiToken
 
 
 class TokenSerializer(serializers.ModelSerializer):

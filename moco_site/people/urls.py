@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from moco_site.accounts import views
+from moco_site.people import views
 
 urlpatterns = [
     path("login/", views.SignIn.as_view(), name="login"),

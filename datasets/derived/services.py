@@ -4,7 +4,7 @@ from django.db import transaction
 
 from datasets.core.languages import language_name
 from datasets.core.services import create_dataset, free_slug
-from datasets.deriving.options import DeriveOptions
+from datasets.derived.options import DeriveOptions
 from datasets.models import Dataset, LabelWording
 from datasets.models.dataset import WORD_LIMITS, Style
 from moco_common.errors import MocoError

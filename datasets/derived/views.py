@@ -5,9 +5,9 @@ from django.shortcuts import redirect, render
 from datasets.core.copies import relatives
 from datasets.core.permissions import current_user, dataset_page
 from datasets.core.views import post_data, refusal_on
-from datasets.deriving.forms import DeriveForm
-from datasets.deriving.jobs import start_deriving
-from datasets.deriving.services import suggested_slug
+from datasets.derived.forms import DeriveForm
+from datasets.derived.jobs import start_deriving
+from datasets.derived.services import suggested_slug
 from datasets.models import Dataset, Role
 
 
@@ -21,4 +21,4 @@ def kinds_page(request: HttpRequest, dataset: Dataset) -> HttpResponse:
             start_deriving(source=dataset, slug=slug, options=options, user=current_user(request))
             messages.success(request, "This dataset has guidelines and members of its own. Choose them here.")
             return redirect("dataset-settings", slug)
-    return render(request, "deriving/kinds.html", {"form": form, "relatives": relatives(dataset)})
+    return render(request, "derived/kinds.html", {"form": form, "relatives": relatives(dataset)})
