@@ -50,8 +50,8 @@ MEASURE = f"""
 import json, random, resource, time
 from captioning.models import Learning
 from captioning.learning import jobs as refresh
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import submit_claim
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import submit_claim
 from worker.runner import run_job
 from worker.kinds import NoParams
 dataset, user = Dataset.objects.get(), User.objects.create(username="ann", role="admin")

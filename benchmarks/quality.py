@@ -25,14 +25,14 @@ from django.core.files.storage import default_storage
 from benchmarks.running import run_as_job
 from captioning.audit.fits import score_new_captions, unscored_captions
 from captioning.captioners.registry import find_captioner
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import submit_claim
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
 from datasets.core.selectors import get_dataset_by_slug
 from datasets.core.services import create_dataset
 from datasets.core.suggestions import replace_suggestions
 from datasets.editor.serializers import claim_payload
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import submit_claim
 from datasets.models import Caption, User
 from datasets.review.records import team_stats
 from datasets.review.risk import Risk

@@ -29,6 +29,7 @@ _PART = r"[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+"
 _WHOLE_WORD = regex.compile(
     rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]|{_PART}(?:(?:[-‐‑'’]|(?<=\d)[.,](?=\d)){_PART})*"
 )
+_LONE_WORD = regex.compile("[a-z]+")
 FUNCTION_WORDS = frozenset(
     """a about along also an and are around as at be been between both by can each for from has have here in
     into is it its of on or s some that the their them there these they this to very was were which while with
@@ -79,6 +80,11 @@ def _is_plural(name: str) -> bool:
 def whole_words(text: str) -> list[str]:
     """Return the words that a vocabulary counts, in lower case. Su-25, pilot's and 3.5 are one each."""
     return _WHOLE_WORD.findall(text.lower())
+
+
+def is_lone_word(text: str) -> bool:
+    """Say whether one of a model's samples is only a word that it expects, and no sentence."""
+    return bool(_LONE_WORD.fullmatch(text))
 
 
 def content_words(text: str) -> set[str]:

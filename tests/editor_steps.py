@@ -54,6 +54,6 @@ def serious_faults(page):
 
 def end_all_claims(site, dataset):
     site.python(
-        "from datasets.editor.services.claims import end_claims\n"
+        "from datasets.claims.services.claims import end_claims\n"
         f"end_claims(claims=Claim.objects.filter(dataset__slug={dataset.slug!r}))"
     )

@@ -8,8 +8,8 @@ from captioning.models import Learning
 from datasets.audit.fixes import fix_finding
 from datasets.audit.services import CaptionRow, FindingDraft, record_findings
 from datasets.bulk.jobs import run_bulk_action
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import submit_claim
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import submit_claim
 from datasets.labels.jobs import start_conversion
 from datasets.labels.wording import get_wording
 from datasets.models import Caption, User

@@ -13,11 +13,11 @@ from captioning.learning.jobs import keep_learning
 from captioning.learning.settings import change_learning
 from captioning.suggestions.jobs.precaption import start_precaption
 from datasets.bulk.jobs import run_bulk_action
+from datasets.claims.services.claims import claim_next
 from datasets.core.services import change_settings, create_dataset
 from datasets.core.suggestions import SuggestionDraft, as_offer, offer_payload, readable_offers
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
-from datasets.editor.services.claims import claim_next
 from datasets.models import Caption, Claim, Image, Suggestion
 from datasets.review.services import decide
 from tests import routes

@@ -13,9 +13,9 @@ from captioning.comparisons.services import judge
 from captioning.models import Pair
 from datasets.activity.jobs import undo
 from datasets.bulk.jobs import run_bulk_action
+from datasets.claims.services.editing import edit_caption
+from datasets.claims.services.submissions import add_caption
 from datasets.core.services import change_settings
-from datasets.editor.services.editing import edit_caption
-from datasets.editor.services.submissions import add_caption
 from datasets.review.records import team_stats
 from datasets.review.services import decide
 from datasets.team.services import send_back_work

@@ -12,7 +12,7 @@ from datasets.core.captions import one_line
 from datasets.core.selectors import dataset_of
 from datasets.editor.completion import Phrases, local_phrases
 from datasets.editor.keystrokes import fewest_keys, plain_keys, texts_within_reach
-from datasets.editor.selectors.sentences import LATEST_CAPTIONS, caption_weights, most_common_sentences
+from datasets.editor.selectors import LATEST_CAPTIONS, caption_weights, most_common_sentences
 from datasets.models import Dataset, Role, Split, User
 from datasets.snapshots.services import FrozenImage, read_snapshot, take_snapshot
 from moco_common.errors import MocoError

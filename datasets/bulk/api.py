@@ -12,9 +12,9 @@ from rest_framework.response import Response
 from datasets.bulk.actions import PREVIEW_IMAGES, action_title, plan
 from datasets.bulk.forms import BULK_FORMS
 from datasets.bulk.jobs import MAX_IMAGES_AT_ONCE, run_bulk_action
+from datasets.claims.services.assignments import assign_images
 from datasets.core.api import DatasetView, OneOrMany, validate_request
 from datasets.core.selectors import team_members
-from datasets.editor.services.assignments import assign_images
 from datasets.edits.serializers import ActivitySerializer, activity_answer
 from datasets.filtering.filters import filtered_ids
 from datasets.filtering.serializers import ImageChoiceSerializer

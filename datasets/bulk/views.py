@@ -14,10 +14,10 @@ from django.views.decorators.http import require_POST
 from datasets.bulk.actions import PREVIEW_IMAGES, Options, action_title, plan
 from datasets.bulk.forms import BULK_FORMS
 from datasets.bulk.jobs import run_bulk_action
+from datasets.claims.services.assignments import assign_images
 from datasets.core.permissions import current_user, dataset_page, require_role
 from datasets.core.selectors import team_members
 from datasets.core.views import parse_id
-from datasets.editor.services.assignments import assign_images
 from datasets.edits.descriptions import describe_counts
 from datasets.filtering import ranked_search
 from datasets.filtering.filters import filtered_ids

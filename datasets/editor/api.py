@@ -8,16 +8,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from datasets.claims.selectors.claims import claim_by_id
+from datasets.claims.selectors.queue import NoWork
+from datasets.claims.selectors.withdrawals import open_claims_with_rules, withdrawal, withdrawals
+from datasets.claims.services.claims import claim_next, renew_claims, resumed_claims, skip_claim
+from datasets.claims.services.submissions import amend_claim, submit_claim
 from datasets.core.api import MAX_ID, FiniteFloatField, validate_request
 from datasets.core.claims import end_claims
 from datasets.core.permissions import current_user, get_dataset, visible_dataset
 from datasets.core.serializers import CaptionSerializer, caption_payload
-from datasets.editor.selectors.claims import claim_by_id
-from datasets.editor.selectors.queue import NoWork
-from datasets.editor.selectors.withdrawals import open_claims_with_rules, withdrawal, withdrawals
 from datasets.editor.serializers import ClaimSerializer, NoWorkSerializer, claim_payload
-from datasets.editor.services.claims import claim_next, renew_claims, resumed_claims, skip_claim
-from datasets.editor.services.submissions import amend_claim, submit_claim
 from datasets.models import Caption, Claim, Flag
 
 RECENT_CLAIMS = 10

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
+from moco_common.english import is_lone_word
+
 CONTEXT_WORDS = 7
 BACKOFF = 10.0  # the weight that a shorter context keeps, for each different word seen after the longer one
 NEIGHBOUR_WEIGHT = 2000.0  # all similar images' captions together count as this many of the dataset's
@@ -26,7 +28,6 @@ _SENTENCE_ENDS = (".", "!", "?", "。")
 _UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _WORD = re.compile(f"[{_UNSPACED}]|[^ \n{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_LONE_WORD = re.compile("[a-z]+")
 
 
 class Phrases:
@@ -66,11 +67,6 @@ class Phrases:
 def _spelling_key(key: str, previous: str) -> str:
     """A word has another spelling at the start of a sentence."""
     return START + key if previous.endswith((START, *_SENTENCE_ENDS)) else key
-
-
-def is_lone_word(text: str) -> bool:
-    """Say whether one of a model's samples is only a word that it expects, and no sentence."""
-    return bool(_LONE_WORD.fullmatch(text))
 
 
 def local_phrases(neighbours: Iterable[tuple[str, float]], suggestions: Iterable[str]) -> Phrases:

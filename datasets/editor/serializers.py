@@ -4,10 +4,10 @@ from typing import Any
 
 from rest_framework import serializers
 
+from datasets.claims.selectors.claims import labels_of, undeleted_captions_of
+from datasets.claims.services.attention import shown_offers
 from datasets.core.suggestions import offer_payload, prefilled
-from datasets.editor.selectors.claims import labels_of, undeleted_captions_of
-from datasets.editor.selectors.sentences import similar_captions, source_captions
-from datasets.editor.services.attention import shown_offers
+from datasets.editor.selectors import similar_captions, source_captions
 from datasets.models import Claim
 
 

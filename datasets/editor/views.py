@@ -6,13 +6,13 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
+from datasets.claims.selectors.queue import next_returned_caption
 from datasets.core.languages import is_right_to_left
 from datasets.core.permissions import current_user, dataset_page, visible_datasets
 from datasets.core.spelling import glossary_words, misspellings, preferred_terms
 from datasets.core.views import parse_id
 from datasets.core.wording_rules import listed_phrases
-from datasets.editor.selectors.queue import next_returned_caption
-from datasets.editor.selectors.sentences import dataset_sentences, usual_words
+from datasets.editor.selectors import dataset_sentences, usual_words
 from datasets.guidelines.selectors import guidelines_for
 from datasets.guidelines.views import guidelines_response
 from datasets.labels.wording import written_names

@@ -9,11 +9,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from datasets.claims.services.editing import edit_caption
+from datasets.claims.services.submissions import add_caption
 from datasets.core.api import NO_CONTENT, Body, DatasetView, IdField, ImageView, RowView, validate_request
 from datasets.core.permissions import require_readable
 from datasets.core.serializers import CaptionSerializer, caption_payload
-from datasets.editor.services.editing import edit_caption
-from datasets.editor.services.submissions import add_caption
 from datasets.edits.captions import history
 from datasets.models import Caption, Flag, Role
 from datasets.review.forms import QueueFilterForm

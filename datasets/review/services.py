@@ -6,10 +6,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from datasets.bulk.actions import set_on_images
+from datasets.claims.services.claims import forget_skips
+from datasets.claims.services.editing import edit_caption
 from datasets.comments.services import add_comment
 from datasets.core import slots
-from datasets.editor.services.claims import forget_skips
-from datasets.editor.services.editing import edit_caption
 from datasets.edits.changes import apply_edits
 from datasets.models import Activity, Caption, Comment, Dataset, Image, User
 from moco_common.errors import Conflict, MocoError

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import submit_claim
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import submit_claim
 from datasets.models import User
 from tests.datasets.files import write as write_files
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.browser
 PAGES = """
 from types import SimpleNamespace
 from django.urls import reverse
-from datasets.editor.services.submissions import add_caption
+from datasets.claims.services.submissions import add_caption
 from datasets.audit.services import CaptionRow, FindingDraft, record_findings
 from datasets.imports.jobs import start_import
 from datasets.imports.options import ImportParams, Options

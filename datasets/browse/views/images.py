@@ -5,6 +5,7 @@ from django.shortcuts import redirect, render
 from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
+from datasets.claims.services.submissions import add_caption, caption_obstacle
 from datasets.comments import services as comment_services
 from datasets.comments.selectors import hidden_notice, thread
 from datasets.core.borrowing import readable_suggestions
@@ -20,7 +21,6 @@ from datasets.core.redactions import rendition_for
 from datasets.core.selectors import team_members
 from datasets.core.storage import RENDITION_SIDES
 from datasets.core.views import form_page
-from datasets.editor.services.submissions import add_caption, caption_obstacle
 from datasets.edits.image_lists import read_labels
 from datasets.guidelines import services as guidelines
 from datasets.labels.selectors import known_classes, label_changes

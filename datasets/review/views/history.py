@@ -7,8 +7,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from datasets.claims.services.editing import edit_caption, may_edit
 from datasets.core.permissions import current_user, get_visible, require_readable
-from datasets.editor.services.editing import edit_caption, may_edit
 from datasets.edits.captions import history
 from datasets.models import Caption, User
 from datasets.review.forms import CaptionChangeForm

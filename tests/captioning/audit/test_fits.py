@@ -4,8 +4,8 @@ from captioning.audit.fits import keep_fits_fresh
 from captioning.embeddings.content import ContentEncoders
 from captioning.search.clusters import named_clusters
 from datasets.bulk.jobs import run_bulk_action
-from datasets.editor.services.editing import edit_caption
-from datasets.editor.services.submissions import add_caption
+from datasets.claims.services.editing import edit_caption
+from datasets.claims.services.submissions import add_caption
 from datasets.edits.captions import revise_caption
 from datasets.filtering.map_layout import as_points
 from datasets.models import CaptionFit

@@ -10,11 +10,11 @@ from captioning.ml.data import Examples
 from captioning.models import Learning
 from captioning.retrieval.gallery import Gallery
 from captioning.training.services import current_model as judging
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import submit_claim
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
-from datasets.editor.selectors.sentences import dataset_sentences, similar_captions
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import submit_claim
+from datasets.editor.selectors import dataset_sentences, similar_captions
 from datasets.models import Caption, Suggestion
 from tests.tiny_models import TINY_RUN
 from worker.models import Job

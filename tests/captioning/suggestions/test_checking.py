@@ -10,12 +10,12 @@ from captioning.learning.jobs import keep_learning
 from captioning.models import CachedCheck, Learning
 from captioning.retrieval.confidence import caption_confidence
 from datasets.bulk.jobs import run_bulk_action
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import add_caption, submit_claim
 from datasets.core.services import change_settings
 from datasets.deletion.services import purge_image
-from datasets.editor.selectors.sentences import similar_captions
+from datasets.editor.selectors import similar_captions
 from datasets.editor.serializers import claim_payload
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import add_caption, submit_claim
 from datasets.edits.captions import revise_caption
 from datasets.models import Caption, CaptionFit, Suggestion
 from tests.checks import check_of

@@ -6,7 +6,7 @@ from captioning.embeddings import services as vectors
 from captioning.embeddings.jobs import start_vectors
 from captioning.learning.jobs import keep_learning
 from captioning.training.data import training_and_validation
-from datasets.editor.services.claims import claim_next
+from datasets.claims.services.claims import claim_next
 from datasets.models import Caption, Suggestion, Vector
 from datasets.snapshots.services import take_snapshot
 from moco_common.errors import MocoError

@@ -19,15 +19,15 @@ from captioning.retrieval.gallery import Gallery
 from captioning.search import index
 from captioning.training.services.current_model import current_model
 from captioning.training.services.models import start_training
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import submit_claim
 from datasets.core.borrowing import readable_suggestions
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
 from datasets.core.suggestions import as_offer, readable_offers
 from datasets.deletion.services import purge_image
-from datasets.editor.selectors.sentences import similar_captions
+from datasets.editor.selectors import similar_captions
 from datasets.editor.serializers import claim_payload
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import submit_claim
 from datasets.edits.captions import revise_caption
 from datasets.guidelines.selectors import guidelines_for
 from datasets.guidelines.services import mark_read

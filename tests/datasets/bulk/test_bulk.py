@@ -4,8 +4,8 @@ from datasets.activity import jobs as activity_jobs
 from datasets.bulk import actions as bulk_actions
 from datasets.bulk import jobs
 from datasets.bulk.actions import replacer, tidy
+from datasets.claims.services.claims import claim_next
 from datasets.core.services import change_settings
-from datasets.editor.services.claims import claim_next
 from datasets.edits import changes
 from datasets.edits.captions import history, revise_caption
 from datasets.models import Caption

@@ -2,9 +2,9 @@
 
 import pytest
 
+from datasets.claims.services.claims import skip_claim
 from datasets.comments.selectors import WITHHELD, thread
 from datasets.comments.services import add_comment
-from datasets.editor.services.claims import skip_claim
 from datasets.inbox.selectors import inbox, unread_count
 from datasets.inbox.services import mark_inbox_read
 from datasets.review.services import decide

@@ -12,11 +12,11 @@ from django.db import connection
 from captioning.ml.methods.vocabulary import WordVocabulary
 from captioning.models import TrainedModel
 from captioning.training.services.models import delete_model
+from datasets.claims.services.claims import claim_next
 from datasets.core import storage
 from datasets.core.storage import original_name, read_image, read_rendition
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
-from datasets.editor.services.claims import claim_next
 from datasets.exports.jobs import start_export
 from datasets.exports.options import ExportParams, Options
 from datasets.imports.importer import Importer

@@ -6,13 +6,13 @@ from datasets.activity.jobs import undo
 from datasets.audit.fixes import fix_finding
 from datasets.audit.services import FindingDraft, record_findings
 from datasets.bulk.jobs import run_bulk_action
+from datasets.claims.services.claims import claim_next
+from datasets.claims.services.submissions import add_caption
 from datasets.core.services import change_settings
 from datasets.core.storage import read_image
 from datasets.deletion.jobs import start_deletion
 from datasets.deletion.services import purge_image
 from datasets.editor.serializers import claim_payload
-from datasets.editor.services.claims import claim_next
-from datasets.editor.services.submissions import add_caption
 from datasets.imports.jobs import start_batch_undo
 from datasets.labels.services import edit_labels
 from datasets.models import Activity, Caption, Dataset, Image

@@ -3,9 +3,9 @@
 import pytest
 
 from captioning.completion.jobs.steering import start_steering
+from datasets.claims.services.editing import edit_caption
+from datasets.claims.services.submissions import submit_claim
 from datasets.core.services import change_settings
-from datasets.editor.services.editing import edit_caption
-from datasets.editor.services.submissions import submit_claim
 from datasets.models import Caption, Neighbourhood
 from moco_common.errors import MocoError
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from django.http import QueryDict
 
-from datasets.browse.views import grid as grid_view
 from datasets.edits.captions import revise_caption
 from datasets.filtering import matches, text_index
 from datasets.filtering.filters import filtered_ids
 from datasets.filtering.map_layout import as_points, save_layout
+from datasets.grid import views as grid_view
 from datasets.models import Caption
 from tests.live import Server
 

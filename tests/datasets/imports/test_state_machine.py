@@ -15,7 +15,7 @@ from datasets.core.services import change_settings, create_dataset
 from datasets.imports.jobs import start_batch_undo
 from datasets.models import Change, Claim, Dataset, Image
 from datasets.snapshots.services import current_images
-from tests.datasets.editor.test_state_machine import ANY, Team, pick
+from tests.datasets.claims.test_state_machine import ANY, Team, pick
 from tests.datasets.files import write
 
 pytestmark = pytest.mark.also_on_postgres

@@ -6,12 +6,12 @@ from django.utils import timezone
 from datasets.activity.jobs import undo
 from datasets.audit.services import CaptionRow
 from datasets.audit.text_checks import alike_captions
+from datasets.claims.services.submissions import amend_claim, submit_claim
 from datasets.core import counts
 from datasets.core.progress import image_counts, progress_by_split, total_progress
 from datasets.core.services import change_settings
 from datasets.deletion.services import purge_image
 from datasets.editor.serializers import claim_payload
-from datasets.editor.services.submissions import amend_claim, submit_claim
 from datasets.models import Caption, CaptionFit, Claim, Origin, Suggestion
 from datasets.review.records import team_stats
 from datasets.review.services import decide

@@ -1,9 +1,9 @@
 import pytest
 
+from datasets.claims.selectors.queue import NoWork
+from datasets.claims.services.submissions import submit_claim
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
-from datasets.editor.selectors.queue import NoWork
-from datasets.editor.services.submissions import submit_claim
 from datasets.edits.captions import history
 from datasets.models import Caption, Origin
 from datasets.review.records import team_stats

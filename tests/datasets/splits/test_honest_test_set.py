@@ -5,9 +5,9 @@ from django.urls import reverse
 
 from captioning.models import Evaluation, ScoredImage, TrainedModel
 from captioning.training.data import training_and_validation
+from datasets.claims.selectors.queue import NoWork
 from datasets.core.progress import progress_by_split, total_progress
 from datasets.core.services import change_settings
-from datasets.editor.selectors.queue import NoWork
 from datasets.imports.jobs import start_batch_undo
 from datasets.models import Activity, Caption, Dataset, Image
 from datasets.snapshots.services import take_snapshot

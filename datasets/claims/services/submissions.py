@@ -6,17 +6,17 @@ from django.db import transaction
 from django.utils import timezone
 from rapidfuzz import fuzz
 
+from datasets.claims.selectors.claims import undeleted_captions_of
+from datasets.claims.selectors.withdrawals import Withdrawal, claim_with_rules, withdrawal
+from datasets.claims.services.attention import record_pass, refuse_decoy
+from datasets.claims.services.claims import lock_user
+from datasets.claims.services.editing import edit_caption, reject_duplicate
 from datasets.core import slots
 from datasets.core.borrowing import readable_suggestions
 from datasets.core.captions import clean_text, dedupe_key
 from datasets.core.claims import end_claims
 from datasets.core.suggestions import as_offer
 from datasets.core.tallies import count_caption
-from datasets.editor.selectors.claims import undeleted_captions_of
-from datasets.editor.selectors.withdrawals import Withdrawal, claim_with_rules, withdrawal
-from datasets.editor.services.attention import record_pass, refuse_decoy
-from datasets.editor.services.claims import lock_user
-from datasets.editor.services.editing import edit_caption, reject_duplicate
 from datasets.guidelines.selectors import version_read_by
 from datasets.models import Caption, Claim, Image, Origin, User
 from moco_common.errors import Conflict, MocoError

@@ -75,7 +75,7 @@ def image_grid(request: HttpRequest, dataset: Dataset) -> HttpResponse:
         "splits": Split.values,
         "team": team_members(dataset),
     }
-    return render(request, "browse/grid.html", context)
+    return render(request, "grid/grid.html", context)
 
 
 def _matches(dataset: Dataset, query: dict[str, Any], *, spare: int) -> Matches:

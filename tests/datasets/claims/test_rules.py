@@ -7,14 +7,14 @@ from django.apps import apps
 from django.utils import timezone
 
 from datasets.bulk.jobs import run_bulk_action
+from datasets.claims.selectors.queue import NoWork
+from datasets.claims.services.assignments import assign_images
+from datasets.claims.services.claims import resumed_claims, skip_claim
+from datasets.claims.services.editing import edit_caption
+from datasets.claims.services.submissions import submit_claim
 from datasets.core.claims import end_claims
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
-from datasets.editor.selectors.queue import NoWork
-from datasets.editor.services.assignments import assign_images
-from datasets.editor.services.claims import resumed_claims, skip_claim
-from datasets.editor.services.editing import edit_caption
-from datasets.editor.services.submissions import submit_claim
 from datasets.models import Caption, Claim, Flag, Origin
 from datasets.review.records import team_stats
 from datasets.review.services import decide, resolve_flags

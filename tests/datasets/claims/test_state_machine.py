@@ -21,12 +21,12 @@ from hypothesis.stateful import (
 
 from datasets.activity.jobs import undo
 from datasets.bulk.jobs import run_bulk_action
+from datasets.claims.selectors.queue import NoWork
+from datasets.claims.services.assignments import assign_images
+from datasets.claims.services.claims import claim_next, renew_claims, resumed_claims, skip_claim
+from datasets.claims.services.editing import edit_caption
+from datasets.claims.services.submissions import submit_claim
 from datasets.core.services import change_settings
-from datasets.editor.selectors.queue import NoWork
-from datasets.editor.services.assignments import assign_images
-from datasets.editor.services.claims import claim_next, renew_claims, resumed_claims, skip_claim
-from datasets.editor.services.editing import edit_caption
-from datasets.editor.services.submissions import submit_claim
 from datasets.models import Activity, Assignment, Caption, Claim, Dataset, Flag, Image, Revision
 from datasets.review.services import decide, resolve_flags
 from moco_common.errors import MocoError

@@ -3,13 +3,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from datasets.claims.selectors.queue import NoWork
+from datasets.claims.services.assignments import assign_images
+from datasets.claims.services.claims import renew_claims, skip_claim
+from datasets.claims.services.submissions import amend_claim, submit_claim
 from datasets.core.claims import end_claims
 from datasets.core.services import change_settings
 from datasets.core.suggestions import SuggestionDraft, replace_suggestions
-from datasets.editor.selectors.queue import NoWork
-from datasets.editor.services.assignments import assign_images
-from datasets.editor.services.claims import renew_claims, skip_claim
-from datasets.editor.services.submissions import amend_claim, submit_claim
 from datasets.models import Caption, Claim, Origin
 from datasets.review.services import decide, resolve_flags
 from moco_common.errors import Conflict, MocoError

@@ -10,14 +10,13 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from datasets.claims.selectors.claims import labels_of, undeleted_captions_of
 from datasets.core import slots
 from datasets.core.borrowing import UNKNOWN_CAPTION, is_own_or_lent, lending_images
 from datasets.core.suggestions import Offer, prefilled, readable_offers
-from datasets.editor.completion import is_lone_word
-from datasets.editor.selectors.claims import labels_of, undeleted_captions_of
 from datasets.models import Caption, Claim, Dataset, Image, Neighbourhood, Suggestion, WorkDay
 from datasets.models.suggestions import verdict
-from moco_common.english import content_words
+from moco_common.english import content_words, is_lone_word
 from moco_common.errors import Conflict
 
 CANDIDATE_IMAGES = 40

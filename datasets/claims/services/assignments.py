@@ -3,9 +3,9 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.db.models import QuerySet
 
+from datasets.claims.services.claims import forget_skips
 from datasets.core import slots
 from datasets.core.claims import end_claims
-from datasets.editor.services.claims import forget_skips
 from datasets.models import Assignment, Claim, Image, User
 
 

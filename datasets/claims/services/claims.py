@@ -9,6 +9,10 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from datasets.claims.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
+from datasets.claims.selectors.queue import NoWork, next_image, next_returned_caption, no_work_reason
+from datasets.claims.selectors.withdrawals import withdrawals
+from datasets.claims.services.attention import set_check_if_due
 from datasets.comments.services import add_comment
 from datasets.core import slots
 from datasets.core.captions import dedupe_key
@@ -16,10 +20,6 @@ from datasets.core.claims import end_claims
 from datasets.core.languages import looks_english
 from datasets.core.selectors import team_members
 from datasets.core.suggestions import MAX_SUGGESTIONS, Offer, as_offer, readable_offers
-from datasets.editor.selectors.claims import open_claims_on, suggestions_for, undeleted_captions_of
-from datasets.editor.selectors.queue import NoWork, next_image, next_returned_caption, no_work_reason
-from datasets.editor.selectors.withdrawals import withdrawals
-from datasets.editor.services.attention import set_check_if_due
 from datasets.edits.captions import revise_caption
 from datasets.formats.values import VISIBLE
 from datasets.models import Assignment, Caption, Claim, Comment, Dataset, Flag, Image, User
