@@ -87,6 +87,7 @@ def test_the_docs_work_offline_and_can_send_a_request(server, open_page):
     server.moco("user", "add", "ada", "--role=admin", "--password-stdin", stdin=PASSWORD)
     page = open_page(server.start("--no-workers"), "ada")
     page.goto("/api/v1/docs/")
+    page.get_by_placeholder("Filter by tag").fill("People")  # Only the groups in view are drawn.
     page.locator("#operations-People-api_v1_tokens_create").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
