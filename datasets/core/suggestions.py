@@ -147,7 +147,7 @@ def _best_of_each_writer(candidates: Iterable[SuggestionDraft]) -> list[Suggesti
 def _as_row(suggestion: SuggestionDraft) -> list[object]:
     # A model's confidence can be a NumPy number, which database drivers do not take.
     confidence = None if suggestion.confidence is None else float(suggestion.confidence)
-    doubts = json.dumps(list(suggestion.doubts)) if suggestion.doubts else "[]"
+    doubts = json.dumps(list(suggestion.doubts))
     values = suggestion._asdict() | {"confidence": confidence, "doubts": doubts}
     return list(values.values())
 

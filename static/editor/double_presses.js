@@ -1,8 +1,8 @@
 // The second half of a double press that opens or closes a dialog was not meant for what is there now.
+import { isDialogOpen } from "../site/dom.js";
 
 const DOUBLE_PRESS_MS = 400;
 const CLOSING_KEYS = ["Enter", "Escape"]; // In the box, they submit and clear the caption.
-const isDialogOpen = () => Boolean(document.querySelector("dialog[open]"));
 
 let wasOpenAtFirstClick = false;
 /** @type {KeyboardEvent | null} */

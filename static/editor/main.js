@@ -1,5 +1,5 @@
 // Ties the editor together: what each action does, and keeping in step with the server.
-import { afterClose } from "../site/dom.js";
+import { afterClose, isDialogOpen } from "../site/dom.js";
 import * as dialogs from "./dialogs.js";
 import "./double_presses.js";
 import { actionFor, isComposing } from "./keys.js";
@@ -187,7 +187,7 @@ const actions = {
 };
 
 document.addEventListener("keydown", (event) => {
-  if (isComposing(event) || event.defaultPrevented || document.querySelector("dialog[open]")) return;
+  if (isComposing(event) || event.defaultPrevented || isDialogOpen()) return;
   const [name, ...details] = actionFor(event, { inText: event.target === writing.box, hasTyped: writing.hasTyped }) ?? [];
   if (!name) return;
   event.preventDefault();

@@ -1,5 +1,5 @@
 // The text box with its suggestions and checks, for one task at a time.
-import { element } from "../site/dom.js";
+import { element, isDialogOpen } from "../site/dom.js";
 import { check, countWords, learnSpelling } from "./checks.js";
 import { Doubts } from "./doubts.js";
 import { Ghost } from "./ghost.js";
@@ -11,7 +11,6 @@ import { showSourceCaptions } from "./source.js";
 const SPELLING_PAUSE_MS = 400;
 const IDLE_SECONDS = 60; // a longer pause is a break, not work
 const byId = (id) => document.getElementById(id);
-const isDialogOpen = () => Boolean(document.querySelector("dialog[open]"));
 
 export class Writing {
   box = byId("text");

@@ -20,6 +20,8 @@ export function csrfToken() {
   return document.cookie.match(/(?:^|; )moco_csrf=([^;]+)/)?.[1] ?? "";
 }
 
+export const isDialogOpen = () => Boolean(document.querySelector("dialog[open]"));
+
 // Calls back as soon as a dialog has closed. Its "close" event waits for the next frame, and a key can come first.
 export function afterClose(dialog, callback) {
   new MutationObserver(() => dialog.open || callback()).observe(dialog, { attributeFilter: ["open"] });
